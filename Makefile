@@ -1,0 +1,60 @@
+# Builds the library and the examples. `make help` lists the other targets.
+
+BUILD ?= build
+PLATFORM ?= linux
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+WARNINGS := -Wall -Wextra
+STRICT_WARNINGS := -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+    -Wundef -Wvla -Wformat=2 -Wwrite-strings -Werror
+DEPFLAGS := -MMD -MP
+
+# The library. The platform's file sets PLATFORM_SOURCES, PLATFORM_FLAGS, COMPONENTS and TLS.
+
+include src/platform/$(PLATFORM).mk
+
+LIBRARY := $(BUILD)/libsancommon.a
+SOURCES := $(sort $(PLATFORM_SOURCES) \
+    $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c)))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
+# -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
+LIBRARY_FLAGS := -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden -ffunction-sections \
+    -fdata-sections -fasynchronous-unwind-tables $(PRIVATE_FLAGS) $(WARNINGS)
+
+.PHONY: all library examples clean help
+all: library examples ## Build the library and the examples
+library: $(LIBRARY)
+
+# Changes when the settings do, so that `make TLS=none` or a new CC rebuilds everything.
+SETTINGS := $(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS)
+$(BUILD)/settings: FORCE
+	@mkdir -p $(@D)
+	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' > $@
+.PHONY: FORCE
+
+$(BUILD)/src/%.o: src/%.c $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@
+
+$(LIBRARY): $(OBJECTS)
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+clean: ## Remove the build folder
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 22
+
+include $(wildcard $(COMPONENTS:%=src/%/build.mk))
+include examples/build.mk tests/build.mk $(wildcard tools/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,18 @@
+# Each folder here is one example. Those in PRELOADED build to a shared object.
+
+PRELOADED := thread_history heap_profiler guard_sanitizer cpu_profiler
+EXAMPLE_NAMES := $(filter-out freestanding,$(notdir $(patsubst %/,%,$(wildcard examples/*/))))
+EXAMPLES := $(addprefix $(BUILD)/examples/, $(filter-out $(PRELOADED),$(EXAMPLE_NAMES)) \
+    $(addsuffix .so,$(filter $(PRELOADED),$(EXAMPLE_NAMES))))
+EXAMPLE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread
+
+examples: $(EXAMPLES)
+
+$(BUILD)/examples/%.so: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(EXAMPLE_FLAGS) -fPIC -shared -Wl,-z,now,-z,nodelete $(filter %.c,$^) $(LIBRARY) \
+	    $(LDFLAGS) -o $@
+
+$(filter-out %.so,$(EXAMPLES)): $(BUILD)/examples/%: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(EXAMPLE_FLAGS) $(filter %.c,$^) $(LIBRARY) $(LDFLAGS) -o $@

@@ -1,0 +1,47 @@
+/* Small words that the whole library uses. */
+#ifndef SCI_BASE_H
+#define SCI_BASE_H
+
+#include <sancommon/status.h>
+
+#include <stdatomic.h>
+
+#define SCI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define SCI_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SCI_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define SCI_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SCI_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define SCI_INLINE static inline __attribute__((always_inline))
+#define SCI_NOINLINE __attribute__((noinline))
+/* Rarely run, so compiled for size. */
+#define SCI_COLD __attribute__((cold, noinline))
+/* Marks a shared variable's declaration, so that code reaches it without the GOT. */
+#define SCI_HIDDEN __attribute__((visibility("hidden")))
+
+/* The address that the current function returns to. */
+#define SCI_CALLER() ((uintptr_t)__builtin_return_address(0))
+
+/* An atomic view of a public struct's field. Those hold no _Atomic, for the sake of C++. */
+#define SCI_ATOMIC(field) ((_Atomic(__typeof__(field)) *)&(field))
+
+/* Defines a callback pointer that is NULL unless a higher layer is linked and defines it again
+ * with a value. That needs no constructor, and pulls nothing in. The higher definition must be in
+ * a file that every user of its component links. */
+#define SCI_OPTIONAL __attribute__((weak))
+
+enum { SCI_CACHE_LINE_BYTES = 64 };
+
+/* `alignment` is a power of two. */
+static inline size_t sci_align_up(size_t size, size_t alignment)
+{
+    return (size + alignment - 1) & ~(alignment - 1);
+}
+
+/* Returns a well-spread index of `bits` bits, from 1 to 32. */
+static inline uint32_t sci_hash_index(uint64_t key, unsigned bits)
+{
+    return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits));
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* The library's own lock. It knows its owner, so that no call waits for its own thread, nor for a
+ * thread that a fork left behind. It works zeroed, and must outlive every call on it. */
+#ifndef SCI_BASE_LOCK_H
+#define SCI_BASE_LOCK_H
+
+#include "base/base.h"
+
+struct sci_lock {
+    _Atomic uint64_t owner;
+    _Atomic uint32_t contended;
+    _Atomic uint32_t lent; /* 1 while a fork hook holds it and its data is whole. */
+};
+
+enum sci_lock_result {
+    /* The caller holds the lock, and hands this result to sci_lock_release. */
+    SCI_LOCK_TAKEN,
+    SCI_LOCK_BORROWED, /* From this thread's fork hook. */
+    SCI_LOCK_ORPHANED, /* From a thread that a fork left behind: the data may be half changed. */
+    /* The caller did not get the lock. sci_lock_release does nothing with these. */
+    SCI_LOCK_REENTERED, /* This thread holds it, further up the stack. */
+    SCI_LOCK_TIMED_OUT
+};
+
+enum sci_lock_result sci_lock_acquire(struct sci_lock *lock);
+/* Gives up after about `timeout_ms`. With 0 it never waits. */
+enum sci_lock_result sci_lock_acquire_within(struct sci_lock *lock, uint32_t timeout_ms);
+void sci_lock_release(struct sci_lock *lock, enum sci_lock_result result);
+
+/* For fork hooks: takes the lock, but lets the forking thread's own calls pass through it. */
+void sci_lock_before_fork(struct sci_lock *lock);
+void sci_lock_after_fork(struct sci_lock *lock);
+
+#endif

@@ -1,0 +1,34 @@
+/* Counted memory from the seam: whole mappings, an arena and a growable array. */
+#ifndef SCI_BASE_MEMORY_H
+#define SCI_BASE_MEMORY_H
+
+#include "base/base.h"
+
+/* Returns zeroed, page-aligned memory, or NULL. Lock-free. */
+void *sci_map(size_t size_bytes);
+/* Takes one whole result of sci_map, or NULL, with the size that was asked for. */
+void sci_unmap(void *memory, size_t size_bytes);
+
+/* Pieces that are all released together. For one thread at a time. */
+struct sci_arena {
+    struct sci_arena_chunk *newest;
+    size_t used_bytes;   /* Of the newest chunk. */
+    size_t mapped_bytes; /* Of all chunks. */
+};
+
+/* Returns zeroed memory aligned to 16 bytes, or NULL. */
+void *sci_arena_take(struct sci_arena *arena, size_t size_bytes);
+void sci_arena_release(struct sci_arena *arena);
+
+/* Items of one size that move when the array grows. For one thread at a time. */
+struct sci_array {
+    void *items;
+    size_t count;
+    size_t mapped_bytes;
+};
+
+/* Adds `count` items with no set value and returns the first, or NULL with nothing changed. */
+void *sci_array_add(struct sci_array *array, size_t item_bytes, size_t count);
+void sci_array_release(struct sci_array *array);
+
+#endif

@@ -1,0 +1,67 @@
+/* Each thread's private block of state.
+ * Blocks are never unmapped. One passes to a new thread only when its OS thread is gone, so it is
+ * intact in the last destructor and after it. */
+#ifndef SCI_BASE_THREAD_H
+#define SCI_BASE_THREAD_H
+
+#include "base/base.h"
+#include "platform/platform.h"
+
+/* Names one thread for the life of the process, across fork too. Never 0. */
+typedef uint64_t sci_thread_serial;
+
+enum { SCI_MAX_HELD_LOCKS = 192 };
+
+/* One checked mutex that the thread holds or is taking. See mutex/held.h. */
+struct sci_held_lock {
+    struct sc_mutex *mutex;
+    struct sc_lock_table *table;
+    uintptr_t place;
+    uint64_t forbidden;
+    uint32_t type;
+    uint32_t mode;
+};
+
+/* What each component keeps for a thread. It is zeroed for each new thread. */
+struct sci_thread_locals {
+    uint32_t held_count;
+    uint32_t fork_depth;
+    uint32_t report_depth;
+    uint32_t guard_depth;
+    /* The registry's last answer to "which thread am I?". */
+    uint64_t registry_key, registry_thread;
+    /* Run in this order in the thread's last round of destructors. */
+    void (*finish_in_registry)(void);
+    void (*check_no_locks)(void);
+};
+
+struct sci_thread {
+    struct sci_thread_locals locals;
+    /* Mapped by the unwinder. It stays with the block, so it is stale once `serial` changes. */
+    struct sci_unwind_memo *unwind_memo;
+
+    _Atomic sci_thread_serial serial;
+    _Atomic sci_os_id os_id;
+    _Atomic uint64_t birth; /* Not 0 once the thread's destructors are running. */
+    struct sci_thread *next;
+
+    struct sci_held_lock held[SCI_MAX_HELD_LOCKS];
+};
+
+struct sci_thread *sci_thread_find(void);
+
+/* Returns the calling thread's block, or NULL if memory runs out. Lock-free. */
+static inline struct sci_thread *sci_thread_self(void)
+{
+    struct sci_thread *self = sci_tls_get();
+    return SCI_LIKELY(self) ? self : sci_thread_find();
+}
+
+/* True if the thread that had `thread` under `serial` runs no more code. Costs a system call. */
+bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial);
+
+/* Prints the calling thread as `T3 "worker"` and returns true, if a registry knows it. */
+struct sci_out;
+extern SCI_HIDDEN bool (*sci_print_own_thread)(struct sci_out *out);
+
+#endif

@@ -1,0 +1,13 @@
+/* Reads UTF-8 that may be invalid. */
+#ifndef SCI_BASE_UTF8_H
+#define SCI_BASE_UTF8_H
+
+#include "base/base.h"
+
+/* Returns the length of the character that starts the terminated `text`, or 0 if it is invalid. */
+size_t sci_utf8_decode(const char *text, uint32_t *code_point);
+
+/* Returns the greatest length within `limit` that does not split a character of `text`. */
+size_t sci_utf8_fit(const char *text, size_t limit);
+
+#endif

@@ -1,0 +1,11 @@
+/* The seam: everything that the library asks of the OS and the CPU.
+ * The build picks the files behind it. Every function here keeps errno, never calls malloc, is no
+ * cancellation point, and is safe in a signal handler unless it says otherwise. */
+#ifndef SCI_PLATFORM_H
+#define SCI_PLATFORM_H
+
+#include "platform/seam/core.h"
+#include "platform/seam/files.h"
+#include "platform/seam/inline.h"
+
+#endif

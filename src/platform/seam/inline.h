@@ -1,0 +1,105 @@
+/* The part of the seam that hot paths need inline. The build defines SCI_TLS and SCI_HOSTED. */
+#ifndef SCI_PLATFORM_SEAM_INLINE_H
+#define SCI_PLATFORM_SEAM_INLINE_H
+
+#include "platform/seam/core.h"
+
+/* Tells the CPU that this thread is spinning. */
+static inline void sci_cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("pause");
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* One pointer for each thread. Without TLS it always reads as NULL. */
+struct sci_thread;
+
+#if SCI_TLS
+/* Initial-exec, because the dynamic models call malloc on a thread's first access. */
+extern _Thread_local struct sci_thread *sci_tls_thread
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+static inline struct sci_thread *sci_tls_get(void)
+{
+    return sci_tls_thread;
+}
+
+static inline void sci_tls_set(struct sci_thread *thread)
+{
+    sci_tls_thread = thread;
+}
+#else
+static inline struct sci_thread *sci_tls_get(void)
+{
+    return NULL;
+}
+
+static inline void sci_tls_set(struct sci_thread *thread)
+{
+    (void)thread;
+}
+#endif
+
+/* ThreadSanitizer cannot see the atomics of a library that was built without it, so the library
+ * tells it of the orderings that users rely on. A library built with it must not: that would hide
+ * the library's own races. */
+#if defined(__SANITIZE_THREAD__)
+#define SCI_INSTRUMENTED 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define SCI_INSTRUMENTED 1
+#endif
+#endif
+
+#if SCI_HOSTED && defined(__ELF__)
+extern void __tsan_acquire(void *address) __attribute__((weak, visibility("default")));
+extern void __tsan_release(void *address) __attribute__((weak, visibility("default")));
+#endif
+
+static inline bool sci_race_detector_is_present(void)
+{
+#if SCI_HOSTED && defined(__ELF__)
+    return __tsan_acquire != NULL;
+#else
+    return false;
+#endif
+}
+
+#if SCI_HOSTED && defined(__ELF__) && !defined(SCI_INSTRUMENTED)
+static inline bool sci_race_detector_is_blind(void)
+{
+    return sci_race_detector_is_present();
+}
+
+static inline void sci_race_acquire(void *address)
+{
+    if (__tsan_acquire)
+        __tsan_acquire(address);
+}
+
+static inline void sci_race_release(void *address)
+{
+    if (__tsan_release)
+        __tsan_release(address);
+}
+#else
+static inline bool sci_race_detector_is_blind(void)
+{
+    return false;
+}
+
+static inline void sci_race_acquire(void *address)
+{
+    (void)address;
+}
+
+static inline void sci_race_release(void *address)
+{
+    (void)address;
+}
+#endif
+
+#endif

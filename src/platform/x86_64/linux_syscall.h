@@ -1,0 +1,41 @@
+/* Linux system call numbers and the calling convention on x86-64. */
+#ifndef SCI_PLATFORM_X86_64_LINUX_SYSCALL_H
+#define SCI_PLATFORM_X86_64_LINUX_SYSCALL_H
+
+#include <stdint.h>
+
+enum {
+    SCI_SYS_write = 1,
+    SCI_SYS_close = 3,
+    SCI_SYS_mmap = 9,
+    SCI_SYS_munmap = 11,
+    SCI_SYS_rt_sigprocmask = 14,
+    SCI_SYS_ioctl = 16,
+    SCI_SYS_pread64 = 17,
+    SCI_SYS_getpid = 39,
+    SCI_SYS_fcntl = 72,
+    SCI_SYS_rt_sigpending = 127,
+    SCI_SYS_rt_sigtimedwait = 128,
+    SCI_SYS_gettid = 186,
+    SCI_SYS_futex = 202,
+    SCI_SYS_tgkill = 234,
+    SCI_SYS_openat = 257,
+    SCI_SYS_readlinkat = 267,
+    SCI_SYS_ppoll = 271,
+    SCI_SYS_statx = 332
+};
+
+static inline intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b, intptr_t c, intptr_t d,
+                                   intptr_t e, intptr_t f)
+{
+    register intptr_t r10 __asm__("r10") = d;
+    register intptr_t r8 __asm__("r8") = e;
+    register intptr_t r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+#endif

@@ -1,0 +1,23 @@
+# Formatting, clang-tidy and strict warnings. FILES narrows the first two to some files.
+
+CLANG_FORMAT ?= clang-format-14
+CLANG_TIDY ?= clang-tidy-14
+FILES ?= $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
+TIDY_FLAGS = $(if $(filter %.cpp,$*),-std=c++17 $(filter-out -std=%,$(TEST_FLAGS)),$(TEST_FLAGS))
+
+.PHONY: format lint lint-format lint-tidy lint-warnings
+format: ## Format all code
+	$(CLANG_FORMAT) -i $(FILES)
+
+lint: lint-format lint-tidy lint-warnings ## Check formatting, clang-tidy and strict warnings
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(FILES)
+
+lint-tidy: $(addprefix tidy/,$(filter-out %.h,$(FILES)))
+tidy/%: FORCE
+	@$(CLANG_TIDY) --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics $(FILE_FLAGS)
+
+lint-warnings:
+	@$(MAKE) -s all BUILD=$(BUILD)/strict-gcc CC=gcc CFLAGS='-O2 $(STRICT_WARNINGS)'
+	@$(MAKE) -s all BUILD=$(BUILD)/strict-clang CC=clang-22 CFLAGS='-O2 $(STRICT_WARNINGS)'
