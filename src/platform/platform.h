@@ -7,5 +7,6 @@
 #include "platform/seam/core.h"
 #include "platform/seam/files.h"
 #include "platform/seam/inline.h"
+#include "platform/seam/runtime.h"
 
 #endif

@@ -14,6 +14,7 @@ enum {
     SCI_SYS_pread64 = 17,
     SCI_SYS_getpid = 39,
     SCI_SYS_fcntl = 72,
+    SCI_SYS_getcwd = 79,
     SCI_SYS_rt_sigpending = 127,
     SCI_SYS_rt_sigtimedwait = 128,
     SCI_SYS_gettid = 186,

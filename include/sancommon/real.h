@@ -1,0 +1,45 @@
+/* Finds the function that an interposer hides.
+ *
+ *     void *malloc(size_t size) { return SC_REAL(malloc)(size); }
+ *
+ * dlsym may call malloc, so it cannot safely find malloc. This reads the loaded objects' symbol
+ * tables instead. It never allocates, so an interposer needs no start-up heap. */
+#ifndef SANCOMMON_REAL_H
+#define SANCOMMON_REAL_H
+
+#include "decls.h"
+
+SC_BEGIN_DECLS
+
+/* Any function. Cast it to its true type to call it. */
+typedef void sc_function(void);
+
+/* Returns the next definition of a function after the object that links this library, in load
+ * order and in its default version. For an object that dlopen loaded, it is the first definition.
+ *
+ * Threads: Any. Takes the loader's lock only if the search has to go on past the C library.
+ * Signals: Safe when it takes no lock.
+ * Failure: Returns NULL if there is none, as in a static program. */
+sc_function *sc_real_function(const char *name);
+
+/* The same for a declared function, with its own type. Each use remembers its result. */
+#define SC_REAL(function)                                                          \
+    (__extension__({                                                               \
+        static sc_function *sc_remembered;                                         \
+        (__typeof__(&(function)))sc_real_function_once(#function, &sc_remembered); \
+    }))
+
+/* Private to SC_REAL. Relaxed: racing threads store the same address, and it guards no data. */
+static inline sc_function *sc_real_function_once(const char *name, sc_function **remembered)
+{
+    sc_function *function = __atomic_load_n(remembered, __ATOMIC_RELAXED);
+    if (__builtin_expect(!function, 0)) {
+        function = sc_real_function(name);
+        __atomic_store_n(remembered, function, __ATOMIC_RELAXED);
+    }
+    return function;
+}
+
+SC_END_DECLS
+
+#endif

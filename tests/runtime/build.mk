@@ -1,0 +1,13 @@
+RUNTIME_PROGRAMS := $(addprefix $(BUILD)/tests/programs/, \
+    counting_malloc_gnu.so counting_malloc_sysv.so allocates_once)
+test-runtime: $(RUNTIME_PROGRAMS)
+
+# One for each kind of symbol hash table. Built from source, so that no sanitizer is preloaded.
+$(BUILD)/tests/programs/counting_malloc_%.so: tests/programs/counting_malloc.c src/runtime/real.c \
+    src/platform/linux-libc/next_function.c
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) -O2 -DNAME='"$*"' -fPIC -shared -Wl,--hash-style=$*,-Bsymbolic $^ -o $@
+
+$(BUILD)/tests/programs/allocates_once: tests/programs/allocates_once.c
+	@mkdir -p $(@D)
+	$(CC) -O2 $< -o $@
