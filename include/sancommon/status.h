@@ -19,7 +19,18 @@ typedef enum sc_status {
     SC_UNSUPPORTED,
     SC_REENTERED,
     SC_BAD_LOCK_TABLE,
-    SC_UNKNOWN_STACK
+    SC_UNKNOWN_STACK,
+    SC_UNKNOWN_THREAD,
+    SC_STALE_THREAD,
+    SC_NOT_STARTED,
+    SC_ALREADY_STARTED,
+    SC_NOT_FINISHED,
+    SC_ALREADY_FINISHED,
+    SC_ALREADY_JOINED,
+    SC_ALREADY_DETACHED,
+    SC_USER_ID_IN_USE,
+    SC_OS_ID_IN_USE,
+    SC_NOT_FROZEN
 } sc_status;
 
 /* Returns a short static description of a status.

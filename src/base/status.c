@@ -30,6 +30,28 @@ const char *sc_status_text(sc_status status)
         return "bad lock table";
     case SC_UNKNOWN_STACK:
         return "unknown stack id";
+    case SC_UNKNOWN_THREAD:
+        return "unknown thread id";
+    case SC_STALE_THREAD:
+        return "the thread's record was dropped or withdrawn";
+    case SC_NOT_STARTED:
+        return "the thread has not started";
+    case SC_ALREADY_STARTED:
+        return "the thread has already started";
+    case SC_NOT_FINISHED:
+        return "the thread has not finished";
+    case SC_ALREADY_FINISHED:
+        return "the thread has already finished";
+    case SC_ALREADY_JOINED:
+        return "the thread is already joined";
+    case SC_ALREADY_DETACHED:
+        return "the thread is already detached";
+    case SC_USER_ID_IN_USE:
+        return "a live thread has that user id";
+    case SC_OS_ID_IN_USE:
+        return "a running thread has that OS id";
+    case SC_NOT_FROZEN:
+        return "this thread has not frozen the registry";
     }
     return "unknown status";
 }
