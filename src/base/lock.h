@@ -1,5 +1,6 @@
 /* The library's own lock. It knows its owner, so that no call waits for its own thread, nor for a
- * thread that a fork left behind. It works zeroed, and must outlive every call on it. */
+ * thread that has ended or that a fork left behind. It works zeroed, and must outlive every call on
+ * it. */
 #ifndef SCI_BASE_LOCK_H
 #define SCI_BASE_LOCK_H
 
@@ -15,7 +16,7 @@ enum sci_lock_result {
     /* The caller holds the lock, and hands this result to sci_lock_release. */
     SCI_LOCK_TAKEN,
     SCI_LOCK_BORROWED, /* From this thread's fork hook. */
-    SCI_LOCK_ORPHANED, /* From a thread that a fork left behind: the data may be half changed. */
+    SCI_LOCK_ORPHANED, /* From a thread that is gone: the data may be half changed. */
     /* The caller did not get the lock. sci_lock_release does nothing with these. */
     SCI_LOCK_REENTERED, /* This thread holds it, further up the stack. */
     SCI_LOCK_TIMED_OUT

@@ -26,7 +26,6 @@ struct sci_held_lock {
 struct sci_thread_locals {
     uint32_t held_count;
     uint32_t fork_depth;
-    uint32_t report_depth;
     uint32_t guard_depth;
     /* The registry's last answer to "which thread am I?". */
     uint64_t registry_key, registry_thread;
@@ -59,6 +58,12 @@ static inline struct sci_thread *sci_thread_self(void)
 
 /* True if the thread that had `thread` under `serial` runs no more code. Costs a system call. */
 bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial);
+
+/* The same without the block, which it searches for. Slow. */
+bool sci_thread_serial_is_gone(sci_thread_serial serial);
+
+/* For the child of a fork: frees every block but `survivor`, which may be NULL. */
+void sci_thread_forget_others(struct sci_thread *survivor);
 
 /* Prints the calling thread as `T3 "worker"` and returns true, if a registry knows it. */
 struct sci_out;

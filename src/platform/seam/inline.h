@@ -14,6 +14,15 @@ static inline void sci_cpu_relax(void)
 #endif
 }
 
+/* Where the executable or shared object that holds this library starts, or 0 if unknown. */
+#if defined(__ELF__)
+extern const char sci_own_elf_header[] __asm__("__ehdr_start")
+    __attribute__((weak, visibility("hidden")));
+#define SCI_OWN_IMAGE ((uintptr_t)sci_own_elf_header)
+#else
+#define SCI_OWN_IMAGE ((uintptr_t)0)
+#endif
+
 /* One pointer for each thread. Without TLS it always reads as NULL. */
 struct sci_thread;
 

@@ -26,6 +26,8 @@ enum {
     SCI_SYS_statx = 332
 };
 
+enum { SCI_O_LARGEFILE = 0 };
+
 static inline intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b, intptr_t c, intptr_t d,
                                    intptr_t e, intptr_t f)
 {

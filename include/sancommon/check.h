@@ -1,0 +1,75 @@
+/* Assertions that stay on in release builds and show their operands. */
+#ifndef SANCOMMON_CHECK_H
+#define SANCOMMON_CHECK_H
+
+#include "decls.h"
+
+SC_BEGIN_DECLS
+
+/* Ends the process through the check handler unless the condition holds.
+ * Each operand is evaluated once. It may be an integer, a pointer, a float or a double.
+ *
+ * Threads: Any.
+ * Signals: Safe.
+ * Failure: Does not return. */
+#define SC_CHECK(condition)                                                           \
+    (__builtin_expect(!(condition), 0)                                                \
+         ? sc_check_failed(__FILE__, __LINE__, #condition, SC_OPERANDS_NONE, 0, NULL) \
+         : (void)0)
+#define SC_CHECK_EQ(left, right) SC_CHECK_OPERANDS(left, ==, right, #left " == " #right)
+#define SC_CHECK_NE(left, right) SC_CHECK_OPERANDS(left, !=, right, #left " != " #right)
+#define SC_CHECK_LT(left, right) SC_CHECK_OPERANDS(left, <, right, #left " < " #right)
+#define SC_CHECK_LE(left, right) SC_CHECK_OPERANDS(left, <=, right, #left " <= " #right)
+#define SC_CHECK_GT(left, right) SC_CHECK_OPERANDS(left, >, right, #left " > " #right)
+#define SC_CHECK_GE(left, right) SC_CHECK_OPERANDS(left, >=, right, #left " >= " #right)
+
+typedef struct sc_check_failure {
+    const char *file;
+    unsigned line;
+    const char *condition;
+    const char *left, *right; /* The operands' values. NULL for a plain SC_CHECK. */
+} sc_check_failure;
+
+/* If it returns, the process aborts. */
+typedef void sc_check_handler(const sc_check_failure *failure);
+
+/* Replaces the handler and returns the last one. NULL is the default, which prints to stderr.
+ *
+ * Threads: Any.
+ * Signals: Safe.
+ * Failure: None. */
+sc_check_handler *sc_set_check_handler(sc_check_handler *handler);
+
+/* The rest serves the macros. */
+
+typedef enum sc_operand_kind {
+    SC_OPERANDS_NONE,
+    SC_OPERANDS_UNSIGNED,
+    SC_OPERANDS_SIGNED,
+    SC_OPERANDS_POINTER,
+    SC_OPERANDS_REAL
+} sc_operand_kind;
+
+/* 5 and 8 are the compilers' classes for pointers and reals. */
+#define SC_OPERAND_KIND(type, value)                              \
+    (__builtin_classify_type(value) == 5   ? SC_OPERANDS_POINTER  \
+     : __builtin_classify_type(value) == 8 ? SC_OPERANDS_REAL     \
+     : (type)-1 > (type)1                  ? SC_OPERANDS_UNSIGNED \
+                                           : SC_OPERANDS_SIGNED)
+
+#define SC_CHECK_OPERANDS(left, relation, right, text)                                         \
+    do {                                                                                       \
+        typedef __typeof__(1 ? (left) : (right)) sc_operand;                                   \
+        sc_operand sc_pair[2] = {(sc_operand)(left), (sc_operand)(right)};                     \
+        if (__builtin_expect(!(sc_pair[0] relation sc_pair[1]), 0))                            \
+            sc_check_failed(__FILE__, __LINE__, text, SC_OPERAND_KIND(sc_operand, sc_pair[0]), \
+                            sizeof(sc_operand), sc_pair);                                      \
+    } while (0)
+
+SC_NORETURN void sc_check_failed(const char *file, unsigned line, const char *condition,
+                                 sc_operand_kind kind, size_t operand_bytes,
+                                 const volatile void *operands);
+
+SC_END_DECLS
+
+#endif

@@ -1,0 +1,123 @@
+/* Buffers text for a writer, and keeps the report gate. The gate guards no data, so a fork need
+ * not take it: a child that finds it held by a thread left behind takes it over. */
+#include "base/out.h"
+
+#include "base/bytes.h"
+#include "base/lock.h"
+#include "base/utf8.h"
+
+enum { FATAL_PATIENCE_MS = 2000 };
+
+static struct sci_lock report_gate;
+/* The owner's entries beyond its first. Only the owner touches it. */
+static uint32_t report_reentries;
+
+static bool enter_report_gate(uint32_t timeout_ms)
+{
+    enum sci_lock_result result = sci_lock_acquire_within(&report_gate, timeout_ms);
+    if (result == SCI_LOCK_REENTERED)
+        report_reentries++;
+    if (result == SCI_LOCK_ORPHANED)
+        report_reentries = 0;
+    return result != SCI_LOCK_TIMED_OUT;
+}
+
+static void leave_report_gate(void)
+{
+    if (report_reentries > 0)
+        report_reentries--;
+    else
+        sci_lock_release(&report_gate, SCI_LOCK_TAKEN);
+}
+
+void sc_report_begin(void)
+{
+    enter_report_gate(SCI_FOREVER);
+}
+
+void sc_report_end(void)
+{
+    /* Entering once more shows that this thread is the owner. */
+    if (!enter_report_gate(0))
+        return;
+    if (report_reentries > 0)
+        report_reentries--;
+    leave_report_gate();
+}
+
+static void begin_out(struct sci_out *out, sc_writer *writer, uint32_t timeout_ms)
+{
+    static sc_writer standard_error;
+    out->writer = writer ? writer : &standard_error;
+    out->status = SC_OK;
+    out->used = 0;
+    out->holds_gate = enter_report_gate(timeout_ms);
+}
+
+void sci_out_begin(struct sci_out *out, sc_writer *writer)
+{
+    begin_out(out, writer, SCI_FOREVER);
+}
+
+void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer)
+{
+    begin_out(out, writer, FATAL_PATIENCE_MS);
+}
+
+void sci_out_flush(struct sci_out *out)
+{
+    sc_writer *writer = out->writer;
+    if (out->used > 0 && out->status == SC_OK)
+        out->status = writer->write ? writer->write(writer, out->bytes, out->used)
+                                    : sci_os_write(SCI_STDERR, out->bytes, out->used);
+    writer->length += out->used;
+    out->used = 0;
+}
+
+sc_status sci_out_end(struct sci_out *out)
+{
+    sci_out_flush(out);
+    if (out->holds_gate)
+        leave_report_gate();
+    return out->status;
+}
+
+void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size)
+{
+    while (size > 0) {
+        if (out->used == sizeof out->bytes)
+            sci_out_flush(out);
+        size_t part = SCI_MIN(size, sizeof out->bytes - out->used);
+        sci_copy(out->bytes + out->used, bytes, part);
+        out->used += part;
+        bytes += part;
+        size -= part;
+    }
+}
+
+void sci_out_text(struct sci_out *out, const char *text)
+{
+    sci_out_bytes(out, text, sci_string_length(text));
+}
+
+/* False for controls, line separators, and the marks that reorder the text around them. */
+static bool prints_as_itself(uint32_t code_point)
+{
+    return code_point >= 0x20 && !(code_point >= 0x7f && code_point <= 0x9f) &&
+           !(code_point >= 0x2028 && code_point <= 0x202e) &&
+           !(code_point >= 0x2066 && code_point <= 0x2069);
+}
+
+void sci_out_escaped(struct sci_out *out, const char *text)
+{
+    while (*text) {
+        const char *start = text;
+        uint32_t code_point;
+        for (size_t length;
+             (length = sci_utf8_decode(text, &code_point)) && prints_as_itself(code_point);)
+            text += length;
+        sci_out_bytes(out, start, (size_t)(text - start));
+        if (*text)
+            sci_out_format(out, "\\x%02x", (uint8_t)*text++);
+    }
+}

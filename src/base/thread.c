@@ -1,0 +1,198 @@
+/* Gives each thread a block, and takes it back once the thread is gone.
+ * Blocks hang on chains by OS id, which is how a thread without TLS finds its own. Chains only
+ * grow. A thread claims a block by changing its serial to BEING_CLAIMED. Serials never repeat. */
+#include "base/thread.h"
+
+#include "base/fork.h"
+#include "base/memory.h"
+
+#include <sancommon/process.h>
+
+enum {
+    THREAD_CHAINS = 64,
+    BEING_CLAIMED = 0,
+    NO_OS_THREAD = 0,
+    /* Asking whether a thread is gone costs a system call. A new thread asks about those that were
+     * seen ending, and about this many others, in turn. */
+    UNSEEN_PROBES = 4
+};
+
+static _Atomic(struct sci_thread *) thread_chains[THREAD_CHAINS];
+static _Atomic sci_thread_serial last_serial;
+/* The thread that forked this process. It has a new OS id, but its block is on the old chain. */
+static struct sci_thread *fork_survivor;
+
+SCI_OPTIONAL bool (*sci_print_own_thread)(struct sci_out *out);
+
+static struct sci_thread *first_on_chain(size_t chain)
+{
+    /* Acquire: pairs with the exchange in add_block, so each `next` is visible. */
+    return atomic_load_explicit(&thread_chains[chain], memory_order_acquire);
+}
+
+/* Relaxed: a thread looks for its own store. Others order the load after that of `serial`. */
+static sci_os_id os_id_of(const struct sci_thread *block)
+{
+    return atomic_load_explicit(&block->os_id, memory_order_relaxed);
+}
+
+/* Acquire: pairs with the store that ends claim_block. */
+static sci_thread_serial serial_of(const struct sci_thread *block)
+{
+    return atomic_load_explicit(&block->serial, memory_order_acquire);
+}
+
+/* Acquire: pairs with the store in note_exit_round, which follows the thread's use of the block. */
+static uint64_t birth_of(const struct sci_thread *block)
+{
+    return atomic_load_explicit(&block->birth, memory_order_acquire);
+}
+
+static bool owner_is_gone(const struct sci_thread *block)
+{
+    sci_os_id id = os_id_of(block);
+    return id == NO_OS_THREAD || sci_os_thread_is_gone(id);
+}
+
+bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial)
+{
+    return serial_of(thread) != serial || owner_is_gone(thread);
+}
+
+bool sci_thread_serial_is_gone(sci_thread_serial serial)
+{
+    for (size_t chain = 0; chain < THREAD_CHAINS; chain++)
+        for (struct sci_thread *block = first_on_chain(chain); block; block = block->next)
+            if (serial_of(block) == serial)
+                return owner_is_gone(block);
+    return true;
+}
+
+static void note_exit_round(bool last_round)
+{
+    struct sci_thread *self = sci_thread_self();
+    if (!self)
+        return;
+    if (last_round && self->locals.finish_in_registry)
+        self->locals.finish_in_registry();
+    if (last_round && self->locals.check_no_locks)
+        self->locals.check_no_locks();
+    uint64_t birth = birth_of(self);
+    sci_race_release(self);
+    /* Release: pairs with birth_of. */
+    atomic_store_explicit(&self->birth, birth ? birth : sci_os_thread_birth() + 1,
+                          memory_order_release);
+}
+
+void sc_thread_ending(void)
+{
+    note_exit_round(true);
+}
+
+/* True if the block is the calling thread's, and not that of an ended one with the same id. */
+static bool is_own_block(const struct sci_thread *block, sci_os_id id)
+{
+    return os_id_of(block) == id &&
+           (!birth_of(block) || birth_of(block) == sci_os_thread_birth() + 1);
+}
+
+static struct sci_thread *look_up_block(sci_os_id id)
+{
+    if (SCI_TLS)
+        return sci_tls_get();
+    if (fork_survivor && is_own_block(fork_survivor, id))
+        return fork_survivor;
+    for (struct sci_thread *block = first_on_chain(id % THREAD_CHAINS); block; block = block->next)
+        if (is_own_block(block, id))
+            return block;
+    return NULL;
+}
+
+static struct sci_thread *add_block(size_t chain)
+{
+    struct sci_thread *block = sci_map(sizeof *block);
+    if (!block)
+        return NULL;
+    block->next = first_on_chain(chain);
+    while (!atomic_compare_exchange_weak(&thread_chains[chain], &block->next, block))
+        continue;
+    return block;
+}
+
+/* The caller has no block, so one that bears its id is an ended thread's. */
+static bool try_reuse(struct sci_thread *block, sci_os_id id)
+{
+    sci_thread_serial serial = serial_of(block);
+    return serial != BEING_CLAIMED && (os_id_of(block) == id || owner_is_gone(block)) &&
+           atomic_compare_exchange_strong(&block->serial, &serial, BEING_CLAIMED);
+}
+
+static struct sci_thread *reuse_block(sci_os_id id, sci_thread_serial serial)
+{
+    struct sci_thread *first = first_on_chain(id % THREAD_CHAINS);
+    uint32_t length = 0;
+    for (struct sci_thread *block = first; block; block = block->next, length++)
+        if (os_id_of(block) == id && try_reuse(block, id))
+            return block;
+    uint32_t turn = length ? sci_hash_index(serial, 31) % length : 0;
+    for (struct sci_thread *block = first; block; block = block->next, turn++) {
+        bool likely_gone = birth_of(block) || os_id_of(block) == NO_OS_THREAD;
+        if ((likely_gone || turn % length < UNSEEN_PROBES) && try_reuse(block, id))
+            return block;
+    }
+    return NULL;
+}
+
+static struct sci_thread *claim_block(sci_os_id id)
+{
+    /* Relaxed: it only has to be unique. */
+    sci_thread_serial serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+    struct sci_thread *block = reuse_block(id, serial);
+    if (!block && !(block = add_block(id % THREAD_CHAINS)))
+        return NULL;
+    (void)birth_of(block);
+    sci_race_acquire(block);
+    for (uint32_t index = 0; index < block->locals.held_count; index++)
+        block->held[index].mutex = NULL;
+    block->locals = (struct sci_thread_locals){0};
+    /* Relaxed, then release: the last store publishes all three, and pairs with serial_of. */
+    atomic_store_explicit(&block->birth, 0, memory_order_relaxed);
+    atomic_store_explicit(&block->os_id, id, memory_order_relaxed);
+    atomic_store_explicit(&block->serial, serial, memory_order_release);
+    sci_tls_set(block);
+    sci_os_watch_thread_exit(note_exit_round);
+    return block;
+}
+
+SCI_COLD static struct sci_thread *make_block(sci_os_id id)
+{
+    /* A handler that ran between the last look and the claim would give the thread two blocks. */
+    sci_signal_mask signals = sci_os_block_signals();
+    sci_fork_catch_up();
+    struct sci_thread *block = look_up_block(id);
+    if (!block)
+        block = claim_block(id);
+    sci_os_restore_signals(signals);
+    return block;
+}
+
+struct sci_thread *sci_thread_find(void)
+{
+    sci_os_id id = sci_os_thread_id();
+    struct sci_thread *block = look_up_block(id);
+    return block ? block : make_block(id);
+}
+
+void sci_thread_forget_others(struct sci_thread *survivor)
+{
+    /* Relaxed: the child has one thread. */
+    for (size_t chain = 0; chain < THREAD_CHAINS; chain++)
+        for (struct sci_thread *block = first_on_chain(chain); block; block = block->next)
+            if (os_id_of(block) != NO_OS_THREAD)
+                atomic_store_explicit(&block->os_id, NO_OS_THREAD, memory_order_relaxed);
+    if (survivor) {
+        atomic_store_explicit(&survivor->birth, 0, memory_order_relaxed);
+        atomic_store_explicit(&survivor->os_id, sci_os_thread_id(), memory_order_relaxed);
+    }
+    fork_survivor = survivor;
+}

@@ -1,0 +1,123 @@
+/* Opens, reads and describes files. */
+#include "platform/linux/syscall.h"
+
+enum {
+    AT_CURRENT_FOLDER = -100,
+    AT_THIS_DESCRIPTOR = 0x1000,
+    OPEN_TO_WRITE = 01,
+    OPEN_A_NEW_FILE = 0100 | 0200, /* O_CREAT and O_EXCL, which follow no link. */
+    OPEN_NO_TERMINAL = 0400,
+    OPEN_WITHOUT_WAITING = 04000,
+    OPEN_CLOSE_ON_EXEC = 02000000,
+    DUPLICATE_CLOSE_ON_EXEC = 1030,
+    GET_TERMINAL_SETTINGS = 0x5401,
+    STATX_BASIC_FIELDS = 0x7ff,
+    FILE_TYPE_BITS = 0170000,
+    REGULAR_FILE_TYPE = 0100000
+};
+
+/* Programs, and shells above all, name low descriptors outright. */
+enum { FIRST_QUIET_DESCRIPTOR = 512 };
+
+static sc_status open_with(const char *path, uint32_t flags, sci_fd *opened)
+{
+    intptr_t result;
+    do {
+        result = SCI_SYSCALL(openat, AT_CURRENT_FOLDER, path,
+                             flags | OPEN_CLOSE_ON_EXEC | OPEN_NO_TERMINAL | SCI_O_LARGEFILE, 0600);
+    } while (result == -SCI_EINTR);
+    if (result == -SCI_ENOENT || result == -SCI_ENOTDIR)
+        return SC_NOT_FOUND;
+    if (result < 0)
+        return result == -SCI_EEXIST ? SC_ALREADY_EXISTS : SC_IO_ERROR;
+    *opened = (sci_fd)result;
+    return SC_OK;
+}
+
+sc_status sci_os_open(const char *path, sci_fd *opened)
+{
+    return open_with(path, OPEN_WITHOUT_WAITING, opened);
+}
+
+sc_status sci_os_create(const char *path, sci_fd *created)
+{
+    return open_with(path, OPEN_TO_WRITE | OPEN_A_NEW_FILE, created);
+}
+
+void sci_os_close(sci_fd fd)
+{
+    SCI_SYSCALL(close, fd);
+}
+
+sci_fd sci_os_duplicate(sci_fd fd)
+{
+    intptr_t result = SCI_SYSCALL(fcntl, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_QUIET_DESCRIPTOR);
+    if (result < 0) /* The limit on descriptors may be lower. */
+        result = SCI_SYSCALL(fcntl, fd, DUPLICATE_CLOSE_ON_EXEC, SCI_STDERR + 1);
+    return result < 0 ? SCI_NO_FD : (sci_fd)result;
+}
+
+sc_status sci_os_read(sci_fd fd, uint64_t offset, void *out, size_t size, size_t *read_bytes)
+{
+    size_t done = 0;
+    while (done < size) {
+        /* A 32-bit kernel takes the offset in two words. A 64-bit one ignores the second. */
+        uint64_t at = offset + done;
+        intptr_t result = SCI_SYSCALL(pread64, fd, (char *)out + done, size - done, at, at >> 32);
+        if (result == 0)
+            break;
+        if (result > 0)
+            done += (size_t)result;
+        else if (result != -SCI_EINTR)
+            return SC_IO_ERROR;
+    }
+    *read_bytes = done;
+    return SC_OK;
+}
+
+/* struct statx, which unlike struct stat is the same on every CPU. */
+struct kernel_file_status {
+    uint32_t unused_start[7];
+    uint16_t mode, padding;
+    uint64_t inode, size_bytes, unused_counts[2];
+    struct {
+        uint64_t seconds;
+        uint32_t nanoseconds, padding;
+    } accessed, born, changed, modified;
+    uint32_t unused_device[2], device_major, device_minor;
+    uint64_t unused_end[14];
+};
+_Static_assert(sizeof(struct kernel_file_status) == 256, "the kernel fills 256 bytes");
+
+sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info)
+{
+    struct kernel_file_status file = {0};
+    if (fd < 0 || SCI_SYSCALL(statx, fd, "", AT_THIS_DESCRIPTOR, STATX_BASIC_FIELDS, &file) < 0)
+        return SC_IO_ERROR;
+    *info = (struct sci_file_info){
+        .device = (uint64_t)file.device_major << 32 | file.device_minor,
+        .inode = file.inode,
+        .size_bytes = file.size_bytes,
+        .modified_ns = file.modified.seconds * 1000000000 + file.modified.nanoseconds,
+        .changed_ns = file.changed.seconds * 1000000000 + file.changed.nanoseconds,
+        .is_regular = (file.mode & FILE_TYPE_BITS) == REGULAR_FILE_TYPE,
+    };
+    return SC_OK;
+}
+
+sc_status sci_os_read_link(const char *path, char *out, size_t capacity)
+{
+    intptr_t length = SCI_SYSCALL(readlinkat, AT_CURRENT_FOLDER, path, out, capacity);
+    if (length < 0)
+        return length == -SCI_ENOENT ? SC_NOT_FOUND : SC_IO_ERROR;
+    if ((size_t)length == capacity)
+        return SC_TRUNCATED;
+    out[length] = '\0';
+    return SC_OK;
+}
+
+bool sci_os_is_terminal(sci_fd fd)
+{
+    uint32_t settings[16];
+    return SCI_SYSCALL(ioctl, fd, GET_TERMINAL_SETTINGS, settings) == 0;
+}

@@ -1,0 +1,81 @@
+/* Identifies threads and the process, and masks signals. */
+#include "platform/linux/syscall.h"
+
+#if SCI_TLS
+_Thread_local struct sci_thread *sci_tls_thread __attribute__((tls_model("initial-exec")));
+#endif
+
+#if SCI_HOSTED && !SCI_TLS
+#include <pthread.h>
+
+/* Without TLS every call asks this, so it avoids a system call: glibc and musl build the id of a
+ * thread's CPU clock, ~tid << 3 | flags, from the tid that they keep. */
+sci_os_id sci_os_thread_id(void)
+{
+    clockid_t clock = 0;
+    if (pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        return (sci_os_id) ~(clock >> 3);
+    return (sci_os_id)SCI_SYSCALL(gettid, 0);
+}
+#else
+sci_os_id sci_os_thread_id(void)
+{
+    return (sci_os_id)SCI_SYSCALL(gettid, 0);
+}
+#endif
+
+#if SCI_TLS
+/* A thread's own pointer tells it from earlier threads, so nothing compares births. */
+uint64_t sci_os_thread_birth(void)
+{
+    return 0;
+}
+#else
+/* The start time is field 22 of the stat file. Field 2, the name, ends at the last ')'. */
+uint64_t sci_os_thread_birth(void)
+{
+    char text[512];
+    size_t size = 0;
+    sci_fd fd;
+    if (sci_os_open("/proc/thread-self/stat", &fd) != SC_OK)
+        return 0;
+    sci_os_read(fd, 0, text, sizeof text, &size);
+    sci_os_close(fd);
+    size_t at = size;
+    while (at > 0 && text[at - 1] != ')')
+        at--;
+    uint64_t ticks = 0;
+    for (unsigned field = 2; at < size && field <= 22; at++) {
+        if (text[at] == ' ')
+            field++;
+        else if (field == 22)
+            ticks = ticks * 10 + (uint64_t)(text[at] - '0');
+    }
+    return ticks;
+}
+#endif
+
+bool sci_os_thread_is_gone(sci_os_id id)
+{
+    return SCI_SYSCALL(tgkill, sci_os_process_id(), id, 0) == -SCI_ESRCH;
+}
+
+uint64_t sci_os_process_id(void)
+{
+    return (uint64_t)SCI_SYSCALL(getpid, 0);
+}
+
+sci_signal_mask sci_os_block_signals(void)
+{
+    /* The kernel kills a thread that raises ILL, TRAP, BUS, FPE, SEGV or SYS while blocking it. */
+    sci_signal_mask blocked = ~(SCI_SIGNAL_BIT(4) | SCI_SIGNAL_BIT(5) | SCI_SIGNAL_BIT(7) |
+                                SCI_SIGNAL_BIT(8) | SCI_SIGNAL_BIT(11) | SCI_SIGNAL_BIT(31));
+    sci_signal_mask previous = 0;
+    SCI_SYSCALL(rt_sigprocmask, SCI_SIG_BLOCK, &blocked, &previous, sizeof blocked);
+    return previous;
+}
+
+void sci_os_restore_signals(sci_signal_mask mask)
+{
+    SCI_SYSCALL(rt_sigprocmask, SCI_SIG_SETMASK, &mask, NULL, sizeof mask);
+}
