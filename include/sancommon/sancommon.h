@@ -3,6 +3,7 @@
 #define SANCOMMON_SANCOMMON_H
 
 #include "check.h"
+#include "mutex.h"
 #include "process.h"
 #include "status.h"
 #include "writer.h"

@@ -22,6 +22,7 @@ static _Atomic sci_thread_serial last_serial;
 /* The thread that forked this process. It has a new OS id, but its block is on the old chain. */
 static struct sci_thread *fork_survivor;
 
+SCI_OPTIONAL void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
 SCI_OPTIONAL bool (*sci_print_own_thread)(struct sci_out *out);
 
 static struct sci_thread *first_on_chain(size_t chain)
@@ -75,8 +76,8 @@ static void note_exit_round(bool last_round)
         return;
     if (last_round && self->locals.finish_in_registry)
         self->locals.finish_in_registry();
-    if (last_round && self->locals.check_no_locks)
-        self->locals.check_no_locks();
+    if (last_round && sci_check_locks_at_thread_end)
+        sci_check_locks_at_thread_end(self);
     uint64_t birth = birth_of(self);
     sci_race_release(self);
     /* Release: pairs with birth_of. */

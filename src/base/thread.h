@@ -27,11 +27,11 @@ struct sci_thread_locals {
     uint32_t held_count;
     uint32_t fork_depth;
     uint32_t guard_depth;
+    bool in_lock_handler;
     /* The registry's last answer to "which thread am I?". */
     uint64_t registry_key, registry_thread;
-    /* Run in this order in the thread's last round of destructors. */
+    /* Runs in the thread's last round of destructors. */
     void (*finish_in_registry)(void);
-    void (*check_no_locks)(void);
 };
 
 struct sci_thread {
@@ -64,6 +64,9 @@ bool sci_thread_serial_is_gone(sci_thread_serial serial);
 
 /* For the child of a fork: frees every block but `survivor`, which may be NULL. */
 void sci_thread_forget_others(struct sci_thread *survivor);
+
+/* Runs last in a thread's last round of destructors. See SCI_OPTIONAL. */
+extern SCI_HIDDEN void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
 
 /* Prints the calling thread as `T3 "worker"` and returns true, if a registry knows it. */
 struct sci_out;

@@ -1,0 +1,25 @@
+/* One-time initialization. */
+#ifndef SANCOMMON_ONCE_H
+#define SANCOMMON_ONCE_H
+
+#include "status.h"
+
+SC_BEGIN_DECLS
+
+/* Works zeroed. All members are private. It must outlive every call on it. */
+typedef struct sc_once_flag {
+    uint64_t lock[2] __attribute__((__aligned__(8)));
+    uint32_t done;
+} sc_once_flag;
+
+/* Calls `initialize` unless a call on this flag has finished, and waits for one in progress.
+ * If the thread inside `initialize` ends, or a fork leaves it behind, the next caller starts over.
+ *
+ * Threads: Any.
+ * Signals: Safe if `initialize` is.
+ * Failure: Returns SC_REENTERED if this thread is inside `initialize` already. */
+sc_status sc_once(sc_once_flag *flag, void (*initialize)(void *context), void *context);
+
+SC_END_DECLS
+
+#endif

@@ -1,0 +1,168 @@
+/* Takes a runtime's mutexes around fork. They form a list in lock order. It only grows, by single
+ * stores, so a fork reads it with no lock. The hook's holds have no lock records, since there may
+ * be any number of them. */
+#include "mutex/enrol.h"
+
+#include "base/fork.h"
+#include "base/lock.h"
+#include "base/memory.h"
+#include "mutex/exclusion.h"
+#include "mutex/order.h"
+#include "mutex/table.h"
+#include "mutex/violation.h"
+
+struct enrolment {
+    _Atomic(struct enrolment *) next;
+    struct sci_held_lock lock;
+    _Atomic(struct sci_thread *) taken_by;
+};
+
+static _Atomic(struct enrolment *) enrolments;
+static struct sci_lock enrolment_lock;
+static struct sci_arena enrolment_arena;
+
+/* A type forbids a subset of what each type under it forbids, so its mask is the smaller number. */
+static bool is_taken_before(const struct sci_held_lock *a, const struct sci_held_lock *b)
+{
+    if (a->table != b->table)
+        return (uintptr_t)a->table < (uintptr_t)b->table;
+    uint64_t a_rank = sci_forbidden_under(a->table, a->type);
+    uint64_t b_rank = sci_forbidden_under(b->table, b->type);
+    if (a_rank != b_rank)
+        return a_rank < b_rank;
+    return a->type != b->type ? a->type < b->type : (uintptr_t)a->mutex < (uintptr_t)b->mutex;
+}
+
+static sc_status add_enrolment(const struct sci_held_lock *lock)
+{
+    _Atomic(struct enrolment *) *link = &enrolments;
+    while (*link && is_taken_before(&(*link)->lock, lock))
+        link = &(*link)->next;
+    if (*link && (*link)->lock.mutex == lock->mutex)
+        return SC_ALREADY_EXISTS;
+    struct enrolment *added = sci_arena_take(&enrolment_arena, sizeof *added);
+    if (!added)
+        return SC_NO_MEMORY;
+    added->lock = *lock;
+    added->next = *link;
+    *link = added;
+    return SC_OK;
+}
+
+SCI_NOINLINE sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex)
+{
+    if (!mutex)
+        return SC_INVALID_ARGUMENT;
+    struct sci_held_lock lock = sci_describe_call(mutex, false, SCI_CALLER());
+    sc_violation_kind fault = sci_mutex_fault(&lock);
+    if (fault)
+        return fault == SC_VIOLATION_BAD_TABLE ? SC_BAD_LOCK_TABLE : SC_INVALID_ARGUMENT;
+    enum sci_lock_result taken = sci_lock_acquire(&enrolment_lock);
+    if (taken == SCI_LOCK_REENTERED)
+        return SC_REENTERED;
+    if (taken == SCI_LOCK_ORPHANED)
+        enrolment_arena = (struct sci_arena){0};
+    sc_status status = add_enrolment(&lock);
+    sci_lock_release(&enrolment_lock, taken);
+    return status;
+}
+
+/* True if a thread that holds `outer` is allowed to wait for `inner`, of the same table. */
+static bool may_wait_for(const struct sci_held_lock *outer, const struct sci_held_lock *inner)
+{
+    unsigned flags = sci_lock_flags(outer->table, outer->type);
+    if (outer->type != inner->type)
+        return sci_may_lock_under(outer->table, outer->type, inner->type);
+    return flags & SC_LOCK_MULTI &&
+           (flags & SC_LOCK_ANY_ORDER || (uintptr_t)outer->mutex < (uintptr_t)inner->mutex);
+}
+
+static void check_fork_order(struct sci_thread *self, const struct sci_held_lock *enrolled)
+{
+    for (const struct sci_held_lock *held = self->held; held < self->held + self->locals.held_count;
+         held++)
+        if (held->mutex && held->table == enrolled->table && may_wait_for(enrolled, held))
+            sci_report_violation(SC_VIOLATION_FORK, enrolled, held);
+}
+
+static void note_taken(struct enrolment *entry, struct sci_thread *self)
+{
+    sci_race_acquire(entry->lock.mutex);
+    entry->taken_by = self;
+}
+
+static void release_enrolled(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    for (struct enrolment *entry = enrolments; entry; entry = entry->next) {
+        if (entry->taken_by != self)
+            continue;
+        entry->taken_by = NULL;
+        sc_mutex *mutex = entry->lock.mutex;
+        /* A fork handler of the host's may have locked it meanwhile, and still hold it. */
+        struct sci_held_lock *record = sci_find_held(self, mutex);
+        if (record && (record->mode &= ~(uint32_t)SCI_HELD_BY_FORK_HOOK) != SCI_HELD_SHARED)
+            continue;
+        sci_race_release(mutex);
+        atomic_store(SCI_ATOMIC(mutex->holders), record ? SCI_READER : 0);
+        sci_wake_if_asked((uintptr_t)mutex);
+    }
+}
+
+/* No order is known between tables, or within an ANY_ORDER type, and a wait there could deadlock.
+ * So this only tries such a mutex, and returns the first that it cannot get. */
+static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool out_of_order)
+{
+    const struct sci_held_lock *last = NULL;
+    for (struct enrolment *entry = enrolments; entry; entry = entry->next) {
+        const struct sci_held_lock *lock = &entry->lock;
+        if (entry->taken_by == self || sci_find_held(self, lock->mutex))
+            continue;
+        out_of_order |= last && last->table != lock->table;
+        if (!out_of_order && !(last && may_wait_for(lock, last)))
+            sci_wait_for_mutex(lock->mutex, false);
+        else if (!sci_spin_for_mutex(lock->mutex, false))
+            return entry;
+        note_taken(entry, self);
+        last = lock;
+    }
+    return NULL;
+}
+
+static void take_enrolled(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    for (struct enrolment *entry = enrolments; entry; entry = entry->next)
+        if (!sci_find_held(self, entry->lock.mutex))
+            check_fork_order(self, &entry->lock);
+    for (struct enrolment *busy = NULL; (busy = take_enrolled_in_order(self, busy != NULL));) {
+        release_enrolled();
+        sci_wait_for_mutex(busy->lock.mutex, false);
+        note_taken(busy, self);
+    }
+}
+
+/* A mutex that was enrolled while the fork was under way may be held by a thread left behind. */
+static void free_enrolled_in_child(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    for (struct enrolment *entry = enrolments; self && entry; entry = entry->next) {
+        if (entry->taken_by != self && !sci_find_held(self, entry->lock.mutex)) {
+            entry->taken_by = NULL;
+            entry->lock.mutex->holders = 0;
+        }
+    }
+}
+
+static bool fork_hook_holds(struct sci_thread *self, const sc_mutex *mutex)
+{
+    for (struct enrolment *entry = enrolments; entry; entry = entry->next)
+        if (entry->lock.mutex == mutex)
+            return entry->taken_by == self;
+    return false;
+}
+
+bool (*sci_fork_hook_holds)(struct sci_thread *self, const sc_mutex *mutex) = fork_hook_holds;
+
+const struct sci_fork_hooks *sci_fork_enrolled_mutexes = &(const struct sci_fork_hooks){
+    .before = take_enrolled, .forget_others = free_enrolled_in_child, .after = release_enrolled};

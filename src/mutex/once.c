@@ -1,0 +1,33 @@
+/* Runs an initializer once, under the lock that survives re-entry and fork. */
+#include <sancommon/once.h>
+
+#include "base/lock.h"
+#include "platform/platform.h"
+
+_Static_assert(sizeof(struct sci_lock) == sizeof((sc_once_flag *)0)->lock, "the flag holds a lock");
+
+static bool once_is_done(sc_once_flag *flag)
+{
+    /* Acquire: pairs with the store in sc_once, so the initializer's work is visible. */
+    if (!atomic_load_explicit(SCI_ATOMIC(flag->done), memory_order_acquire))
+        return false;
+    sci_race_acquire(&flag->done);
+    return true;
+}
+
+sc_status sc_once(sc_once_flag *flag, void (*initialize)(void *context), void *context)
+{
+    if (SCI_LIKELY(once_is_done(flag)))
+        return SC_OK;
+    struct sci_lock *lock = (struct sci_lock *)flag->lock;
+    enum sci_lock_result taken = sci_lock_acquire(lock);
+    if (taken == SCI_LOCK_REENTERED)
+        return SC_REENTERED;
+    if (!once_is_done(flag)) {
+        initialize(context);
+        sci_race_release(&flag->done);
+        atomic_store_explicit(SCI_ATOMIC(flag->done), 1, memory_order_release);
+    }
+    sci_lock_release(lock, taken);
+    return SC_OK;
+}

@@ -1,0 +1,219 @@
+/* Where threads wait for mutexes: first come, first served, in queues found by address.
+ *
+ * Only a mutex's first waiter competes for it, against running threads that have not queued. That
+ * keeps a busy mutex on one CPU. After a few losses it reserves the mutex, so nobody starves.
+ *
+ * No waiter is left asleep. The first waiter publishes a wake request and then tries the mutex. A
+ * release frees the mutex and then looks for a request. One sees the other, unless a writer's plain
+ * store is still on its way to memory. The first waiter therefore sleeps with a time limit, and
+ * tries again after it; that needs no fence in the release and no special system call. A later
+ * waiter sleeps without a limit. The waiter before it makes its request while holding the mutex,
+ * so the release that matters cannot miss it. tests/models/mutex.pml checks both claims. */
+#include "mutex/exclusion.h"
+
+#include "base/fork.h"
+#include "base/lock.h"
+#include "mutex/held.h"
+
+enum {
+    SPIN_TRIES = 7,
+    FIRST_SPIN_PAUSES = 4,
+    LOSSES_BEFORE_RESERVING = 4,
+    FIRST_NAP_US = 250,
+    LONGEST_NAP_US = 1 << 20,
+    SEVERAL_REQUESTS = 1 /* In sci_wake_requests, which otherwise holds the one mutex's address. */
+};
+
+/* Lives on the waiting thread's stack. Its queue's lock guards all but `woken`. */
+struct waiter {
+    struct waiter *next;
+    sc_mutex *mutex;
+    bool shared;
+    bool wants_waking;
+    _Atomic uint32_t woken;
+};
+
+static struct wait_queue {
+    struct sci_lock lock;
+    struct waiter *first, *last;
+    _Atomic uint32_t length;
+    uint32_t request_count;
+    uintptr_t request_xor; /* Of the requests' mutex addresses, so a lone one can be read off. */
+} wait_queues[SCI_QUEUES];
+
+_Atomic uintptr_t sci_wake_requests[SCI_QUEUES];
+
+static struct wait_queue *queue_of(uintptr_t mutex_address)
+{
+    return &wait_queues[sci_queue_index(mutex_address)];
+}
+
+/* Blocks signals, since a handler may unlock or wait for a mutex of the same queue. */
+static sci_signal_mask lock_queue(struct wait_queue *queue)
+{
+    sci_signal_mask signals = sci_os_block_signals();
+    sci_fork_catch_up();
+    sci_lock_acquire(&queue->lock);
+    return signals;
+}
+
+static void unlock_queue(struct wait_queue *queue, sci_signal_mask signals, struct waiter *woken)
+{
+    sci_lock_release(&queue->lock, SCI_LOCK_TAKEN);
+    if (woken)
+        sci_os_wake(&woken->woken, false);
+    sci_os_restore_signals(signals);
+}
+
+static struct waiter *first_waiter(struct wait_queue *queue, uintptr_t mutex_address)
+{
+    struct waiter *waiter = queue->first;
+    while (waiter && (uintptr_t)waiter->mutex != mutex_address)
+        waiter = waiter->next;
+    return waiter;
+}
+
+static void add_waiter(struct wait_queue *queue, struct waiter *waiter)
+{
+    *(queue->first ? &queue->last->next : &queue->first) = waiter;
+    queue->last = waiter;
+    queue->length++;
+}
+
+static void remove_waiter(struct wait_queue *queue, struct waiter *waiter)
+{
+    struct waiter *previous = NULL, **link = &queue->first;
+    for (; *link && *link != waiter; link = &previous->next)
+        previous = *link;
+    *link = waiter->next;
+    if (queue->last == waiter)
+        queue->last = previous;
+    queue->length--;
+}
+
+static void set_wake_request(struct wait_queue *queue, struct waiter *waiter, bool wanted)
+{
+    if (waiter->wants_waking == wanted)
+        return;
+    waiter->wants_waking = wanted;
+    queue->request_count += wanted ? 1 : UINT32_MAX;
+    queue->request_xor ^= (uintptr_t)waiter->mutex;
+    /* Sequentially consistent: pairs with the load in sci_wake_if_asked. */
+    atomic_store(&sci_wake_requests[queue - wait_queues],
+                 queue->request_count > 1 ? SEVERAL_REQUESTS : queue->request_xor);
+}
+
+static void set_reserved(sc_mutex *mutex, bool reserved)
+{
+    /* Relaxed: see sci_mutex_tag. The queue's lock orders the stores. */
+    atomic_store_explicit(SCI_ATOMIC(mutex->tag),
+                          sci_mutex_type(mutex) | (reserved ? SCI_RESERVED : 0),
+                          memory_order_relaxed);
+}
+
+/* Each look steals the holder's cache line, so the looks get further apart. */
+static bool spin(sc_mutex *mutex, bool shared, bool is_first)
+{
+    for (unsigned attempt = 0; attempt < SPIN_TRIES; attempt++) {
+        bool may_take = is_first || !(sci_mutex_tag(mutex) & SCI_RESERVED);
+        uint32_t in_the_way = sci_mutex_holders(mutex) & (shared ? SCI_WRITER : UINT32_MAX);
+        if (may_take && !in_the_way && sci_take_mutex(mutex, shared))
+            return true;
+        for (unsigned pause = 0; pause < (unsigned)FIRST_SPIN_PAUSES << attempt; pause++)
+            sci_cpu_relax();
+    }
+    return false;
+}
+
+bool sci_spin_for_mutex(sc_mutex *mutex, bool shared)
+{
+    return spin(mutex, shared, false);
+}
+
+/* For a first waiter that now holds its mutex. Returns a waiter to wake, or NULL. */
+static struct waiter *leave_queue(struct wait_queue *queue, struct waiter *self)
+{
+    set_wake_request(queue, self, false);
+    remove_waiter(queue, self);
+    struct waiter *next = first_waiter(queue, (uintptr_t)self->mutex);
+    /* Readers that overlap never release the mutex, so a writer behind one must reserve it. */
+    set_reserved(self->mutex, next && self->shared && !next->shared);
+    if (next && self->shared && next->shared) {
+        atomic_store(&next->woken, 1);
+        return next;
+    }
+    if (next)
+        set_wake_request(queue, next, true);
+    return NULL;
+}
+
+void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
+{
+    if (spin(mutex, shared, false))
+        return;
+    struct wait_queue *queue = queue_of((uintptr_t)mutex);
+    struct waiter self = {.mutex = mutex, .shared = shared};
+    sci_signal_mask signals = lock_queue(queue);
+    add_waiter(queue, &self);
+    uint32_t losses = 0, nap_us = FIRST_NAP_US;
+    for (bool taken = false; !taken;) {
+        bool is_first = first_waiter(queue, (uintptr_t)mutex) == &self;
+        if (is_first) {
+            set_wake_request(queue, &self, true);
+            if (sci_take_mutex(mutex, shared))
+                break;
+            if (++losses > LOSSES_BEFORE_RESERVING || sci_mutex_holders(mutex) >= SCI_READER)
+                set_reserved(mutex, true);
+        }
+        atomic_store(&self.woken, 0);
+        unlock_queue(queue, signals, NULL);
+        sci_os_wait(&self.woken, 0, is_first ? nap_us : SCI_FOREVER);
+        bool woken = atomic_load(&self.woken);
+        nap_us = woken ? FIRST_NAP_US : SCI_MIN(2 * nap_us, LONGEST_NAP_US);
+        taken = woken && spin(mutex, shared, true);
+        signals = lock_queue(queue);
+    }
+    unlock_queue(queue, signals, leave_queue(queue, &self));
+}
+
+void sci_wake_waiter(uintptr_t mutex_address)
+{
+    struct wait_queue *queue = queue_of(mutex_address);
+    uintptr_t request = atomic_load(&sci_wake_requests[queue - wait_queues]);
+    if (request != mutex_address && request != SEVERAL_REQUESTS)
+        return;
+    sci_signal_mask signals = lock_queue(queue);
+    struct waiter *first = first_waiter(queue, mutex_address);
+    bool wake = first && first->wants_waking;
+    if (wake) {
+        set_wake_request(queue, first, false);
+        atomic_store(&first->woken, 1);
+    }
+    unlock_queue(queue, signals, wake ? first : NULL);
+}
+
+bool sci_mutex_may_have_waiters(const sc_mutex *mutex)
+{
+    return atomic_load(&queue_of((uintptr_t)mutex)->length) > 0;
+}
+
+/* In a forked child nobody waits, and nobody shares the mutexes that this thread reads. */
+SCI_COLD static void forget_waiters(void)
+{
+    for (size_t index = 0; index < SCI_QUEUES; index++) {
+        /* Most are idle, and a store would copy their page. */
+        if (wait_queues[index].first || wait_queues[index].lock.owner) {
+            wait_queues[index] = (struct wait_queue){0};
+            sci_wake_requests[index] = 0;
+        }
+    }
+    struct sci_thread *self = sci_thread_self();
+    for (uint32_t index = 0; self && index < self->locals.held_count; index++) {
+        sc_mutex *mutex = self->held[index].mutex;
+        if (mutex && mutex->holders > SCI_READER)
+            mutex->holders = SCI_READER;
+    }
+}
+
+const struct sci_fork_hooks *sci_fork_mutex_queues =
+    &(const struct sci_fork_hooks){.forget_others = forget_waiters};
