@@ -8,24 +8,13 @@
 #ifndef SCI_MODULES_H
 #define SCI_MODULES_H
 
-#include "base/base.h"
-#include "platform/platform.h"
+#include "base/window.h"
 
 typedef uint32_t sci_generation;
 
 #define SCI_GENERATION_NOW UINT32_C(0)   /* In a query: whatever is mapped at the moment. */
 #define SCI_GENERATION_START UINT32_C(1) /* Of the modules that can never be unloaded. */
 #define SCI_GENERATION_LOST UINT32_MAX   /* No record could be kept: only those can be named. */
-
-/* Holds no address if zeroed. */
-struct sci_span {
-    uintptr_t start, end;
-};
-
-static inline bool sci_span_holds(struct sci_span span, uintptr_t address)
-{
-    return address - span.start < span.end - span.start;
-}
 
 /* Where unwind data lies. The unwinder reads nothing outside these spans. */
 struct sci_unwind_tables {

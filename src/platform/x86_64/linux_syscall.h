@@ -23,6 +23,7 @@ enum {
     SCI_SYS_openat = 257,
     SCI_SYS_readlinkat = 267,
     SCI_SYS_ppoll = 271,
+    SCI_SYS_process_vm_readv = 310,
     SCI_SYS_statx = 332
 };
 

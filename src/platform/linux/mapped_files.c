@@ -1,0 +1,111 @@
+/* Finds mapped files in /proc/self/maps, whose lines go up in address and read
+ * "start-end rwxp offset major:minor inode   path". */
+#include "platform/linux/syscall.h"
+
+struct maps_reader {
+    sci_fd fd;
+    uint64_t offset;
+    size_t next, size;
+    bool failed;
+    char bytes[512];
+};
+
+struct maps_line {
+    uintptr_t start;
+    uint64_t offset, inode;
+    bool is_code;
+};
+
+/* Returns 0 at the end. */
+static char next_maps_byte(struct maps_reader *reader)
+{
+    if (reader->next == reader->size) {
+        reader->offset += reader->size;
+        reader->next = reader->size = 0;
+        reader->failed |= sci_os_read(reader->fd, reader->offset, reader->bytes,
+                                      sizeof reader->bytes, &reader->size) != SC_OK;
+        if (reader->failed || reader->size == 0)
+            return 0;
+    }
+    return reader->bytes[reader->next++];
+}
+
+/* Also takes the byte that ends the number. */
+static uint64_t read_maps_number(struct maps_reader *reader, unsigned base)
+{
+    for (uint64_t value = 0;;) {
+        char byte = next_maps_byte(reader);
+        if (byte >= '0' && byte <= '9')
+            value = value * base + (unsigned)(byte - '0');
+        else if (byte >= 'a' && byte <= 'f')
+            value = value * base + (unsigned)(byte - 'a' + 10);
+        else
+            return value;
+    }
+}
+
+/* Reads up to the path. Returns false at the end. */
+static bool read_maps_line(struct maps_reader *reader, struct maps_line *line)
+{
+    line->start = (uintptr_t)read_maps_number(reader, 16);
+    uint64_t end = read_maps_number(reader, 16);
+    line->is_code = false;
+    for (size_t i = 0; i < sizeof "rwxp"; i++)
+        line->is_code |= next_maps_byte(reader) == 'x';
+    line->offset = read_maps_number(reader, 16);
+    read_maps_number(reader, 16);
+    read_maps_number(reader, 16);
+    line->inode = read_maps_number(reader, 10);
+    return end != 0;
+}
+
+/* Takes `suffix` off the end of the first *length bytes of `path`, if it is there. */
+static bool drop_path_suffix(const char *path, size_t *length, const char *suffix, size_t size)
+{
+    if (*length < size || __builtin_memcmp(path + *length - size, suffix, size) != 0)
+        return false;
+    *length -= size;
+    return true;
+}
+
+/* Reads the rest of the line, and keeps it if `path` is not NULL. */
+static void read_maps_path(struct maps_reader *reader, char *path)
+{
+    static const char newline[] = "\\012", deleted[] = " (deleted)";
+    size_t length = 0;
+    for (char byte; (byte = next_maps_byte(reader)) != 0 && byte != '\n';) {
+        if (!path || length == SCI_PATH_BYTES - 1 || (length == 0 && byte == ' '))
+            continue;
+        path[length++] = byte;
+        if (drop_path_suffix(path, &length, newline, sizeof newline - 1))
+            path[length++] = '\n';
+    }
+    if (path) {
+        drop_path_suffix(path, &length, deleted, sizeof deleted - 1);
+        path[length] = 0;
+    }
+}
+
+bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
+{
+    struct maps_reader reader = {0};
+    if (sci_os_open("/proc/self/maps", &reader.fd) != SC_OK)
+        return false;
+    bool has_header = false, has_code = false;
+    file->inode = 0;
+    for (struct maps_line line; read_maps_line(&reader, &line);) {
+        bool starts_file = line.inode != 0 && line.inode != file->inode;
+        if (line.start > address && (starts_file || has_code))
+            break;
+        if (starts_file) {
+            file->start = line.start;
+            file->inode = line.inode;
+            has_header = line.offset == 0;
+            has_code = false;
+        }
+        has_code |= line.inode != 0 && line.is_code;
+        read_maps_path(&reader, starts_file ? file->path : NULL);
+    }
+    sci_os_close(reader.fd);
+    return has_header && has_code && !reader.failed;
+}
