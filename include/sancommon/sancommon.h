@@ -2,10 +2,18 @@
 #ifndef SANCOMMON_SANCOMMON_H
 #define SANCOMMON_SANCOMMON_H
 
+#include "address_map.h"
 #include "check.h"
+#include "guard.h"
+#include "log.h"
 #include "mutex.h"
+#include "options.h"
+#include "pool.h"
 #include "process.h"
+#include "profile.h"
+#include "real.h"
 #include "status.h"
+#include "suppressions.h"
 #include "writer.h"
 
 #endif

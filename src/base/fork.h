@@ -16,8 +16,6 @@ struct sci_fork_hooks {
 };
 
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_enrolled_mutexes;
-extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_address_maps;
-extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_pools;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_registries;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_jit;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_modules;

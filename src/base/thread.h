@@ -27,6 +27,7 @@ struct sci_thread_locals {
     uint32_t held_count;
     uint32_t fork_depth;
     uint32_t guard_depth;
+    uint32_t address_map_depth;
     bool in_lock_handler;
     /* The registry's last answer to "which thread am I?". */
     uint64_t registry_key, registry_thread;
