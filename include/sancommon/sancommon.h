@@ -12,6 +12,7 @@
 #include "process.h"
 #include "profile.h"
 #include "real.h"
+#include "stackdepot.h"
 #include "status.h"
 #include "suppressions.h"
 #include "writer.h"

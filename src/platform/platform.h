@@ -7,6 +7,7 @@
 #include "platform/seam/core.h"
 #include "platform/seam/files.h"
 #include "platform/seam/inline.h"
+#include "platform/seam/lanes.h"
 #include "platform/seam/loader.h"
 #include "platform/seam/memory.h"
 #include "platform/seam/runtime.h"

@@ -1,0 +1,185 @@
+/* Maps and unmaps a depot's store, chunks and levels of hints, all within max_bytes.
+ * Any thread that needs one maps it, and tries to install it. The losers unmap theirs. */
+#include "base/memory.h"
+#include "stackdepot/match.h"
+
+enum {
+    DEPOT_DEFAULT_MAX_BYTES = 1 << 30,
+    /* A frame's index must reach every word of its chunk. */
+    DEPOT_LARGEST_CHUNK_BYTES = (UINT16_MAX + 1) * sizeof(uintptr_t),
+    DEPOT_FIRST_CHUNK_BYTES = 64 << 10,
+    DEPOT_MAX_CHUNKS = 1 << (32 - SCI_REF_OFFSET_BITS),
+    /* More than the chunks below the largest size, which come at the start and near the bound. */
+    DEPOT_SMALL_CHUNKS = 32,
+    DEPOT_MAX_BLOCK_CACHE_BITS = 14,
+    /* The most that a record takes from the front of a chunk, with the chunk's own header. */
+    DEPOT_FRONT_RESERVE_BYTES = 512,
+    DEPOT_ROOT_LEVEL = 31 - SCI_ROOT_HINT_BITS
+};
+
+static unsigned log2_of_size(size_t size)
+{
+    unsigned bits = 0;
+    while (size >>= 1)
+        bits++;
+    return bits;
+}
+
+/* The count of mapped bytes is always relaxed: it orders nothing. */
+static size_t depot_mapped_bytes(sc_depot *depot)
+{
+    return atomic_load_explicit(SCI_ATOMIC(depot->mapped_bytes), memory_order_relaxed);
+}
+
+static void unmap_from_depot(sc_depot *depot, void *memory, size_t size_bytes)
+{
+    sci_unmap(memory, size_bytes);
+    atomic_fetch_sub_explicit(SCI_ATOMIC(depot->mapped_bytes), size_bytes, memory_order_relaxed);
+}
+
+/* Counts whole pages before it maps them, so that racing threads never pass the bound. */
+static void *map_for_depot(sc_depot *depot, size_t max_bytes, size_t size_bytes)
+{
+    size_t mapped = depot_mapped_bytes(depot);
+    do {
+        if (size_bytes > max_bytes - mapped)
+            return NULL;
+    } while (!atomic_compare_exchange_weak_explicit(SCI_ATOMIC(depot->mapped_bytes), &mapped,
+                                                    mapped + size_bytes, memory_order_relaxed,
+                                                    memory_order_relaxed));
+    void *memory = sci_map(size_bytes);
+    if (!memory)
+        unmap_from_depot(depot, NULL, size_bytes);
+    return memory;
+}
+
+static struct sci_depot_store *map_store(sc_depot *depot)
+{
+    size_t max_bytes = depot->max_bytes ? depot->max_bytes : DEPOT_DEFAULT_MAX_BYTES;
+    if (depot->payload_bytes > SC_DEPOT_MAX_PAYLOAD_BYTES || max_bytes < SCI_PAGE_BYTES)
+        return NULL;
+    size_t chunk_limit =
+        SCI_MIN(max_bytes / DEPOT_LARGEST_CHUNK_BYTES + DEPOT_SMALL_CHUNKS, DEPOT_MAX_CHUNKS);
+    unsigned cache_bits = SCI_MIN(log2_of_size(max_bytes / 512), DEPOT_MAX_BLOCK_CACHE_BITS);
+    struct sci_depot_store *store;
+    size_t cache_offset = sizeof *store + chunk_limit * sizeof store->chunks[0];
+    size_t own_bytes =
+        sci_align_up(cache_offset + (sizeof *store->block_cache << cache_bits), SCI_PAGE_BYTES);
+    store = map_for_depot(depot, max_bytes, own_bytes);
+    if (!store)
+        return NULL;
+
+    sci_lane_hasher *vector_hasher = sci_cpu_lane_hasher();
+    store->hash_lanes = vector_hasher ? vector_hasher : sci_hash_lanes_portably;
+    store->record_bytes =
+        (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
+    store->chunk_limit = (uint32_t)chunk_limit;
+    store->block_cache_bits = cache_bits;
+    store->max_bytes = max_bytes;
+    store->own_bytes = own_bytes;
+    store->block_cache = (sci_depot_link(*)[2])((char *)store + cache_offset);
+    atomic_init(&store->bucket_mask, UINT32_MAX << DEPOT_ROOT_LEVEL);
+    for (unsigned level = DEPOT_ROOT_LEVEL; level < SCI_COUNT(store->hint_levels); level++)
+        atomic_init(&store->hint_levels[level], &store->root_hints[(1u << 30) >> level]);
+    return store;
+}
+
+struct sci_depot_store *sci_depot_open(sc_depot *depot)
+{
+    struct sci_depot_store *fresh = map_store(depot), *none = NULL;
+    /* Release: pairs with sci_depot_store_of, which also serves a loser. */
+    if (fresh && !atomic_compare_exchange_strong_explicit(SCI_ATOMIC(depot->store), &none, fresh,
+                                                          memory_order_release,
+                                                          memory_order_relaxed))
+        unmap_from_depot(depot, fresh, fresh->own_bytes);
+    return sci_depot_store_of(depot);
+}
+
+static struct sci_depot_chunk *map_chunk(sc_depot *depot, struct sci_depot_store *store,
+                                         uint32_t number)
+{
+    size_t size = (size_t)DEPOT_FIRST_CHUNK_BYTES << SCI_MIN(number, 3);
+    /* Half of what is left stays for hints, and for others if this thread stops. */
+    size = SCI_MIN(size, (store->max_bytes - depot_mapped_bytes(depot)) / 2);
+    size = SCI_MIN(size, DEPOT_LARGEST_CHUNK_BYTES);
+    size_t least = store->record_bytes + store->record_bytes / 8 + DEPOT_FRONT_RESERVE_BYTES;
+    size = sci_align_up(SCI_MAX(size, least), SCI_PAGE_BYTES);
+    struct sci_depot_chunk *chunk = map_for_depot(depot, store->max_bytes, size);
+    if (!chunk)
+        return NULL;
+    chunk->size_bytes = (uint32_t)size;
+    chunk->word_cache_bits = log2_of_size(size / 128);
+    size_t front = offsetof(struct sci_depot_chunk, word_cache) +
+                   (sizeof chunk->word_cache[0] << chunk->word_cache_bits);
+    atomic_init(&chunk->used, (uint32_t)front / SCI_REF_UNIT_BYTES);
+    return chunk;
+}
+
+bool sci_depot_add_chunk(sc_depot *depot, uint32_t number)
+{
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    if (number == store->chunk_limit)
+        return false;
+    _Atomic(struct sci_depot_chunk *) *slot = &store->chunks[number];
+    /* The first load is relaxed: it only spares a mapping. The exchange releases the chunk's
+     * header, and pairs with the second load and with read.c. */
+    if (!atomic_load_explicit(slot, memory_order_relaxed)) {
+        struct sci_depot_chunk *fresh = map_chunk(depot, store, number), *none = NULL;
+        if (fresh && !atomic_compare_exchange_strong_explicit(
+                         slot, &none, fresh, memory_order_release, memory_order_relaxed))
+            unmap_from_depot(depot, fresh, fresh->size_bytes);
+    }
+    if (!atomic_load_explicit(slot, memory_order_acquire))
+        return false;
+    /* Release: pairs with the load in write_node. It fails if another thread has done this. */
+    atomic_compare_exchange_strong_explicit(&store->chunk_count, &number, number + 1,
+                                            memory_order_release, memory_order_relaxed);
+    return true;
+}
+
+/* Each level has as many hints as all those above it. */
+static size_t hints_in_level(unsigned level)
+{
+    return (size_t)1 << (30 - level);
+}
+
+static size_t hint_level_bytes(unsigned level)
+{
+    return sci_align_up(hints_in_level(level) * sizeof(sci_depot_link), SCI_PAGE_BYTES);
+}
+
+void sci_depot_grow_hints(sc_depot *depot, uint32_t stack_count)
+{
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    uint32_t mask = sci_depot_bucket_mask(store);
+    unsigned level = (unsigned)__builtin_ctz(mask) - 1;
+    if (stack_count <= hints_in_level(level))
+        return;
+    _Atomic(sci_depot_link *) *slot = &store->hint_levels[level];
+    /* The orders are those of sci_depot_add_chunk. */
+    if (!atomic_load_explicit(slot, memory_order_relaxed)) {
+        size_t size = hint_level_bytes(level);
+        sci_depot_link *fresh = map_for_depot(depot, store->max_bytes, size), *none = NULL;
+        if (fresh && !atomic_compare_exchange_strong_explicit(
+                         slot, &none, fresh, memory_order_release, memory_order_relaxed))
+            unmap_from_depot(depot, fresh, size);
+    }
+    /* Release: pairs with sci_depot_bucket_mask. */
+    if (atomic_load_explicit(slot, memory_order_acquire))
+        atomic_compare_exchange_strong_explicit(&store->bucket_mask, &mask, mask | mask >> 1,
+                                                memory_order_release, memory_order_relaxed);
+}
+
+void sc_depot_destroy(sc_depot *depot)
+{
+    struct sci_depot_store *store = depot->store;
+    if (store) {
+        for (uint32_t i = 0; i < store->chunk_limit && store->chunks[i]; i++)
+            sci_unmap(store->chunks[i], store->chunks[i]->size_bytes);
+        for (unsigned level = 0; level < DEPOT_ROOT_LEVEL; level++)
+            if (store->hint_levels[level])
+                sci_unmap(store->hint_levels[level], hint_level_bytes(level));
+        sci_unmap(store, store->own_bytes);
+    }
+    *depot = (sc_depot)SC_DEPOT(depot->max_bytes, depot->payload_bytes);
+}

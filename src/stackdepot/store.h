@@ -1,0 +1,183 @@
+/* How a depot lies in memory.
+ *
+ * A stack is a record of its 8 innermost frames, linked to a chain of 8-frame blocks. Blocks are
+ * counted from the root, so stacks with the same outer frames share them, and a record may overlap
+ * its first block. Each frame is the 16-bit index of a word in the same chunk.
+ *
+ * Only records must be unique. They form one list, sorted by hash, and a stack exists from the
+ * moment that one compare-exchange links its record. Everything else is a shortcut whose answers
+ * are checked: hints into the list, and caches of blocks and words. A thread that stops half way
+ * therefore wastes a little space, and leaves nothing for others to wait for.
+ *
+ * Nothing moves or is unmapped until the depot is destroyed. */
+#ifndef SCI_STACKDEPOT_STORE_H
+#define SCI_STACKDEPOT_STORE_H
+
+#include "platform/platform.h"
+#include "stackdepot/depot.h"
+
+/* The place of a node: its chunk's number, then its offset in units. 0 is no node.
+ * A stack's id is the ref of its record. */
+typedef uint32_t sci_depot_ref;
+typedef _Atomic sci_depot_ref sci_depot_link;
+typedef uint16_t sci_word_index;
+
+enum {
+    SCI_NODE_FRAMES = SCI_LANE_COUNT,
+    SCI_REF_UNIT_BYTES = 4,
+    SCI_REF_OFFSET_BITS = 17,
+    SCI_REF_OFFSET_MASK = (1 << SCI_REF_OFFSET_BITS) - 1,
+    SCI_ROOT_HINT_BITS = 9
+};
+
+/* A block, or the start of a record. It never changes once another thread can reach it. */
+struct sci_depot_node {
+    sci_word_index frames[SCI_NODE_FRAMES];
+    sci_depot_ref outer;
+};
+
+/* The parts of a record's shape. */
+enum {
+    SCI_SHAPE_DEPTH = (1 << 11) - 1,
+    SCI_SHAPE_CUT = 1 << 11,
+    SCI_SHAPE_FIRST_EXACT = 1 << 12, /* Frame 0 is the only exact frame. */
+    SCI_SHAPE_EXACT_SET = 1 << 13,   /* The set of exact frames follows the generation's word. */
+    /* Set after linking, by each put that returns the id. A record that lost a race never has it. */
+    SCI_SHAPE_ISSUED = 1 << 14,
+    /* The index of the word that holds the generation. It is 0 for generation 0 with no set. */
+    SCI_SHAPE_WORD_SHIFT = 16
+};
+
+/* The stack's payload follows it. */
+struct sci_depot_record {
+    struct sci_depot_node inner;
+    uint32_t hash;
+    sci_depot_link next;
+    _Atomic uint32_t shape;
+};
+
+/* One mapping. Words and blocks fill it from the front, and records from the back. */
+struct sci_depot_chunk {
+    uintptr_t zero; /* Word 0, so that an empty cache entry names a true word. */
+    uint32_t size_bytes;
+    uint32_t word_cache_bits;
+    /* Laid out like a ref: the count of records, then the units used at the front. */
+    _Atomic uint32_t used;
+    /* Each entry holds the indexes of the two latest words with that hash. */
+    _Atomic uint32_t word_cache[];
+};
+
+struct sci_depot_store {
+    sci_lane_hasher *hash_lanes;
+    /* Selects the leading bits of a hash, which name its bucket. It only gains bits. */
+    _Atomic uint32_t bucket_mask;
+    uint32_t record_bytes; /* With the payload. */
+    uint32_t chunk_limit;
+    uint32_t block_cache_bits;
+    size_t max_bytes, own_bytes;
+    sci_depot_link (*block_cache)[2];
+    /* See sci_depot_hint. */
+    _Atomic(sci_depot_link *) hint_levels[32];
+    sci_depot_link root_hints[1 << SCI_ROOT_HINT_BITS];
+
+    /* Each new stack writes here, so this is kept from the lines that every put reads. */
+    _Alignas(SCI_CACHE_LINE_BYTES) sci_depot_link first_record;
+    _Atomic uint32_t stack_count;
+    _Atomic uint32_t chunk_count; /* It may lag one behind `chunks`. */
+
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic(struct sci_depot_chunk *) chunks[];
+};
+
+/* A stack that is being put. */
+struct sci_depot_key {
+    const uintptr_t *pcs;
+    const uint32_t *exact; /* Read only if the shape has SCI_SHAPE_EXACT_SET. */
+    uint32_t shape;        /* With SCI_SHAPE_ISSUED, and no word index. */
+    uint32_t generation;
+    uint32_t hash;
+};
+
+/* Returns the depot's store, or NULL before the first put. */
+static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
+{
+    /* Acquire: pairs with the exchange in sci_depot_open. */
+    return atomic_load_explicit(SCI_ATOMIC(depot->store), memory_order_acquire);
+}
+
+/* Returns the chunk of a ref that came from a link, a hint or a cache, as an array of words. */
+static inline uintptr_t *sci_depot_words(struct sci_depot_store *store, sci_depot_ref ref)
+{
+    /* Relaxed: the chunk was installed before the ref was made, and the ref was acquired. */
+    return (uintptr_t *)atomic_load_explicit(&store->chunks[ref >> SCI_REF_OFFSET_BITS],
+                                             memory_order_relaxed);
+}
+
+static inline struct sci_depot_node *sci_depot_node_in(uintptr_t *words, sci_depot_ref ref)
+{
+    return (struct sci_depot_node *)((uint32_t *)words + (ref & SCI_REF_OFFSET_MASK));
+}
+
+static inline struct sci_depot_record *sci_depot_record_at(struct sci_depot_store *store,
+                                                           sci_depot_ref ref)
+{
+    return (struct sci_depot_record *)sci_depot_node_in(sci_depot_words(store, ref), ref);
+}
+
+/* Returns how many innermost frames of a stack are in no block: 1 to SCI_NODE_FRAMES. */
+static inline size_t sci_depot_unshared_frames(size_t depth)
+{
+    return (depth - 1) % SCI_NODE_FRAMES + 1;
+}
+
+static inline uint32_t *sci_depot_exact_set(uintptr_t *words, uint32_t shape)
+{
+    return (uint32_t *)&words[(shape >> SCI_SHAPE_WORD_SHIFT) + 1];
+}
+
+/* Returns the word of a set that starts at `frame`, without the bits past `depth`. */
+static inline uint32_t sci_depot_exact_bits(const uint32_t *exact, size_t frame, size_t depth)
+{
+    return exact[frame / 32] & (UINT32_MAX >> (32 - SCI_MIN(depth - frame, 32)));
+}
+
+/* Returns a bucket's hint: 0, or a linked record that was the bucket's first.
+ *
+ * Doubling the buckets adds one between each two, so the new ones form a level of their own and
+ * the old ones stay where they are. A bucket's lowest set bit names its level, and the bits above
+ * that one its place there. Every hash has its top bit set, so the first bucket has a level too. */
+static inline sci_depot_link *sci_depot_hint(struct sci_depot_store *store, uint32_t bucket)
+{
+    unsigned level = (unsigned)__builtin_ctz(bucket);
+    /* Relaxed: the level was installed before the bucket mask that the caller acquired. */
+    sci_depot_link *hints = atomic_load_explicit(&store->hint_levels[level], memory_order_relaxed);
+    return &hints[bucket << 1 >> 2 >> level];
+}
+
+static inline uint32_t sci_depot_bucket_mask(struct sci_depot_store *store)
+{
+    /* Acquire: pairs with the exchange in sci_depot_grow_hints, so each level is visible. */
+    return atomic_load_explicit(&store->bucket_mask, memory_order_acquire);
+}
+
+/* store.c */
+
+/* Returns the depot's store, making it if there is none, or NULL. */
+struct sci_depot_store *sci_depot_open(sc_depot *depot);
+/* Makes the chunk numbered `number` exist, with room for any node. Returns false if it cannot. */
+bool sci_depot_add_chunk(sc_depot *depot, uint32_t number);
+/* Doubles the buckets if they are too few for `stack_count`, and there is room. */
+void sci_depot_grow_hints(sc_depot *depot, uint32_t stack_count);
+
+/* nodes.c */
+
+/* Writes a record that is not linked yet, and any blocks that it needs. Returns 0 if it cannot. */
+sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key);
+
+/* list.c */
+
+/* Finds a stack in the list, or adds it. */
+sc_stack_id sci_depot_find_or_add(sc_depot *depot, const struct sci_depot_key *key);
+/* Counts a refusal, and returns SC_STACK_NONE. */
+sc_stack_id sci_depot_refuse(sc_depot *depot);
+
+#endif
