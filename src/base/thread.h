@@ -29,8 +29,11 @@ struct sci_thread_locals {
     uint32_t guard_depth;
     uint32_t address_map_depth;
     bool in_lock_handler;
-    /* The registry's last answer to "which thread am I?". */
-    uint64_t registry_key, registry_thread;
+    /* Where the registry last found this thread's record. Only a hint. */
+    _Atomic uint32_t registry_slot;
+    /* The registry's copy of what sci_os_describe_thread said. */
+    bool is_described;
+    struct sci_os_thread description;
     /* Runs in the thread's last round of destructors. */
     void (*finish_in_registry)(void);
 };

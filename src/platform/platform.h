@@ -11,5 +11,6 @@
 #include "platform/seam/loader.h"
 #include "platform/seam/memory.h"
 #include "platform/seam/runtime.h"
+#include "platform/seam/threads.h"
 
 #endif

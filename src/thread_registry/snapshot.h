@@ -1,5 +1,6 @@
 /* A private copy of a registry's records, in order of creation, for reports.
- * Taking one never waits and takes linear time, so it suits a signal handler. */
+ * Taking one takes linear time, ignores a freeze and outwaits no stopped thread, so it suits a
+ * signal handler. */
 #ifndef SCI_THREAD_REGISTRY_SNAPSHOT_H
 #define SCI_THREAD_REGISTRY_SNAPSHOT_H
 

@@ -1,0 +1,17 @@
+/* The part of the seam that the thread registry adds. */
+#ifndef SCI_PLATFORM_SEAM_THREADS_H
+#define SCI_PLATFORM_SEAM_THREADS_H
+
+#include "platform/seam/core.h"
+
+/* Any member is 0 if the port does not know it. */
+struct sci_os_thread {
+    uint64_t handle;                 /* Its pthread_t. */
+    uintptr_t stack_low, stack_high; /* Its own stack, even while it runs on another. */
+    bool is_main;
+};
+
+/* Describes the calling thread. */
+void sci_os_describe_thread(struct sci_os_thread *thread);
+
+#endif

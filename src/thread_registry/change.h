@@ -1,0 +1,126 @@
+/* The writer's side of a registry.
+ *
+ * One lock serves the changes of all registries, and guards the list of them. So there is no order
+ * between registries for a signal handler or a fork to get wrong. It never spans user code: a
+ * change notes its events, and the callbacks run after the lock is released. */
+#ifndef SCI_THREAD_REGISTRY_CHANGE_H
+#define SCI_THREAD_REGISTRY_CHANGE_H
+
+#include "base/fork.h"
+#include "base/lock.h"
+#include "thread_registry/state.h"
+
+struct sci_registries {
+    struct sci_lock lock;
+    struct sci_registry *first;
+    /* The OS id that the forking thread had, from our first fork hook to our last. Else 0. */
+    _Atomic sci_os_id forker;
+    /* Set in the child of a fork that interrupted a change, until the lock is next held. */
+    _Atomic sci_os_id unhandled_forker;
+};
+
+extern SCI_HIDDEN struct sci_registries sci_registries;
+
+/* An adoption has the most: two dead predecessors, an add, a start, and room to drop records. */
+enum { SCI_MAX_THREAD_EVENTS = 8 };
+
+struct sci_thread_change {
+    struct sci_registry *state;
+    enum sci_lock_result lock;
+    bool ended_a_thread;
+    /* The record that the change is about, and the entry that it is to have. */
+    struct sci_thread_record *record;
+    struct sci_thread_entry entry;
+
+    size_t event_count;
+    struct {
+        struct sci_thread_record *record;
+        sc_thread_id id;
+        sc_thread_event event;
+    } events[SCI_MAX_THREAD_EVENTS];
+};
+
+/* change.c. A begin that returns SC_OK is paired with sci_change_end. */
+
+void sci_registries_unlock(enum sci_lock_result lock);
+/* Maps the registry's state at first use. */
+sc_status sci_registry_open(sc_registry *registry, struct sci_registry **state);
+sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state);
+/* Also selects the record of `id`. `state` may be NULL. */
+sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_registry *state,
+                               sc_thread_id id);
+/* Returns false rather than wait. */
+bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state);
+/* Drops the records past the retention limit, unlocks, runs the callbacks, and returns `status`. */
+sc_status sci_change_end(struct sci_thread_change *change, sc_status status);
+
+/* Commits an entry and notes the event. After SC_ON_RELEASE the record is not the caller's. */
+void sci_change_commit(struct sci_thread_change *change, struct sci_thread_record *record,
+                       const struct sci_thread_entry *entry, sc_thread_event event);
+/* Finishes a thread that has not ended. */
+void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
+/* Vacates a record that is not among the ended ones. */
+void sci_change_release(struct sci_thread_change *change, struct sci_thread_record *record);
+
+static inline void sci_change_select(struct sci_thread_change *change,
+                                     struct sci_thread_record *record)
+{
+    change->record = record;
+    change->entry = record->entry;
+}
+
+/* Costs a system call if the record has an owner. */
+static inline bool sci_record_owner_is_gone(const struct sci_thread_record *record)
+{
+    return record->entry.owner && sci_thread_is_gone(record->owner_block, record->entry.owner);
+}
+
+/* With the lock held: ends the freeze, if any, and wakes the changes that it delayed. */
+void sci_registry_lift_freeze(struct sci_registry *state);
+/* Ends a visit that was counted with the lock held. The state may be gone afterwards. */
+void sci_registry_leave(struct sci_registry *state);
+
+/* lifecycle.c. These work on the selected record, and change nothing if they fail. */
+
+/* What the caller knows about an earlier thread that still has a key which it needs. */
+enum sci_key_claim {
+    SCI_CLAIM_IF_DEAD,
+    SCI_CLAIM_FROM_OS /* The system gave it to the new thread, so it is no longer the old one's. */
+};
+
+/* Adds a record, and selects it. */
+sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec);
+/* Frees a key for the selected record to take. */
+sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key key,
+                           uint64_t value, enum sci_key_claim claim);
+
+/* self.c */
+
+/* Makes the calling thread the owner in the selected entry, for the caller to commit. */
+void sci_change_own(struct sci_thread_change *change, struct sci_thread *self);
+/* Starts the selected record as the calling thread, which has just been created or met. */
+void sci_change_start_self(struct sci_thread_change *change, struct sci_thread *self);
+bool sci_registry_print_own_thread(struct sci_out *out);
+
+/* reap.c */
+
+sc_status sci_registry_reap(struct sci_registry *state);
+/* Ends a change that gave a record an owner, and reaps if the running threads have doubled. */
+void sci_change_end_and_reap(struct sci_thread_change *change);
+
+/* fork.c */
+
+extern SCI_HIDDEN const struct sci_fork_hooks sci_registry_fork_hooks;
+/* In a child, with the lock held: ends the threads that the fork left behind. */
+void sci_registries_forget_others(sci_os_id forker);
+
+/* Returns the state for a query, which a host's fork handler may make before ours has run. */
+static inline struct sci_registry *sci_registry_view(sc_registry *registry)
+{
+    /* Relaxed: it only matters to the forking thread, which wrote it. */
+    if (SCI_UNLIKELY(atomic_load_explicit(&sci_registries.forker, memory_order_relaxed)))
+        sci_fork_catch_up();
+    return sci_registry_state(registry);
+}
+
+#endif

@@ -1,0 +1,75 @@
+/* The calls that only read. None takes a lock. */
+#include "thread_registry/change.h"
+
+int64_t sc_thread_number(sc_thread_id id)
+{
+    return (int64_t)(id >> SCI_THREAD_SLOT_BITS) - 1;
+}
+
+static struct sci_thread_record *record_named_by(struct sci_registry *state, sc_thread_id id)
+{
+    return state ? sci_registry_record(state, sci_thread_slot(id)) : NULL;
+}
+
+sc_status sc_registry_get(sc_registry *registry, sc_thread_id id, sc_thread_info *info)
+{
+    struct sci_registry *state = sci_registry_view(registry);
+    struct sci_thread_record *record = record_named_by(state, id);
+    if (!record)
+        return SC_UNKNOWN_THREAD;
+    struct sci_thread_entry entry;
+    sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
+    sc_status status = sci_thread_id_status(&entry.info, id);
+    if (status == SC_OK && info)
+        *info = entry.info;
+    return status;
+}
+
+void *sc_registry_payload(sc_registry *registry, sc_thread_id id)
+{
+    struct sci_registry *state = sci_registry_state(registry);
+    struct sci_thread_record *record = record_named_by(state, id);
+    if (!record)
+        return NULL;
+    struct sci_thread_entry head;
+    sci_registry_read(state, record, &head, SCI_ENTRY_HEAD_WORDS);
+    if (sci_thread_id_status(&head.info, id) != SC_OK)
+        return NULL;
+    return sci_registry_payload(state, record);
+}
+
+sc_thread_id sc_registry_find_os_id(sc_registry *registry, uint64_t os_id)
+{
+    struct sci_thread_entry head;
+    bool found = sci_registry_look_up(sci_registry_view(registry), SCI_BY_OS_ID, os_id, &head);
+    return found && head.info.state == SC_THREAD_RUNNING ? head.info.id : SC_THREAD_NONE;
+}
+
+sc_thread_id sc_registry_find_user_id(sc_registry *registry, uint64_t user_id)
+{
+    struct sci_thread_entry head;
+    bool found = sci_registry_look_up(sci_registry_view(registry), SCI_BY_USER_ID, user_id, &head);
+    return found ? head.info.id : SC_THREAD_NONE;
+}
+
+sc_thread_counts sc_registry_counts(sc_registry *registry)
+{
+    struct sci_registry *state = sci_registry_view(registry);
+    return state ? sci_registry_read_counts(state) : (sc_thread_counts){0};
+}
+
+bool sc_registry_next(sc_registry *registry, size_t *cursor, sc_thread_info *info)
+{
+    struct sci_registry *state = sci_registry_view(registry);
+    struct sci_thread_record *record;
+    while (state && (record = sci_registry_record(state, *cursor))) {
+        struct sci_thread_entry entry;
+        sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
+        ++*cursor;
+        if (entry.info.state != SCI_THREAD_VACANT) {
+            *info = entry.info;
+            return true;
+        }
+    }
+    return false;
+}

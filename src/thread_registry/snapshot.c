@@ -1,0 +1,105 @@
+/* Copies the records slot by slot, and orders the copies with a radix sort of their numbers. */
+#include "thread_registry/snapshot.h"
+
+#include "base/memory.h"
+#include "thread_registry/change.h"
+
+enum { SNAPSHOT_DIGIT_BITS = 6, SNAPSHOT_DIGITS = 1 << SNAPSHOT_DIGIT_BITS };
+
+/* A change takes well under a microsecond, so a writer that takes this long has been stopped. */
+enum { SNAPSHOT_LOCK_TIMEOUT_MS = 50 };
+
+/* The copies, then the two arrays of pointers that the sort goes back and forth between. */
+static size_t thread_snapshot_bytes(size_t slot_count)
+{
+    return slot_count * (sizeof(sc_thread_info) + 2 * sizeof(sc_thread_info *));
+}
+
+static size_t thread_number_digit(const sc_thread_info *info, unsigned shift)
+{
+    return (size_t)(info->id >> shift) % SNAPSHOT_DIGITS;
+}
+
+static void sort_snapshot(struct sci_thread_snapshot *snapshot, sc_thread_id differing_bits)
+{
+    const sc_thread_info **from = snapshot->threads, **to = from + snapshot->slot_count;
+    for (unsigned shift = SCI_THREAD_SLOT_BITS; shift < 64 && differing_bits >> shift;
+         shift += SNAPSHOT_DIGIT_BITS) {
+        uint32_t starts[SNAPSHOT_DIGITS + 1] = {0};
+        for (size_t i = 0; i < snapshot->count; i++)
+            starts[thread_number_digit(from[i], shift) + 1]++;
+        for (size_t digit = 1; digit < SNAPSHOT_DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < snapshot->count; i++)
+            to[starts[thread_number_digit(from[i], shift)]++] = from[i];
+        snapshot->threads = to;
+        to = from;
+        from = snapshot->threads;
+    }
+}
+
+/* Returns the bits in which the ids differ. */
+static sc_thread_id copy_into_snapshot(struct sci_thread_snapshot *snapshot,
+                                       struct sci_registry *state)
+{
+    sc_thread_id differing_bits = 0;
+    for (size_t slot = 0; slot < snapshot->slot_count; slot++) {
+        struct sci_thread_entry entry;
+        sci_registry_read(state, sci_registry_record(state, slot), &entry, SCI_ENTRY_WORDS);
+        snapshot->by_slot[slot] = entry.info;
+        if (entry.info.state == SCI_THREAD_VACANT)
+            continue;
+        snapshot->threads[snapshot->count++] = &snapshot->by_slot[slot];
+        differing_bits |= entry.info.id ^ snapshot->threads[0]->id;
+    }
+    return differing_bits;
+}
+
+static sc_status fill_snapshot(struct sci_thread_snapshot *snapshot, struct sci_registry *state,
+                               sc_thread_id *differing_bits)
+{
+    size_t slot_count = state->slot_count;
+    if (!slot_count)
+        return SC_OK;
+    snapshot->by_slot = sci_map(thread_snapshot_bytes(slot_count));
+    if (!snapshot->by_slot)
+        return SC_NO_MEMORY;
+    snapshot->slot_count = slot_count;
+    snapshot->threads = (const sc_thread_info **)(snapshot->by_slot + slot_count);
+    *differing_bits = copy_into_snapshot(snapshot, state);
+    snapshot->dropped = sci_registry_read_counts(state).dropped;
+    return SC_OK;
+}
+
+/* The lock keeps the set still. If it cannot be had, the writer is this thread or is stopped, and
+ * the set is still anyway. */
+sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_registry *registry)
+{
+    *snapshot = (struct sci_thread_snapshot){0};
+    struct sci_registry *state = sci_registry_view(registry);
+    if (!state)
+        return SC_OK;
+    sc_thread_id differing_bits = 0;
+    enum sci_lock_result lock =
+        sci_lock_acquire_within(&sci_registries.lock, SNAPSHOT_LOCK_TIMEOUT_MS);
+    sc_status status = fill_snapshot(snapshot, state, &differing_bits);
+    sci_registries_unlock(lock);
+    if (snapshot->count)
+        sort_snapshot(snapshot, differing_bits);
+    return status;
+}
+
+void sci_thread_snapshot_release(struct sci_thread_snapshot *snapshot)
+{
+    sci_unmap(snapshot->by_slot, thread_snapshot_bytes(snapshot->slot_count));
+    *snapshot = (struct sci_thread_snapshot){0};
+}
+
+const sc_thread_info *sci_thread_snapshot_find(const struct sci_thread_snapshot *snapshot,
+                                               sc_thread_id id)
+{
+    if (sci_thread_slot(id) >= snapshot->slot_count)
+        return NULL;
+    const sc_thread_info *info = &snapshot->by_slot[sci_thread_slot(id)];
+    return sci_thread_id_status(info, id) == SC_OK ? info : NULL;
+}

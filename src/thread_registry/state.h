@@ -1,0 +1,192 @@
+/* What a registry keeps, and how readers see it without a lock.
+ *
+ * One writer at a time changes one record by a commit. It writes the new entry and the new counts
+ * into the spare one of two commit buffers, bumps `sequence`, and only then copies the entry into
+ * the record. A reader that meets a record under change takes the entry from the buffer instead.
+ * So whichever instruction the writer stops at, readers get a whole entry and matching counts.
+ *
+ * Nothing that a reader can reach is unmapped before the registry is destroyed. */
+#ifndef SCI_THREAD_REGISTRY_STATE_H
+#define SCI_THREAD_REGISTRY_STATE_H
+
+#include "base/thread.h"
+
+#include <sancommon/thread_registry.h>
+
+/* An id is the thread's number plus one, above the slot of its record. */
+enum { SCI_THREAD_SLOT_BITS = 24, SCI_RECORDS_PER_CHUNK = 64 };
+#define SCI_MAX_THREAD_SLOTS (UINT32_C(1) << SCI_THREAD_SLOT_BITS)
+#define SCI_MAX_THREAD_NUMBERS ((UINT64_C(1) << (64 - SCI_THREAD_SLOT_BITS)) - 1)
+
+/* The state of a record that was never used, or was dropped or withdrawn. It keeps its last id. */
+#define SCI_THREAD_VACANT ((sc_thread_state)0)
+
+struct sci_thread_entry {
+    /* The thread for which sc_registry_self gives this record, or 0. It outlasts the finish. */
+    sci_thread_serial owner;
+    sc_thread_info info;
+};
+
+enum {
+    SCI_OWNER_WORD,
+    SCI_ID_WORD,
+    /* Enough of an entry for its id, state, kind and both keys. */
+    SCI_ENTRY_HEAD_WORDS = offsetof(struct sci_thread_entry, info.parent) / sizeof(uint64_t),
+    SCI_ENTRY_WORDS = sizeof(struct sci_thread_entry) / sizeof(uint64_t),
+    SCI_COUNTS_WORDS = sizeof(sc_thread_counts) / sizeof(uint64_t)
+};
+
+/* What the wrapper of pthread_create hands to a new thread. */
+struct sci_thread_launch {
+    struct sci_registry *state; /* Not NULL while a real thread is on its way to start. */
+    void *(*routine)(void *);
+    void *argument;
+    sci_signal_mask signals;
+};
+
+/* The runtime's payload follows it. */
+struct sci_thread_record {
+    union {
+        _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint64_t words[SCI_ENTRY_WORDS];
+        struct sci_thread_entry entry; /* For the writer to read. */
+    };
+    _Atomic uint32_t version; /* Odd during a commit. */
+    /* One while it is on record, and one for each callback in flight. Only kept for callbacks. */
+    _Atomic uint32_t references;
+    struct sci_thread_record *next; /* Among the ended records, or the spare ones. */
+    struct sci_thread *owner_block;
+    struct sci_thread_launch launch;
+};
+
+enum sci_thread_key { SCI_BY_OS_ID, SCI_BY_USER_ID, SCI_THREAD_KEY_COUNT };
+
+/* Everything whose size follows the number of slots. Outgrown ones stay for slow readers. */
+struct sci_thread_tables {
+    struct sci_thread_tables *outgrown;
+    size_t size_bytes;
+    unsigned index_bits; /* An index has twice as many cells as there can be slots. */
+    _Atomic uint32_t *cells[SCI_THREAD_KEY_COUNT];
+    char *chunks[];
+};
+
+struct sci_thread_commit {
+    _Atomic(const struct sci_thread_record *) record;
+    _Atomic uint64_t entry[SCI_ENTRY_WORDS];
+    _Atomic uint64_t counts[SCI_COUNTS_WORDS];
+};
+
+struct sci_registry {
+    /* Rarely written, so sc_registry_self shares no cache line with changes. */
+    _Atomic(struct sci_thread_tables *) tables;
+    _Atomic uint32_t slot_count;
+    size_t record_bytes;
+    sc_registry settings;
+
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t sequence;
+    _Atomic uint32_t index_moves;
+    struct sci_thread_commit commits[2];
+
+    _Atomic(struct sci_thread_record *) spare;
+    /* Starting and exiting threads that are using it. sc_registry_destroy waits for them. */
+    _Atomic uint32_t visitors;
+    _Atomic sci_thread_serial freezer;
+    _Atomic uint32_t thaws; /* Delayed changes sleep on this. */
+
+    /* The rest is guarded by the lock of changes. */
+    uint32_t freeze_depth;
+    sc_thread_counts counts;
+    uint64_t next_number;
+    uint64_t running_after_reap;
+    struct sci_thread_record *oldest_ended, **ended_tail;
+    struct sci_registry *next;
+};
+
+static inline uint32_t sci_thread_slot(sc_thread_id id)
+{
+    return (uint32_t)id & (SCI_MAX_THREAD_SLOTS - 1);
+}
+
+static inline bool sci_thread_has_ended(const sc_thread_info *info)
+{
+    return info->state >= SC_THREAD_FINISHED;
+}
+
+/* Returns NULL until the first change. */
+static inline struct sci_registry *sci_registry_state(sc_registry *registry)
+{
+    /* Acquire: pairs with the store that publishes a new state. */
+    return atomic_load_explicit(SCI_ATOMIC(registry->state), memory_order_acquire);
+}
+
+/* Returns NULL past the last slot. */
+static inline struct sci_thread_record *sci_registry_record(struct sci_registry *state, size_t slot)
+{
+    /* Acquire, twice: pairs with the stores that publish a slot and the tables that hold it. */
+    if (slot >= atomic_load_explicit(&state->slot_count, memory_order_acquire))
+        return NULL;
+    struct sci_thread_tables *tables = atomic_load_explicit(&state->tables, memory_order_acquire);
+    char *chunk = tables->chunks[slot / SCI_RECORDS_PER_CHUNK];
+    return (void *)(chunk + slot % SCI_RECORDS_PER_CHUNK * state->record_bytes);
+}
+
+static inline void *sci_registry_payload(struct sci_registry *state,
+                                         struct sci_thread_record *record)
+{
+    return state->settings.payload_bytes ? record + 1 : NULL;
+}
+
+/* Says whether `id` is the thread in `info`, which comes from the slot that `id` names. */
+static inline sc_status sci_thread_id_status(const sc_thread_info *info, sc_thread_id id)
+{
+    if (id < SCI_MAX_THREAD_SLOTS || id > info->id)
+        return SC_UNKNOWN_THREAD;
+    return id == info->id && info->state != SCI_THREAD_VACANT ? SC_OK : SC_STALE_THREAD;
+}
+
+/* commit.c */
+
+/* Copies the first `word_count` words of a record's entry. Lock-free. */
+void sci_registry_read(struct sci_registry *state, const struct sci_thread_record *record,
+                       struct sci_thread_entry *entry, size_t word_count);
+sc_thread_counts sci_registry_read_counts(struct sci_registry *state);
+/* Replaces a record's entry, and keeps the counts and indexes in step. For the writer. */
+void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
+                         const struct sci_thread_entry *entry);
+/* Commits the end of a thread, and queues its record to be dropped in its turn. */
+void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record);
+
+/* index.c */
+
+/* Returns the value under which an entry belongs in an index, or 0 if it does not belong. */
+static inline uint64_t sci_thread_key_of(const struct sci_thread_entry *entry,
+                                         enum sci_thread_key key)
+{
+    const sc_thread_info *info = &entry->info;
+    if (info->state == SCI_THREAD_VACANT)
+        return 0;
+    if (key == SCI_BY_USER_ID)
+        return info->state <= SC_THREAD_FINISHED ? info->user_id : 0;
+    /* An ended thread stays, so that its late destructors still find their record. */
+    bool has_os_thread = entry->owner || info->state == SC_THREAD_RUNNING;
+    return has_os_thread && info->kind != SC_THREAD_FIBER ? info->os_id : 0;
+}
+
+/* Returns the record with a key and copies the head of its entry, or returns NULL. Lock-free. */
+struct sci_thread_record *sci_registry_look_up(struct sci_registry *state, enum sci_thread_key key,
+                                               uint64_t value, struct sci_thread_entry *head);
+void sci_registry_index_add(struct sci_thread_tables *tables, enum sci_thread_key key,
+                            uint64_t value, uint32_t slot);
+void sci_registry_index_remove(struct sci_registry *state, enum sci_thread_key key, uint64_t value,
+                               uint32_t slot);
+
+/* storage.c */
+
+sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **mapped);
+void sci_registry_unmap(struct sci_registry *state);
+/* Finds a vacant record with a zeroed payload, and the id that it is to have. For the writer. */
+sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,
+                                   sc_thread_id *id);
+/* Makes a vacant record available again. Lock-free. */
+void sci_registry_spare_record(struct sci_registry *state, struct sci_thread_record *record);
+
+#endif

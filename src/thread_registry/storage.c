@@ -1,0 +1,136 @@
+/* A registry's memory: records in chunks that never move, and tables that double.
+ * The indexes grow with the slots, so only adding a thread can run out of memory. */
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "thread_registry/state.h"
+
+enum { FIRST_THREAD_INDEX_BITS = 8 };
+
+SCI_COLD sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **mapped)
+{
+    if (settings->payload_bytes > SC_MAX_THREAD_PAYLOAD_BYTES)
+        return SC_INVALID_ARGUMENT;
+    struct sci_registry *state = sci_map(sizeof *state);
+    if (!state)
+        return SC_NO_MEMORY;
+    size_t max_ended = settings->max_ended ? settings->max_ended : SC_DEFAULT_MAX_ENDED;
+    state->settings = (sc_registry)SC_REGISTRY(SCI_MIN(max_ended, SCI_MAX_THREAD_SLOTS / 2),
+                                               settings->payload_bytes, settings->on_event,
+                                               settings->context);
+    state->record_bytes = sizeof(struct sci_thread_record) +
+                          sci_align_up(settings->payload_bytes, SCI_CACHE_LINE_BYTES);
+    state->ended_tail = &state->oldest_ended;
+    *mapped = state;
+    return SC_OK;
+}
+
+SCI_COLD void sci_registry_unmap(struct sci_registry *state)
+{
+    struct sci_thread_tables *tables = state->tables;
+    for (uint32_t slot = 0; slot < state->slot_count; slot += SCI_RECORDS_PER_CHUNK)
+        sci_unmap(tables->chunks[slot / SCI_RECORDS_PER_CHUNK],
+                  SCI_RECORDS_PER_CHUNK * state->record_bytes);
+    while (tables) {
+        struct sci_thread_tables *outgrown = tables->outgrown;
+        sci_unmap(tables, tables->size_bytes);
+        tables = outgrown;
+    }
+    sci_unmap(state, sizeof *state);
+}
+
+static uint32_t slots_in_thread_tables(unsigned index_bits)
+{
+    return UINT32_C(1) << (index_bits - 1);
+}
+
+SCI_COLD static bool grow_thread_tables(struct sci_registry *state, uint32_t slot_count)
+{
+    struct sci_thread_tables *old = state->tables;
+    unsigned index_bits = old ? old->index_bits + 1 : FIRST_THREAD_INDEX_BITS;
+    size_t chunk_count = slots_in_thread_tables(index_bits) / SCI_RECORDS_PER_CHUNK;
+    size_t cell_count = (size_t)1 << index_bits;
+    size_t size_bytes = sizeof *old + chunk_count * sizeof *old->chunks +
+                        SCI_THREAD_KEY_COUNT * cell_count * sizeof(uint32_t);
+    struct sci_thread_tables *tables = sci_map(size_bytes);
+    if (!tables)
+        return false;
+    tables->outgrown = old;
+    tables->size_bytes = size_bytes;
+    tables->index_bits = index_bits;
+    if (old)
+        sci_copy(tables->chunks, old->chunks, chunk_count / 2 * sizeof *old->chunks);
+
+    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
+        tables->cells[key] = (_Atomic uint32_t *)&tables->chunks[chunk_count] + key * cell_count;
+        for (uint32_t slot = 0; slot < slot_count; slot++) {
+            uint64_t value = sci_thread_key_of(&sci_registry_record(state, slot)->entry, key);
+            if (value)
+                sci_registry_index_add(tables, key, value, slot);
+        }
+    }
+    /* Release: pairs with the loads in sci_registry_record and sci_registry_look_up. */
+    atomic_store_explicit(&state->tables, tables, memory_order_release);
+    return true;
+}
+
+SCI_COLD static sc_status add_record_chunk(struct sci_registry *state, uint32_t slot_count)
+{
+    if (slot_count == SCI_MAX_THREAD_SLOTS)
+        return SC_LIMIT_REACHED;
+    struct sci_thread_tables *tables = state->tables;
+    bool is_full = !tables || slot_count == slots_in_thread_tables(tables->index_bits);
+    if (is_full && !grow_thread_tables(state, slot_count))
+        return SC_NO_MEMORY;
+    char *chunk = sci_map(SCI_RECORDS_PER_CHUNK * state->record_bytes);
+    if (!chunk)
+        return SC_NO_MEMORY;
+    tables = state->tables;
+    tables->chunks[slot_count / SCI_RECORDS_PER_CHUNK] = chunk;
+    return SC_OK;
+}
+
+/* Only the writer takes from the list, so its head cannot leave and come back meanwhile. */
+static struct sci_thread_record *take_spare_record(struct sci_registry *state)
+{
+    /* Acquire: pairs with sci_registry_spare_record, so the last callback is over. */
+    struct sci_thread_record *record = atomic_load_explicit(&state->spare, memory_order_acquire);
+    while (record && !atomic_compare_exchange_weak_explicit(&state->spare, &record, record->next,
+                                                            memory_order_acquire,
+                                                            memory_order_acquire)) {
+    }
+    return record;
+}
+
+void sci_registry_spare_record(struct sci_registry *state, struct sci_thread_record *record)
+{
+    /* Release: pairs with take_spare_record. The loads are relaxed: only an address is used. */
+    record->next = atomic_load_explicit(&state->spare, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(&state->spare, &record->next, record,
+                                                  memory_order_release, memory_order_relaxed)) {
+    }
+}
+
+sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,
+                                   sc_thread_id *id)
+{
+    if (state->next_number == SCI_MAX_THREAD_NUMBERS)
+        return SC_LIMIT_REACHED;
+    uint32_t slot = state->slot_count;
+    struct sci_thread_record *record = take_spare_record(state);
+    if (record) {
+        slot = sci_thread_slot(record->entry.info.id);
+        sci_race_acquire(record);
+        if (state->settings.payload_bytes)
+            sci_fill(record + 1, 0, state->settings.payload_bytes);
+    } else {
+        sc_status status = slot % SCI_RECORDS_PER_CHUNK ? SC_OK : add_record_chunk(state, slot);
+        if (status != SC_OK)
+            return status;
+        /* Release: pairs with the load in sci_registry_record, so the chunk is visible. */
+        atomic_store_explicit(&state->slot_count, slot + 1, memory_order_release);
+        record = sci_registry_record(state, slot);
+    }
+    *taken = record;
+    *id = ++state->next_number << SCI_THREAD_SLOT_BITS | slot;
+    return SC_OK;
+}

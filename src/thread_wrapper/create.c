@@ -1,0 +1,168 @@
+/* Wraps pthread_create. This is the one part of the registry that needs libc.
+ *
+ * The new thread is born with signals held off and starts its record before it lets them in, so no
+ * handler meets it unannounced. What it needs for that travels in the record. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "base/bytes.h"
+#include "thread_registry/change.h"
+
+#include <sancommon/thread_wrapper.h>
+
+#include <errno.h>
+#include <signal.h>
+
+void *sci_thread_start(void *record);
+
+/* The system's signals are all in the first bytes of a sigset_t. */
+enum { LAUNCH_SIGNAL_BYTES = SCI_MIN(sizeof(sigset_t), sizeof(sci_signal_mask)) };
+/* SIGKILL cannot be blocked, so no thread has this mask. */
+#define LAUNCH_KEEPS_SIGNALS (~(sci_signal_mask)0)
+
+/* Not sci_os_block_signals: libc's own signals must get through while pthread_create waits. */
+static void block_signals_for_launch(sigset_t *previous)
+{
+    static const int faults[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV, SIGSYS};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < SCI_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, previous);
+}
+
+/* Returns the mask that the new thread would have had without this wrapper. */
+static sci_signal_mask signals_for_launch(const sigset_t *creators,
+                                          const pthread_attr_t *attributes)
+{
+#ifdef PTHREAD_ATTR_NO_SIGMASK_NP
+    sigset_t chosen;
+    if (attributes && pthread_attr_getsigmask_np(attributes, &chosen) == 0)
+        return LAUNCH_KEEPS_SIGNALS;
+#endif
+    (void)attributes;
+    sci_signal_mask mask = 0;
+    sci_copy(&mask, creators, LAUNCH_SIGNAL_BYTES);
+    return mask;
+}
+
+static void let_launch_signals_in(sci_signal_mask mask)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sci_copy(&signals, &mask, LAUNCH_SIGNAL_BYTES);
+    if (mask != LAUNCH_KEEPS_SIGNALS)
+        pthread_sigmask(SIG_SETMASK, &signals, NULL);
+}
+
+/* Small enough to be returned in registers, so that the trampoline can end in a tail call. */
+struct thread_body {
+    void *(*routine)(void *);
+    void *argument;
+};
+
+SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_record *record)
+{
+    struct sci_thread_launch launch = record->launch;
+    struct sci_thread *self = sci_thread_self();
+    struct sci_thread_change change;
+    sci_change_begin(&change, launch.state); /* A new thread has interrupted nothing. */
+    record->launch.state = NULL;
+    sci_change_select(&change, record);
+    if (self) {
+        sci_change_start_self(&change, self);
+    } else {
+        /* With no memory to follow the thread, its record must not stay for ever. */
+        sci_change_finish(&change, record);
+    }
+    sci_change_end_and_reap(&change);
+    sci_registry_leave(launch.state);
+    let_launch_signals_in(launch.signals);
+    return (struct thread_body){launch.routine, launch.argument};
+}
+
+/* Reports know this name, and strip the frame if the compiler leaves one. */
+void *sci_thread_start(void *record)
+{
+    struct thread_body body = start_launched_thread(record);
+    return body.routine(body.argument);
+}
+
+static sc_thread_spec complete_thread_spec(sc_registry *registry, const sc_thread_spec *given,
+                                           const pthread_attr_t *attributes)
+{
+    sc_thread_spec spec = given ? *given : (sc_thread_spec){0};
+    int detach_state = PTHREAD_CREATE_JOINABLE;
+    if (attributes)
+        pthread_attr_getdetachstate(attributes, &detach_state);
+    spec.detached |= detach_state == PTHREAD_CREATE_DETACHED;
+    if (spec.parent == SC_THREAD_NONE)
+        spec.parent = sc_registry_self(registry);
+    return spec;
+}
+
+static sc_status add_launched_thread(struct sci_thread_change *change, sc_registry *registry,
+                                     const sc_thread_spec *spec, struct sci_thread_launch launch)
+{
+    sc_status status = sci_registry_open(registry, &launch.state);
+    if (status != SC_OK || (status = sci_change_begin(change, launch.state)) != SC_OK)
+        return status;
+    status = sci_change_add(change, spec);
+    if (status == SC_OK) {
+        change->record->launch = launch;
+        atomic_fetch_add(&launch.state->visitors, 1);
+    }
+    return sci_change_end(change, status);
+}
+
+/* The creator may look the thread up as soon as it returns. If the thread has started, it has set
+ * its own user id, and may have freed `*thread`. */
+static void record_thread_handle(struct sci_thread_change *change, const pthread_t *thread)
+{
+    sc_thread_info *info = &change->entry.info;
+    if (info->state != SC_THREAD_CREATED || info->user_id)
+        return;
+    info->user_id = (uintptr_t)*thread;
+    if (sci_change_claim(change, SCI_BY_USER_ID, info->user_id, SCI_CLAIM_FROM_OS) == SC_OK)
+        sci_registry_commit(change->state, change->record, &change->entry);
+}
+
+static void withdraw_launched_thread(struct sci_thread_change *change)
+{
+    if (!change->record->launch.state)
+        return; /* This is a forked child, which has finished it. */
+    change->record->launch.state = NULL;
+    sci_change_release(change, change->record);
+    sci_registry_leave(change->state);
+}
+
+int sc_registry_create_thread(sc_registry *registry, const sc_thread_spec *spec,
+                              sc_pthread_create *create, pthread_t *thread,
+                              const pthread_attr_t *attributes, void *(*routine)(void *),
+                              void *argument)
+{
+    if (!create || !thread || !routine || (spec && spec->kind == SC_THREAD_FIBER))
+        return EINVAL;
+    sc_thread_spec whole = complete_thread_spec(registry, spec, attributes);
+    struct sci_thread_launch launch = {.routine = routine, .argument = argument};
+    struct sci_thread_change change;
+    sc_status status = add_launched_thread(&change, registry, &whole, launch);
+    if (status != SC_OK)
+        return status == SC_NO_MEMORY || status == SC_LIMIT_REACHED ? EAGAIN : EINVAL;
+
+    sigset_t signals;
+    block_signals_for_launch(&signals);
+    change.record->launch.signals = signals_for_launch(&signals, attributes);
+    int error = create(thread, attributes, sci_thread_start, change.record);
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+
+    if (sci_change_begin_for(&change, change.state, change.entry.info.id) != SC_OK)
+        return error; /* The thread has come and gone. */
+    if (error)
+        withdraw_launched_thread(&change);
+    else
+        record_thread_handle(&change, thread);
+    sci_change_end(&change, SC_OK);
+    return error;
+}
