@@ -14,7 +14,12 @@
 #include "real.h"
 #include "stackdepot.h"
 #include "status.h"
+#include "thread_registry.h"
 #include "suppressions.h"
 #include "writer.h"
+
+#if __STDC_HOSTED__
+#include "thread_wrapper.h"
+#endif
 
 #endif

@@ -14,9 +14,9 @@ SCI_COLD sc_status sci_registry_map(const sc_registry *settings, struct sci_regi
     if (!state)
         return SC_NO_MEMORY;
     size_t max_ended = settings->max_ended ? settings->max_ended : SC_DEFAULT_MAX_ENDED;
-    state->settings = (sc_registry)SC_REGISTRY(SCI_MIN(max_ended, SCI_MAX_THREAD_SLOTS / 2),
-                                               settings->payload_bytes, settings->on_event,
-                                               settings->context);
+    state->settings =
+        (sc_registry)SC_REGISTRY(SCI_MIN(max_ended, SCI_MAX_THREAD_SLOTS / 2),
+                                 settings->payload_bytes, settings->on_event, settings->context);
     state->record_bytes = sizeof(struct sci_thread_record) +
                           sci_align_up(settings->payload_bytes, SCI_CACHE_LINE_BYTES);
     state->ended_tail = &state->oldest_ended;
@@ -94,9 +94,9 @@ static struct sci_thread_record *take_spare_record(struct sci_registry *state)
 {
     /* Acquire: pairs with sci_registry_spare_record, so the last callback is over. */
     struct sci_thread_record *record = atomic_load_explicit(&state->spare, memory_order_acquire);
-    while (record && !atomic_compare_exchange_weak_explicit(&state->spare, &record, record->next,
-                                                            memory_order_acquire,
-                                                            memory_order_acquire)) {
+    while (record &&
+           !atomic_compare_exchange_weak_explicit(&state->spare, &record, record->next,
+                                                  memory_order_acquire, memory_order_acquire)) {
     }
     return record;
 }

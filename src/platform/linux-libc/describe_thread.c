@@ -73,8 +73,8 @@ static void find_main_stack(struct sci_os_thread *thread)
     if (path && getrlimit(RLIMIT_STACK, &limit) == 0) {
         uintptr_t top = (((uintptr_t)path + strlen(path)) | (SCI_PAGE_BYTES - 1)) + 1;
         bool is_limited = limit.rlim_cur < top / 2;
-        thread->stack_low = top - (is_limited ? (uintptr_t)limit.rlim_cur
-                                              : (uintptr_t)UNLIMITED_MAIN_STACK_BYTES);
+        thread->stack_low =
+            top - (is_limited ? (uintptr_t)limit.rlim_cur : (uintptr_t)UNLIMITED_MAIN_STACK_BYTES);
         thread->stack_high = top;
     }
     errno = saved_errno;
