@@ -12,10 +12,11 @@
 #include "process.h"
 #include "profile.h"
 #include "real.h"
+#include "report.h"
 #include "stackdepot.h"
 #include "status.h"
-#include "thread_registry.h"
 #include "suppressions.h"
+#include "thread_registry.h"
 #include "writer.h"
 
 #if __STDC_HOSTED__
