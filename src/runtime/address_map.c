@@ -8,7 +8,14 @@
 #include "runtime/address_table.h"
 #include "runtime/publish.h"
 
-enum { ADDRESS_SHARD_COUNT = 1 << SCI_ADDRESS_SHARD_BITS, ADDRESS_NESTED_WAIT_MS = 20 };
+enum {
+    ADDRESS_SHARD_BITS = 6,
+    ADDRESS_SHARD_COUNT = 1 << ADDRESS_SHARD_BITS,
+    /* Each 64 KB of addresses shares a shard. Allocators give each thread regions of its own, so
+     * a shard's lock and table tend to stay in one processor's cache. */
+    ADDRESS_REGION_BITS = 16,
+    ADDRESS_NESTED_WAIT_MS = 20
+};
 
 /* The count is atomic only for sc_address_map_count. The lock orders it, so it is used relaxed. */
 struct address_shard {
@@ -78,7 +85,7 @@ SCI_INLINE struct address_map_state *address_map_state(sc_address_map *map)
 
 SCI_INLINE struct address_shard *shard_for(struct address_map_state *state, uintptr_t address)
 {
-    return &state->shards[sci_address_hash(address) >> (64 - SCI_ADDRESS_SHARD_BITS)];
+    return &state->shards[sci_hash_index(address >> ADDRESS_REGION_BITS, ADDRESS_SHARD_BITS)];
 }
 
 /* What max_bytes leaves for tables. */

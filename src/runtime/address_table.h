@@ -20,19 +20,11 @@ struct sci_address_table {
     uint64_t slots[];
 };
 
-/* The top bits of the hash choose a shard, and the 32 below them a slot. */
-enum { SCI_ADDRESS_SHARD_BITS = 6 };
-
-SCI_INLINE uint64_t sci_address_hash(uint64_t address)
-{
-    uint64_t mixed = address * UINT64_C(0x9e3779b97f4a7c15);
-    /* One product alone crowds some strides of addresses into a few runs of slots. */
-    return (mixed ^ mixed >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-}
-
 SCI_INLINE uint64_t *sci_table_home(struct sci_address_table *table, uint64_t address)
 {
-    uint64_t fraction = (uint32_t)(sci_address_hash(address) >> (32 - SCI_ADDRESS_SHARD_BITS));
+    /* One product alone crowds some strides of addresses into a few runs of slots. */
+    uint64_t mixed = address * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t fraction = sci_hash_index(mixed ^ mixed >> 32, 32);
     return table->slots + (size_t)(fraction * table->capacity >> 32) * table->slot_words;
 }
 

@@ -11,3 +11,4 @@ $(BUILD)/tests/programs/counting_malloc_%.so: tests/programs/counting_malloc.c s
 $(BUILD)/tests/programs/allocates_once: tests/programs/allocates_once.c
 	@mkdir -p $(@D)
 	$(CC) -O2 $< -o $@
+$(BUILD)/tests/runtime/profile.o: FILE_FLAGS := -g
