@@ -2,22 +2,40 @@
  * Every user of a registry links this file, so it also plugs the registry into the base. */
 #include "thread_registry/change.h"
 
+/* How soon a delayed change notices that the freezer has died. */
+enum { FREEZER_POLL_US = 100000 };
+
 struct sci_registries sci_registries;
 
 const struct sci_fork_hooks *sci_fork_registries = &sci_registry_fork_hooks;
 bool (*sci_print_own_thread)(struct sci_out *out) = sci_registry_print_own_thread;
 
+enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
+{
+    enum sci_lock_result lock = sci_lock_acquire_within(&sci_registries.lock, timeout_ms);
+    if (SCI_UNLIKELY(lock == SCI_LOCK_ORPHANED))
+        sci_registries_repair();
+    return lock;
+}
+
+void sci_registries_unlock(enum sci_lock_result lock)
+{
+    sci_lock_release(&sci_registries.lock, lock);
+    /* Relaxed: only a handler on this thread sets it. */
+    if (SCI_UNLIKELY(atomic_load_explicit(&sci_registries.unhandled_forker, memory_order_relaxed)))
+        sci_registries_forget_others();
+}
+
 SCI_COLD static sc_status open_new_registry(sc_registry *registry, struct sci_registry **state)
 {
-    enum sci_lock_result lock = sci_lock_acquire(&sci_registries.lock);
+    enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
     if (lock == SCI_LOCK_REENTERED)
         return SC_REENTERED;
     *state = sci_registry_state(registry);
     sc_status status = SC_OK;
     if (!*state && (status = sci_registry_map(registry, state)) == SC_OK) {
         (*state)->next = sci_registries.first;
-        /* Keeps the list whole for a handler on this thread. */
-        atomic_signal_fence(memory_order_release);
+        SCI_KEEP_ORDER_FOR_FORK();
         sci_registries.first = *state;
         /* Release: pairs with the load in sci_registry_state. */
         atomic_store_explicit(SCI_ATOMIC(registry->state), *state, memory_order_release);
@@ -32,29 +50,30 @@ sc_status sci_registry_open(sc_registry *registry, struct sci_registry **state)
     return *state ? SC_OK : open_new_registry(registry, state);
 }
 
-static void handle_interrupting_fork(void)
-{
-    /* Relaxed: only a handler on this thread sets it. */
-    if (SCI_UNLIKELY(atomic_load_explicit(&sci_registries.unhandled_forker, memory_order_relaxed)))
-        sci_registries_forget_others(atomic_exchange(&sci_registries.unhandled_forker, 0));
-}
-
-void sci_registries_unlock(enum sci_lock_result lock)
-{
-    if (lock < SCI_LOCK_REENTERED)
-        handle_interrupting_fork();
-    sci_lock_release(&sci_registries.lock, lock);
-}
-
 /* A host's fork handler passes through the freeze: the freezer may be waiting for a lock that our
  * fork hooks hold. */
+SCI_COLD static bool freeze_holds_caller_back(sci_thread_serial freezer)
+{
+    struct sci_thread *self = sci_thread_self();
+    return !self || (self->serial != freezer && !self->locals.fork_depth);
+}
+
 static bool change_is_frozen_out(const struct sci_thread_change *change)
 {
     sci_thread_serial freezer = change->state->freezer;
-    if (SCI_LIKELY(!freezer) || change->lock == SCI_LOCK_BORROWED)
-        return false;
-    struct sci_thread *self = sci_thread_self();
-    return !self || self->serial != freezer;
+    return SCI_UNLIKELY(freezer) && freeze_holds_caller_back(freezer);
+}
+
+/* Gives up the lock for a while. */
+SCI_COLD static void wait_for_thaw(struct sci_thread_change *change)
+{
+    struct sci_registry *state = change->state;
+    uint32_t thaws = state->thaws;
+    if (sci_thread_serial_is_gone(state->freezer))
+        sci_registry_lift_freeze(state);
+    sci_registries_unlock(change->lock);
+    sci_os_wait(&state->thaws, thaws, FREEZER_POLL_US);
+    change->lock = sci_registries_lock(SCI_FOREVER);
 }
 
 static void prepare_thread_change(struct sci_thread_change *change, struct sci_registry *state)
@@ -68,23 +87,18 @@ static void prepare_thread_change(struct sci_thread_change *change, struct sci_r
 sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
     prepare_thread_change(change, state);
-    for (;;) {
-        change->lock = sci_lock_acquire(&sci_registries.lock);
-        if (change->lock == SCI_LOCK_REENTERED)
-            return SC_REENTERED;
-        handle_interrupting_fork();
-        uint32_t thaws = state->thaws;
-        if (!change_is_frozen_out(change))
-            return SC_OK;
-        sci_registries_unlock(change->lock);
-        sci_os_wait(&state->thaws, thaws, SCI_FOREVER);
-    }
+    change->lock = sci_registries_lock(SCI_FOREVER);
+    if (change->lock == SCI_LOCK_REENTERED)
+        return SC_REENTERED;
+    while (change_is_frozen_out(change))
+        wait_for_thaw(change);
+    return SC_OK;
 }
 
 SCI_COLD bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
     prepare_thread_change(change, state);
-    change->lock = sci_lock_acquire_within(&sci_registries.lock, 0);
+    change->lock = sci_registries_lock(0);
     if (change->lock < SCI_LOCK_REENTERED && !change_is_frozen_out(change))
         return true;
     sci_registries_unlock(change->lock);
@@ -106,45 +120,46 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
     return status == SC_OK ? SC_OK : sci_change_end(change, status);
 }
 
+/* Comes before the commit, so that a fork between the two leaves too many references, not too few.
+ * An add also takes the one for being on record, and a release only gives that up. */
 static void note_thread_event(struct sci_thread_change *change, struct sci_thread_record *record,
-                              sc_thread_event event)
+                              sc_thread_id id, sc_thread_event event)
 {
-    if (!change->state->settings.on_event) {
-        if (event == SC_ON_RELEASE)
-            sci_registry_spare_record(change->state, record);
+    if (!change->state->settings.on_event)
         return;
-    }
-    /* An add also takes the reference for being on record, and a release only gives that up.
-     * Relaxed: that reference keeps the count above zero while the lock is held. */
+    /* Relaxed: the reference for being on record keeps the count above zero meanwhile. */
     if (event != SC_ON_RELEASE)
         atomic_fetch_add_explicit(&record->references, event == SC_ON_ADD ? 2 : 1,
                                   memory_order_relaxed);
-    size_t last = change->event_count++;
-    change->events[last].record = record;
-    change->events[last].id = record->entry.info.id;
-    change->events[last].event = event;
+    change->events[change->event_count++] = (struct sci_thread_notice){record, id, event};
 }
 
-void sci_change_commit(struct sci_thread_change *change, struct sci_thread_record *record,
-                       const struct sci_thread_entry *entry, sc_thread_event event)
+void sci_change_commit(struct sci_thread_change *change, sc_thread_event event)
 {
-    sci_registry_commit(change->state, record, entry);
-    note_thread_event(change, record, event);
+    note_thread_event(change, change->record, change->entry.info.id, event);
+    sci_registry_commit(change->state, change->record, &change->entry);
 }
 
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
 {
+    note_thread_event(change, record, record->entry.info.id, SC_ON_FINISH);
     sci_registry_commit_finish(change->state, record);
-    note_thread_event(change, record, SC_ON_FINISH);
     change->ended_a_thread = true;
 }
 
-void sci_change_release(struct sci_thread_change *change, struct sci_thread_record *record)
+void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link)
 {
+    struct sci_thread_record *record = *link;
     struct sci_thread_entry entry = record->entry;
     entry.owner = 0;
     entry.info.state = SCI_THREAD_VACANT;
-    sci_change_commit(change, record, &entry, SC_ON_RELEASE);
+    note_thread_event(change, record, entry.info.id, SC_ON_RELEASE);
+    sci_registry_commit(change->state, record, &entry);
+    SCI_KEEP_ORDER_FOR_FORK();
+    *link = record->next;
+    SCI_KEEP_ORDER_FOR_FORK();
+    if (!change->state->settings.on_event)
+        sci_registry_spare_record(change->state, record);
 }
 
 /* A record whose owner still runs destructors stays past the limit, until a later thread ends. */
@@ -156,12 +171,10 @@ static void drop_oldest_records(struct sci_thread_change *change)
          newer > state->settings.max_ended && change->event_count < SCI_MAX_THREAD_EVENTS;
          newer--) {
         struct sci_thread_record *record = *link;
-        if (record->entry.owner && !sci_record_owner_is_gone(record)) {
+        if (record->entry.owner && !sci_record_owner_is_gone(record))
             link = &record->next;
-        } else {
-            *link = record->next; /* Never the tail, since at least one ended thread is kept. */
-            sci_change_release(change, record);
-        }
+        else
+            sci_change_release(change, link); /* Never the tail: at least one is kept. */
     }
 }
 

@@ -15,7 +15,8 @@ struct sci_registries {
     struct sci_registry *first;
     /* The OS id that the forking thread had, from our first fork hook to our last. Else 0. */
     _Atomic sci_os_id forker;
-    /* Set in the child of a fork that interrupted a change, until the lock is next held. */
+    /* The same in a child, until the other threads are forgotten. If the fork interrupted a
+     * change, that waits for its end. */
     _Atomic sci_os_id unhandled_forker;
 };
 
@@ -23,6 +24,12 @@ extern SCI_HIDDEN struct sci_registries sci_registries;
 
 /* An adoption has the most: two dead predecessors, an add, a start, and room to drop records. */
 enum { SCI_MAX_THREAD_EVENTS = 8 };
+
+struct sci_thread_notice {
+    struct sci_thread_record *record;
+    sc_thread_id id;
+    sc_thread_event event;
+};
 
 struct sci_thread_change {
     struct sci_registry *state;
@@ -33,15 +40,12 @@ struct sci_thread_change {
     struct sci_thread_entry entry;
 
     size_t event_count;
-    struct {
-        struct sci_thread_record *record;
-        sc_thread_id id;
-        sc_thread_event event;
-    } events[SCI_MAX_THREAD_EVENTS];
+    struct sci_thread_notice events[SCI_MAX_THREAD_EVENTS];
 };
 
 /* change.c. A begin that returns SC_OK is paired with sci_change_end. */
 
+enum sci_lock_result sci_registries_lock(uint32_t timeout_ms);
 void sci_registries_unlock(enum sci_lock_result lock);
 /* Maps the registry's state at first use. */
 sc_status sci_registry_open(sc_registry *registry, struct sci_registry **state);
@@ -54,13 +58,12 @@ bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry 
 /* Drops the records past the retention limit, unlocks, runs the callbacks, and returns `status`. */
 sc_status sci_change_end(struct sci_thread_change *change, sc_status status);
 
-/* Commits an entry and notes the event. After SC_ON_RELEASE the record is not the caller's. */
-void sci_change_commit(struct sci_thread_change *change, struct sci_thread_record *record,
-                       const struct sci_thread_entry *entry, sc_thread_event event);
+/* Commits the selected entry and notes the event. */
+void sci_change_commit(struct sci_thread_change *change, sc_thread_event event);
 /* Finishes a thread that has not ended. */
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
-/* Vacates a record that is not among the ended ones. */
-void sci_change_release(struct sci_thread_change *change, struct sci_thread_record *record);
+/* Vacates the record that `link` points to, and unlinks it. */
+void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
 
 static inline void sci_change_select(struct sci_thread_change *change,
                                      struct sci_thread_record *record)
@@ -88,8 +91,9 @@ enum sci_key_claim {
     SCI_CLAIM_FROM_OS /* The system gave it to the new thread, so it is no longer the old one's. */
 };
 
-/* Adds a record, and selects it. */
-sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec);
+/* Adds a record, and selects it. `launch` may be NULL. */
+sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
+                         const struct sci_thread_launch *launch);
 /* Frees a key for the selected record to take. */
 sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key key,
                            uint64_t value, enum sci_key_claim claim);
@@ -111,8 +115,10 @@ void sci_change_end_and_reap(struct sci_thread_change *change);
 /* fork.c */
 
 extern SCI_HIDDEN const struct sci_fork_hooks sci_registry_fork_hooks;
-/* In a child, with the lock held: ends the threads that the fork left behind. */
-void sci_registries_forget_others(sci_os_id forker);
+/* Completes or undoes the change of a thread that a fork left behind with the lock. */
+void sci_registries_repair(void);
+/* Ends the threads that `unhandled_forker` left behind, unless the caller holds the lock. */
+void sci_registries_forget_others(void);
 
 /* Returns the state for a query, which a host's fork handler may make before ours has run. */
 static inline struct sci_registry *sci_registry_view(sc_registry *registry)

@@ -127,8 +127,18 @@ void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_re
 {
     struct sci_thread_entry entry = record->entry;
     entry.info.state = entry.info.detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED;
-    sci_registry_commit(state, record, &entry);
     record->next = NULL;
+    SCI_KEEP_ORDER_FOR_FORK();
     *state->ended_tail = record;
     state->ended_tail = &record->next;
+    sci_registry_commit(state, record, &entry);
+}
+
+SCI_COLD void sci_registry_redo_commit(struct sci_registry *state)
+{
+    struct sci_thread_commit *latest = &state->commits[state->sequence & 1];
+    struct sci_thread_record *record = latest->record;
+    for (size_t i = 0; record && i < SCI_ENTRY_WORDS; i++)
+        COMMIT_STORE(record->words[i], COMMIT_LOAD(latest->entry[i]));
+    state->counts = sci_registry_read_counts(state);
 }

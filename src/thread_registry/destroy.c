@@ -6,7 +6,7 @@ enum { VISITOR_POLL_US = 200 };
 
 static bool try_to_unlist_registry(struct sci_registry *state)
 {
-    enum sci_lock_result lock = sci_lock_acquire(&sci_registries.lock);
+    enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
     sci_registry_lift_freeze(state);
     bool is_unvisited = state->visitors == 0;
     if (is_unvisited) {

@@ -69,3 +69,15 @@ void sci_registry_index_remove(struct sci_registry *state, enum sci_thread_key k
     }
     atomic_store_explicit(&cells[hole], 0, memory_order_release);
 }
+
+SCI_COLD void sci_registry_index_all(struct sci_registry *state, struct sci_thread_tables *tables)
+{
+    struct sci_thread_record *record;
+    for (uint32_t slot = 0; (record = sci_registry_record(state, slot)); slot++) {
+        for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
+            uint64_t value = sci_thread_key_of(&record->entry, key);
+            if (value)
+                sci_registry_index_add(tables, key, value, slot);
+        }
+    }
+}

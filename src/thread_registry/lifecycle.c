@@ -69,7 +69,8 @@ static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_s
     return existed ? SC_OK : SC_UNKNOWN_THREAD;
 }
 
-sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec)
+sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
+                         const struct sci_thread_launch *launch)
 {
     struct sci_thread_record *holder = NULL;
     sc_thread_info *info = &change->entry.info;
@@ -83,6 +84,8 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
     if (holder)
         take_key_from(change, SCI_BY_USER_ID, holder);
 
+    if (launch)
+        change->record->launch = *launch;
     change->entry.owner = 0;
     info->state = SC_THREAD_CREATED;
     info->kind = spec->kind;
@@ -94,7 +97,7 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
     info->stack_low = spec->stack_low;
     info->stack_high = spec->stack_high;
     copy_thread_name(info->name, spec->name);
-    sci_change_commit(change, change->record, &change->entry, SC_ON_ADD);
+    sci_change_commit(change, SC_ON_ADD);
     return SC_OK;
 }
 
@@ -106,7 +109,7 @@ sc_status sc_registry_add(sc_registry *registry, const sc_thread_spec *spec, sc_
     sc_status status = sci_registry_open(registry, &state);
     if (status != SC_OK || (status = sci_change_begin(&change, state)) != SC_OK)
         return status;
-    status = sci_change_add(&change, spec ? spec : &nothing_known);
+    status = sci_change_add(&change, spec ? spec : &nothing_known, NULL);
     if (status == SC_OK && added)
         *added = change.entry.info.id;
     return sci_change_end(&change, status);
@@ -126,7 +129,7 @@ sc_status sc_registry_withdraw(sc_registry *registry, sc_thread_id id)
         return status;
     if (!record_awaits_start(change.record))
         return sci_change_end(&change, SC_ALREADY_STARTED);
-    sci_change_release(&change, change.record);
+    sci_change_release(&change, &change.record);
     return sci_change_end(&change, SC_OK);
 }
 
@@ -150,7 +153,7 @@ sc_status sc_registry_start(sc_registry *registry, sc_thread_id id, uint64_t os_
         sci_change_own(&change, self);
     change.entry.info.state = SC_THREAD_RUNNING;
     change.entry.info.os_id = os_id;
-    sci_change_commit(&change, change.record, &change.entry, SC_ON_START);
+    sci_change_commit(&change, SC_ON_START);
     if (is_own)
         sci_change_end_and_reap(&change);
     else
@@ -197,7 +200,7 @@ sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
         sci_change_finish(&change, change.record);
     }
     change.entry.info.state = SC_THREAD_JOINED;
-    sci_change_commit(&change, change.record, &change.entry, SC_ON_JOIN);
+    sci_change_commit(&change, SC_ON_JOIN);
     return sci_change_end(&change, SC_OK);
 }
 
@@ -210,7 +213,7 @@ sc_status sc_registry_detach(sc_registry *registry, sc_thread_id id)
     change.entry.info.detached = true;
     if (sci_thread_has_ended(&change.entry.info))
         change.entry.info.state = SC_THREAD_DETACHED;
-    sci_change_commit(&change, change.record, &change.entry, SC_ON_DETACH);
+    sci_change_commit(&change, SC_ON_DETACH);
     return sci_change_end(&change, SC_OK);
 }
 

@@ -27,7 +27,7 @@ static void finish_own_record(struct sci_registry *state, sc_thread_id id)
 static void finish_in_every_registry(void)
 {
     struct sci_thread *self = sci_thread_self();
-    enum sci_lock_result lock = sci_lock_acquire(&sci_registries.lock);
+    enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
     if (lock == SCI_LOCK_REENTERED)
         return;
     for (struct sci_registry *state = sci_registries.first; state; state = state->next) {
@@ -37,7 +37,7 @@ static void finish_in_every_registry(void)
         atomic_fetch_add(&state->visitors, 1);
         sci_registries_unlock(lock);
         finish_own_record(state, head.info.id);
-        lock = sci_lock_acquire(&sci_registries.lock);
+        lock = sci_registries_lock(SCI_FOREVER);
         sci_registry_leave(state); /* It stays on the list while the lock is held. */
     }
     sci_registries_unlock(lock);
@@ -82,7 +82,7 @@ void sci_change_start_self(struct sci_thread_change *change, struct sci_thread *
     sci_change_own(change, self);
     info->state = SC_THREAD_RUNNING;
     info->os_id = self->os_id;
-    sci_change_commit(change, change->record, &change->entry, SC_ON_START);
+    sci_change_commit(change, SC_ON_START);
 }
 
 /* Takes a record that another thread started with this one's OS id. The caller has its answer
@@ -126,7 +126,7 @@ static sc_thread_id adopt_own_thread(sc_registry *registry, struct sci_thread *s
     sc_thread_id id = recognize_own_thread(state, self);
     bool is_main = describe_own_thread(self)->is_main;
     sc_thread_spec spec = {.kind = is_main ? SC_THREAD_REGULAR : SC_THREAD_WORKER};
-    if (id == SC_THREAD_NONE && sci_change_add(&change, &spec) == SC_OK) {
+    if (id == SC_THREAD_NONE && sci_change_add(&change, &spec, NULL) == SC_OK) {
         id = change.entry.info.id;
         sci_change_start_self(&change, self);
     }
@@ -175,8 +175,7 @@ sc_thread_id sc_registry_self(sc_registry *registry)
 SCI_COLD bool sci_registry_print_own_thread(struct sci_out *out)
 {
     struct sci_thread *self = sci_thread_self();
-    enum sci_lock_result lock =
-        sci_lock_acquire_within(&sci_registries.lock, OWN_THREAD_LOCK_TIMEOUT_MS);
+    enum sci_lock_result lock = sci_registries_lock(OWN_THREAD_LOCK_TIMEOUT_MS);
     struct sci_registry *state = self && lock != SCI_LOCK_TIMED_OUT ? sci_registries.first : NULL;
     struct sci_thread_record *record = NULL;
     struct sci_thread_entry entry;

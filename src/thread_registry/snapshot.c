@@ -80,8 +80,7 @@ sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_regi
     if (!state)
         return SC_OK;
     sc_thread_id differing_bits = 0;
-    enum sci_lock_result lock =
-        sci_lock_acquire_within(&sci_registries.lock, SNAPSHOT_LOCK_TIMEOUT_MS);
+    enum sci_lock_result lock = sci_registries_lock(SNAPSHOT_LOCK_TIMEOUT_MS);
     sc_status status = fill_snapshot(snapshot, state, &differing_bits);
     sci_registries_unlock(lock);
     if (snapshot->count)

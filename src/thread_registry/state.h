@@ -18,6 +18,9 @@ enum { SCI_THREAD_SLOT_BITS = 24, SCI_RECORDS_PER_CHUNK = 64 };
 #define SCI_MAX_THREAD_SLOTS (UINT32_C(1) << SCI_THREAD_SLOT_BITS)
 #define SCI_MAX_THREAD_NUMBERS ((UINT64_C(1) << (64 - SCI_THREAD_SLOT_BITS)) - 1)
 
+/* A fork may copy the process between any two stores of a change. See fork.c. */
+#define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
+
 /* The state of a record that was never used, or was dropped or withdrawn. It keeps its last id. */
 #define SCI_THREAD_VACANT ((sc_thread_state)0)
 
@@ -70,7 +73,7 @@ struct sci_thread_tables {
 };
 
 struct sci_thread_commit {
-    _Atomic(const struct sci_thread_record *) record;
+    _Atomic(struct sci_thread_record *) record;
     _Atomic uint64_t entry[SCI_ENTRY_WORDS];
     _Atomic uint64_t counts[SCI_COUNTS_WORDS];
 };
@@ -154,6 +157,8 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
                          const struct sci_thread_entry *entry);
 /* Commits the end of a thread, and queues its record to be dropped in its turn. */
 void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record);
+/* Finishes the last commit that took effect, for a writer that never will. */
+void sci_registry_redo_commit(struct sci_registry *state);
 
 /* index.c */
 
@@ -178,6 +183,8 @@ void sci_registry_index_add(struct sci_thread_tables *tables, enum sci_thread_ke
                             uint64_t value, uint32_t slot);
 void sci_registry_index_remove(struct sci_registry *state, enum sci_thread_key key, uint64_t value,
                                uint32_t slot);
+/* Enters every record into the empty indexes of `tables`. */
+void sci_registry_index_all(struct sci_registry *state, struct sci_thread_tables *tables);
 
 /* storage.c */
 

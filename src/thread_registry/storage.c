@@ -43,7 +43,7 @@ static uint32_t slots_in_thread_tables(unsigned index_bits)
     return UINT32_C(1) << (index_bits - 1);
 }
 
-SCI_COLD static bool grow_thread_tables(struct sci_registry *state, uint32_t slot_count)
+SCI_COLD static bool grow_thread_tables(struct sci_registry *state)
 {
     struct sci_thread_tables *old = state->tables;
     unsigned index_bits = old ? old->index_bits + 1 : FIRST_THREAD_INDEX_BITS;
@@ -60,14 +60,9 @@ SCI_COLD static bool grow_thread_tables(struct sci_registry *state, uint32_t slo
     if (old)
         sci_copy(tables->chunks, old->chunks, chunk_count / 2 * sizeof *old->chunks);
 
-    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
+    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
         tables->cells[key] = (_Atomic uint32_t *)&tables->chunks[chunk_count] + key * cell_count;
-        for (uint32_t slot = 0; slot < slot_count; slot++) {
-            uint64_t value = sci_thread_key_of(&sci_registry_record(state, slot)->entry, key);
-            if (value)
-                sci_registry_index_add(tables, key, value, slot);
-        }
-    }
+    sci_registry_index_all(state, tables);
     /* Release: pairs with the loads in sci_registry_record and sci_registry_look_up. */
     atomic_store_explicit(&state->tables, tables, memory_order_release);
     return true;
@@ -79,7 +74,7 @@ SCI_COLD static sc_status add_record_chunk(struct sci_registry *state, uint32_t 
         return SC_LIMIT_REACHED;
     struct sci_thread_tables *tables = state->tables;
     bool is_full = !tables || slot_count == slots_in_thread_tables(tables->index_bits);
-    if (is_full && !grow_thread_tables(state, slot_count))
+    if (is_full && !grow_thread_tables(state))
         return SC_NO_MEMORY;
     char *chunk = sci_map(SCI_RECORDS_PER_CHUNK * state->record_bytes);
     if (!chunk)

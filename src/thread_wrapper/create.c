@@ -68,7 +68,6 @@ SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_r
     struct sci_thread *self = sci_thread_self();
     struct sci_thread_change change;
     sci_change_begin(&change, launch.state); /* A new thread has interrupted nothing. */
-    record->launch.state = NULL;
     sci_change_select(&change, record);
     if (self) {
         sci_change_start_self(&change, self);
@@ -76,6 +75,8 @@ SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_r
         /* With no memory to follow the thread, its record must not stay for ever. */
         sci_change_finish(&change, record);
     }
+    SCI_KEEP_ORDER_FOR_FORK();
+    record->launch.state = NULL;
     sci_change_end_and_reap(&change);
     sci_registry_leave(launch.state);
     let_launch_signals_in(launch.signals);
@@ -108,11 +109,9 @@ static sc_status add_launched_thread(struct sci_thread_change *change, sc_regist
     sc_status status = sci_registry_open(registry, &launch.state);
     if (status != SC_OK || (status = sci_change_begin(change, launch.state)) != SC_OK)
         return status;
-    status = sci_change_add(change, spec);
-    if (status == SC_OK) {
-        change->record->launch = launch;
+    status = sci_change_add(change, spec, &launch);
+    if (status == SC_OK)
         atomic_fetch_add(&launch.state->visitors, 1);
-    }
     return sci_change_end(change, status);
 }
 
@@ -133,7 +132,7 @@ static void withdraw_launched_thread(struct sci_thread_change *change)
     if (!change->record->launch.state)
         return; /* This is a forked child, which has finished it. */
     change->record->launch.state = NULL;
-    sci_change_release(change, change->record);
+    sci_change_release(change, &change->record);
     sci_registry_leave(change->state);
 }
 

@@ -1,0 +1,88 @@
+/* The freeze delays other threads' changes, and nothing else. */
+#include "fixtures.h"
+
+TestSuite(freeze, .timeout = 120);
+
+enum { LONG_ENOUGH_TO_FINISH_US = 30000 };
+
+static atomic_bool is_ready, may_go, is_done;
+
+static void *add_one(void *unused)
+{
+    add_thread((sc_thread_spec){0});
+    is_done = true;
+    return unused;
+}
+
+Test(freeze, delays_other_threads_changes_until_the_last_thaw)
+{
+    assert_ok(sc_registry_freeze(&threads));
+    assert_ok(sc_registry_freeze(&threads));
+    pthread_t thread = create_plain(add_one, NULL);
+    live_and_join();
+    assert_ok(sc_registry_thaw(&threads));
+    usleep(LONG_ENOUGH_TO_FINISH_US);
+    cr_assert_not(is_done);
+    assert_ok(sc_registry_thaw(&threads));
+    pthread_join(thread, NULL);
+    cr_assert_eq(sc_registry_counts(&threads).total, 2);
+    assert_status(sc_registry_thaw(&threads), SC_NOT_FROZEN);
+}
+
+static void *query_and_end(void *unused)
+{
+    is_ready = true;
+    wait_until_set(&may_go);
+    require(info_of(sc_registry_self(&threads)).state == SC_THREAD_RUNNING);
+    require_consistent();
+    require(sc_registry_thaw(&threads) == SC_NOT_FROZEN);
+    sc_registry other = {0};
+    require(sc_registry_add(&other, NULL, NULL) == SC_OK);
+    sc_registry_destroy(&other);
+    is_done = true;
+    return unused;
+}
+
+Test(freeze, answers_queries_and_keeps_running_threads_alive)
+{
+    pthread_t thread = create_wrapped(query_and_end, NULL);
+    wait_until_set(&is_ready);
+    assert_ok(sc_registry_freeze(&threads));
+    may_go = true;
+    wait_until_set(&is_done);
+    usleep(LONG_ENOUGH_TO_FINISH_US);
+    cr_assert_eq(sc_registry_counts(&threads).running, 2);
+    cr_assert_neq(pthread_tryjoin_np(thread, NULL), 0);
+    assert_ok(sc_registry_thaw(&threads));
+    pthread_join(thread, NULL);
+    cr_assert_eq(sc_registry_counts(&threads).running, 1);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+Test(freeze, ends_when_the_registry_is_destroyed)
+{
+    assert_ok(sc_registry_freeze(&threads));
+    pthread_t thread = create_wrapped(do_nothing, NULL);
+    sc_registry_destroy(&threads);
+    cr_assert_eq(pthread_join(thread, NULL), 0);
+    cr_assert_eq(sc_registry_counts(&threads).total, 0);
+}
+
+static void *freeze_and_end(void *unused)
+{
+    require(sc_registry_freeze(&threads) == SC_OK);
+    return unused;
+}
+
+Test(freeze, ends_with_the_thread_that_held_it)
+{
+    pthread_join(create_plain(freeze_and_end, NULL), NULL);
+    live_and_join();
+    assert_ok(sc_registry_freeze(&threads));
+    assert_ok(sc_registry_thaw(&threads));
+    assert_status(sc_registry_thaw(&threads), SC_NOT_FROZEN);
+}
