@@ -100,8 +100,7 @@ void sci_out_text(struct sci_out *out, const char *text)
     sci_out_bytes(out, text, sci_string_length(text));
 }
 
-/* False for controls, line separators, and the marks that reorder the text around them. */
-static bool prints_as_itself(uint32_t code_point)
+bool sci_prints_as_itself(uint32_t code_point)
 {
     return code_point >= 0x20 && !(code_point >= 0x7f && code_point <= 0x9f) &&
            !(code_point >= 0x2028 && code_point <= 0x202e) &&
@@ -114,7 +113,7 @@ void sci_out_escaped(struct sci_out *out, const char *text)
         const char *start = text;
         uint32_t code_point;
         for (size_t length;
-             (length = sci_utf8_decode(text, &code_point)) && prints_as_itself(code_point);)
+             (length = sci_utf8_decode(text, &code_point)) && sci_prints_as_itself(code_point);)
             text += length;
         sci_out_bytes(out, start, (size_t)(text - start));
         if (*text)

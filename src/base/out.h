@@ -26,6 +26,8 @@ void sci_out_flush(struct sci_out *out);
 
 void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size);
 void sci_out_text(struct sci_out *out, const char *text);
+/* False for controls, line separators, and the marks that reorder the text around them. */
+bool sci_prints_as_itself(uint32_t code_point);
 /* Prints users' text as valid UTF-8 on one line: control and invalid bytes become \xNN. */
 void sci_out_escaped(struct sci_out *out, const char *text);
 /* Formats as sc_printf does, but for %f, which only the public calls pay for. */

@@ -1,0 +1,104 @@
+/* Begins and ends reports, and keeps the process's options. Every user of a report call links this
+ * file, so it also gives the lower layers their hooks. */
+#include "report/report.h"
+
+#include "base/bytes.h"
+#include "base/place.h"
+#include "mutex/violation.h"
+#include "report/fatal.h"
+#include "report/host.h"
+#include "report/json.h"
+
+void (*sci_print_place)(struct sci_out *out, uintptr_t return_address) = sci_fatal_place;
+void (*sci_print_own_stack)(struct sci_out *out, uintptr_t return_address) = sci_fatal_stack;
+bool (*sci_print_violation_json)(struct sci_out *out,
+                                 const sc_lock_violation *violation) = sci_fatal_violation_json;
+
+static _Atomic(const sc_report_options *) process_report_options;
+
+const sc_report_options *sc_set_report_options(const sc_report_options *options)
+{
+    /* Releases to the load below, and acquires from the last exchange. */
+    return atomic_exchange_explicit(&process_report_options, options, memory_order_acq_rel);
+}
+
+const sc_report_options *sci_report_options(const sc_writer *writer)
+{
+    static const sc_report_options defaults;
+    if (writer && writer->options)
+        return writer->options;
+    /* Acquire: pairs with the exchange above, so the members are visible. */
+    const sc_report_options *options =
+        atomic_load_explicit(&process_report_options, memory_order_acquire);
+    return options ? options : &defaults;
+}
+
+void sci_report_open(struct sci_report *report, struct sci_out *out)
+{
+    const sc_report_options *options = sci_report_options(out->writer);
+    *report = (struct sci_report){.out = out, .reader.options = options, .is_json = options->json};
+    if (!options->json)
+        report->has_color = options->color == SC_COLOR_AUTO ? sci_host_shows_color(out->writer)
+                                                            : options->color == SC_COLOR_ALWAYS;
+}
+
+sc_status sci_report_close(struct sci_report *report)
+{
+    sci_frame_reader_release(&report->reader);
+    return report->reader.ran_out_of_memory ? SC_NO_MEMORY : report->status;
+}
+
+void sci_report_begin(struct sci_report *report, struct sci_out *out, sc_writer *writer)
+{
+    sci_out_begin(out, writer);
+    sci_report_open(report, out);
+}
+
+sc_status sci_report_end(struct sci_report *report)
+{
+    sc_status own = sci_report_close(report), written = sci_out_end(report->out);
+    return written != SC_OK ? written : own;
+}
+
+void sci_report_ink(struct sci_report *report, enum sci_ink ink)
+{
+    if (report->has_color)
+        sci_out_format(report->out, "\033[%um", (unsigned)ink);
+}
+
+const char *sci_short_path(const sc_report_options *options, const char *path)
+{
+    const char *prefix = options->path_prefix;
+    if (!path || !prefix || !*prefix || !sci_string_starts_with(path, prefix))
+        return path;
+    const char *rest = path + sci_string_length(prefix);
+    return rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : path;
+}
+
+const char *sci_base_name(const char *path)
+{
+    const char *name = path;
+    while (*path)
+        if (*path++ == '/')
+            name = path;
+    return name;
+}
+
+static sc_status print_users_text(sc_writer *writer, const char *text,
+                                  void (*print)(struct sci_out *out, const char *text))
+{
+    struct sci_out out;
+    sci_out_begin(&out, writer);
+    print(&out, text);
+    return sci_out_end(&out);
+}
+
+sc_status sc_print_escaped(sc_writer *writer, const char *text)
+{
+    return print_users_text(writer, text ? text : "", sci_out_escaped);
+}
+
+sc_status sc_print_json_string(sc_writer *writer, const char *text)
+{
+    return print_users_text(writer, text, sci_json_string);
+}

@@ -1,0 +1,40 @@
+/* One report on its way out: its text buffer, its options, and the names of its frames. */
+#ifndef SCI_REPORT_REPORT_H
+#define SCI_REPORT_REPORT_H
+
+#include "base/out.h"
+#include "report/frames.h"
+
+struct sci_report {
+    struct sci_out *out;
+    struct sci_frame_reader reader;
+    bool is_json, has_color;
+    sc_status status; /* What the report has had to leave out. */
+};
+
+/* Returns a writer's options, or else the process's. Never NULL. */
+const sc_report_options *sci_report_options(const sc_writer *writer);
+
+/* A report that is part of `out`, which has begun. */
+void sci_report_open(struct sci_report *report, struct sci_out *out);
+sc_status sci_report_close(struct sci_report *report);
+
+/* A report that is all of `out`. Ending it returns the writer's status, or else the report's. */
+void sci_report_begin(struct sci_report *report, struct sci_out *out, sc_writer *writer);
+sc_status sci_report_end(struct sci_report *report);
+
+/* Terminal attributes, as the numbers of SGR sequences. */
+enum sci_ink { SCI_INK_PLAIN = 0, SCI_INK_THREAD = 1, SCI_INK_FUNCTION = 33, SCI_INK_SOURCE = 36 };
+/* Does nothing in a report without colour. */
+void sci_report_ink(struct sci_report *report, enum sci_ink ink);
+
+/* Returns `path` less the options' prefix. */
+const char *sci_short_path(const sc_report_options *options, const char *path);
+const char *sci_base_name(const char *path);
+
+/* Trims and prints a stack, as text or JSON. */
+void sci_report_stack(struct sci_report *report, struct sci_stack stack);
+/* Prints where the address last read lies, as ` (module+0xoffset)`. */
+void sci_report_module(struct sci_report *report);
+
+#endif

@@ -1,0 +1,92 @@
+/* Finds the outer frames that only start a process, a thread or a global constructor.
+ * Distributions strip libc and the loader, so most of those frames are known only by module. */
+#include "base/bytes.h"
+#include "report/frames.h"
+#include "report/report.h"
+
+enum {
+    /* Room for libc's frames, and for the wrappers of a few runtimes. */
+    MAX_START_UP_FRAMES = 8,
+    /* clone and start_thread, or _start and __libc_start_call_main. */
+    MAX_UNNAMED_LIBC_FRAMES = 2,
+    /* _dl_start_user, _dl_init and call_init. */
+    MAX_UNNAMED_LOADER_FRAMES = 3
+};
+
+/* In these lists a space ends each name, and a '*' stands for any rest. */
+static const char reserved_start_up_names[] =
+    "_start _start_c _init __libc_start_* __libc_csu_init __do_global_ctors* _dl_start* _dl_init "
+    "__clone* __GI___clone* _pthread_start libc_start_* ";
+/* A program may use these too. */
+static const char common_start_up_names[] =
+    "clone clone3 thread_start start_thread start start_c11 call_init do_init_fini ";
+static const char libc_file_names[] = "libc.so* libc-2.* libpthread* ld-musl-* ";
+static const char loader_file_names[] = "ld-linux* ld-2.* ";
+
+/* Ignores a symbol's version, and the suffix of a compiler's copy, as in call_init.part.0. */
+static bool is_listed_name(const char *name, const char *list)
+{
+    while (name && *list) {
+        const char *rest = name;
+        for (; *list != ' ' && *list == *rest; list++)
+            rest++;
+        if (*list == '*' || (*list == ' ' && (!*rest || *rest == '.' || *rest == '@')))
+            return true;
+        while (*list++ != ' ')
+            continue;
+    }
+    return false;
+}
+
+/* What has been seen of a stack, from its outermost frame inwards. */
+struct start_up_scan {
+    size_t count, unnamed_count;
+    bool met_system_module;
+    bool is_over; /* The user's code has begun. */
+};
+
+static bool continues_start_up(struct start_up_scan *scan, const char *name, const char *module)
+{
+    const char *file = module ? sci_base_name(module) : NULL;
+    size_t unnamed_limit = is_listed_name(file, libc_file_names)     ? MAX_UNNAMED_LIBC_FRAMES
+                           : is_listed_name(file, loader_file_names) ? MAX_UNNAMED_LOADER_FRAMES
+                                                                     : 0;
+    bool is_system = unnamed_limit > 0;
+    scan->met_system_module |= is_system;
+    if (!name)
+        return scan->unnamed_count++ < unnamed_limit;
+    /* In a static program there is no system module, and any frame may be libc's. */
+    return is_listed_name(name, reserved_start_up_names) ||
+           (is_listed_name(name, common_start_up_names) && is_system == scan->met_system_module);
+}
+
+size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci_stack *stack)
+{
+    const sc_place *place = &reader->place;
+    struct start_up_scan scan = {0};
+    size_t end = stack->end;
+    if (stack->is_cut)
+        return end;
+    for (size_t index = end; index-- > stack->first && scan.count++ < MAX_START_UP_FRAMES;) {
+        sci_read_frames(reader, stack, index);
+        const char *name =
+            place->frame_count ? place->frames[place->frame_count - 1].raw_function : NULL;
+        if (is_listed_name(name, "main "))
+            return index + 1;
+        /* These two call the user's code, whatever called them: a stripped _start, or a wrapper. */
+        if (is_listed_name(name, "__libc_start_main* sci_thread_start ")) {
+            end = index;
+            scan.is_over = name[0] != '_';
+            scan.met_system_module = false;
+        }
+        if (scan.is_over || !continues_start_up(&scan, name, place->module)) {
+            scan.is_over = true;
+            continue;
+        }
+        /* One nameless frame proves nothing: the walk may just have stopped inside libc. */
+        if (name || scan.count > 1)
+            end = index;
+        scan.is_over = is_listed_name(name, "start_thread ");
+    }
+    return end;
+}

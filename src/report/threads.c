@@ -1,0 +1,121 @@
+/* The lines that a thread history and an ancestry share, as text and as JSON. */
+#include "report/threads.h"
+
+#include "report/json.h"
+
+static const char thread_state_words[][sizeof "finished"] = {
+    [SC_THREAD_CREATED] = "created",   [SC_THREAD_RUNNING] = "running",
+    [SC_THREAD_FINISHED] = "finished", [SC_THREAD_JOINED] = "joined",
+    [SC_THREAD_DETACHED] = "detached",
+};
+
+static const char thread_kind_words[][sizeof "regular"] = {
+    [SC_THREAD_REGULAR] = "regular", [SC_THREAD_WORKER] = "worker", [SC_THREAD_FIBER] = "fiber"};
+
+void sci_thread_report_begin(struct sci_thread_report *threads, sc_writer *writer, sc_depot *depot)
+{
+    sci_report_begin(&threads->report, &threads->out, writer);
+    threads->depot = depot;
+    threads->has_groups = threads->in_group = false;
+    if (threads->report.is_json)
+        sci_out_text(&threads->out, "{\"groups\":[");
+}
+
+/* Prints `T1/4101 (worker)`, or as much of it as is known. */
+static void print_thread_label(struct sci_report *report, sc_thread_id id,
+                               const sc_thread_info *info)
+{
+    struct sci_out *out = report->out;
+    sci_report_ink(report, SCI_INK_THREAD);
+    sci_out_format(out, "T%lld", (long long)sc_thread_number(id));
+    sci_report_ink(report, SCI_INK_PLAIN);
+    if (!info) {
+        if (id != SC_THREAD_NONE)
+            sci_out_text(out, " [dropped]");
+        return;
+    }
+    if (info->os_id)
+        sci_out_format(out, "/%llu", (unsigned long long)info->os_id);
+    if (info->name[0]) {
+        sci_out_text(out, " (");
+        sci_out_escaped(out, info->name);
+        sci_out_text(out, ")");
+    }
+}
+
+static void print_thread_text(struct sci_report *report, const sc_thread_info *thread,
+                              const sc_thread_info *parent)
+{
+    sci_out_text(report->out, "Thread ");
+    print_thread_label(report, thread->id, thread);
+    sci_out_text(report->out, " was created by ");
+    print_thread_label(report, thread->parent, parent);
+    if (thread->state == SC_THREAD_CREATED)
+        sci_out_text(report->out, " [not started]");
+    else if (thread->state != SC_THREAD_RUNNING)
+        sci_out_format(report->out, " [%s]", thread_state_words[thread->state]);
+    sci_out_text(report->out, "\n");
+}
+
+static void print_thread_json(struct sci_out *out, const sc_thread_info *thread,
+                              const sc_thread_info *parent)
+{
+    sci_out_format(out, "{\"number\":%lld", (long long)sc_thread_number(thread->id));
+    if (thread->os_id)
+        sci_out_format(out, ",\"os_id\":%llu", (unsigned long long)thread->os_id);
+    sci_json_member(out, "name", thread->name[0] ? thread->name : NULL);
+    sci_json_member(out, "state", thread_state_words[thread->state]);
+    sci_json_member(out, "kind", thread_kind_words[thread->kind]);
+    if (thread->parent != SC_THREAD_NONE)
+        sci_out_format(out, ",\"parent\":%lld%s", (long long)sc_thread_number(thread->parent),
+                       parent ? "" : ",\"parent_dropped\":true");
+    sci_out_text(out, "}");
+}
+
+void sci_report_thread(struct sci_thread_report *threads, const sc_thread_info *thread,
+                       const sc_thread_info *parent)
+{
+    struct sci_out *out = &threads->out;
+    if (threads->report.is_json) {
+        if (threads->has_groups)
+            sci_out_text(out, ",");
+        if (!threads->in_group)
+            sci_out_text(out, "{\"threads\":[");
+        print_thread_json(out, thread, parent);
+    } else {
+        if (threads->has_groups && !threads->in_group)
+            sci_out_text(out, "\n");
+        print_thread_text(&threads->report, thread, parent);
+    }
+    threads->has_groups = threads->in_group = true;
+}
+
+void sci_report_end_group(struct sci_thread_report *threads, sc_stack_id stack)
+{
+    if (threads->report.is_json)
+        sci_out_text(&threads->out, "],\"stack\":");
+    sci_report_stack(&threads->report, sci_stack_in_depot(threads->depot, stack));
+    if (threads->report.is_json)
+        sci_out_text(&threads->out, "}");
+    threads->in_group = false;
+}
+
+sc_status sci_thread_report_end(struct sci_thread_report *threads, uint64_t dropped,
+                                const char *note)
+{
+    struct sci_out *out = &threads->out;
+    if (threads->report.is_json) {
+        sci_out_format(out, "],\"dropped\":%llu", (unsigned long long)dropped);
+        sci_json_member(out, "note", note);
+        sci_out_text(out, "}");
+    } else {
+        if (threads->has_groups && (dropped || note))
+            sci_out_text(out, "\n");
+        if (dropped)
+            sci_out_format(out, "<%llu ended thread%s dropped>\n", (unsigned long long)dropped,
+                           dropped == 1 ? "" : "s");
+        if (note)
+            sci_out_format(out, "<%s>\n", note);
+    }
+    return sci_report_end(&threads->report);
+}
