@@ -52,16 +52,20 @@ static void read_return_type(struct cxx_parser *parser)
         sci_cxx_push(parser, 0);
 }
 
-/* c++filt leaves it out where it could be taken for the type of something else. */
-static void hide_return_type(struct cxx_parser *parser, cxx_id entity)
+/* c++filt leaves out a return type that could be taken for that of something else: in a function
+ * that encloses a local name, and in a local function that is only part of the whole name. */
+static void end_encoding(struct cxx_parser *parser)
 {
-    if (cxx_form_of(parser, entity) == CXX_ENCODING)
-        parser->nodes[parser->nodes[entity].operands[2]].operands[1] = 0;
+    const struct cxx_task *user = parser->task - 2; /* Beyond the NAMED_ENTITY. */
+    bool is_local = cxx_form_of(parser, parser->values[parser->task->first_value]) == CXX_LOCAL;
+    if (user->form == CXX_LOCAL || (is_local && user->form != CXX_MANGLED_NAME))
+        parser->nodes[*cxx_newest(parser)].operands[1] = 0;
+    if (parser->habits_that_apply & CXX_FORGETS_VARIABLES)
+        sci_cxx_check_lambda_call(parser);
 }
 
 static void read_local_entity(struct cxx_parser *parser)
 {
-    hide_return_type(parser, *cxx_newest(parser));
     if (cxx_accept(parser, 's'))
         sci_cxx_push_new(parser, CXX_STRING_LITERAL, 0, 0);
     else if (cxx_accept(parser, 'd'))
@@ -141,6 +145,9 @@ void sci_cxx_read_encoding_part(struct cxx_parser *parser, enum cxx_goal goal)
         break;
     case GOAL_LOCAL_ENTITY:
         read_local_entity(parser);
+        break;
+    case GOAL_END_ENCODING:
+        end_encoding(parser);
         break;
     default:
         skip_discriminator(parser);

@@ -1,18 +1,39 @@
 /* Reads expressions and literals, which occur in template arguments, array bounds and decltype. */
 #include "symbolize/demangle/parser.h"
 
+/* Whether a template parameter or a decltype follows the `N` that is next. */
+static bool is_dependent_scope_next(struct cxx_parser *parser)
+{
+    const char *start = parser->next++;
+    bool is_dependent = start[1] == 'T' || start[1] == 'D';
+    if (start[1] == 'S') {
+        cxx_form form = cxx_form_of(parser, sci_cxx_read_substitution(parser));
+        is_dependent =
+            form == CXX_PARAMETER || form == CXX_DECLTYPE || form == CXX_DECLTYPE_OF_NAME;
+    }
+    parser->next = start;
+    return is_dependent;
+}
+
 /* After `sr`. */
 static void read_unresolved_name(struct cxx_parser *parser)
 {
-    bool is_ambiguous = cxx_is_digit(*parser->next);
-    parser->met_ambiguous_scope |= is_ambiguous;
-    bool has_levels = is_ambiguous && !parser->scopes_are_types;
-    sci_cxx_start(parser, has_levels ? CXX_LEVELED_ID : CXX_SCOPED_ID, 0);
+    cxx_form form = CXX_SCOPED_ID;
+    if (cxx_is_digit(*parser->next) && !sci_cxx_assumes(parser, CXX_SCOPE_IS_TYPE)) {
+        form = CXX_LEVELED_ID;
+    } else if (*parser->next == 'N' && is_dependent_scope_next(parser)) {
+        form = CXX_DEPENDENT_ID;
+        parser->next++;
+    }
+    sci_cxx_start(parser, form, 0);
 }
 
-/* Unlike the prefixes of a nested name, these make no substitutions. */
 static void read_qualifier_level(struct cxx_parser *parser)
 {
+    struct cxx_task *task = parser->task;
+    if (task->form == CXX_DEPENDENT_ID && task->has_level)
+        sci_cxx_remember_unless(parser, CXX_FORGETS_LEVELS);
+    task->has_level = true;
     if (cxx_accept(parser, 'E'))
         return;
     cxx_come_back(parser);

@@ -42,6 +42,11 @@ static void read_source_name(struct cxx_parser *parser)
 
 static void read_operator_name(struct cxx_parser *parser)
 {
+    if (parser->next[0] == 'v' && cxx_is_digit(parser->next[1])) { /* A vendor's own. */
+        parser->next += 2;
+        sci_cxx_push_new(parser, CXX_OPERATOR_WORD, sci_cxx_read_identifier(parser), 0);
+        return;
+    }
     cxx_id symbol = sci_cxx_read_operator(parser);
     bool is_word = cxx_is_lower(sci_cxx_operators[parser->nodes[symbol].leaf.number].symbol[0]);
     sci_cxx_push_new(parser, is_word ? CXX_OPERATOR_WORD : CXX_OPERATOR_NAME, symbol, 0);
@@ -81,11 +86,16 @@ static void read_structor(struct cxx_parser *parser, cxx_form form)
 
 static void read_untagged_name(struct cxx_parser *parser)
 {
-    if (cxx_accept(parser, 'L') || cxx_is_digit(*parser->next)) {
+    if (cxx_is_digit(*parser->next)) {
         read_source_name(parser);
+    } else if (cxx_accept(parser, 'L')) { /* Internal linkage. */
+        read_source_name(parser);
+        sci_cxx_read_encoding_part(parser, GOAL_DISCRIMINATOR);
     } else if (cxx_accept(parser, 'C')) {
-        read_structor(parser, cxx_accept(parser, 'I') ? CXX_INHERITED_CONSTRUCTOR : CXX_CONSTRUCTOR);
-    } else if (sci_cxx_start_among(parser, CXX_CONVERSION, CXX_LAMBDA)) {
+        read_structor(parser,
+                      cxx_accept(parser, 'I') ? CXX_INHERITED_CONSTRUCTOR : CXX_CONSTRUCTOR);
+    } else if (sci_cxx_start_among(parser, CXX_CONVERSION, CXX_LAMBDA) ||
+               sci_cxx_start_among(parser, CXX_DESTRUCTOR_OF_TYPE, CXX_DESTRUCTOR_OF_TYPE)) {
         return;
     } else if (cxx_accept(parser, 'D')) {
         read_structor(parser, CXX_DESTRUCTOR);
@@ -176,11 +186,13 @@ static void read_next_prefix(struct cxx_parser *parser)
         end_nested_name(parser);
         return;
     }
-    if (!is_known)
+    bool is_variable = cxx_accept(parser, 'M'); /* Its initializer holds a lambda. */
+    if (!is_known && is_variable)
+        sci_cxx_remember_unless(parser, CXX_FORGETS_VARIABLES);
+    else if (!is_known)
         sci_cxx_remember(parser);
     parser->task->prefix_is_known = false;
     cxx_come_back(parser);
-    cxx_accept(parser, 'M'); /* The prefix is a variable whose initializer holds a lambda. */
     if (cxx_accept(parser, 'I'))
         sci_cxx_start(parser, CXX_TEMPLATE, 1);
     else

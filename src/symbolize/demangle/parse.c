@@ -62,7 +62,8 @@ static cxx_id build_cxx_list(struct cxx_parser *parser, const cxx_id *items, siz
 static cxx_id build_cxx_node(struct cxx_parser *parser, cxx_form form, const cxx_id *operands,
                              size_t count)
 {
-    cxx_id id = sci_cxx_make(parser, form, count > 0 ? operands[0] : 0, count > 1 ? operands[1] : 0);
+    cxx_id id =
+        sci_cxx_make(parser, form, count > 0 ? operands[0] : 0, count > 1 ? operands[1] : 0);
     if (id && count > 2)
         parser->nodes[id].operands[2] = operands[2];
     return id;
@@ -130,7 +131,7 @@ static void take_cxx_step(struct cxx_parser *parser)
         sci_cxx_read_expression_part(parser, step);
 }
 
-static void run_cxx_parser(struct cxx_parser *parser, struct cxx_tree *tree, bool scopes_are_types)
+void sci_cxx_parse_with(struct cxx_parser *parser, struct cxx_tree *tree, unsigned habits)
 {
     size_t capacity = tree->scratch_bytes / (sizeof(struct cxx_task) + 2 * sizeof(cxx_id));
     cxx_id *ids = tree->scratch;
@@ -146,7 +147,8 @@ static void run_cxx_parser(struct cxx_parser *parser, struct cxx_tree *tree, boo
         .values = ids,
         .substitutions = ids + capacity,
         .stack_capacity = (uint32_t)capacity,
-        .scopes_are_types = scopes_are_types,
+        .habits = habits,
+        .first_disputed = UINT32_MAX,
     };
     /* Node 0, and a value and a task under all the others. */
     sci_cxx_push_new(parser, CXX_NONE, 0, 0);
@@ -157,13 +159,4 @@ static void run_cxx_parser(struct cxx_parser *parser, struct cxx_tree *tree, boo
     if (*parser->next != '\0')
         sci_cxx_refuse(parser);
     tree->root = *cxx_newest(parser);
-}
-
-enum cxx_outcome sci_cxx_parse(struct cxx_tree *tree)
-{
-    struct cxx_parser parser;
-    run_cxx_parser(&parser, tree, false);
-    if (parser.outcome == CXX_REFUSED && parser.met_ambiguous_scope)
-        run_cxx_parser(&parser, tree, true);
-    return parser.outcome;
 }

@@ -7,9 +7,22 @@
 
 #include "symbolize/demangle/tree.h"
 
+/* Where compilers mangle differently and the name does not say which one did: see habits.c. */
+enum cxx_habit {
+    /* `sr1A1B` is all of A::B for gcc, where for clang it begins A::B::. */
+    CXX_SCOPE_IS_TYPE = 1,
+    /* gcc before 13 makes no substitution for a variable whose initializer holds a lambda. */
+    CXX_FORGETS_VARIABLES = 2,
+    /* clang makes none for T::A in the expression T::A::b. */
+    CXX_FORGETS_LEVELS = 4,
+};
+
 struct cxx_task {
     cxx_form form;
-    bool prefix_is_known; /* NESTED_NAME: the prefix so far must not become a new substitution. */
+    union {
+        bool prefix_is_known; /* NESTED_NAME: the name so far is a substitution already. */
+        bool has_level;       /* DEPENDENT_ID: the name so far is more than its first type. */
+    };
     uint16_t next_step;
     uint16_t first_value;
     cxx_id outer_class_name; /* The parser's class_name when the task started. */
@@ -24,11 +37,14 @@ struct cxx_parser {
     uint32_t node_count, node_capacity;
     uint32_t value_count, substitution_count, stack_capacity;
     enum cxx_outcome outcome;
-    cxx_id class_name; /* What a constructor here would be called. */
-    /* `sr1A1B` begins A::B for gcc, and A::B:: for clang. The second is tried first. */
-    bool met_ambiguous_scope, scopes_are_types;
+    cxx_id class_name;                  /* What a constructor here would be called. */
+    unsigned habits, habits_that_apply; /* Sets of enum cxx_habit. */
+    uint32_t first_disputed; /* From here on, the numbers of substitutions depend on the habits. */
+    bool used_disputed;
 };
 
+/* Parses the whole name as if a compiler with these habits had mangled it. */
+void sci_cxx_parse_with(struct cxx_parser *parser, struct cxx_tree *tree, unsigned habits);
 void sci_cxx_refuse(struct cxx_parser *parser);
 /* Returns a new node, or 0 if there is no room. */
 cxx_id sci_cxx_make(struct cxx_parser *parser, cxx_form form, uint16_t first, uint16_t second);
@@ -40,6 +56,15 @@ void sci_cxx_remember(struct cxx_parser *parser);
 void sci_cxx_start(struct cxx_parser *parser, cxx_form form, unsigned taken);
 /* Ends the innermost task, whatever is left of its row. */
 void sci_cxx_finish(struct cxx_parser *parser);
+
+/* habits.c */
+
+/* Notes that the habit matters to this name, and returns whether it is assumed. */
+bool sci_cxx_assumes(struct cxx_parser *parser, enum cxx_habit habit);
+/* Remembers the newest value, unless the habit of forgetting it is assumed. */
+void sci_cxx_remember_unless(struct cxx_parser *parser, enum cxx_habit habit);
+/* At the end of an ENCODING: refuses a lambda's operator() that has other parameters than it. */
+void sci_cxx_check_lambda_call(struct cxx_parser *parser);
 
 /* tokens.c */
 

@@ -40,6 +40,8 @@ static void visit_cxx_node(struct cxx_printer *printer, struct cxx_view view)
         else if (view.part >= CXX_RIGHT)
             return;
     }
+    if ((form == CXX_MEMBER || form == CXX_TEXT) && sci_cxx_put_plain_name(printer, view.id))
+        return;
     int32_t length = CXX_NO_PACK;
     if (form == CXX_EXPANSION || form == CXX_EXPRESSION_EXPANSION)
         length = sci_cxx_pack_length(printer, cxx_operand(printer, view, 0));
@@ -227,12 +229,14 @@ enum cxx_outcome sci_cxx_print(const struct cxx_tree *tree, struct cxx_output *o
         .output = {output->text, output->capacity, 0},
     };
     frames[0] = (struct cxx_frame){0}; /* The scope with no arguments. */
-    visit_cxx_node(&printer, (struct cxx_view){.id = tree->root, .pack_index = CXX_WHOLE_PACK});
+    visit_cxx_node(&printer, (struct cxx_view){.id = tree->root, .pack_index = CXX_NOT_EXPANDING});
     while (printer.outcome == CXX_UNDERSTOOD && printer.frame > frames) {
         if (printer.frame->form == CXX_LIST)
             continue_cxx_list(&printer);
         else
             continue_cxx_format(&printer);
+        if (printer.output.length > CXX_MAX_OUTPUT_BYTES)
+            printer.outcome = CXX_REFUSED;
     }
     output->length = printer.output.length;
     return printer.outcome;

@@ -7,14 +7,16 @@
 
 #include "symbolize/demangle/tree.h"
 
-enum { CXX_WHOLE_PACK = UINT16_MAX, CXX_NO_PACK = -1 };
+/* A pack must not occur outside an expansion. In a fold, it stands for all of its elements. */
+enum { CXX_NOT_EXPANDING = UINT16_MAX, CXX_WHOLE_PACK = UINT16_MAX - 1 };
+enum { CXX_NO_PACK = -1 };
 
 /* A node, and what its template parameters mean. */
 struct cxx_view {
     cxx_id id;
     /* The frame of the ENCODING, TEMPLATE or LAMBDA that they belong to, or 0. */
     uint16_t scope;
-    uint16_t pack_index; /* The element that a pack stands for, or CXX_WHOLE_PACK. */
+    uint16_t pack_index; /* The element that a pack stands for, or one of the two above. */
     uint8_t part;        /* An enum cxx_part. */
     /* A bit for each of CONST, VOLATILE and RESTRICT that is about to be printed anyway. */
     uint8_t outer_qualifiers;
@@ -84,6 +86,10 @@ void sci_cxx_put(struct cxx_printer *printer, const char *text, size_t length);
 void sci_cxx_put_letter(struct cxx_printer *printer, char letter);
 void sci_cxx_put_string(struct cxx_printer *printer, const char *text);
 void sci_cxx_put_number(struct cxx_printer *printer, uint32_t number);
+/* Most of a name is identifiers such as `a::b::c`, which need no frames. Prints one of those, or
+ * returns false for any other node. */
+bool sci_cxx_put_plain_name(struct cxx_printer *printer, cxx_id id);
+/* Prints a NUMBER, an OPERATOR or a lambda's PARAMETER. */
 void sci_cxx_put_leaf(struct cxx_printer *printer, struct cxx_view view);
 
 /* declarators.c */

@@ -25,7 +25,8 @@ static cxx_id argument_of_parameter(struct cxx_printer *printer, struct cxx_view
 
 struct cxx_view sci_cxx_resolve(struct cxx_printer *printer, struct cxx_view view)
 {
-    while (cxx_viewed_form(printer, view) == CXX_PARAMETER && !is_lambda_scope(printer, view.scope)) {
+    while (cxx_viewed_form(printer, view) == CXX_PARAMETER &&
+           !is_lambda_scope(printer, view.scope)) {
         view.id = argument_of_parameter(printer, view);
         if (cxx_viewed_form(printer, view) == CXX_PACK && view.pack_index != CXX_WHOLE_PACK)
             view.id = sci_cxx_item(printer, printer->nodes[view.id].operands[0], view.pack_index);
@@ -65,7 +66,8 @@ int32_t sci_cxx_pack_length(struct cxx_printer *printer, struct cxx_view pattern
     while (cxx_may_visit(printer)) {
         const struct cxx_node *node = &printer->nodes[pattern.id];
         if (node->form == CXX_PARAMETER) {
-            const struct cxx_node *argument = &printer->nodes[argument_of_parameter(printer, pattern)];
+            const struct cxx_node *argument =
+                &printer->nodes[argument_of_parameter(printer, pattern)];
             if (argument->form == CXX_PACK)
                 return cxx_list_length(printer, argument->operands[0]);
         }
@@ -102,7 +104,7 @@ struct cxx_view sci_cxx_enter_operand(const struct cxx_printer *printer, unsigne
     cxx_form form = frame->form;
     if (form == CXX_LAMBDA || (form == CXX_ENCODING && index == 2 && node->operands[1])) {
         view.scope = (uint16_t)(frame - printer->frames);
-        view.pack_index = CXX_WHOLE_PACK;
+        view.pack_index = CXX_NOT_EXPANDING;
     } else if (form == CXX_CONVERSION) {
         view.scope = scope_of_conversion(printer);
     } else if (cxx_is_among(form, CXX_CONST, CXX_RESTRICT)) {

@@ -1,5 +1,6 @@
 /* Reads template arguments, declarations of template parameters, and constraints. Constraints, and
- * the declarations that may precede arguments, are read for their substitutions and then dropped. */
+ * the declarations that may precede arguments, are read for their substitutions and then dropped.
+ */
 #include "symbolize/demangle/parser.h"
 
 static bool is_declaration_next(const struct cxx_parser *parser)

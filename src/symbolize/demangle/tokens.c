@@ -129,6 +129,7 @@ cxx_id sci_cxx_read_substitution(struct cxx_parser *parser)
         return read_std_abbreviation(parser);
     parser->next++;
     uint16_t index = sci_cxx_read_index(parser, 36);
+    parser->used_disputed |= index >= parser->first_disputed;
     if (index < parser->substitution_count)
         return parser->substitutions[index];
     sci_cxx_refuse(parser);

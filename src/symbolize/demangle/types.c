@@ -57,7 +57,8 @@ static void read_sized_float(struct cxx_parser *parser)
     sci_cxx_skip_digits(parser);
     if (parser->next == start)
         sci_cxx_refuse(parser);
-    if (parser->next == start + 2 && start[0] == '1' && start[1] == '6' && cxx_accept(parser, 'b')) {
+    if (parser->next == start + 2 && start[0] == '1' && start[1] == '6' &&
+        cxx_accept(parser, 'b')) {
         sci_cxx_push_new(parser, CXX_BFLOAT16, 0, 0);
         return;
     }
