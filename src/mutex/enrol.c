@@ -119,10 +119,11 @@ static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool ou
         if (entry->taken_by == self || sci_find_held(self, lock->mutex))
             continue;
         out_of_order |= last && last->table != lock->table;
-        if (!out_of_order && !(last && may_wait_for(lock, last)))
+        if (!sci_spin_for_mutex(lock->mutex, false)) {
+            if (out_of_order || (last && may_wait_for(lock, last)))
+                return entry;
             sci_wait_for_mutex(lock->mutex, false);
-        else if (!sci_spin_for_mutex(lock->mutex, false))
-            return entry;
+        }
         note_taken(entry, self);
         last = lock;
     }

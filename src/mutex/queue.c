@@ -16,8 +16,9 @@
 #include "mutex/held.h"
 
 enum {
-    SPIN_TRIES = 7,
-    FIRST_SPIN_PAUSES = 4,
+    SPIN_TRIES = 4,
+    SPIN_PAUSES = 64,
+    OPEN_LOOKS = 4,
     LOSSES_BEFORE_RESERVING = 4,
     FIRST_NAP_US = 250,
     LONGEST_NAP_US = 1 << 20,
@@ -111,23 +112,36 @@ static void set_reserved(sc_mutex *mutex, bool reserved)
                           memory_order_relaxed);
 }
 
-/* Each look steals the holder's cache line, so the looks get further apart. */
+/* True if the mutex could be taken at each of `looks` looks in a row. */
+static bool stays_open(sc_mutex *mutex, bool shared, unsigned looks)
+{
+    for (; looks > 0; looks--) {
+        sci_cpu_relax();
+        if (sci_mutex_holders(mutex) & (shared ? SCI_WRITER : UINT32_MAX))
+            return false;
+    }
+    return true;
+}
+
+/* The first try is at once, for a mutex that is held briefly. If that fails the mutex is busy. To
+ * snatch it between two uses by one thread would move it from CPU to CPU and slow both, so later
+ * tries are far apart and wait for it to stay open. */
 static bool spin(sc_mutex *mutex, bool shared, bool is_first)
 {
     for (unsigned attempt = 0; attempt < SPIN_TRIES; attempt++) {
-        bool may_take = is_first || !(sci_mutex_tag(mutex) & SCI_RESERVED);
-        uint32_t in_the_way = sci_mutex_holders(mutex) & (shared ? SCI_WRITER : UINT32_MAX);
-        if (may_take && !in_the_way && sci_take_mutex(mutex, shared))
-            return true;
-        for (unsigned pause = 0; pause < (unsigned)FIRST_SPIN_PAUSES << attempt; pause++)
+        for (unsigned pause = 0; pause < attempt * SPIN_PAUSES; pause++)
             sci_cpu_relax();
+        bool reserved = sci_mutex_tag(mutex) & SCI_RESERVED;
+        if ((is_first || !reserved) && stays_open(mutex, shared, attempt ? OPEN_LOOKS : 1) &&
+            sci_take_mutex(mutex, shared))
+            return true;
     }
     return false;
 }
 
 bool sci_spin_for_mutex(sc_mutex *mutex, bool shared)
 {
-    return spin(mutex, shared, false);
+    return sci_take_mutex(mutex, shared) || spin(mutex, shared, false);
 }
 
 /* For a first waiter that now holds its mutex. Returns a waiter to wake, or NULL. */
@@ -149,7 +163,8 @@ static struct waiter *leave_queue(struct wait_queue *queue, struct waiter *self)
 
 void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
 {
-    if (spin(mutex, shared, false))
+    /* Where others sleep already, more threads want the mutex than it can serve. */
+    if (!sci_mutex_may_have_waiters(mutex) && spin(mutex, shared, false))
         return;
     struct wait_queue *queue = queue_of((uintptr_t)mutex);
     struct waiter self = {.mutex = mutex, .shared = shared};

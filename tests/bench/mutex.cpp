@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <pthread.h>
@@ -98,7 +99,7 @@ struct Llvm {
 #endif
 
 /* Returns nanoseconds a pair. Even one worker is a second thread, so glibc uses its atomics. */
-template <class Mutex> double time_pairs(unsigned thread_count)
+template <class Mutex> double time_pairs(unsigned thread_count, unsigned work)
 {
     struct alignas(128) {
         uint64_t counter = 0;
@@ -111,11 +112,14 @@ template <class Mutex> double time_pairs(unsigned thread_count)
     for (std::thread &thread : threads)
         thread = std::thread([&] {
             uint64_t done = 0;
-            for (; !stop.load(std::memory_order_relaxed); done++)
+            for (; !stop.load(std::memory_order_relaxed); done++) {
                 shared.mutex.count(shared.counter);
+                for (uint64_t step = 0, value = done; step < work; step++)
+                    asm volatile("" : "+r"(value *= value));
+            }
             pairs += done;
         });
-    std::this_thread::sleep_for(std::chrono::milliseconds(40));
+    std::this_thread::sleep_for(std::chrono::milliseconds(25));
     stop = true;
     for (std::thread &thread : threads)
         thread.join();
@@ -126,7 +130,7 @@ template <class Mutex> double time_pairs(unsigned thread_count)
 
 const struct Contender {
     const char *name;
-    double (*time)(unsigned thread_count);
+    double (*time)(unsigned thread_count, unsigned work);
 } contenders[] = {
     {"sancommon", time_pairs<Ours>}, {"pthread", time_pairs<Pthread>},
 #ifdef WITH_ABSL
@@ -140,21 +144,26 @@ const struct Contender {
 #endif
 };
 
-void compare(unsigned thread_count, double target)
+/* A virtual machine's CPUs move about, so the ratio is taken within each round. */
+void compare(unsigned thread_count, unsigned work, double target)
 {
-    constexpr size_t ROUNDS = 7, COUNT = std::size(contenders);
-    double samples[COUNT][ROUNDS], medians[COUNT];
-    for (size_t round = 0; round < ROUNDS; round++)
-        for (size_t index = 0; index < COUNT; index++)
-            samples[index][round] = contenders[index].time(thread_count);
-    std::printf("  %u thread(s), ns a pair:", thread_count);
+    constexpr size_t ROUNDS = 11, COUNT = std::size(contenders);
+    double samples[COUNT][ROUNDS], ratios[COUNT][ROUNDS];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        for (size_t index = 0; index < COUNT; index++) {
+            samples[index][round] = contenders[index].time(thread_count, work);
+            ratios[index][round] = samples[index][round] / samples[0][round];
+        }
+    }
+    std::printf("  %u thread(s), %u multiplies between pairs, ns a pair:", thread_count, work);
+    double least_ratio = INFINITY;
     for (size_t index = 0; index < COUNT; index++) {
-        medians[index] = median(samples[index], ROUNDS);
-        std::printf("  %s %.1f", contenders[index].name, medians[index]);
+        std::printf("  %s %.1f", contenders[index].name, median(samples[index], ROUNDS));
+        if (index > 0)
+            least_ratio = std::min(least_ratio, median(ratios[index], ROUNDS));
     }
     std::printf("\n");
-    print_at_least("speed over the best peer's",
-                   *std::min_element(medians + 1, medians + COUNT) / medians[0], target);
+    print_at_least("speed over the best peer's", least_ratio, target);
 }
 
 } // namespace
@@ -162,7 +171,9 @@ void compare(unsigned thread_count, double target)
 int main()
 {
     std::printf("Mutex\n");
-    compare(1, 1.0);
-    compare(2, 0.9);
-    compare(8, 0.9);
+    compare(1, 0, 1.0);
+    for (unsigned work : {0, 100}) {
+        compare(2, work, 0.9);
+        compare(8, work, 0.9);
+    }
 }
