@@ -61,57 +61,76 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
 }
 
 /* The short path has made a record, but found the mutex held. */
-SCI_NOINLINE static bool lock_contended(struct sci_thread *self, sc_mutex *mutex, bool shared,
-                                        bool waits)
+SCI_NOINLINE static void lock_contended(sc_mutex *mutex, bool shared, struct sci_thread *self)
 {
-    uint32_t count = self->locals.held_count;
-    if (waits && !self->locals.fork_depth) {
-        sci_wait_for_mutex(mutex, shared);
-        return true;
+    if (self->locals.fork_depth) {
+        uint32_t count = self->locals.held_count;
+        uintptr_t place = self->held[count - 1].place;
+        sci_pop_held(self, count);
+        lock_with_full_check(mutex, shared, true, place);
+        return;
     }
-    uintptr_t place = self->held[count - 1].place;
-    sci_pop_held(self, count);
-    return self->locals.fork_depth && lock_with_full_check(mutex, shared, waits, place);
+    sci_wait_for_mutex(mutex, shared);
+    sci_race_acquire(mutex);
 }
 
-SCI_INLINE bool lock_mutex(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
+SCI_INLINE struct sci_thread *short_path_thread(void)
 {
-    struct sci_thread *self = SCI_TLS ? sci_tls_get() : sci_thread_find();
-    sc_lock_table *table = mutex->table;
-    uint32_t type = sci_mutex_tag(mutex); /* Out of range while the mutex is reserved. */
-    if (SCI_UNLIKELY(!self || !table || type >= SC_MAX_LOCK_TYPES || sci_race_detector_is_blind()))
-        return lock_with_full_check(mutex, shared, waits, place);
-    uint64_t forbidden = sci_forbidden_under(table, type);
-    if (SCI_UNLIKELY(!forbidden))
-        return lock_with_full_check(mutex, shared, waits, place);
+    return SCI_TLS ? sci_tls_get() : sci_thread_find();
+}
+
+/* Records the lock and returns true, if the top record is enough to clear it. */
+SCI_INLINE bool pass_short_check(struct sci_thread *self, sc_mutex *mutex, bool shared,
+                                 uintptr_t place)
+{
+    /* While the mutex is reserved, its tag is out of range. */
+    struct sci_held_lock lock = {.mutex = mutex,
+                                 .type = sci_mutex_tag(mutex),
+                                 .place = place,
+                                 .mode = shared ? SCI_HELD_SHARED : 0};
+    if (SCI_UNLIKELY(lock.type >= SC_MAX_LOCK_TYPES || !(lock.table = mutex->table) ||
+                     !(lock.forbidden = sci_forbidden_under(lock.table, lock.type))))
+        return false;
     uint32_t count = self->locals.held_count;
-    if (count > 0) {
-        const struct sci_held_lock *top = &self->held[count - 1];
-        if (SCI_UNLIKELY(count == SCI_MAX_HELD_LOCKS || !top->mutex || top->table != table ||
-                         top->forbidden >> type & 1))
-            return lock_with_full_check(mutex, shared, waits, place);
-        forbidden |= top->forbidden;
+    /* Apart, so that in the commonest case no address waits for the count. */
+    if (SCI_LIKELY(count == 0)) {
+        sci_push_held(self, 0, lock);
+        return true;
     }
-    sci_push_held(
-        self, count,
-        (struct sci_held_lock){mutex, table, place, forbidden, type, shared ? SCI_HELD_SHARED : 0});
-    return SCI_LIKELY(sci_take_mutex(mutex, shared)) || lock_contended(self, mutex, shared, waits);
+    const struct sci_held_lock *top = &self->held[count - 1];
+    if (count == SCI_MAX_HELD_LOCKS || !top->mutex || top->table != lock.table ||
+        top->forbidden >> lock.type & 1)
+        return false;
+    lock.forbidden |= top->forbidden;
+    sci_push_held(self, count, lock);
+    return true;
+}
+
+SCI_INLINE void lock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
+{
+    struct sci_thread *self = short_path_thread();
+    if (SCI_UNLIKELY(!self || !pass_short_check(self, mutex, shared, place)))
+        lock_with_full_check(mutex, shared, true, place);
+    else if (SCI_UNLIKELY(!sci_take_mutex(mutex, shared)))
+        lock_contended(mutex, shared, self);
+    else
+        sci_race_acquire(mutex);
 }
 
 /* Not inlined even by LTO, so that the return address is the caller's. */
 SCI_NOINLINE void(sc_mutex_lock)(sc_mutex *mutex)
 {
-    lock_mutex(mutex, false, true, SCI_CALLER());
+    lock_mutex(mutex, false, SCI_CALLER());
 }
 
 SCI_NOINLINE void(sc_mutex_read_lock)(sc_mutex *mutex)
 {
-    lock_mutex(mutex, true, true, SCI_CALLER());
+    lock_mutex(mutex, true, SCI_CALLER());
 }
 
 SCI_NOINLINE bool sc_mutex_try_lock(sc_mutex *mutex)
 {
-    return lock_mutex(mutex, false, false, SCI_CALLER());
+    return lock_with_full_check(mutex, false, false, SCI_CALLER());
 }
 
 /* True if a hold without a record may be this one. It then counts as released. */
@@ -143,20 +162,26 @@ SCI_NOINLINE static void unlock_with_full_check(sc_mutex *mutex, bool shared, ui
         sci_wake_if_asked((uintptr_t)mutex);
 }
 
-SCI_INLINE void unlock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
+/* Unlocks and returns true, if the mutex is that of the top one of `count` records. */
+SCI_INLINE bool unlock_top(struct sci_thread *self, uint32_t count, sc_mutex *mutex, bool shared)
 {
-    struct sci_thread *self = SCI_TLS ? sci_tls_get() : sci_thread_find();
-    uint32_t count = self ? self->locals.held_count : 0;
-    if (SCI_UNLIKELY(count == 0 || self->held[count - 1].mutex != mutex ||
-                     self->held[count - 1].mode != (shared ? SCI_HELD_SHARED : 0) ||
-                     sci_race_detector_is_blind())) {
-        unlock_with_full_check(mutex, shared, place);
-        return;
-    }
+    const struct sci_held_lock *top = &self->held[count - 1];
+    if (SCI_UNLIKELY(top->mutex != mutex || top->mode != (shared ? SCI_HELD_SHARED : 0)))
+        return false;
     bool now_free = sci_let_go_of_mutex(mutex, shared);
     sci_pop_held(self, count);
     if (now_free)
         sci_wake_if_asked((uintptr_t)mutex);
+    return true;
+}
+
+SCI_INLINE void unlock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
+{
+    struct sci_thread *self = short_path_thread();
+    uint32_t count = SCI_LIKELY(self && !sci_race_detector_is_blind()) ? self->locals.held_count : 0;
+    if (SCI_LIKELY(count == 1) ? !unlock_top(self, 1, mutex, shared)
+                               : count == 0 || !unlock_top(self, count, mutex, shared))
+        unlock_with_full_check(mutex, shared, place);
 }
 
 SCI_NOINLINE void sc_mutex_unlock(sc_mutex *mutex)

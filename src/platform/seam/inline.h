@@ -85,13 +85,13 @@ static inline bool sci_race_detector_is_blind(void)
 
 static inline void sci_race_acquire(void *address)
 {
-    if (__tsan_acquire)
+    if (__builtin_expect(__tsan_acquire != NULL, 0))
         __tsan_acquire(address);
 }
 
 static inline void sci_race_release(void *address)
 {
-    if (__tsan_release)
+    if (__builtin_expect(__tsan_release != NULL, 0))
         __tsan_release(address);
 }
 #else
