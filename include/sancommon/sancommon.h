@@ -16,6 +16,7 @@
 #include "stackdepot.h"
 #include "status.h"
 #include "suppressions.h"
+#include "symbolize.h"
 #include "thread_registry.h"
 #include "writer.h"
 

@@ -55,8 +55,9 @@ enum {
  * Threads: Any, each with its own `place`.
  * Signals: Safe, even in a handler that interrupts this call. Keeps errno.
  * Failure: `place` is always valid, and holds what was found. Missing or corrupt debug data gives
- *          fewer names and SC_OK. Returns SC_NOT_FOUND if no module has the address, and
- *          SC_NO_MEMORY or SC_IO_ERROR if a later call might find more. */
+ *          fewer names and SC_OK. Returns SC_NOT_FOUND if no module has the address,
+ *          SC_NO_MEMORY or SC_IO_ERROR if a later call might find more, and SC_TRUNCATED if there
+ *          are 256 frames or more, of which the innermost 255 and the outermost are kept. */
 sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation);
 
 /* Gives back the memory of `place`, and zeroes it.
@@ -87,8 +88,8 @@ typedef struct sc_symbol_file sc_symbol_file;
  *
  * Threads: Any.
  * Signals: Safe.
- * Failure: Returns SC_NOT_FOUND, SC_IO_ERROR, SC_NO_MEMORY, or SC_BAD_FORMAT if it is not a
- *          64-bit little-endian ELF file. *opened is then NULL. */
+ * Failure: Returns SC_NOT_FOUND, SC_IO_ERROR, SC_NO_MEMORY, SC_BAD_FORMAT if it is not a 64-bit
+ *          little-endian ELF file, or SC_UNSUPPORTED if it is not linked yet. *opened is then NULL. */
 sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened);
 
 /* Fills `place` for an address as the file numbers them, such as a `module_offset`.

@@ -25,6 +25,8 @@ sc_status sci_os_read(sci_fd fd, uint64_t offset, void *out, size_t size, size_t
 sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info);
 /* Writes a link's target, terminated. Returns SC_TRUNCATED if it does not fit. */
 sc_status sci_os_read_link(const char *path, char *out, size_t capacity);
+/* Writes the absolute path, free of links, by which an open file can be reached now. */
+bool sci_os_file_path(sci_fd fd, char *out, size_t capacity);
 bool sci_os_is_terminal(sci_fd fd);
 
 /* Returns an environment variable's value, or NULL. */

@@ -1,0 +1,38 @@
+/* What a lookup found, before it is copied into a place. It borrows all that it points to. */
+#ifndef SCI_SYMBOLIZE_ANSWER_H
+#define SCI_SYMBOLIZE_ANSWER_H
+
+#include "symbolize/elf.h"
+
+#include <sancommon/symbolize.h>
+
+enum { SCI_PATH_PART_COUNT = 3, SCI_MAX_INLINE_FRAMES = 256 };
+
+struct sci_source_frame {
+    const char *function; /* Not yet demangled. */
+    /* To be joined with slashes. Any may be NULL. */
+    const char *path[SCI_PATH_PART_COUNT];
+    uint32_t line, column;
+};
+
+/* Zeroed, it says that nothing is known. */
+struct sci_answer {
+    const struct sci_source_frame *frames; /* Innermost first. */
+    size_t frame_count;
+    uint64_t symbol_offset, symbol_size;
+    const char *module;
+    uint64_t module_offset;
+    struct sci_build_id build_id;
+    bool unloaded;
+};
+
+/* Returns SC_NO_MEMORY, and leaves a place with no frames, if the copies do not fit. */
+sc_status sci_place_fill(sc_place *place, const struct sci_answer *answer);
+
+/* The hook for announced code; see SCI_OPTIONAL. It is asked before any module, with no lock held,
+ * and `address` is already moved back. If the address is or was announced code, it fills `place`,
+ * sets *status and returns true. */
+extern SCI_HIDDEN bool (*sci_name_announced_code)(sc_place *place, uintptr_t address, unsigned how,
+                                                  sci_generation generation, sc_status *status);
+
+#endif

@@ -1,0 +1,123 @@
+/* Walks a tree of entries in one flat pass, so nesting costs no stack. */
+#include "symbolize/dwarf/scopes.h"
+
+static uint32_t distance_to_outer_scope(const struct sci_scope *scope, size_t earlier_count)
+{
+    const struct sci_scope *outer = earlier_count ? scope - 1 : NULL;
+    while (outer && outer->depth >= scope->depth)
+        outer = outer->to_outer ? outer - outer->to_outer : NULL;
+    return outer ? (uint32_t)(scope - outer) : 0;
+}
+
+static bool add_scope(const struct sci_dwarf_unit *unit, const struct sci_dwarf_entry *entry,
+                      struct sci_scope scope)
+{
+    struct sci_store *store = unit->dwarf->store;
+    uint32_t index = (uint32_t)store->new_records.count;
+    struct sci_scope *added = sci_store_add(store, &store->new_records, sizeof *added, 1);
+    if (!added)
+        return false;
+    *added = scope;
+    added->to_outer = distance_to_outer_scope(added, index);
+    return sci_entry_add_ranges(unit, entry, &store->new_ranges, index);
+}
+
+/* Takes the cursor by value, so that the walk can keep its own in registers. */
+static struct sci_cursor skip_attribute_steps(const struct sci_dwarf_unit *unit,
+                                              const struct sci_abbreviation *abbreviation,
+                                              struct sci_cursor cursor)
+{
+    for (size_t i = 0; i < abbreviation->step_count; i++) {
+        const struct sci_attribute_step *step = &abbreviation->steps[i];
+        sci_cursor_skip(&cursor, step->skipped_bytes);
+        if (step->form.encoding <= SCI_ENCODING_MAX_FIXED)
+            sci_cursor_skip(&cursor, step->form.encoding);
+        else if (step->form.encoding != SCI_ENCODING_IMPLICIT)
+            sci_form_read(&cursor, step->form, unit->format);
+    }
+    return cursor;
+}
+
+/* A call with no code of its own is still a link in the chain of those inlined into it. */
+static bool is_wanted_scope(const struct sci_abbreviation *abbreviation, enum sci_entry_tag tag)
+{
+    return abbreviation->tag == tag && (abbreviation->has_code || tag == SCI_TAG_INLINED_CALL);
+}
+
+/* Collects the scopes with `tag` in the tree whose root is at `offset`. */
+static bool walk_entries(const struct sci_dwarf_unit *unit, uint32_t offset, enum sci_entry_tag tag)
+{
+    struct sci_cursor cursor = sci_section_view(&unit->dwarf->sections[SCI_DEBUG_INFO],
+                                                unit->offset, unit->end - unit->offset);
+    sci_cursor_skip(&cursor, offset - unit->offset);
+    uint32_t depth = 0;
+    do {
+        uint32_t entry_offset = unit->end - (uint32_t)sci_cursor_left(&cursor);
+        uint64_t code = sci_cursor_leb(&cursor);
+        if (code == 0) {
+            depth--;
+            continue;
+        }
+        const struct sci_abbreviation *abbreviation = sci_unit_abbreviation(unit, code);
+        if (!abbreviation || !sci_store_spend(unit->dwarf->store, 1u + abbreviation->step_count))
+            return false;
+        if (is_wanted_scope(abbreviation, tag)) {
+            struct sci_dwarf_entry entry;
+            sci_entry_read(unit, abbreviation, &cursor, &entry);
+            struct sci_scope scope = {.entry_offset = entry_offset, .depth = depth};
+            if (sci_cursor_failed(&cursor) || !add_scope(unit, &entry, scope))
+                return false;
+        } else {
+            if (abbreviation->step_count)
+                cursor = skip_attribute_steps(unit, abbreviation, cursor);
+            sci_cursor_skip(&cursor, abbreviation->trailing_bytes);
+        }
+        depth += abbreviation->has_children;
+    } while (depth > 0 && sci_cursor_left(&cursor) > 0);
+    return !sci_cursor_failed(&cursor);
+}
+
+static struct sci_scopes *collect_scopes(const struct sci_dwarf_unit *unit, uint32_t offset,
+                                         enum sci_entry_tag tag)
+{
+    struct sci_store *store = unit->dwarf->store;
+    struct sci_scopes *scopes = sci_store_take(store, sizeof *scopes);
+    store->new_records.count = store->new_ranges.count = 0;
+    if (scopes && walk_entries(unit, offset, tag)) {
+        scopes->items = sci_store_take_records(store, sizeof *scopes->items);
+        scopes->ranges = sci_ranges_take(store);
+    }
+    return scopes;
+}
+
+/* An inner scope's entry comes after those around it. */
+static struct sci_scope *innermost_scope(const struct sci_scopes *scopes, uint64_t address)
+{
+    struct sci_scope *last = NULL;
+    for (const struct sci_range *range = sci_ranges_find(scopes->ranges, address); range;
+         range = sci_ranges_find_outer(range, address)) {
+        if (!last || &scopes->items[range->value] > last)
+            last = &scopes->items[range->value];
+    }
+    return last;
+}
+
+bool sci_scopes_find(struct sci_dwarf_unit *unit, uint64_t address,
+                     const struct sci_scope **function, const struct sci_scope **call)
+{
+    *function = *call = NULL;
+    if (!unit->functions)
+        unit->functions = collect_scopes(unit, unit->root_offset, SCI_TAG_FUNCTION);
+    if (!unit->functions || !unit->functions->items)
+        return false;
+    struct sci_scope *found = innermost_scope(unit->functions, address);
+    if (!found)
+        return true;
+    if (!found->inlined)
+        found->inlined = collect_scopes(unit, found->entry_offset, SCI_TAG_INLINED_CALL);
+    if (!found->inlined || !found->inlined->items)
+        return false;
+    *function = found;
+    *call = innermost_scope(found->inlined, address);
+    return true;
+}
