@@ -89,7 +89,8 @@ typedef struct sc_symbol_file sc_symbol_file;
  * Threads: Any.
  * Signals: Safe.
  * Failure: Returns SC_NOT_FOUND, SC_IO_ERROR, SC_NO_MEMORY, SC_BAD_FORMAT if it is not a 64-bit
- *          little-endian ELF file, or SC_UNSUPPORTED if it is not linked yet. *opened is then NULL. */
+ *          little-endian ELF file, or SC_UNSUPPORTED if it is not linked yet. *opened is then NULL.
+ */
 sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened);
 
 /* Fills `place` for an address as the file numbers them, such as a `module_offset`.

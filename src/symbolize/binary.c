@@ -203,7 +203,7 @@ static void name_outermost_frame(struct sci_binary *binary, struct sci_answer *a
 }
 
 static SCI_NOINLINE void search_binary(struct sci_binary *binary, struct sci_answer *answer,
-                                      unsigned how)
+                                       unsigned how)
 {
     grant_allowance(&binary->contents);
     if (!binary->contents.is_loaded)
@@ -217,7 +217,7 @@ static SCI_NOINLINE void search_binary(struct sci_binary *binary, struct sci_ans
 }
 
 sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci_answer *answer,
-                         unsigned how)
+                          unsigned how)
 {
     struct binary_contents *contents = &binary->contents;
     search_binary(binary, answer, how);

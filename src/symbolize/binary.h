@@ -30,7 +30,7 @@ void sci_binary_destroy(struct sci_binary *binary);
  * address as the object numbers them. Of `how`, only SC_DATA_ADDRESS matters.
  * Returns as sc_symbolize does. No file is open afterwards. */
 sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci_answer *answer,
-                         unsigned how);
+                          unsigned how);
 
 size_t sci_binary_mapped_bytes(const struct sci_binary *binary);
 /* Forgets what it takes to come within `max_bytes`, the cheapest to read again first. */

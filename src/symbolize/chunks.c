@@ -67,8 +67,9 @@ static bool inflate_chunk(struct sci_section *section, size_t index, uint8_t *ch
 static uint8_t *take_chunk(struct sci_section *section, size_t index)
 {
     size_t window_bytes = chunk_count(section) > 1 ? SCI_INFLATE_WINDOW_BYTES : 0;
-    uint8_t *memory = sci_store_take(section->source->store, window_bytes +
-                                     chunk_size(section, index) + SCI_INFLATE_SLACK_BYTES);
+    uint8_t *memory =
+        sci_store_take(section->source->store,
+                       window_bytes + chunk_size(section, index) + SCI_INFLATE_SLACK_BYTES);
     return memory ? memory + window_bytes : NULL;
 }
 

@@ -4,20 +4,6 @@
 #include "base/bytes.h"
 #include "symbolize/inflate.h"
 
-struct elf_file_header {
-    uint8_t identity[16];
-    uint16_t type, machine;
-    uint32_t version;
-    uint64_t entry, segments_offset, sections_offset;
-    uint32_t flags;
-    uint16_t header_bytes, segment_bytes, segment_count, section_bytes, section_count, names_index;
-};
-
-struct elf_segment_header {
-    uint32_t type, flags;
-    uint64_t offset, address, physical_address, file_bytes, memory_bytes, alignment;
-};
-
 static void *keep_elf_bytes(struct sci_elf *elf, uint64_t offset, uint64_t size)
 {
     if (!sci_source_holds(&elf->source, offset, size))
@@ -26,30 +12,28 @@ static void *keep_elf_bytes(struct sci_elf *elf, uint64_t offset, uint64_t size)
     return bytes && sci_source_read(&elf->source, offset, bytes, size) ? bytes : NULL;
 }
 
-static void read_section_table(struct sci_elf *elf, const struct elf_file_header *file)
+static void read_section_table(struct sci_elf *elf, const struct sci_image_header *file)
 {
     enum { INDEX_IS_ELSEWHERE = 0xffff };
     /* Numbers too large for the file header are in the first section header. */
-    struct sci_section_header first;
+    struct sci_image_section first;
     if (!file->sections_offset || file->section_bytes != sizeof first ||
         !sci_source_read(&elf->source, file->sections_offset, &first, sizeof first))
         return;
-    size_t count = file->section_count ? file->section_count : (uint32_t)first.size;
-    size_t names = file->names_index == INDEX_IS_ELSEWHERE ? first.link : file->names_index;
+    size_t count = file->section_count ? file->section_count : (uint32_t)first.size_bytes;
+    size_t names = file->names_section == INDEX_IS_ELSEWHERE ? first.link : file->names_section;
     elf->sections = keep_elf_bytes(elf, file->sections_offset, count * sizeof first);
     elf->section_count = elf->sections ? count : 0;
     if (names < elf->section_count)
-        elf->names = keep_elf_bytes(elf, elf->sections[names].offset, elf->sections[names].size);
-    elf->names_bytes = elf->names ? elf->sections[names].size : 0;
+        elf->names =
+            keep_elf_bytes(elf, elf->sections[names].offset, elf->sections[names].size_bytes);
+    elf->names_bytes = elf->names ? elf->sections[names].size_bytes : 0;
 }
 
 static void search_notes(struct sci_elf *elf, uint64_t offset, uint64_t size, uint64_t alignment)
 {
     enum { BUILD_ID_NOTE = 3, MAX_NOTES = 32 };
-    struct {
-        uint32_t name_bytes, data_bytes, type;
-        char name[4];
-    } note;
+    struct sci_image_note note;
     alignment = alignment == 8 ? 8 : 4;
     uint64_t at = 0;
     for (unsigned i = 0; i < MAX_NOTES && at < size && !elf->build_id.size; i++) {
@@ -65,10 +49,10 @@ static void search_notes(struct sci_elf *elf, uint64_t offset, uint64_t size, ui
     }
 }
 
-static void search_note_segments(struct sci_elf *elf, const struct elf_file_header *file)
+static void search_note_segments(struct sci_elf *elf, const struct sci_image_header *file)
 {
     enum { NOTE_SEGMENT = 4, MAX_SEGMENTS = 64 };
-    struct elf_segment_header segment;
+    struct sci_image_segment segment;
     for (size_t i = 0; i < file->segment_count && i < MAX_SEGMENTS; i++) {
         uint64_t offset = file->segments_offset + i * sizeof segment;
         if (sci_source_read(&elf->source, offset, &segment, sizeof segment) &&
@@ -80,14 +64,14 @@ static void search_note_segments(struct sci_elf *elf, const struct elf_file_head
 static void survey_sections(struct sci_elf *elf)
 {
     for (size_t i = 0; i < elf->section_count; i++) {
-        const struct sci_section_header *section = &elf->sections[i];
+        const struct sci_image_section *section = &elf->sections[i];
         if (section->type == SCI_SHT_NOTE)
-            search_notes(elf, section->offset, section->size, section->alignment);
+            search_notes(elf, section->offset, section->size_bytes, section->alignment);
         if (!sci_elf_placed(elf, i) || !(section->flags & SCI_SHF_EXECINSTR))
             continue;
         if (!elf->code.end || section->address < elf->code.start)
             elf->code.start = section->address;
-        elf->code.end = SCI_MAX(elf->code.end, section->address + section->size);
+        elf->code.end = SCI_MAX(elf->code.end, section->address + section->size_bytes);
     }
 }
 
@@ -95,7 +79,7 @@ bool sci_elf_load(struct sci_elf *elf)
 {
     enum { RELOCATABLE_FILE = 1 };
     static const uint8_t identity[] = {0x7f, 'E', 'L', 'F', 2 /* 64 bits */, 1 /* little-endian */};
-    struct elf_file_header file;
+    struct sci_image_header file;
     if (!sci_source_read(&elf->source, 0, &file, sizeof file) ||
         sci_compare(file.identity, identity, sizeof identity) != 0)
         return false;
@@ -115,12 +99,12 @@ void sci_elf_discard(struct sci_elf *elf)
 }
 
 static const char *name_of_section(const struct sci_elf *elf,
-                                   const struct sci_section_header *header)
+                                   const struct sci_image_section *header)
 {
     return header->name < elf->names_bytes ? elf->names + header->name : "";
 }
 
-const struct sci_section_header *sci_elf_find(const struct sci_elf *elf, const char *name)
+const struct sci_image_section *sci_elf_find(const struct sci_elf *elf, const char *name)
 {
     for (size_t i = 0; i < elf->section_count; i++) {
         const char *own = name_of_section(elf, &elf->sections[i]);
@@ -130,7 +114,7 @@ const struct sci_section_header *sci_elf_find(const struct sci_elf *elf, const c
     return NULL;
 }
 
-const struct sci_section_header *sci_elf_placed(const struct sci_elf *elf, size_t index)
+const struct sci_image_section *sci_elf_placed(const struct sci_elf *elf, size_t index)
 {
     if (index >= elf->section_count || elf->is_relocatable)
         return NULL;
@@ -138,7 +122,7 @@ const struct sci_section_header *sci_elf_placed(const struct sci_elf *elf, size_
 }
 
 /* Returns the size of the header before a zlib stream, or 0, and sets the inflated size. */
-static size_t read_compression_header(struct sci_elf *elf, const struct sci_section_header *header,
+static size_t read_compression_header(struct sci_elf *elf, const struct sci_image_section *header,
                                       uint64_t *size)
 {
     enum { ZLIB_COMPRESSION = 1, STANDARD_HEADER_BYTES = 24, ZDEBUG_HEADER_BYTES = 12 };
@@ -156,22 +140,22 @@ static size_t read_compression_header(struct sci_elf *elf, const struct sci_sect
     return sci_compare(bytes, "ZLIB", 4) == 0 ? ZDEBUG_HEADER_BYTES : 0;
 }
 
-struct sci_section sci_elf_contents(struct sci_elf *elf, const struct sci_section_header *header)
+struct sci_section sci_elf_contents(struct sci_elf *elf, const struct sci_image_section *header)
 {
     struct sci_section section = {.source = &elf->source};
-    if (!header || header->type == SCI_SHT_NOBITS || header->size > UINT32_MAX ||
-        !sci_source_holds(&elf->source, header->offset, header->size))
+    if (!header || header->type == SCI_SHT_NOBITS || header->size_bytes > UINT32_MAX ||
+        !sci_source_holds(&elf->source, header->offset, header->size_bytes))
         return section;
-    uint64_t size = header->size;
+    uint64_t size = header->size_bytes;
     section.file_offset = header->offset;
     if (header->flags & SCI_SHF_COMPRESSED ||
         sci_string_starts_with(name_of_section(elf, header), ".zdebug_")) {
         size_t skipped = read_compression_header(elf, header, &size);
-        if (!skipped || skipped >= header->size || size > UINT32_MAX ||
-            size > header->size * SCI_INFLATE_MAX_RATIO)
+        if (!skipped || skipped >= header->size_bytes || size > UINT32_MAX ||
+            size > header->size_bytes * SCI_INFLATE_MAX_RATIO)
             return section;
         section.file_offset += skipped;
-        section.compressed_size = (uint32_t)(header->size - skipped);
+        section.compressed_size = (uint32_t)(header->size_bytes - skipped);
     }
     section.size = (uint32_t)size;
     return section;

@@ -2,6 +2,7 @@
 #ifndef SCI_SYMBOLIZE_ELF_H
 #define SCI_SYMBOLIZE_ELF_H
 
+#include "modules/elf_image.h"
 #include "modules/modules.h"
 #include "symbolize/section.h"
 
@@ -13,13 +14,6 @@ enum sci_section_type {
 };
 enum { SCI_SHF_ALLOC = 2, SCI_SHF_EXECINSTR = 4, SCI_SHF_COMPRESSED = 0x800 };
 enum { SCI_EM_AARCH64 = 183 };
-
-struct sci_section_header {
-    uint32_t name, type;
-    uint64_t flags, address, offset, size;
-    uint32_t link, info;
-    uint64_t alignment, entry_bytes;
-};
 
 struct sci_elf_symbol {
     uint32_t name;
@@ -36,7 +30,7 @@ struct sci_build_id {
 /* Zeroed, it has no sections. */
 struct sci_elf {
     struct sci_source source;
-    const struct sci_section_header *sections; /* In the index. */
+    const struct sci_image_section *sections; /* In the index. */
     size_t section_count;
     const char *names; /* In the index, and terminated. */
     size_t names_bytes;
@@ -53,11 +47,11 @@ bool sci_elf_load(struct sci_elf *elf);
 void sci_elf_discard(struct sci_elf *elf);
 
 /* Returns the section named "." or ".z" and then `name`, or NULL. */
-const struct sci_section_header *sci_elf_find(const struct sci_elf *elf, const char *name);
+const struct sci_image_section *sci_elf_find(const struct sci_elf *elf, const char *name);
 /* Returns the section with this index if it has an address at run time, or NULL. */
-const struct sci_section_header *sci_elf_placed(const struct sci_elf *elf, size_t index);
+const struct sci_image_section *sci_elf_placed(const struct sci_elf *elf, size_t index);
 /* The result is empty if `header` is NULL, or the contents are missing or of an unknown kind. */
-struct sci_section sci_elf_contents(struct sci_elf *elf, const struct sci_section_header *header);
+struct sci_section sci_elf_contents(struct sci_elf *elf, const struct sci_image_section *header);
 
 struct sci_build_id sci_build_id_from(const uint8_t *bytes, size_t size);
 /* False if either is missing. */

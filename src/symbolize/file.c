@@ -1,7 +1,7 @@
 /* Names addresses in an ELF file that need not be loaded. */
 #include "base/bytes.h"
-#include "symbolize/debug_files.h"
 #include "symbolize/binary.h"
+#include "symbolize/debug_files.h"
 
 struct sc_symbol_file {
     struct sci_binary *binary;

@@ -28,7 +28,8 @@ static sci_huffman_entry meaning_of_symbol(enum sci_alphabet alphabet, unsigned 
     return symbol == LONGEST_MATCH_SYMBOL ? 258 << 16 | SCI_HUFFMAN_NUMBER : 0;
 }
 
-/* Codes arrive highest bit first, so they index the table reversed. This adds one to such a code. */
+/* Codes arrive highest bit first, so they index the table reversed. This adds one to such a code.
+ */
 static unsigned next_reversed_code(unsigned code, unsigned length)
 {
     unsigned zeros = ~code & ((1u << length) - 1);

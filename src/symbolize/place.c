@@ -89,8 +89,8 @@ sc_status sci_place_fill(sc_place *place, const struct sci_answer *answer)
         place->storage = sci_map(needed);
         place->storage_bytes = sci_align_up(needed, SCI_PAGE_BYTES);
         if (!place->storage) {
-            *place = (sc_place){.module_offset = answer->module_offset,
-                                .unloaded = answer->unloaded};
+            *place =
+                (sc_place){.module_offset = answer->module_offset, .unloaded = answer->unloaded};
             return SC_NO_MEMORY;
         }
     }

@@ -57,8 +57,8 @@ static struct sci_binary *use_cached_binary(const struct sci_module *module)
     size_t index = 0;
     while (index < binary_cache.count && binary_cache.entries[index].module != module)
         index++;
-    struct sci_binary *binary =
-        index < binary_cache.count ? binary_cache.entries[index].binary : create_module_binary(module);
+    struct sci_binary *binary = index < binary_cache.count ? binary_cache.entries[index].binary
+                                                           : create_module_binary(module);
     if (!binary)
         return NULL;
     if (index == CACHED_BINARY_COUNT) {
@@ -66,7 +66,8 @@ static struct sci_binary *use_cached_binary(const struct sci_module *module)
         index--;
     }
     binary_cache.count += index == binary_cache.count;
-    sci_move(&binary_cache.entries[1], &binary_cache.entries[0], index * sizeof(struct cached_binary));
+    sci_move(&binary_cache.entries[1], &binary_cache.entries[0],
+             index * sizeof(struct cached_binary));
     binary_cache.entries[0] = (struct cached_binary){module, binary};
     return binary;
 }
@@ -91,7 +92,8 @@ static sc_status name_in_module(sc_place *place, const struct sci_module *module
 {
     enum sci_lock_result lock;
     bool has_cache = lock_binary_cache(&lock);
-    struct sci_binary *binary = has_cache ? use_cached_binary(module) : create_module_binary(module);
+    struct sci_binary *binary =
+        has_cache ? use_cached_binary(module) : create_module_binary(module);
     sc_status status = SC_NO_MEMORY;
     if (binary)
         status = sci_binary_name(binary, place, answer, how);

@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 
 bool sci_ranges_add(struct sci_store *store, struct sci_array *ranges, uint64_t low, uint64_t high,
-                   uint32_t value)
+                    uint32_t value)
 {
     struct sci_range *range = sci_store_add(store, ranges, sizeof *range, 1);
     if (range)
@@ -40,7 +40,8 @@ static size_t merge_range_runs(const struct sci_range *from, struct sci_range *t
     return pair_count;
 }
 
-static const struct sci_range *range_or_outer_holding(const struct sci_range *range, uint64_t address)
+static const struct sci_range *range_or_outer_holding(const struct sci_range *range,
+                                                      uint64_t address)
 {
     while (range && range->high <= address)
         range = range->to_outer ? range - range->to_outer : NULL;
@@ -48,7 +49,8 @@ static const struct sci_range *range_or_outer_holding(const struct sci_range *ra
 }
 
 /* Sorts the ranges in `from` into `to`, and spoils `from`. */
-static struct sci_ranges sort_ranges_into(struct sci_range *from, struct sci_range *to, size_t count)
+static struct sci_ranges sort_ranges_into(struct sci_range *from, struct sci_range *to,
+                                          size_t count)
 {
     while (merge_range_runs(from, to, count) > 1)
         merge_range_runs(to, from, count);

@@ -17,7 +17,7 @@ struct sci_ranges {
 };
 
 bool sci_ranges_add(struct sci_store *store, struct sci_array *ranges, uint64_t low, uint64_t high,
-                   uint32_t value);
+                    uint32_t value);
 /* Makes a table of `ranges` in place. Those with one start keep their order. Empty on failure. */
 struct sci_ranges sci_ranges_sort(struct sci_store *store, struct sci_array *ranges);
 /* Makes a table in the cache of the store's new_ranges. Empty on failure. */

@@ -42,8 +42,8 @@ static const uint8_t *view_in_block(struct sci_section *section, size_t offset, 
     size_t within = offset % SECTION_BLOCK_BYTES, start = offset - within;
     if (block->size < within + size) {
         /* Earlier views keep the shorter copy alive. Doubling bounds what that wastes. */
-        size_t least = block->size ? 2 * block->size
-                                   : SECTION_BLOCK_BYTES + SECTION_BLOCK_OVERHANG_BYTES;
+        size_t least =
+            block->size ? 2 * block->size : SECTION_BLOCK_BYTES + SECTION_BLOCK_OVERHANG_BYTES;
         size_t grown = SCI_MIN(SCI_MAX(within + size, least), section->size - start);
         uint8_t *bytes = sci_store_take(store, grown);
         if (!bytes || !sci_section_read(section, start, bytes, grown))

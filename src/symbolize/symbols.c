@@ -20,7 +20,7 @@ static bool symbol_is_local(const struct sci_elf_symbol *symbol)
 void sci_symbols_load(struct sci_symbols *symbols, struct sci_elf *elf)
 {
     for (size_t i = 0; i < elf->section_count && !symbols->is_complete; i++) {
-        const struct sci_section_header *header = &elf->sections[i];
+        const struct sci_image_section *header = &elf->sections[i];
         if ((header->type != SCI_SHT_SYMTAB && header->type != SCI_SHT_DYNSYM) ||
             header->entry_bytes != sizeof(struct sci_elf_symbol) ||
             header->link >= elf->section_count)
@@ -35,7 +35,7 @@ void sci_symbols_load(struct sci_symbols *symbols, struct sci_elf *elf)
 }
 
 static bool symbol_is_of_kind(const struct sci_elf *elf, const struct sci_elf_symbol *symbol,
-                              const struct sci_section_header *section, enum sci_symbol_kind kind)
+                              const struct sci_image_section *section, enum sci_symbol_kind kind)
 {
     unsigned type = type_of_symbol(symbol);
     if (kind == SCI_DATA_SYMBOL)
@@ -50,13 +50,13 @@ static bool symbol_is_of_kind(const struct sci_elf *elf, const struct sci_elf_sy
 static bool place_symbol(const struct sci_elf *elf, const struct sci_elf_symbol *symbol,
                          enum sci_symbol_kind kind, struct sci_range *range)
 {
-    const struct sci_section_header *section = sci_elf_placed(elf, symbol->section);
+    const struct sci_image_section *section = sci_elf_placed(elf, symbol->section);
     if (!section || !symbol_is_of_kind(elf, symbol, section, kind))
         return false;
     uint64_t offset = symbol->value - section->address;
     range->low = symbol->value;
     range->high = range->low + symbol->size;
-    return offset < section->size && symbol->size <= section->size - offset;
+    return offset < section->size_bytes && symbol->size <= section->size_bytes - offset;
 }
 
 /* Makes a table of all symbols of a kind, or of only those that matter to `*only_address`. */
@@ -114,8 +114,9 @@ static const struct sci_range *find_label(struct sci_symbols *symbols, struct sc
     struct sci_elf_symbol symbol;
     if (!label || label->high != label->low || !read_symbol(symbols, label->value, &symbol))
         return NULL;
-    const struct sci_section_header *section = sci_elf_placed(symbols->elf, symbol.section);
-    bool reaches = symbols->is_complete && section && address - section->address < section->size;
+    const struct sci_image_section *section = sci_elf_placed(symbols->elf, symbol.section);
+    bool reaches =
+        symbols->is_complete && section && address - section->address < section->size_bytes;
     return reaches || address == label->low ? label : NULL;
 }
 

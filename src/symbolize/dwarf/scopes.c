@@ -1,25 +1,38 @@
 /* Walks a tree of entries in one flat pass, so nesting costs no stack. */
 #include "symbolize/dwarf/scopes.h"
 
-static uint32_t distance_to_outer_scope(const struct sci_scope *scope, size_t earlier_count)
+struct scope_walk {
+    const struct sci_dwarf_unit *unit;
+    struct sci_array *scopes;
+    size_t open; /* One more than the index of the scope whose children are being read, or 0. */
+};
+
+/* Reads the entry at the cursor, and returns the cursor after it. */
+static SCI_NOINLINE struct sci_cursor add_scope(struct scope_walk *walk,
+                                                const struct sci_abbreviation *abbreviation,
+                                                struct sci_cursor cursor, struct sci_scope scope)
 {
-    const struct sci_scope *outer = earlier_count ? scope - 1 : NULL;
-    while (outer && outer->depth >= scope->depth)
-        outer = outer->to_outer ? outer - outer->to_outer : NULL;
-    return outer ? (uint32_t)(scope - outer) : 0;
+    struct sci_store *store = walk->unit->dwarf->store;
+    struct sci_dwarf_entry entry;
+    sci_entry_read(walk->unit, abbreviation, &cursor, &entry);
+    uint32_t index = (uint32_t)walk->scopes->count;
+    struct sci_scope *added = sci_store_add(store, walk->scopes, sizeof *added, 1);
+    if (!added || !sci_entry_add_ranges(walk->unit, &entry, &store->new_ranges, index))
+        return (struct sci_cursor){0};
+    scope.to_outer = walk->open ? (uint32_t)(index + 1 - walk->open) : 0;
+    *added = scope;
+    if (abbreviation->has_children)
+        walk->open = index + 1;
+    return cursor;
 }
 
-static bool add_scope(const struct sci_dwarf_unit *unit, const struct sci_dwarf_entry *entry,
-                      struct sci_scope scope)
+static void close_scope_at_depth(struct scope_walk *walk, uint32_t depth)
 {
-    struct sci_store *store = unit->dwarf->store;
-    uint32_t index = (uint32_t)store->new_records.count;
-    struct sci_scope *added = sci_store_add(store, &store->new_records, sizeof *added, 1);
-    if (!added)
-        return false;
-    *added = scope;
-    added->to_outer = distance_to_outer_scope(added, index);
-    return sci_entry_add_ranges(unit, entry, &store->new_ranges, index);
+    const struct sci_scope *scopes = walk->scopes->items;
+    if (walk->open && scopes[walk->open - 1].depth == depth) {
+        uint32_t to_outer = scopes[walk->open - 1].to_outer;
+        walk->open = to_outer ? walk->open - to_outer : 0;
+    }
 }
 
 /* Takes the cursor by value, so that the walk can keep its own in registers. */
@@ -50,23 +63,21 @@ static bool walk_entries(const struct sci_dwarf_unit *unit, uint32_t offset, enu
     struct sci_cursor cursor = sci_section_view(&unit->dwarf->sections[SCI_DEBUG_INFO],
                                                 unit->offset, unit->end - unit->offset);
     sci_cursor_skip(&cursor, offset - unit->offset);
+    struct scope_walk walk = {.unit = unit, .scopes = &unit->dwarf->store->new_records};
     uint32_t depth = 0;
     do {
         uint32_t entry_offset = unit->end - (uint32_t)sci_cursor_left(&cursor);
         uint64_t code = sci_cursor_leb(&cursor);
         if (code == 0) {
-            depth--;
+            close_scope_at_depth(&walk, --depth);
             continue;
         }
         const struct sci_abbreviation *abbreviation = sci_unit_abbreviation(unit, code);
         if (!abbreviation || !sci_store_spend(unit->dwarf->store, 1u + abbreviation->step_count))
             return false;
         if (is_wanted_scope(abbreviation, tag)) {
-            struct sci_dwarf_entry entry;
-            sci_entry_read(unit, abbreviation, &cursor, &entry);
             struct sci_scope scope = {.entry_offset = entry_offset, .depth = depth};
-            if (sci_cursor_failed(&cursor) || !add_scope(unit, &entry, scope))
-                return false;
+            cursor = add_scope(&walk, abbreviation, cursor, scope);
         } else {
             if (abbreviation->step_count)
                 cursor = skip_attribute_steps(unit, abbreviation, cursor);
