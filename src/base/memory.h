@@ -9,6 +9,9 @@ void *sci_map(size_t size_bytes);
 /* Takes one whole result of sci_map, or NULL, with the size that was asked for. */
 void sci_unmap(void *memory, size_t size_bytes);
 
+/* Returns the memory in `slot`, mapping it for good on first use, or NULL. Lock-free. */
+void *sci_map_once(void *_Atomic *slot, size_t size_bytes);
+
 /* Pieces that are all released together. For one thread at a time. */
 struct sci_arena {
     struct sci_arena_chunk *newest;

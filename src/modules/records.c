@@ -223,7 +223,8 @@ sc_status sci_find_record(uintptr_t address, bool is_in_use, struct sci_module_r
         return SC_NOT_FOUND;
     if (answer == SCI_LOADER_CANNOT_SAY)
         return search_without_loader(address, found, layout);
-    sc_status status = record_of_image(&image, address, is_in_use, found, layout);
+    sc_status status =
+        record_of_image(&image, address, is_in_use && !image.may_be_unmapped, found, layout);
     /* That fails for an image with gaps, of which the loader gives only a segment. */
     return status == SC_NOT_FOUND ? search_without_loader(address, found, layout) : status;
 }

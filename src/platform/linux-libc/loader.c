@@ -7,6 +7,7 @@
 #include "platform/linux-libc/link_map.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 
 extern const char __ehdr_start[] __attribute__((weak, visibility("hidden")));
 
@@ -32,11 +33,25 @@ uintptr_t sci_os_fixed_image(enum sci_fixed_image which)
 #ifdef DLFO_EH_SEGMENT_TYPE
 #pragma weak _dl_find_object
 
+static bool loader_is_unloading(void)
+{
+    /* Relaxed: every thread would find the same record, which is older than all threads. */
+    static _Atomic(const struct r_debug *) known_loader;
+    const struct r_debug *loader = atomic_load_explicit(&known_loader, memory_order_relaxed);
+    if (!loader) {
+        loader = sci_loader_debug_record();
+        atomic_store_explicit(&known_loader, loader, memory_order_relaxed);
+    }
+    return loader && loader->r_state == RT_DELETE;
+}
+
 enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *image)
 {
     struct dl_find_object found;
     if (!_dl_find_object)
         return SCI_LOADER_CANNOT_SAY;
+    /* Asked first: an unload that has ended by now is no longer in the answer below. */
+    image->may_be_unmapped = loader_is_unloading();
     if (_dl_find_object((void *)address, &found) != 0)
         return SCI_LOADER_HAS_NONE;
     /* For an image that the kernel mapped with gaps, this is the start of only one segment. */

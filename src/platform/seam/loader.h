@@ -8,6 +8,7 @@ struct sci_image {
     uintptr_t header; /* The address of its ELF header. */
     /* The address of the loader's pointer to its name, or 0. Both go when the image does. */
     uintptr_t name_slot;
+    bool may_be_unmapped; /* The loader lists an image for a moment after unmapping it. */
 };
 
 enum sci_loader_answer { SCI_LOADER_HAS_IMAGE, SCI_LOADER_HAS_NONE, SCI_LOADER_CANNOT_SAY };

@@ -1,0 +1,34 @@
+/* Reads the ucontext of Linux on x86-64, whose registers follow five words of flags and stack. */
+#include "platform/seam/frames.h"
+
+enum {
+    CONTEXT_R8 = 5,
+    CONTEXT_RDI = CONTEXT_R8 + 8,
+    CONTEXT_RSI,
+    CONTEXT_RBP,
+    CONTEXT_RBX,
+    CONTEXT_RDX,
+    CONTEXT_RAX,
+    CONTEXT_RCX,
+    CONTEXT_RSP,
+    CONTEXT_RIP,
+    CONTEXT_FAULT_ADDRESS = CONTEXT_RIP + 6
+};
+
+uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t values[SCI_REGISTER_COUNT])
+{
+    static const uint8_t low_registers[] = {CONTEXT_RAX, CONTEXT_RDX, CONTEXT_RCX, CONTEXT_RBX,
+                                            CONTEXT_RSI, CONTEXT_RDI, CONTEXT_RBP, CONTEXT_RSP};
+    const uintptr_t *words = ucontext;
+    for (size_t i = 0; i < sizeof low_registers; i++) {
+        values[i] = words[low_registers[i]];
+        values[8 + i] = words[CONTEXT_R8 + i];
+    }
+    return values[SCI_RETURN_REGISTER] = words[CONTEXT_RIP];
+}
+
+bool sci_os_context_failed_to_fetch(const void *ucontext)
+{
+    const uintptr_t *words = ucontext;
+    return words[CONTEXT_FAULT_ADDRESS] == words[CONTEXT_RIP];
+}

@@ -1,0 +1,53 @@
+/* Applies one row of call frame information to a frame's registers. */
+#include "unwind/eh_frame.h"
+
+static bool find_cfa(const struct sci_cfi_machine *machine, const struct sci_cfi_row *row,
+                     uintptr_t *cfa)
+{
+    if (row->cfa.kind == SCI_CFI_IS_EXPRESSION)
+        return sci_evaluate_cfi(machine, row->cfa.operand, NULL, cfa);
+    if (row->cfa.kind != SCI_CFI_IN_REGISTER ||
+        !sci_read_register(machine->registers, (uint64_t)row->cfa.operand, cfa))
+        return false;
+    *cfa += (uintptr_t)row->cfa_offset;
+    return true;
+}
+
+static bool recover_register(const struct sci_cfi_machine *machine, unsigned number,
+                             struct sci_cfi_rule rule, uintptr_t cfa, uintptr_t *value)
+{
+    switch (rule.kind) {
+    case SCI_CFI_SAME:
+        *value = cfa;
+        return number == SCI_SP_REGISTER || sci_read_register(machine->registers, number, value);
+    case SCI_CFI_IN_REGISTER:
+        return sci_read_register(machine->registers, (uint64_t)rule.operand, value);
+    case SCI_CFI_AT_OFFSET:
+    case SCI_CFI_IS_OFFSET:
+        *value = cfa + (uintptr_t)rule.operand;
+        return rule.kind == SCI_CFI_IS_OFFSET || sci_window_read(machine->memory, *value, value);
+    case SCI_CFI_AT_EXPRESSION:
+    case SCI_CFI_IS_EXPRESSION:
+        return sci_evaluate_cfi(machine, rule.operand, &cfa, value) &&
+               (rule.kind == SCI_CFI_IS_EXPRESSION ||
+                sci_window_read(machine->memory, *value, value));
+    default:
+        return false;
+    }
+}
+
+bool sci_apply_cfi_row(const struct sci_cfi_machine *machine, const struct sci_fde *fde,
+                       const struct sci_cfi_row *row, struct sci_registers *caller)
+{
+    uintptr_t cfa = 0;
+    if (!find_cfa(machine, row, &cfa))
+        return false;
+    *caller = (struct sci_registers){0};
+    for (unsigned number = 0; number < SCI_REGISTER_COUNT; number++)
+        if (recover_register(machine, number, row->registers[number], cfa, &caller->values[number]))
+            caller->known |= SCI_REGISTER_BIT(number);
+    if (!sci_read_register(caller, fde->return_register, &caller->pc))
+        return false;
+    caller->pc = sci_cpu_strip_signature(caller->pc);
+    return caller->known & SCI_REGISTER_BIT(SCI_SP_REGISTER);
+}
