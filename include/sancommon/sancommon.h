@@ -18,6 +18,7 @@
 #include "suppressions.h"
 #include "symbolize.h"
 #include "thread_registry.h"
+#include "unwind.h"
 #include "writer.h"
 
 #if __STDC_HOSTED__

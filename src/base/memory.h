@@ -9,8 +9,15 @@ void *sci_map(size_t size_bytes);
 /* Takes one whole result of sci_map, or NULL, with the size that was asked for. */
 void sci_unmap(void *memory, size_t size_bytes);
 
-/* Returns the memory in `slot`, mapping it for good on first use, or NULL. Lock-free. */
-void *sci_map_once(void *_Atomic *slot, size_t size_bytes);
+void *sci_map_and_publish(void *_Atomic *slot, size_t size_bytes);
+
+/* Returns the memory in `slot`, mapping it on first use, or NULL. Lock-free. */
+SCI_INLINE void *sci_map_once(void *_Atomic *slot, size_t size_bytes)
+{
+    /* Acquire: pairs with the exchange in sci_map_and_publish. */
+    void *memory = atomic_load_explicit(slot, memory_order_acquire);
+    return SCI_LIKELY(memory) ? memory : sci_map_and_publish(slot, size_bytes);
+}
 
 /* Pieces that are all released together. For one thread at a time. */
 struct sci_arena {

@@ -34,12 +34,10 @@ struct sci_thread_locals {
     /* The registry's copy of what sci_os_describe_thread said. */
     bool is_described;
     struct sci_os_thread description;
-    /* The unwinder's. See unwind/stack_bounds.c and unwind/unwind.c. */
+    /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
     bool is_using_memo;
     uint32_t memo_depth;
     uintptr_t stack_floor, stack_low, stack_top;
-    /* The registry's last answer to "which thread am I?". */
-    uint64_t registry_key, registry_thread;
     /* Runs in the thread's last round of destructors. */
     void (*finish_in_registry)(void);
 };

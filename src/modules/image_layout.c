@@ -106,7 +106,7 @@ static void find_loaded_tables(struct layout_reader *reader, struct sci_span ind
         head.encodings[0] != PC_RELATIVE_INT32)
         return;
     uintptr_t frames = index.start + sizeof(uint32_t) + (uintptr_t)head.frames_offset;
-    reader->layout->module.tables = 
+    reader->layout->module.tables =
         (struct sci_unwind_tables){.frames = readable_from(reader, frames), .index = index};
 }
 

@@ -4,9 +4,9 @@
 #include <sancommon/address_map.h>
 
 #include "base/lock.h"
+#include "base/memory.h"
 #include "base/thread.h"
 #include "runtime/address_table.h"
-#include "runtime/publish.h"
 
 enum {
     ADDRESS_SHARD_BITS = 6,

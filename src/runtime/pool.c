@@ -5,8 +5,8 @@
 #include <sancommon/pool.h>
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "base/thread.h"
-#include "runtime/publish.h"
 
 enum {
     POOL_UNIT_BYTES = 16,
@@ -132,7 +132,7 @@ static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_st
                pool_chunk_start(chunk + 1))
             chunk++;
         if (first + units > pool_limit_units(pool) ||
-            !sci_ensure_mapped(&state->chunks[chunk], pool_chunk_bytes(pool, chunk)))
+            !sci_map_once(&state->chunks[chunk], pool_chunk_bytes(pool, chunk)))
             return NULL;
     } while (!atomic_compare_exchange_weak_explicit(&state->carved_units, &carved, first + units,
                                                     memory_order_relaxed, memory_order_relaxed));
@@ -145,7 +145,7 @@ void *sc_pool_allocate(sc_pool *pool, size_t size_bytes)
 {
     if (size_bytes > SC_POOL_MAX_RECORD_BYTES || !pool_limit_units(pool))
         return NULL;
-    struct pool_state *state = sci_ensure_mapped(SCI_ATOMIC(pool->state), sizeof *state);
+    struct pool_state *state = sci_map_once(SCI_ATOMIC(pool->state), sizeof *state);
     if (!state)
         return NULL;
     unsigned size_class = pool_class_for(size_bytes), lane = pool_own_lane();

@@ -137,9 +137,9 @@ static uintptr_t combine_cfi_values(struct cfi_evaluation *run, uint8_t operatio
 static uintptr_t load_cfi_value(struct cfi_evaluation *run, size_t size)
 {
     uintptr_t value = 0;
-    run->code.failed |= size > sizeof value || sci_window_copy(run->machine->memory,
-                                                               pop_cfi_value(run), &value,
-                                                               size) != size;
+    run->code.failed |=
+        size > sizeof value ||
+        sci_window_copy(run->machine->memory, pop_cfi_value(run), &value, size) != size;
     return value;
 }
 

@@ -61,7 +61,8 @@ static int32_t read_cfa_operand(struct cfa_run *run)
 
 static int32_t read_factored_offset(struct cfa_run *run, bool is_signed)
 {
-    uint64_t count = is_signed ? (uint64_t)sci_cfi_sleb(&run->program) : sci_cfi_uleb(&run->program);
+    uint64_t count =
+        is_signed ? (uint64_t)sci_cfi_sleb(&run->program) : sci_cfi_uleb(&run->program);
     return narrow_cfa_operand(run, count * (uint64_t)run->fde->data_factor);
 }
 
@@ -82,7 +83,8 @@ static struct sci_cfi_rule read_register_rule(struct cfa_run *run, enum cfa_opco
                                      read_factored_offset(run, opcode == CFA_OFFSET_EXTENDED_SF)};
     case CFA_GNU_NEGATIVE_OFFSET_EXTENDED:
         return (struct sci_cfi_rule){
-            SCI_CFI_AT_OFFSET, narrow_cfa_operand(run, -(uint64_t)read_factored_offset(run, false))};
+            SCI_CFI_AT_OFFSET,
+            narrow_cfa_operand(run, -(uint64_t)read_factored_offset(run, false))};
     case CFA_VAL_OFFSET:
     case CFA_VAL_OFFSET_SF:
         return (struct sci_cfi_rule){SCI_CFI_IS_OFFSET,

@@ -1,5 +1,6 @@
 /* Call frame information: from an address to the rules that recover the caller's registers.
- * The tables may be corrupt. Nothing outside them is read, and all work is bounded by their size. */
+ * The tables may be corrupt. Nothing outside them is read, and all work is bounded by their size.
+ */
 #ifndef SCI_UNWIND_EH_FRAME_H
 #define SCI_UNWIND_EH_FRAME_H
 

@@ -20,10 +20,7 @@ SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext)
     walk->generation = SCI_GENERATION_START;
     walk->seen.module = NULL;
     walk->thread = sci_thread_self();
-    /* Acquire: pairs with the exchange in sci_map_once. */
-    walk->caches = atomic_load_explicit(&sci_rule_caches, memory_order_acquire);
-    if (SCI_UNLIKELY(!walk->caches))
-        walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
+    walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
     sci_window_open(&walk->stack, sci_trusted_stack(walk->thread));
     if (ucontext) {
         sci_walk_enter_context(walk, ucontext);

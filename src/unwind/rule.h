@@ -46,13 +46,15 @@ SCI_INLINE uintptr_t sci_rule_cfa(sci_rule rule, uintptr_t sp, uintptr_t fp)
 
 SCI_INLINE uintptr_t sci_rule_return_slot(sci_rule rule, uintptr_t cfa)
 {
-    return cfa - (1 + (uintptr_t)(rule >> SCI_RULE_GAP_SHIFT) % SCI_RULE_GAP_LIMIT) * SCI_WORD_BYTES;
+    return cfa -
+           (1 + (uintptr_t)(rule >> SCI_RULE_GAP_SHIFT) % SCI_RULE_GAP_LIMIT) * SCI_WORD_BYTES;
 }
 
 /* Returns `return_slot` itself if the frame pointer is not saved. */
 SCI_INLINE uintptr_t sci_rule_fp_slot(sci_rule rule, uintptr_t return_slot)
 {
-    return return_slot - (uintptr_t)(rule >> SCI_RULE_FP_SHIFT) % SCI_RULE_FP_LIMIT * SCI_WORD_BYTES;
+    return return_slot -
+           (uintptr_t)(rule >> SCI_RULE_FP_SHIFT) % SCI_RULE_FP_LIMIT * SCI_WORD_BYTES;
 }
 
 /* Works out the rule for a pc. `module` is NULL for code in no module. */

@@ -105,8 +105,9 @@ static bool read_saved_frame(struct sci_walk *walk, uintptr_t cfa, uintptr_t ret
                              uintptr_t fp_slot, struct sci_frame *caller)
 {
     *caller = (struct sci_frame){0, cfa, walk->frame.fp};
-    bool is_read = (fp_slot == return_slot || sci_window_read(&walk->stack, fp_slot, &caller->fp)) &&
-                   sci_window_read(&walk->stack, return_slot, &caller->pc);
+    bool is_read =
+        (fp_slot == return_slot || sci_window_read(&walk->stack, fp_slot, &caller->fp)) &&
+        sci_window_read(&walk->stack, return_slot, &caller->pc);
     caller->pc = sci_cpu_strip_signature(caller->pc);
     return is_read;
 }

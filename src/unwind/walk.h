@@ -45,7 +45,8 @@ bool sci_step_all_registers(struct sci_walk *walk, struct sci_frame *caller, boo
 /* Returns the module that holds `address`, or NULL, and counts its generation. */
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address);
 
-/* Calls `read` with the tables of announced code at `address`, if any, and counts its generation. */
+/* Calls `read` with the tables of announced code at `address`, if any, and counts its generation.
+ */
 void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_reader *read,
                         void *context);
 

@@ -9,7 +9,8 @@
  *   SCI_CONTEXT_BYTES                 the start of a ucontext that holds the general registers
  *   SCI_SIGNAL_CONTEXT_OFFSET         from the stack pointer in a signal trampoline to its ucontext
  *   sci_cpu_caller_sp                 the CFA of the function that it is inlined into
- *   sci_cpu_save_registers            stores the callee-saved registers, sp and pc where it stands */
+ *   sci_cpu_save_registers            stores the callee-saved registers, sp and pc where it stands
+ */
 #ifndef SCI_PLATFORM_SEAM_FRAMES_H
 #define SCI_PLATFORM_SEAM_FRAMES_H
 
