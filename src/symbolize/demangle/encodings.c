@@ -11,14 +11,19 @@ static cxx_id *innermost_entity(const struct cxx_parser *parser, cxx_id *name)
 }
 
 /* Only templates have one, and not their constructors, destructors or conversions. */
-static bool has_return_type(const struct cxx_parser *parser, cxx_id name)
+static bool has_return_type(struct cxx_parser *parser, cxx_id name)
 {
     const struct cxx_node *node = &parser->nodes[*innermost_entity(parser, &name)];
     if (node->form != CXX_TEMPLATE)
         return false;
     node = &parser->nodes[node->operands[0]];
-    while (node->form == CXX_MEMBER || node->form == CXX_IN_MODULE || node->form == CXX_ABI_TAG)
+    for (unsigned passed = 0;
+         node->form == CXX_MEMBER || node->form == CXX_IN_MODULE || node->form == CXX_ABI_TAG;
+         passed++) {
+        if (passed == CXX_MAX_WRAPPERS)
+            sci_cxx_refuse(parser);
         node = &parser->nodes[node->operands[node->form != CXX_ABI_TAG]];
+    }
     return node->form != CXX_CONVERSION &&
            !cxx_is_among(node->form, CXX_CONSTRUCTOR, CXX_DESTRUCTOR);
 }

@@ -56,7 +56,7 @@ static void read_operator_name(struct cxx_parser *parser)
  * class with no name keeps that identifier, as it does in c++filt. */
 static void find_class_name(struct cxx_parser *parser, cxx_id prefix)
 {
-    for (;;) {
+    for (unsigned passed = 0; passed < CXX_MAX_WRAPPERS; passed++) {
         const struct cxx_node *node = &parser->nodes[prefix];
         if (node->form == CXX_MEMBER || node->form == CXX_LOCAL || node->form == CXX_IN_MODULE)
             prefix = node->operands[1];

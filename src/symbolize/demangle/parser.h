@@ -7,6 +7,10 @@
 
 #include "symbolize/demangle/tree.h"
 
+/* How many tags and scopes a search for a name's last part may pass. Without a limit, many uses of
+ * one long substitution would take quadratic time. */
+enum { CXX_MAX_WRAPPERS = 64 };
+
 /* Where compilers mangle differently and the name does not say which one did: see habits.c. */
 enum cxx_habit {
     /* `sr1A1B` is all of A::B for gcc, where for clang it begins A::B::. */
