@@ -29,10 +29,7 @@ SCI_NOINLINE void sc_mutex_assert_may_lock(const sc_mutex *mutex)
 
 SCI_NOINLINE void sc_assert_no_locks_held(void)
 {
-    struct sci_thread *self = sci_thread_self();
-    for (uint32_t index = 0; self && index < self->locals.held_count; index++)
-        if (self->held[index].mutex)
-            sci_report_violation(SC_VIOLATION_LOCKS_HELD,
-                                 &(struct sci_held_lock){.place = SCI_CALLER()},
-                                 &self->held[index]);
+    const struct sci_held_lock *oldest = sci_oldest_held(sci_thread_self());
+    if (oldest)
+        sci_report_violation(SC_VIOLATION_LOCKS_HELD, &(struct sci_held_lock){.place = SCI_CALLER()}, oldest);
 }

@@ -101,7 +101,9 @@ static void release_enrolled(void)
         sc_mutex *mutex = entry->lock.mutex;
         /* A fork handler of the host's may have locked it meanwhile, and still hold it. */
         struct sci_held_lock *record = sci_find_held(self, mutex);
-        if (record && (record->mode &= ~(uint32_t)SCI_HELD_BY_FORK_HOOK) != SCI_HELD_SHARED)
+        if (record)
+            record->mode &= ~(uint32_t)SCI_HELD_BY_FORK_HOOK;
+        if (record && !(record->mode & SCI_HELD_SHARED))
             continue;
         sci_race_release(mutex);
         atomic_store(SCI_ATOMIC(mutex->holders), record ? SCI_READER : 0);

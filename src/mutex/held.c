@@ -11,6 +11,14 @@ struct sci_held_lock *sci_find_held(struct sci_thread *self, const sc_mutex *mut
     return NULL;
 }
 
+const struct sci_held_lock *sci_oldest_held(const struct sci_thread *self)
+{
+    for (uint32_t index = 0; self && index < self->locals.held_count; index++)
+        if (self->held[index].mutex)
+            return &self->held[index];
+    return NULL;
+}
+
 uint64_t sci_forbidden_on_top(const struct sci_thread *self, uint32_t count,
                               const sc_lock_table *table, unsigned type)
 {

@@ -20,7 +20,8 @@ _Static_assert(SCI_MAX_HELD_LOCKS == SC_MAX_HELD_LOCKS, "the documented limit is
 /* Bits of a record's `mode`. */
 enum {
     SCI_HELD_SHARED = 1,
-    SCI_HELD_BY_FORK_HOOK = 2 /* The fork hook took the mutex, and will release it. */
+    SCI_HELD_BY_FORK_HOOK = 2, /* The fork hook took the mutex, and will release it. */
+    SCI_HELD_WATCHED = 4 /* A race detector must hear of the release, which only the full path does. */
 };
 
 SCI_INLINE void sci_fill_held(struct sci_held_lock *record, struct sci_held_lock lock)
@@ -52,6 +53,8 @@ SCI_INLINE void sci_pop_held(struct sci_thread *self, uint32_t count)
 
 /* Returns the newest record of `mutex`, or NULL. */
 struct sci_held_lock *sci_find_held(struct sci_thread *self, const sc_mutex *mutex);
+/* Returns the first record, or NULL. */
+const struct sci_held_lock *sci_oldest_held(const struct sci_thread *self);
 /* Removes a record and closes the gap. */
 void sci_remove_held(struct sci_thread *self, struct sci_held_lock *record);
 /* Returns `forbidden` for a record of `table` and `type` that lies on `count` others. */

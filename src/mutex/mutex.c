@@ -50,6 +50,10 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
             wanted.mode |= SCI_HELD_BY_FORK_HOOK;
         uint32_t count = self->locals.held_count;
         wanted.forbidden = sci_forbidden_on_top(self, count, wanted.table, wanted.type);
+        if (sci_race_detector_is_blind()) {
+            wanted.forbidden = UINT64_MAX;
+            wanted.mode |= SCI_HELD_WATCHED;
+        }
         sci_push_held(self, count, wanted);
         if (!(wanted.mode & SCI_HELD_BY_FORK_HOOK) && !take_or_wait(mutex, shared, waits)) {
             sci_pop_held(self, count + 1);
@@ -68,10 +72,9 @@ SCI_NOINLINE static void lock_contended(sc_mutex *mutex, bool shared, struct sci
         uintptr_t place = self->held[count - 1].place;
         sci_pop_held(self, count);
         lock_with_full_check(mutex, shared, true, place);
-        return;
+    } else {
+        sci_wait_for_mutex(mutex, shared);
     }
-    sci_wait_for_mutex(mutex, shared);
-    sci_race_acquire(mutex);
 }
 
 SCI_INLINE struct sci_thread *short_path_thread(void)
@@ -113,8 +116,6 @@ SCI_INLINE void lock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
         lock_with_full_check(mutex, shared, true, place);
     else if (SCI_UNLIKELY(!sci_take_mutex(mutex, shared)))
         lock_contended(mutex, shared, self);
-    else
-        sci_race_acquire(mutex);
 }
 
 /* Not inlined even by LTO, so that the return address is the caller's. */
@@ -178,7 +179,7 @@ SCI_INLINE bool unlock_top(struct sci_thread *self, uint32_t count, sc_mutex *mu
 SCI_INLINE void unlock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
 {
     struct sci_thread *self = short_path_thread();
-    uint32_t count = SCI_LIKELY(self && !sci_race_detector_is_blind()) ? self->locals.held_count : 0;
+    uint32_t count = SCI_LIKELY(self) ? self->locals.held_count : 0;
     if (SCI_LIKELY(count == 1) ? !unlock_top(self, 1, mutex, shared)
                                : count == 0 || !unlock_top(self, count, mutex, shared))
         unlock_with_full_check(mutex, shared, place);
@@ -196,8 +197,9 @@ SCI_NOINLINE void sc_mutex_read_unlock(sc_mutex *mutex)
 
 static void check_no_locks_at_thread_end(struct sci_thread *self)
 {
-    if (self->locals.held_count > 0)
-        sci_report_violation(SC_VIOLATION_THREAD_END, NULL, &self->held[0]);
+    const struct sci_held_lock *oldest = sci_oldest_held(self);
+    if (oldest)
+        sci_report_violation(SC_VIOLATION_THREAD_END, NULL, oldest);
 }
 
 void (*sci_check_locks_at_thread_end)(struct sci_thread *self) = check_no_locks_at_thread_end;
