@@ -9,8 +9,8 @@
 #ifndef SANCOMMON_PROFILE_H
 #define SANCOMMON_PROFILE_H
 
+#include "options.h"
 #include "stackdepot.h"
-#include "writer.h"
 
 SC_BEGIN_DECLS
 
@@ -60,6 +60,28 @@ typedef struct sc_counter_type {
  * Failure: As for sc_print_folded. */
 sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
                          size_t counter_count);
+
+enum { SC_FORMAT_PPROF, SC_FORMAT_FOLDED };
+
+/* Where and how a user wants a profile saved. Zeroed, it asks for none. */
+typedef struct sc_profile_file {
+    char path[SC_PATH_BYTES]; /* A prefix for sc_writer_create. */
+    unsigned format;
+    unsigned folded_counter;
+} sc_profile_file;
+
+/* Two entries for a list of options: profile_path and format. */
+#define SC_OPTION_PROFILE_FILE(file)                                                     \
+    SC_OPTION_PATH("profile_path", (file)->path, "Save a profile to PROFILE_PATH.PID."), \
+        SC_OPTION_CHOICE("format", &(file)->format, "pprof|folded", "The format of the profile.")
+
+/* Saves a profile if `file` asks for one, and prints its name or the failure to `messages`.
+ *
+ * Threads: Any. Waits for another thread's report.
+ * Signals: Safe.
+ * Failure: As for sc_writer_create and sc_print_folded. */
+sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
+                          const sc_counter_type *types, size_t counter_count, sc_writer *messages);
 
 SC_END_DECLS
 

@@ -7,6 +7,7 @@
 #include <sancommon/process.h>
 
 SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_enrolled_mutexes;
+SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_logs;
 SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_registries;
 SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_jit;
 SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_modules;
@@ -35,7 +36,7 @@ static const struct sci_fork_hooks *const forker_hooks =
 
 /* The runtime's own mutexes come first, since it calls the library while it holds them. */
 static const struct sci_fork_hooks *const *const fork_order[] = {
-    &sci_fork_enrolled_mutexes, &forker_hooks,          &sci_fork_registries, &sci_fork_jit,
+    &sci_fork_enrolled_mutexes, &forker_hooks,          &sci_fork_logs, &sci_fork_registries, &sci_fork_jit,
     &sci_fork_modules,          &sci_fork_mutex_queues,
 };
 

@@ -2,6 +2,7 @@
 #include "runtime/log.h"
 
 #include "base/bytes.h"
+#include "base/fork.h"
 #include "base/out.h"
 
 enum { LOG_NAME_ATTEMPTS = 100, LOG_STDOUT = 1 };
@@ -35,11 +36,39 @@ static bool log_path_is_stream(const char *path)
     return !*path || sci_string_equals(path, "stderr") || sci_string_equals(path, "stdout");
 }
 
+/* Shared by all logs, so that a child can find them. */
+static sc_writer kept_stdout, kept_stderr;
+
+/* A forked child may become a daemon, and a pipe's reader waits until every writer has let go.
+ * The logs' copies of the writer then go by the stream's own descriptor, while it is that file. */
+static void let_go_of_pipe(sc_writer *kept)
+{
+    struct sci_file_info file;
+    sci_fd fd = kept->write ? sci_writer_fd(kept) : SCI_NO_FD;
+    if (sci_os_file_info(fd, &file) == SC_OK && !file.is_regular && !sci_os_is_terminal(fd))
+        sc_writer_close(&(sc_writer){.write = kept->write, .to = kept->to});
+}
+
+static void let_go_of_pipes(void)
+{
+    let_go_of_pipe(&kept_stdout);
+    let_go_of_pipe(&kept_stderr);
+}
+
+const struct sci_fork_hooks *sci_fork_logs =
+    &(const struct sci_fork_hooks){.forget_others = let_go_of_pipes};
+
 void sci_log_keep_stream(sc_log *log)
 {
-    if (!log->stream.write)
-        log->stream =
-            sc_writer_keep_fd(sci_string_equals(log->path, "stdout") ? LOG_STDOUT : SCI_STDERR);
+    if (log->stream.write)
+        return;
+    bool to_stdout = sci_string_equals(log->path, "stdout");
+    sc_writer *kept = to_stdout ? &kept_stdout : &kept_stderr;
+    sc_report_begin();
+    if (!kept->write)
+        *kept = sc_writer_keep_fd(to_stdout ? LOG_STDOUT : SCI_STDERR);
+    log->stream = *kept;
+    sc_report_end();
 }
 
 static void create_log_file(sc_log *log)

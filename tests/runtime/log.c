@@ -113,6 +113,33 @@ Test(log, outlasts_a_program_that_closes_its_streams)
     cr_assert_str_eq(run_in_child(close_streams_after_loading).output, "child\n");
 }
 
+static void fork_a_daemon(void)
+{
+    int report[2], release[2];
+    if (pipe(report) != 0 || pipe(release) != 0)
+        abort();
+    dup2(report[1], STDERR_FILENO);
+    close(report[1]);
+    sc_writer *writer = sc_log_writer(&output);
+    char text[16] = "";
+    if (fork() == 0) {
+        say_child();
+        close(STDERR_FILENO);
+        close(release[1]);
+        _exit((int)read(release[0], text, 1));
+    }
+    sc_writer_close(writer);
+    close(STDERR_FILENO);
+    while (read(report[0], text + strlen(text), 1) > 0)
+        continue;
+    dprintf(STDOUT_FILENO, "%s", text);
+}
+
+Test(log, lets_a_pipe_end_while_a_forked_daemon_lives_on)
+{
+    cr_assert_str_eq(run_in_child(fork_a_daemon).output, "child\n");
+}
+
 Test(log, returns_why_a_file_cannot_be_created)
 {
     sc_writer writer;

@@ -1,0 +1,301 @@
+/* Finds uses after free, overflows and double frees in an unmodified program.
+ *
+ *     LD_PRELOAD=build/examples/guard_sanitizer.so GUARD_SANITIZER_OPTIONS=help=1 PROGRAM
+ *
+ * A guarded block has a mapping of its own, which stays unreadable for a while after its free:
+ *
+ *     | guard page | padding ... block, padding up to the alignment | guard page |
+ */
+#include <sancommon/sancommon.h>
+
+#include <malloc.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A live block takes two of the 65,530 mappings that Linux allows a process by default. */
+static uint64_t one_in = 1, max_live = 20000, max_freed = 8192;
+static bool underflow;
+static sc_log output;
+
+static const sc_option option_list[] = {
+    SC_OPTION_NUMBER("one_in", &one_in, 1, UINT32_MAX, "Guard one in this many allocations."),
+    SC_OPTION_NUMBER("max_live", &max_live, 0, UINT32_MAX, "Guard at most this many at a time."),
+    SC_OPTION_NUMBER("max_freed", &max_freed, 1, UINT32_MAX, "Watch this many freed blocks."),
+    SC_OPTION_FLAG("underflow", &underflow, "Put each block against the guard page before it."),
+    SC_OPTION_LOG_PATH(&output),
+};
+static const sc_options options = SC_OPTIONS("GUARD_SANITIZER_OPTIONS", option_list);
+
+enum { QUARANTINE, BLOCKS };
+static const sc_lock_type lock_types[] = {
+    /* Guards the queue of freed blocks. A block that leaves it also leaves the map. */
+    [QUARANTINE] = {.name = "quarantine", .may_lock = SC_BIT(BLOCKS)},
+    /* Guards each block's state, and keeps the records that the map points to alive. */
+    [BLOCKS] = {.name = "blocks"},
+};
+static sc_lock_table lock_table = SC_LOCK_TABLE(lock_types);
+static sc_mutex quarantine_lock = SC_MUTEX(&lock_table, QUARANTINE);
+static sc_mutex blocks_lock = SC_MUTEX(&lock_table, BLOCKS);
+
+struct event {
+    sc_stack_id stack;
+    sc_thread_id thread;
+};
+#define HERE ((struct event){sc_depot_capture(&stacks, 0), sc_registry_self(&threads)})
+
+struct block {
+    char *mapping, *start;
+    size_t mapped_bytes, size;
+    struct event allocated, freed;
+    bool is_freed;
+    struct block *next_freed;
+};
+
+enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16 };
+
+static sc_depot stacks;
+static sc_registry threads;
+static sc_pool records;
+static sc_address_map blocks = {.record_bytes = sizeof(struct block *)};
+static atomic_size_t page_bytes; /* 0 until the options are read. Nothing is guarded before that. */
+static atomic_size_t live_count;
+
+/* Reporting */
+
+static void print_event(sc_writer *out, const char *what, struct event event)
+{
+    sc_printf(out, "\n%s by thread T%lld here:\n", what, (long long)sc_thread_number(event.thread));
+    sc_print_stack(out, &stacks, event.stack);
+}
+
+static _Noreturn void die(const char *error, const char *address, const struct block *block,
+                          const char *what, struct event now)
+{
+    sc_report_begin(); /* Never ended, so only one thread reports. */
+    sc_writer *out = sc_log_writer(&output);
+    sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
+              getpid(), error, (const void *)address, address - block->start, block->size);
+    print_event(out, what, now);
+    if (block->is_freed)
+        print_event(out, "freed", block->freed);
+    print_event(out, "allocated", block->allocated);
+    sc_printf(out, "\n");
+    sc_thread_id freer = block->freed.thread, allocator = block->allocated.thread;
+    sc_print_thread_ancestry(out, &threads, &stacks, now.thread);
+    if (freer && freer != now.thread)
+        sc_print_thread_ancestry(out, &threads, &stacks, freer);
+    if (allocator != now.thread && allocator != freer)
+        sc_print_thread_ancestry(out, &threads, &stacks, allocator);
+    _Exit(1);
+}
+
+struct fault {
+    char *address;
+    void *context;
+};
+
+static bool die_if_inside(void *context, uintptr_t start, const void *record)
+{
+    (void)start;
+    const struct fault *fault = context;
+    const struct block *block = *(struct block *const *)record;
+    if ((uintptr_t)fault->address - (uintptr_t)block->mapping >= block->mapped_bytes)
+        return true;
+    struct event now = {sc_depot_capture_context(&stacks, fault->context),
+                        sc_registry_self(&threads)};
+    die(block->is_freed ? "heap-use-after-free" : "heap-buffer-overflow", fault->address, block,
+        "accessed", now);
+}
+
+static struct sigaction earlier_action;
+
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_code == SEGV_ACCERR) {
+        sc_mutex_read_lock(&blocks_lock);
+        sc_address_map_for_each(&blocks, die_if_inside, &(struct fault){info->si_addr, context});
+        sc_mutex_read_unlock(&blocks_lock);
+    }
+    /* It is no fault of ours. The instruction faults again, or the signal comes again. */
+    sigaction(signal, &earlier_action, NULL);
+    if (info->si_code <= 0)
+        raise(signal);
+}
+
+/* Guarded blocks */
+
+static bool wants_guard(size_t size, size_t alignment)
+{
+    static atomic_uint_least64_t calls;
+    /* The product scatters the samples, so that they do not keep step with a loop. */
+    return page_bytes && live_count < max_live && size < PTRDIFF_MAX && alignment <= page_bytes &&
+           alignment && !(alignment & (alignment - 1)) &&
+           (calls++ * UINT64_C(0x9e3779b97f4a7c15) >> 32) % one_in == 0;
+}
+
+static char *map_unreadable(char *at, size_t size)
+{
+    return mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+}
+
+/* Returns zeroed memory, or NULL to leave the request to the real allocator. */
+static void *allocate(size_t size, size_t alignment, struct event now)
+{
+    size_t page = page_bytes, step = alignment < MALLOC_ALIGNMENT ? MALLOC_ALIGNMENT : alignment;
+    size_t usable = (size + page - 1) & -page;
+    char *mapping = map_unreadable(NULL, usable + 2 * page);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    char *first = mapping + page, *start = first + (underflow ? 0 : (usable - size) & -step);
+    struct block *block = sc_pool_allocate(&records, sizeof *block);
+    if (block && mprotect(first, usable, PROT_READ | PROT_WRITE) == 0) {
+        *block = (struct block){mapping, start, usable + 2 * page, size, .allocated = now};
+        memset(first, PADDING, (size_t)(start - first));
+        memset(start + size, PADDING, usable - size - (size_t)(start - first));
+        if (sc_address_map_add(&blocks, (uintptr_t)start, &block) == SC_OK) {
+            live_count++;
+            return start;
+        }
+    }
+    sc_pool_free(&records, block);
+    munmap(mapping, usable + 2 * page);
+    return NULL;
+}
+
+static struct block *find(void *address)
+{
+    struct block *block = NULL;
+    sc_address_map_get(&blocks, (uintptr_t)address, &block);
+    return block;
+}
+
+/* A write that stays inside the block's pages cannot fault, but it shows in the padding. */
+static void check_padding(const struct block *block, const char *from, const char *to,
+                          struct event now)
+{
+    for (; from < to; from++)
+        if (*from != (char)PADDING)
+            die("heap-buffer-overflow", from, block, "found when freed", now);
+}
+
+static void quarantine(struct block *block)
+{
+    static struct block *oldest, **end = &oldest;
+    static size_t count;
+    sc_mutex_lock(&quarantine_lock);
+    *end = block;
+    end = &block->next_freed;
+    for (count++; count > max_freed; count--) {
+        struct block *leaving = oldest;
+        oldest = leaving->next_freed;
+        sc_mutex_lock(&blocks_lock);
+        sc_address_map_remove(&blocks, (uintptr_t)leaving->start, NULL);
+        sc_mutex_unlock(&blocks_lock);
+        munmap(leaving->mapping, leaving->mapped_bytes);
+        sc_pool_free(&records, leaving);
+    }
+    sc_mutex_unlock(&quarantine_lock);
+}
+
+/* Frees a guarded block, having first copied what fits of it to `copy`. */
+static void release(void *address, struct event now, void *copy, size_t capacity)
+{
+    sc_mutex_lock(&blocks_lock);
+    struct block *block = find(address);
+    SC_CHECK(block);
+    if (block->is_freed)
+        die("double-free", address, block, "freed again", now);
+    check_padding(block, block->mapping + page_bytes, block->start, now);
+    check_padding(block, block->start + block->size,
+                  block->mapping + block->mapped_bytes - page_bytes, now);
+    block->is_freed = true;
+    block->freed = now;
+    sc_mutex_unlock(&blocks_lock);
+    if (copy)
+        memcpy(copy, address, block->size < capacity ? block->size : capacity);
+    map_unreadable(block->mapping, block->mapped_bytes);
+    live_count--;
+    quarantine(block);
+}
+
+/* Interposers */
+
+/* A macro, so that the stack starts in the interposer and is taken only for a guarded block. */
+#define GUARDED(size, alignment) \
+    (wants_guard(size, alignment) ? allocate(size, alignment, HERE) : NULL)
+
+void *malloc(size_t size)
+{
+    void *guarded = GUARDED(size, 1);
+    return guarded ? guarded : SC_REAL(malloc)(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    size_t total;
+    void *guarded = __builtin_mul_overflow(count, size, &total) ? NULL : GUARDED(total, 1);
+    return guarded ? guarded : SC_REAL(calloc)(count, size);
+}
+
+void *aligned_alloc(size_t alignment, size_t size)
+{
+    void *guarded = GUARDED(size, alignment);
+    return guarded ? guarded : SC_REAL(aligned_alloc)(alignment, size);
+}
+
+int posix_memalign(void **address, size_t alignment, size_t size)
+{
+    void *guarded = alignment >= sizeof(void *) ? GUARDED(size, alignment) : NULL;
+    if (!guarded)
+        return SC_REAL(posix_memalign)(address, alignment, size);
+    *address = guarded;
+    return 0;
+}
+
+void free(void *address)
+{
+    if (find(address))
+        release(address, HERE, NULL, 0);
+    else
+        SC_REAL(free)(address);
+}
+
+void *realloc(void *address, size_t size)
+{
+    if (address && !find(address))
+        return SC_REAL(realloc)(address, size);
+    void *moved = size > 0 || !address ? malloc(size) : NULL;
+    if (address && (moved || size == 0))
+        release(address, HERE, moved, size);
+    return moved;
+}
+
+size_t malloc_usable_size(void *address)
+{
+    const struct block *block = find(address);
+    return block ? block->size : SC_REAL(malloc_usable_size)(address);
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
+                   void *argument)
+{
+    sc_thread_spec spec = {.stack = sc_depot_capture(&stacks, 0)};
+    return sc_registry_create_thread(&threads, &spec, SC_REAL(pthread_create), thread, attributes,
+                                     routine, argument);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    if (sc_options_load(&options) != SC_OK)
+        _Exit(1);
+    sc_mutex_enrol_for_fork(&quarantine_lock);
+    sc_mutex_enrol_for_fork(&blocks_lock);
+    sc_registry_self(&threads);
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    sigaction(SIGSEGV, &action, &earlier_action);
+    page_bytes = (size_t)getpagesize();
+}

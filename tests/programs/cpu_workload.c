@@ -1,0 +1,51 @@
+/* Spends CPU time in three functions, in the ratio 6 : 3 : 1, prints "done" and exits with 3.
+ * `medium` runs on a thread that blocks every signal. With a second argument, a forked child then
+ * runs `in_child`. The first argument is the unit of time, in milliseconds. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static long unit_ms;
+
+static long thread_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+#define BURNER(name, units)                                                \
+    static void *name(void *unused)                                        \
+    {                                                                      \
+        for (long end = thread_ms() + (units)*unit_ms; thread_ms() < end;) \
+            for (volatile unsigned i = 0; i < 200000; i++)                 \
+                continue;                                                  \
+        return unused;                                                     \
+    }
+BURNER(heavy, 6)
+BURNER(medium, 3)
+BURNER(light, 1)
+BURNER(in_child, 2)
+
+int main(int count, char **arguments)
+{
+    unit_ms = strtol(arguments[1], NULL, 10);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    pthread_create(&thread, NULL, medium, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    heavy(NULL);
+    light(NULL);
+    pthread_join(thread, NULL);
+    if (count > 2 && fork() == 0)
+        _exit(in_child(NULL) != NULL);
+    wait(NULL);
+    puts("done");
+    return 3;
+}

@@ -1,0 +1,114 @@
+/* Allocates in known ways, prints "done" and exits with 3. Tests find lines by their comments. */
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXPECT(condition) ((condition) ? (void)0 : abort())
+
+static void *volatile kept;
+static atomic_bool stop;
+
+/* Makes 11 allocations of 17,376 bytes, and frees them all. */
+static void use_whole_family(void)
+{
+    volatile size_t huge = PTRDIFF_MAX;
+    char *text = malloc(100), *zeroes = calloc(10, 20);
+    EXPECT(zeroes[199] == 0 && malloc_usable_size(text) >= 100 && (uintptr_t)text % 16 == 0);
+    strcpy(text, "kept");
+    text = realloc(text, 5000);
+    EXPECT(!realloc(text, huge) && errno == ENOMEM && !malloc(huge) && !calloc(huge, 4));
+    text = reallocarray(text, 3, 4);
+    EXPECT(strcmp(text, "kept") == 0);
+    void *aligned[] = {aligned_alloc(256, 512), memalign(256, 256), valloc(3000), pvalloc(8192), NULL};
+    EXPECT(posix_memalign(&aligned[4], 256, 99) == 0 && posix_memalign(&aligned[0], 3, 1) == EINVAL);
+    for (size_t i = 0; i < 5; i++) {
+        EXPECT(aligned[i] && (uintptr_t)aligned[i] % 256 == 0);
+        free(aligned[i]);
+    }
+    free(malloc(0));
+    EXPECT(!realloc(realloc(NULL, 5), 0));
+    free(text);
+    free(zeroes);
+    free(NULL);
+}
+
+static void *leak_in_thread(void *unused)
+{
+    for (unsigned i = 0; i < 3; i++)
+        kept = malloc(7000); /* thread's leak */
+    return unused;
+}
+
+static void leak(void)
+{
+    kept = malloc(50000); /* main's leak */
+    volatile size_t huge = PTRDIFF_MAX;
+    EXPECT(!realloc(kept, huge));
+    pthread_t thread;
+    pthread_create(&thread, NULL, leak_in_thread, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void *churn(void *rounds)
+{
+    for (uintptr_t i = 0; i < (uintptr_t)rounds && !stop; i++)
+        use_whole_family();
+    return NULL;
+}
+
+static void wait_for_success(pid_t child)
+{
+    int status;
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void run_threads(uintptr_t rounds, unsigned fork_count)
+{
+    pthread_t threads[4];
+    for (size_t i = 0; i < 4; i++)
+        pthread_create(&threads[i], NULL, churn, (void *)rounds);
+    for (unsigned i = 0; i < fork_count; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            use_whole_family();
+            (i % 2 ? exit : _exit)(0);
+        }
+        wait_for_success(child);
+    }
+    stop = fork_count > 0;
+    for (size_t i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void borrow_memory(void)
+{
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(0);
+    wait_for_success(child);
+}
+
+int main(int count, char **arguments)
+{
+    const char *mode = count > 1 ? arguments[1] : "";
+    if (strcmp(mode, "family") == 0)
+        use_whole_family();
+    if (strcmp(mode, "leak") == 0)
+        leak();
+    if (strcmp(mode, "threads") == 0)
+        run_threads(strtoul(arguments[2], NULL, 10), 0);
+    if (strcmp(mode, "fork") == 0)
+        run_threads(UINTPTR_MAX, 10);
+    if (strcmp(mode, "vfork") == 0)
+        borrow_memory();
+    EXPECT(write(STDOUT_FILENO, "done\n", 5) == 5 && chdir("/") == 0);
+    close(STDERR_FILENO);
+    return 3;
+}
