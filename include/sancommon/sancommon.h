@@ -5,6 +5,7 @@
 #include "address_map.h"
 #include "check.h"
 #include "guard.h"
+#include "jit.h"
 #include "log.h"
 #include "mutex.h"
 #include "options.h"

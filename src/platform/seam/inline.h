@@ -23,6 +23,15 @@ extern const char sci_own_elf_header[] __asm__("__ehdr_start")
 #define SCI_OWN_IMAGE ((uintptr_t)0)
 #endif
 
+/* The e_machine of an ELF object for this CPU. */
+#if defined(__x86_64__)
+enum { SCI_ELF_MACHINE = 62 };
+#elif defined(__aarch64__)
+enum { SCI_ELF_MACHINE = 183 };
+#else
+enum { SCI_ELF_MACHINE = 0 };
+#endif
+
 /* One pointer for each thread. Without TLS it always reads as NULL. */
 struct sci_thread;
 
