@@ -77,12 +77,6 @@ static void start_sampling(struct sampler *sampler)
     sampler->process = getpid();
     struct timespec period = {.tv_nsec = (long)period_ns()};
     timer_settime(sampler->timer, 0, &(struct itimerspec){period, period}, NULL);
-
-    /* Worker threads often start with every signal blocked. */
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SAMPLE_SIGNAL);
-    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 static void follow_thread(void *context, sc_thread_event event, sc_thread_id thread, void *payload)
@@ -100,8 +94,15 @@ static sc_registry threads = {.payload_bytes = sizeof(struct sampler), .on_event
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                    void *argument)
 {
-    return sc_registry_create_thread(&threads, NULL, SC_REAL(pthread_create), thread, attributes,
-                                     routine, argument);
+    /* Programs often block every signal here, for the new thread to inherit. */
+    sigset_t sample, before;
+    sigemptyset(&sample);
+    sigaddset(&sample, SAMPLE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &sample, &before);
+    int error = sc_registry_create_thread(&threads, NULL, SC_REAL(pthread_create), thread,
+                                          attributes, routine, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
 }
 
 static void start_afresh_in_child(void)

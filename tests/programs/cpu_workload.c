@@ -18,8 +18,9 @@ static long thread_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Not static, so that no compiler renames a specialised copy. */
 #define BURNER(name, units)                                                \
-    static void *name(void *unused)                                        \
+    void *name(void *unused)                                               \
     {                                                                      \
         for (long end = thread_ms() + (units)*unit_ms; thread_ms() < end;) \
             for (volatile unsigned i = 0; i < 200000; i++)                 \

@@ -24,7 +24,7 @@ static void *allocate(void *unused)
 static void *release(void *unused)
 {
     if (is("use-after-free") || is("double-free"))
-        free(block); /* first free */
+        free(block);                                    /* first free */
     if (is("use-after-realloc") && !realloc(block, 64)) /* move */
         abort();
     return unused;

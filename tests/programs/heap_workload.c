@@ -26,8 +26,10 @@ static void use_whole_family(void)
     EXPECT(!realloc(text, huge) && errno == ENOMEM && !malloc(huge) && !calloc(huge, 4));
     text = reallocarray(text, 3, 4);
     EXPECT(strcmp(text, "kept") == 0);
-    void *aligned[] = {aligned_alloc(256, 512), memalign(256, 256), valloc(3000), pvalloc(8192), NULL};
-    EXPECT(posix_memalign(&aligned[4], 256, 99) == 0 && posix_memalign(&aligned[0], 3, 1) == EINVAL);
+    void *aligned[] = {aligned_alloc(256, 512), memalign(256, 256), valloc(3000), pvalloc(8192),
+                       NULL};
+    EXPECT(posix_memalign(&aligned[4], 256, 99) == 0 &&
+           posix_memalign(&aligned[0], 3, 1) == EINVAL);
     for (size_t i = 0; i < 5; i++) {
         EXPECT(aligned[i] && (uintptr_t)aligned[i] % 256 == 0);
         free(aligned[i]);

@@ -4,7 +4,7 @@ test-runtime: $(RUNTIME_PROGRAMS)
 
 # One for each kind of symbol hash table. Built from source, so that no sanitizer is preloaded.
 $(BUILD)/tests/programs/counting_malloc_%.so: tests/programs/counting_malloc.c src/runtime/real.c \
-    src/platform/linux-libc/next_function.c
+    src/platform/linux-libc/next_function.c src/platform/linux-libc/link_map.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) -O2 -DNAME='"$*"' -fPIC -shared -Wl,--hash-style=$*,-Bsymbolic $^ -o $@
 

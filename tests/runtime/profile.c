@@ -234,6 +234,7 @@ Test(profile, suppresses_a_stack_by_any_function_file_or_module)
     for (size_t i = 0; i < 6; i++) {
         sc_suppressions known = {0};
         sc_suppressions_parse(&known, lines[i], strlen(lines[i]), NULL);
-        cr_assert_eq(sc_suppressions_match_stack(&known, "leak", &sites, stack), i < 4, "%s", lines[i]);
+        cr_assert_eq(sc_suppressions_match_stack(&known, "leak", &sites, stack), i < 4, "%s",
+                     lines[i]);
     }
 }

@@ -5,10 +5,8 @@
 #define _GNU_SOURCE
 #endif
 
-#include "platform/platform.h"
+#include "platform/linux-libc/link_map.h"
 
-#include <errno.h>
-#include <link.h>
 #include <sys/auxv.h>
 
 enum { SYMBOL_VERSION_IS_NOT_DEFAULT = 0x8000 };
@@ -26,18 +24,6 @@ struct function_search {
     const struct link_map *last_searched;
     uintptr_t found;
 };
-
-static const void *dynamic_table(const struct link_map *object, intptr_t tag)
-{
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag != tag)
-            continue;
-        /* glibc relocates these entries in place, and musl does not. */
-        uintptr_t address = entry->d_un.d_ptr;
-        return (const void *)(address < object->l_addr ? address + object->l_addr : address);
-    }
-    return NULL;
-}
 
 static bool exports_function(const struct exported_symbols *table, uint32_t index, const char *name)
 {
@@ -75,10 +61,10 @@ static uint32_t index_by_gnu_hash(const struct exported_symbols *table, const ui
 static uint32_t exported_index(const struct link_map *object, const struct exported_symbols *table,
                                const char *name)
 {
-    const uint32_t *gnu_hash = dynamic_table(object, DT_GNU_HASH);
+    const uint32_t *gnu_hash = sci_dynamic_table(object, DT_GNU_HASH);
     if (gnu_hash)
         return index_by_gnu_hash(table, gnu_hash, name);
-    const uint32_t *old_hash = dynamic_table(object, DT_HASH);
+    const uint32_t *old_hash = sci_dynamic_table(object, DT_HASH);
     uint32_t symbol_count = old_hash ? old_hash[1] : 0;
     for (uint32_t index = 1; index < symbol_count; index++)
         if (exports_function(table, index, name))
@@ -89,35 +75,19 @@ static uint32_t exported_index(const struct link_map *object, const struct expor
 static uintptr_t function_in_object(const struct link_map *object, const char *name)
 {
     /* The vdso is listed but not searched: its clock_gettime, for one, does not set errno. */
-    uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
+    uintptr_t vdso = sci_auxiliary_value(AT_SYSINFO_EHDR);
     if (object->l_ld == _DYNAMIC || (vdso && object->l_addr == vdso))
         return 0;
-    struct exported_symbols table = {dynamic_table(object, DT_SYMTAB),
-                                     dynamic_table(object, DT_STRTAB),
-                                     dynamic_table(object, DT_VERSYM)};
+    struct exported_symbols table = {sci_dynamic_table(object, DT_SYMTAB),
+                                     sci_dynamic_table(object, DT_STRTAB),
+                                     sci_dynamic_table(object, DT_VERSYM)};
     uint32_t index = table.symbols && table.names ? exported_index(object, &table, name) : 0;
     if (!index)
         return 0;
     uintptr_t address = object->l_addr + table.symbols[index].st_value;
     if (ELF32_ST_TYPE(table.symbols[index].st_info) != STT_GNU_IFUNC)
         return address;
-    return ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP));
-}
-
-/* Returns what the loader left in the program's DT_DEBUG entry, or NULL. */
-static const struct r_debug *loader_debug_record(void)
-{
-    const ElfW(Phdr) *headers = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-    struct link_map program = {0};
-    for (size_t i = 0, count = getauxval(AT_PHNUM); i < count; i++) {
-        /* ELF puts PT_PHDR before the other segments. Only static programs lack it. */
-        if (headers[i].p_type == PT_PHDR)
-            program.l_addr = (uintptr_t)headers - headers[i].p_vaddr;
-        else if (headers[i].p_type == PT_DYNAMIC && headers[0].p_type == PT_PHDR)
-            program.l_ld = (ElfW(Dyn) *)(program.l_addr + headers[i].p_vaddr);
-    }
-    program.l_addr = 0; /* DT_DEBUG holds a whole address. */
-    return dynamic_table(&program, DT_DEBUG);
+    return ((uintptr_t(*)(unsigned long))address)(sci_auxiliary_value(AT_HWCAP));
 }
 
 /* Runs once, inside dl_iterate_phdr, whose lock keeps dlclose away from the list. */
@@ -151,9 +121,6 @@ static uintptr_t search_objects(const struct r_debug *loader, const char *name)
 
 uintptr_t sci_os_next_function(const char *name)
 {
-    int saved_errno = errno;
-    const struct r_debug *loader = loader_debug_record();
-    uintptr_t found = loader && loader->r_map ? search_objects(loader, name) : 0;
-    errno = saved_errno;
-    return found;
+    const struct r_debug *loader = sci_loader_debug_record();
+    return loader && loader->r_map ? search_objects(loader, name) : 0;
 }

@@ -1,0 +1,88 @@
+/* The guard sanitizer, on planted bugs and on correct programs. */
+#include "examples/preload.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+
+TestSuite(guard_sanitizer, .timeout = 120);
+
+static const char *report;
+
+static void assert_line(const char *heading, const char *marker)
+{
+    assert_contains(section_of(report, heading), marked_line("heap_bugs", marker));
+}
+
+static void find_bug(const char *options, const char *command, const char *error,
+                     const char *offset)
+{
+    struct outcome run = run_preloaded("guard_sanitizer", options, command);
+    cr_assert(run.exited && run.exit_code == 1, "%s", run.errors);
+    report = run.errors;
+    assert_contains(section_of(report, "ERROR: guard_sanitizer: "), error);
+    assert_contains(report, offset);
+    assert_line("allocated by thread T1 here:", "allocation");
+    assert_line("Thread T4/", "supervision");
+    assert_line("Thread T3/", "creation");
+    assert_line("Thread T1/", "creation");
+}
+
+Test(guard_sanitizer, names_the_three_lines_of_a_use_after_free)
+{
+    find_bug("", "heap_bugs use-after-free", "heap-use-after-free", "offset 5 in a 32-byte block");
+    assert_line("accessed by thread T4 here:\n    #0", "stale read");
+    assert_line("freed by thread T2 here:", "first free");
+    assert_line("Thread T2/", "creation");
+}
+
+Test(guard_sanitizer, counts_realloc_as_a_free)
+{
+    find_bug("", "heap_bugs use-after-realloc", "heap-use-after-free", "offset 5 ");
+    assert_line("freed by thread T2 here:", "move");
+}
+
+Test(guard_sanitizer, names_both_frees_of_a_double_free)
+{
+    find_bug("", "heap_bugs double-free", "double-free", "offset 0 ");
+    assert_line("freed again by thread T4 here:", "last free");
+    assert_line("freed by thread T2 here:", "first free");
+}
+
+Test(guard_sanitizer, stops_at_a_write_past_either_end)
+{
+    find_bug("", "heap_bugs overflow", "heap-buffer-overflow", "offset 32 in a 32-byte block");
+    assert_line("accessed by thread T4 here:", "write past the end");
+    find_bug("underflow=1", "heap_bugs underflow", "heap-buffer-overflow", "offset -1 ");
+    assert_line("accessed by thread T4 here:", "write before the start");
+}
+
+Test(guard_sanitizer, finds_a_write_to_the_padding_at_the_free)
+{
+    find_bug("", "heap_bugs padding", "heap-buffer-overflow", "offset 10 in a 10-byte block");
+    assert_line("found when freed by thread T4 here:", "last free");
+    find_bug("", "heap_bugs underflow", "heap-buffer-overflow", "offset -1 ");
+}
+
+Test(guard_sanitizer, stays_silent_without_a_bug)
+{
+    struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs");
+    cr_assert(succeeded(run));
+    cr_assert_str_empty(run.errors);
+}
+
+Test(guard_sanitizer, serves_the_whole_malloc_family_to_threads_and_children)
+{
+    const char *settings[] = {"", "max_freed=1:underflow=1", "one_in=3:max_live=5"};
+    for (size_t i = 0; i < 3; i++) {
+        struct outcome run = run_preloaded("guard_sanitizer", settings[i], "heap_workload fork");
+        cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
+        cr_assert_str_eq(run.output, "done\n");
+        cr_assert_str_empty(run.errors);
+    }
+}
+
+Test(guard_sanitizer, leaves_other_faults_to_the_program)
+{
+    cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs wild").signal, SIGSEGV);
+    cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs raise").signal, SIGSEGV);
+}
