@@ -1,6 +1,7 @@
 /* Declares a lock order, keeps it, and then breaks it. The second call could deadlock against the
  * first. It is caught on one thread, before it ever does, and the process aborts. */
 #include <sancommon/mutex.h>
+#include <sancommon/report.h>
 
 #include <stdio.h>
 
@@ -49,6 +50,7 @@ static void print_leak(void)
 
 int main(void)
 {
+    sc_set_report_options(NULL); /* Any report call links the code that names places. */
     list_threads();
     print_leak();
 }

@@ -27,7 +27,8 @@
 
 /* Defines a callback pointer that is NULL unless a higher layer is linked and defines it again
  * with a value. That needs no constructor, and pulls nothing in. The higher definition must be in
- * a file that every user of its component links. */
+ * a file that every user of its component links. Only the file with this definition may use the
+ * pointer: a reference from another would let the linker pull in the higher layer to satisfy it. */
 #define SCI_OPTIONAL __attribute__((weak))
 
 enum { SCI_CACHE_LINE_BYTES = 64 };

@@ -47,8 +47,7 @@ static void print_check_failure(const sc_check_failure *failure, uintptr_t retur
                    failure->line);
     if (failure->left)
         sci_out_format(&out, "  left:  %s\n  right: %s\n", failure->left, failure->right);
-    if (sci_print_own_stack)
-        sci_print_own_stack(&out, return_address);
+    sci_out_own_stack(&out, return_address);
     sci_out_end(&out);
 }
 

@@ -2,6 +2,7 @@
 #include "base/format.h"
 
 #include "base/bytes.h"
+#include "base/digits.h"
 
 static void repeat_character(struct sci_out *out, char character, size_t count)
 {
@@ -23,20 +24,6 @@ void sci_format_field(struct sci_out *out, const struct sci_conversion *conversi
     repeat_character(out, ' ', after);
 }
 
-/* Divides in 32-bit steps, since 32-bit CPUs need a library for more. Returns the remainder. */
-static uint32_t take_digit(uint64_t *value, uint32_t base)
-{
-    uint32_t high = (uint32_t)(*value >> 32), low = (uint32_t)*value;
-    if (high == 0) {
-        *value = low / base;
-        return low % base;
-    }
-    uint32_t middle = high % base << 16 | low >> 16;
-    low = middle % base << 16 | (low & 0xffff);
-    *value = (uint64_t)(high / base) << 32 | middle / base << 16 | low / base;
-    return low % base;
-}
-
 static void format_integer(struct sci_out *out, struct sci_conversion *conversion, char letter,
                            uint64_t value)
 {
@@ -50,13 +37,8 @@ static void format_integer(struct sci_out *out, struct sci_conversion *conversio
         prefix[0] = '0';
         prefix[1] = letter == 'X' ? 'X' : 'x';
     }
-    char digits[22];
-    size_t count = 0;
-    while (value) {
-        uint32_t digit = take_digit(&value, base);
-        digits[sizeof digits - ++count] =
-            (char)(digit < 10 ? '0' + digit : (letter == 'X' ? 'A' : 'a') + digit - 10);
-    }
+    char digits[SCI_MAX_DIGITS];
+    size_t count = sci_spell_number(digits, value, base, letter == 'X' ? 'A' : 'a');
     size_t least = 1;
     if (conversion->has_precision) {
         least = SCI_MIN(conversion->precision, SCI_MAX_FIELD_WIDTH);

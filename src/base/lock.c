@@ -26,7 +26,8 @@ static bool lock_owner_is_gone(uint64_t owner)
                                    : sci_thread_serial_is_gone(owner);
 }
 
-SCI_COLD static enum sci_lock_result wait_for_lock(struct sci_lock *lock, uint64_t self, uint32_t timeout_ms)
+SCI_COLD static enum sci_lock_result wait_for_lock(struct sci_lock *lock, uint64_t self,
+                                                   uint32_t timeout_ms)
 {
     /* Relaxed: only a hint that the exchange may succeed. */
     for (unsigned spin = 0; spin < LOCK_SPINS; spin++) {

@@ -3,6 +3,7 @@
 #include "base/out.h"
 
 #include "base/bytes.h"
+#include "base/digits.h"
 #include "base/lock.h"
 #include "base/utf8.h"
 
@@ -116,7 +117,10 @@ void sci_out_escaped(struct sci_out *out, const char *text)
              (length = sci_utf8_decode(text, &code_point)) && sci_prints_as_itself(code_point);)
             text += length;
         sci_out_bytes(out, start, (size_t)(text - start));
-        if (*text)
-            sci_out_format(out, "\\x%02x", (uint8_t)*text++);
+        uint8_t byte = (uint8_t)*text;
+        if (!byte)
+            return;
+        sci_out_number(out, byte < 0x10 ? "\\x0" : "\\x", byte, 16);
+        text++;
     }
 }

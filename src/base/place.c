@@ -1,8 +1,10 @@
 /* Prints a call site and the calling thread, as well as the linked components allow. */
 #include "base/place.h"
 
+#include "base/digits.h"
 #include "base/thread.h"
 
+SCI_OPTIONAL bool (*sci_print_own_thread)(struct sci_out *out);
 SCI_OPTIONAL void (*sci_print_place)(struct sci_out *out, uintptr_t return_address);
 SCI_OPTIONAL void (*sci_print_own_stack)(struct sci_out *out, uintptr_t return_address);
 
@@ -14,13 +16,19 @@ void sci_out_place(struct sci_out *out, uintptr_t return_address)
     }
     /* One byte back is inside the call. The offset is what addr2line wants for a PIE. */
     uintptr_t call = return_address - 1;
-    sci_out_format(out, "%p", (void *)call);
+    sci_out_number(out, "0x", call, 16);
     if (SCI_OWN_IMAGE && call - SCI_OWN_IMAGE < INT32_MAX)
-        sci_out_format(out, " (+0x%zx)", (size_t)(call - SCI_OWN_IMAGE));
+        sci_out_number(out, ", offset 0x", call - SCI_OWN_IMAGE, 16);
 }
 
 void sci_out_own_thread(struct sci_out *out)
 {
     if (!sci_print_own_thread || !sci_print_own_thread(out))
-        sci_out_format(out, "%llu", (unsigned long long)sci_os_thread_id());
+        sci_out_number(out, "", sci_os_thread_id(), 10);
+}
+
+void sci_out_own_stack(struct sci_out *out, uintptr_t return_address)
+{
+    if (sci_print_own_stack)
+        sci_print_own_stack(out, return_address);
 }

@@ -23,7 +23,6 @@ static _Atomic sci_thread_serial last_serial;
 static struct sci_thread *fork_survivor;
 
 SCI_OPTIONAL void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
-SCI_OPTIONAL bool (*sci_print_own_thread)(struct sci_out *out);
 
 static struct sci_thread *first_on_chain(size_t chain)
 {
@@ -155,7 +154,8 @@ static struct sci_thread *claim_block(sci_os_id id)
     sci_race_acquire(block);
     for (uint32_t index = 0; index < block->locals.held_count; index++)
         block->held[index].mutex = NULL;
-    /* A blank lock record keeps a thread off the short paths, which tell a race detector nothing. */
+    /* A blank lock record keeps a thread off the short paths, which tell a race detector nothing.
+     */
     block->locals = (struct sci_thread_locals){.held_count = sci_race_detector_is_blind()};
     /* Relaxed, then release: the last store publishes all three, and pairs with serial_of. */
     atomic_store_explicit(&block->birth, 0, memory_order_relaxed);

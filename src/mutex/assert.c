@@ -31,5 +31,6 @@ SCI_NOINLINE void sc_assert_no_locks_held(void)
 {
     const struct sci_held_lock *oldest = sci_oldest_held(sci_thread_self());
     if (oldest)
-        sci_report_violation(SC_VIOLATION_LOCKS_HELD, &(struct sci_held_lock){.place = SCI_CALLER()}, oldest);
+        sci_report_violation(SC_VIOLATION_LOCKS_HELD,
+                             &(struct sci_held_lock){.place = SCI_CALLER()}, oldest);
 }

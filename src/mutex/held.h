@@ -21,7 +21,8 @@ _Static_assert(SCI_MAX_HELD_LOCKS == SC_MAX_HELD_LOCKS, "the documented limit is
 enum {
     SCI_HELD_SHARED = 1,
     SCI_HELD_BY_FORK_HOOK = 2, /* The fork hook took the mutex, and will release it. */
-    SCI_HELD_WATCHED = 4 /* A race detector must hear of the release, which only the full path does. */
+    SCI_HELD_WATCHED =
+        4 /* A race detector must hear of the release, which only the full path does. */
 };
 
 SCI_INLINE void sci_fill_held(struct sci_held_lock *record, struct sci_held_lock lock)

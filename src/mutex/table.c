@@ -1,6 +1,8 @@
 /* Finds what is wrong with a lock table, and closes a good one transitively. */
 #include "mutex/table.h"
 
+#include "base/digits.h"
+
 const char *sci_lock_type_name(const sc_lock_table *table, unsigned type)
 {
     return table && table->types && type < table->count ? table->types[type].name : NULL;
@@ -25,7 +27,7 @@ static void print_type_name(struct sci_out *out, const sc_lock_table *table, uns
     if (name)
         sci_out_escaped(out, name);
     else
-        sci_out_format(out, "type %u", type);
+        sci_out_number(out, "type ", type, 10);
 }
 
 /* Follows edges that can lead back to `start` until a type repeats, then prints that loop. */
@@ -73,8 +75,8 @@ bool sci_find_table_fault(const sc_lock_table *table, struct sci_out *out)
 {
     if (!table || !table->types || table->count == 0 || table->count > SC_MAX_LOCK_TYPES) {
         if (out)
-            sci_out_format(out, "a table has 1 to %d types, not %zu", SC_MAX_LOCK_TYPES,
-                           table && table->types ? table->count : 0);
+            sci_out_number(out, "a table has 1 to 64 types, not ",
+                           table && table->types ? table->count : 0, 10);
         return true;
     }
     for (unsigned type = 0; type < table->count; type++) {

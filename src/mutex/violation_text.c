@@ -1,6 +1,7 @@
 /* The words of a lock violation. */
 #include "mutex/violation.h"
 
+#include "base/digits.h"
 #include "base/place.h"
 #include "mutex/table.h"
 
@@ -10,8 +11,8 @@ SCI_OPTIONAL bool (*sci_print_violation_json)(struct sci_out *out,
 #define QUOTED_VALUE(macro) QUOTED_TOKENS(macro)
 #define QUOTED_TOKENS(tokens) #tokens
 
-/* For each kind: the title, the rule and the fix, each ended by a newline. W stands for the wanted
- * type's name, H for the conflicting one's, and F for what is wrong with the table. */
+/* For each kind: the title, the rule and the fix, each ended by a newline. $W stands for the wanted
+ * type's name, $H for the conflicting one's, and $F for what is wrong with the table. */
 static const char *const violation_wording[] = {
     [SC_VIOLATION_NONE] = "no violation\n\n\n",
     [SC_VIOLATION_ORDER] = "lock order violation\nthe order table puts $W before $H\n"
@@ -69,12 +70,14 @@ static void print_use(struct sci_out *out, const char *label, const char *verb,
                       const sc_lock_use *use)
 {
     if (use->mutex) {
-        sci_out_format(out, "\n  %-6s ", label);
+        sci_out_text(out, label);
         sci_out_escaped(out, use->name);
-        sci_out_format(out, " (mutex %p%s)", (const void *)use->mutex, use->shared ? ", read" : "");
+        sci_out_number(out, " (mutex 0x", (uintptr_t)use->mutex, 16);
+        sci_out_text(out, use->shared ? ", read)" : ")");
     }
     if (use->place) {
-        sci_out_format(out, "\n         %sat ", verb);
+        sci_out_text(out, "\n         ");
+        sci_out_text(out, verb);
         sci_out_place(out, use->place);
     }
 }
@@ -87,15 +90,16 @@ static void print_violation_text(struct sci_out *out, const sc_lock_violation *v
     sci_print_violation_part(out, violation, SCI_VIOLATION_TITLE);
     sci_out_text(out, " in thread ");
     sci_out_own_thread(out);
-    print_use(out, unlocks ? "frees:" : "wants:", kind == SC_VIOLATION_FORK ? "enrolled " : "",
-              &violation->wanted);
+    print_use(out, unlocks ? "\n  drops: " : "\n  wants: ",
+              kind == SC_VIOLATION_FORK ? "enrolled at " : "at ", &violation->wanted);
     for (size_t index = 0; index < violation->held_count; index++)
-        print_use(out, "holds:", "taken ", &violation->held[index]);
+        print_use(out, "\n  holds: ", "taken at ", &violation->held[index]);
     sci_out_text(out, "\n  rule:  ");
     sci_print_violation_part(out, violation, SCI_VIOLATION_RULE);
     sci_out_text(out, "\n  fix:   ");
     sci_print_violation_part(out, violation, SCI_VIOLATION_FIX);
     sci_out_text(out, "\n");
+    sci_out_own_stack(out, violation->wanted.place);
 }
 
 sc_status sc_print_lock_violation(sc_writer *writer, const sc_lock_violation *violation)

@@ -27,7 +27,6 @@ unsigned count_of(const char *text, const char *part);
 
 #define assert_contains(text, part) \
     cr_assert(count_of(text, part) > 0, "no \"%s\" in:\n%s", part, text)
-#define assert_lacks(text, part) \
-    cr_assert(count_of(text, part) == 0, "\"%s\" in:\n%s", part, text)
+#define assert_lacks(text, part) cr_assert(count_of(text, part) == 0, "\"%s\" in:\n%s", part, text)
 
 #endif
