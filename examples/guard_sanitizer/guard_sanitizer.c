@@ -72,6 +72,12 @@ static void print_event(sc_writer *out, const char *what, struct event event)
     sc_print_stack(out, &stacks, event.stack);
 }
 
+static void print_ancestry(sc_writer *out, sc_thread_id thread)
+{
+    sc_printf(out, "\n");
+    sc_print_thread_ancestry(out, &threads, &stacks, thread);
+}
+
 static _Noreturn void die(const char *error, const char *address, const struct block *block,
                           const char *what, struct event now)
 {
@@ -83,13 +89,11 @@ static _Noreturn void die(const char *error, const char *address, const struct b
     if (block->is_freed)
         print_event(out, "freed", block->freed);
     print_event(out, "allocated", block->allocated);
-    sc_printf(out, "\n");
-    sc_thread_id freer = block->freed.thread, allocator = block->allocated.thread;
-    sc_print_thread_ancestry(out, &threads, &stacks, now.thread);
-    if (freer && freer != now.thread)
-        sc_print_thread_ancestry(out, &threads, &stacks, freer);
-    if (allocator != now.thread && allocator != freer)
-        sc_print_thread_ancestry(out, &threads, &stacks, allocator);
+    print_ancestry(out, now.thread);
+    if (block->is_freed && block->freed.thread != now.thread)
+        print_ancestry(out, block->freed.thread);
+    if (block->allocated.thread != now.thread && block->allocated.thread != block->freed.thread)
+        print_ancestry(out, block->allocated.thread);
     _Exit(1);
 }
 

@@ -1,0 +1,8 @@
+"""Parses part of Python's own library: about three million allocations, and the same every run."""
+import ast
+import pathlib
+
+trees = []
+for path in sorted(pathlib.Path(ast.__file__).parent.glob("*.py"))[:100]:
+    trees = trees[-7:] + [ast.parse(path.read_bytes())]
+print(sum(1 for tree in trees for node in ast.walk(tree)))
