@@ -56,5 +56,5 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 22
 
 include $(wildcard $(COMPONENTS:%=src/%/build.mk))
-include examples/build.mk tests/build.mk $(wildcard tools/*.mk)
+include examples/build.mk examples/demo.mk tests/build.mk $(wildcard tools/*.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

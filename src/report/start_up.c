@@ -83,10 +83,10 @@ size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci
             scan.is_over = true;
             continue;
         }
-        /* One nameless frame proves nothing: the walk may just have stopped inside libc. */
-        if (name || scan.count > 1)
+        /* One frame with no name, or a common one, may just be where the walk had to stop. */
+        if (scan.count > 1 || is_listed_name(name, reserved_start_up_names))
             end = index;
-        scan.is_over = is_listed_name(name, "start_thread ");
+        scan.is_over = is_listed_name(name, "start_thread start __libc_start_call_main ");
     }
     return end;
 }
