@@ -16,6 +16,9 @@ $(DEMANGLE_CHECK)/%.o: tests/programs/mangled_names.cpp
 	@mkdir -p $(@D)
 	$* -std=c++20 -w -c $< -o $@
 
+# A compiler's input, odd on purpose, and in a C++ that is newer than clang-tidy reads.
+tidy/tests/programs/mangled_names.cpp: ;
+
 .PHONY: check-demangle
 check-demangle: ## Compare sc_demangle with c++filt on the names in real binaries
 check-demangle: $(DEMANGLE_CHECK)/lines $(DEMANGLE_COMPILERS:%=$(DEMANGLE_CHECK)/%.o)

@@ -60,7 +60,7 @@ size_t sc_demangle(const char *name, char *out, size_t capacity)
 {
     struct cxx_output output = {.text = out, .capacity = out ? capacity : 0};
     size_t length = demangle_any(name, &output) == CXX_UNDERSTOOD ? output.length : 0;
-    if (output.capacity > 0)
+    if (out && capacity > 0)
         out[SCI_MIN(length, capacity - 1)] = '\0';
     return length;
 }

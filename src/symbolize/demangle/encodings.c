@@ -154,7 +154,7 @@ void sci_cxx_read_encoding_part(struct cxx_parser *parser, enum cxx_goal goal)
     case GOAL_END_ENCODING:
         end_encoding(parser);
         break;
-    default:
+    default: /* GOAL_DISCRIMINATOR */
         skip_discriminator(parser);
     }
 }

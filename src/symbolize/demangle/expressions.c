@@ -156,7 +156,7 @@ void sci_cxx_read_expression_part(struct cxx_parser *parser, enum cxx_goal goal)
         if (!sci_cxx_start_among(parser, CXX_FIELD_DESIGNATOR, CXX_RANGE_DESIGNATOR))
             sci_cxx_start(parser, CXX_ASSIGNED, 0);
         break;
-    default:
+    default: /* GOAL_DESTROYED */
         if (cxx_is_digit(*parser->next))
             sci_cxx_start(parser, CXX_SIMPLE_ID, 0);
         else

@@ -253,7 +253,7 @@ void sci_cxx_read_name_part(struct cxx_parser *parser, enum cxx_goal goal)
         sci_cxx_push(parser, 0);
         read_module_parts(parser);
         break;
-    default:
+    default: /* GOAL_ORDINAL */
         sci_cxx_push_new(parser, CXX_NUMBER, (uint16_t)(sci_cxx_read_index(parser, 10) + 1), 0);
     }
 }

@@ -104,7 +104,7 @@ static void read_cxx_punctuation(struct cxx_parser *parser, enum cxx_goal goal)
     case GOAL_DROP:
         parser->value_count--;
         break;
-    default:
+    default: /* GOAL_REMEMBER */
         sci_cxx_remember(parser);
     }
 }

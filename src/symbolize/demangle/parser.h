@@ -133,7 +133,7 @@ SCI_INLINE void cxx_wrap(struct cxx_parser *parser, cxx_form form, cxx_id second
 /* Makes the current goal run again, after any task that it starts from here on. */
 SCI_INLINE void cxx_come_back(struct cxx_parser *parser)
 {
-    parser->task->next_step -= sizeof(cxx_step);
+    parser->task->next_step = (uint16_t)(parser->task->next_step - sizeof(cxx_step));
 }
 
 #endif

@@ -81,7 +81,7 @@ void sci_cxx_read_template_part(struct cxx_parser *parser, enum cxx_goal goal)
     case GOAL_REQUIREMENT:
         read_requirement(parser);
         break;
-    default:
+    default:                     /* GOAL_RESULT_CONSTRAINT */
         cxx_accept(parser, 'N'); /* noexcept */
         if (cxx_accept(parser, 'R'))
             sci_cxx_read_name_part(parser, GOAL_NAME);

@@ -74,12 +74,19 @@ static bool is_type_qualifier_next(const struct cxx_parser *parser)
     return *next == 'K' || *next == 'V' || *next == 'r' || (*next == 'U' && cxx_is_digit(next[1]));
 }
 
+static bool is_class_name_next(const struct cxx_parser *parser)
+{
+    const char *next = parser->next;
+    return *next == 'N' || cxx_is_digit(*next) || *next == 'Z' || *next == 'W' || *next == 'L' ||
+           (*next == 'U' && cxx_is_lower(next[1]));
+}
+
 static void read_cxx_type(struct cxx_parser *parser)
 {
     char letter = *parser->next;
     if (letter == 'S') {
         read_substituted_type(parser);
-    } else if (letter == 'N' || letter == 'Z' || letter == 'W' || cxx_is_digit(letter)) {
+    } else if (is_class_name_next(parser)) {
         sci_cxx_start(parser, CXX_CLASS, 0);
     } else if (letter == 'T' && !cxx_is_lower(parser->next[1])) {
         sci_cxx_push(parser, sci_cxx_read_parameter(parser));
@@ -89,8 +96,6 @@ static void read_cxx_type(struct cxx_parser *parser)
         sci_cxx_start(parser, CXX_FUNCTION, 0);
     } else if (is_type_qualifier_next(parser)) {
         sci_cxx_start(parser, CXX_QUALIFIED_TYPE, 0);
-    } else if (letter == 'U' || letter == 'L') {
-        sci_cxx_start(parser, CXX_CLASS, 0);
     } else if (sci_cxx_accept_pair(parser, "DF")) {
         read_sized_float(parser);
     } else if (!sci_cxx_start_among(parser, cxx_is_lower(letter) ? CXX_VENDOR_TYPE : CXX_POINTER,
@@ -161,7 +166,7 @@ void sci_cxx_read_type_part(struct cxx_parser *parser, enum cxx_goal goal)
     case GOAL_BOUND:
         read_array_bound(parser);
         break;
-    default:
+    default: /* GOAL_UNTIL_LAST_PARAMETER */
         finish_after_last_parameter(parser);
     }
 }
