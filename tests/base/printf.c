@@ -12,6 +12,9 @@
 TestSuite(format, .timeout = 120);
 
 #pragma GCC diagnostic ignored "-Wformat"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wformat-overflow"
+#endif
 #pragma GCC diagnostic ignored "-Wformat-security"
 
 static char ours[8192], libcs[8192];
