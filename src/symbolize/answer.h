@@ -9,7 +9,8 @@
 enum { SCI_PATH_PART_COUNT = 3, SCI_MAX_INLINE_FRAMES = 256 };
 
 struct sci_source_frame {
-    const char *function; /* Not yet demangled. */
+    const char *function;  /* As the file spells it. */
+    const char *demangled; /* If NULL, it is worked out when the frame is copied. */
     /* To be joined with slashes. Any may be NULL. */
     const char *path[SCI_PATH_PART_COUNT];
     uint32_t line, column;

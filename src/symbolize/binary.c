@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/dwarf/dwarf.h"
+#include "symbolize/names.h"
 #include "symbolize/symbols.h"
 
 enum binary_file { BINARY_OWN_FILE, BINARY_DEBUG_FILE, BINARY_ALTERNATE_FILE, BINARY_FILE_COUNT };
@@ -15,6 +16,7 @@ struct binary_contents {
     struct sci_elf files[BINARY_FILE_COUNT];
     struct sci_symbols own_symbols, debug_symbols;
     struct sci_dwarf dwarf, alternate_dwarf;
+    struct sci_names names;
 };
 
 struct sci_binary {
@@ -89,6 +91,7 @@ static void evict_binary_cache(struct binary_contents *contents)
     sci_symbols_forget(&contents->debug_symbols);
     sci_dwarf_forget(&contents->dwarf);
     sci_dwarf_forget(&contents->alternate_dwarf);
+    contents->names = (struct sci_names){0};
     sci_store_evict(&contents->store);
 }
 
@@ -102,11 +105,10 @@ void sci_binary_shrink(struct sci_binary *binary, size_t max_bytes)
 
 static void grant_allowance(struct binary_contents *contents)
 {
-    const uint64_t least = 8 << 20, per_file_byte = 64, most = 1 << 30;
-    uint64_t allowance = least;
+    uint64_t file_bytes = 0;
     for (size_t i = 0; i < BINARY_FILE_COUNT; i++)
-        allowance += per_file_byte * SCI_MIN(contents->files[i].source.version.size_bytes, most);
-    contents->store.allowance = SCI_MIN(allowance, most);
+        file_bytes += contents->files[i].source.version.size_bytes;
+    contents->store.allowance = sci_allowance_for(file_bytes);
     contents->store.max_cache_bytes = sci_symbols_limit();
 }
 
@@ -228,6 +230,8 @@ sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci
         search_binary(binary, answer, how);
     }
     close_binary_files(contents);
+    for (struct sci_source_frame *frame = binary->frames; frame < binary->frames + answer->frame_count; frame++)
+        frame->demangled = sci_names_demangle(&contents->names, &contents->store, frame->function);
     sc_status status = sci_place_fill(place, answer);
     sc_status trouble = contents->store.trouble;
     if (trouble != SC_OK || !contents->is_loaded)

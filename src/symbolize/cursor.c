@@ -36,11 +36,23 @@ uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed)
     return 0;
 }
 
+static bool starts_with_eight_nonzero_bytes(const uint8_t *bytes)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t word;
+    sci_copy(&word, bytes, sizeof word);
+    return ((word - ones) & ~word & ones << 7) == 0;
+}
+
 const char *sci_cursor_string(struct sci_cursor *cursor)
 {
     const char *text = (const char *)cursor->at;
-    if (text)
-        sci_cursor_skip(cursor, sci_string_length_within(text, sci_cursor_left(cursor)) + 1);
+    struct sci_cursor rest = *cursor;
+    while (sci_cursor_left(&rest) >= 8 && starts_with_eight_nonzero_bytes(rest.at))
+        rest.at += 8;
+    while (sci_cursor_byte(&rest))
+        continue;
+    *cursor = rest;
     return sci_cursor_failed(cursor) ? NULL : text;
 }
 

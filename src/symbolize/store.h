@@ -24,6 +24,12 @@ struct sci_store {
     bool saw_change;   /* A file is no longer what it was when it was first opened. */
 };
 
+static inline uint64_t sci_allowance_for(uint64_t file_bytes)
+{
+    const uint64_t least = 8 << 20, per_file_byte = 64, most = 1 << 30;
+    return file_bytes < (most - least) / per_file_byte ? least + per_file_byte * file_bytes : most;
+}
+
 /* Records a failure, and returns false. */
 bool sci_store_fail(struct sci_store *store, sc_status trouble);
 

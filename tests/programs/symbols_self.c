@@ -1,0 +1,83 @@
+/* Faults, and prints its own stack from a handler on a guarded alternate stack of 32 KB.
+ * That is its first call to the library.
+ * usage: symbols_self inlined|first|confined [COMMAND to run before the fault] */
+#include <sancommon/report.h>
+#include <sancommon/unwind.h>
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { GUARD_BYTES = 64 * 1024, STACK_BYTES = 32 * 1024 };
+
+static void print_stack_and_exit(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    static sc_depot depot;
+    sc_writer writer = sc_writer_to_fd(STDOUT_FILENO);
+    _exit(sc_print_stack(&writer, &depot, sc_depot_capture_context(&depot, context)) != SC_OK);
+}
+
+static bool install_handler(void)
+{
+    char *memory = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack_t stack = {.ss_sp = memory + GUARD_BYTES, .ss_size = STACK_BYTES};
+    struct sigaction action = {.sa_sigaction = print_stack_and_exit, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    return mprotect(stack.ss_sp, STACK_BYTES, PROT_READ | PROT_WRITE) == 0 &&
+           sigaltstack(&stack, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0;
+}
+
+static bool forbid_new_processes(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+static volatile int *volatile nowhere;
+
+static inline __attribute__((always_inline)) void inlined_store(volatile int *target)
+{
+    *target = 1; /* STORE */
+}
+
+/* The symbol makes the handler demangle a name too. */
+void fault_when_inlined(volatile int *target) __asm__("_ZN5crash4siteISt6vectorIiSaIiEEEEvPT_");
+__attribute__((noinline)) void fault_when_inlined(volatile int *target)
+{
+    inlined_store(target); /* CALL */
+    nowhere = NULL;
+}
+
+/* Without a landing pad, the load is its first instruction. */
+int fault_at_once(const volatile int *source);
+__attribute__((noinline)) int fault_at_once(const volatile int *source)
+{
+    return *source;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || !install_handler() || (argc > 2 && system(argv[2]) != 0) ||
+        (strcmp(argv[1], "confined") == 0 && !forbid_new_processes()))
+        return 2;
+    if (strcmp(argv[1], "first") == 0)
+        fault_at_once(nowhere);
+    else
+        fault_when_inlined(nowhere);
+    return 3;
+}

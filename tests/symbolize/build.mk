@@ -1,0 +1,94 @@
+# The plugin that the tests name, in each layout of debug data.
+
+SYMBOL_PLUGINS := $(BUILD)/tests/symbolize/plugins
+SYMBOL_PLUGIN_SOURCE := tests/programs/symbols_plugin.c
+SYMBOL_PLUGIN_FLAGS := -O2 -g -fPIC -shared -Wl,--build-id
+symbol_flags.dwarf3 := -gdwarf-3
+symbol_flags.dwarf4 := -gdwarf-4
+symbol_flags.dwarf5 := -gdwarf-5
+symbol_flags.dwarf64 := -gdwarf-5 -gdwarf64
+symbol_flags.unoptimized := -O0
+symbol_flags.lto := -flto
+symbol_flags.zlib := -Wl,--compress-debug-sections=zlib-gabi
+symbol_flags.zdebug := -Wl,--compress-debug-sections=zlib-gnu
+symbol_flags.dead4 := -gdwarf-4 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
+symbol_flags.dead5 := -gdwarf-5 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
+symbol_flags.deep := -DWITH_DEEP_CHAIN
+symbol_flags.split := -gsplit-dwarf
+symbol_flags.nodebug := -g0
+symbol_flags.stripped := -s
+symbol_flags.other := -DENTRY=other
+symbol_flags.noid := -Wl,--build-id=none
+symbol_flags.other_noid := -DENTRY=other -Wl,--build-id=none
+SYMBOL_PLUGIN_KINDS := mixed uses_shared \
+    $(patsubst symbol_flags.%,%,$(filter symbol_flags.%,$(.VARIABLES)))
+
+$(SYMBOL_PLUGINS)/%.so: $(SYMBOL_PLUGIN_SOURCE) $(BUILD)/settings
+	@mkdir -p $(@D)
+	cd $(@D) && $(CC) $(SYMBOL_PLUGIN_FLAGS) $(symbol_flags.$*) $(abspath $<) -o $(@F)
+
+# g++ lists its unit in .debug_aranges. If CC is clang, the other unit is not listed.
+$(SYMBOL_PLUGINS)/mixed.so: $(SYMBOL_PLUGIN_SOURCE) tests/programs/symbols_plugin_more.cpp \
+    $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(CXX) -O2 -g -fPIC -fno-exceptions -c $(word 2,$^) -o $@.o
+	$(CC) $(SYMBOL_PLUGIN_FLAGS) $< $@.o -o $@
+
+$(SYMBOL_PLUGINS)/uses_shared.so: tests/programs/symbols_shared.S
+	@mkdir -p $(@D)
+	$(CC) -c -DSHARED_PART $< -o $(@D)/shared.debug
+	$(CC) -shared -nostdlib $< -o $@
+
+$(BUILD)/tests/symbolize/self_%: tests/programs/symbols_self.c $(LIBRARY)
+	$(CC) $(EXAMPLE_FLAGS) -O2 -g $< $(LIBRARY) $(LDFLAGS) -Wl,-z,now,--build-id=$* -o $@
+
+.PHONY: symbol-scratch
+symbol-scratch:
+	@rm -rf $(BUILD)/tests/symbolize/scratch && mkdir -p $(BUILD)/tests/symbolize/scratch
+
+test-symbolize: symbol-scratch \
+    $(SYMBOL_PLUGIN_KINDS:%=$(SYMBOL_PLUGINS)/%.so) $(BUILD)/examples/symbolize \
+    $(BUILD)/tests/symbolize/self_sha1 $(BUILD)/tests/symbolize/self_none
+
+# Real programs for check-symbolize and the benchmark: the library itself in C, and a C++ sample.
+
+SAMPLES := $(BUILD)/samples
+SAMPLE_CLANG ?= clang-22
+SYSTEM_LIBC := $(realpath $(wildcard /lib/$(ARCH)-linux-gnu/libc.so.6))
+sample_flags = -O2 -g $(if $(findstring dwarf4,$*),-gdwarf-4) $(if $(findstring lto,$*),-flto)
+sample_compiler = $(if $(findstring clang,$*),$(SAMPLE_CLANG),gcc)
+SAMPLE_BUILDS := $(foreach language,c c++,$(foreach compiler,gcc clang, \
+    $(addprefix $(SAMPLES)/$(language)-$(compiler)-,dwarf4 dwarf5 lto)))
+
+# Default visibility keeps link-time optimization from discarding the library.
+$(SAMPLES)/c-%:
+	@mkdir -p $(@D)
+	$(sample_compiler) $(sample_flags) -std=c11 -ffreestanding -fPIC -shared $(PRIVATE_FLAGS) \
+	    $(SOURCES) -o $@
+
+$(SAMPLES)/c++-%: tests/programs/symbols_sample.cpp
+	@mkdir -p $(@D)
+	$(sample_compiler) $(sample_flags) -std=c++17 -fPIC -shared $< -lstdc++ -lm -o $@
+
+$(SAMPLES)/zlib-%: $(SAMPLES)/%
+	objcopy --compress-debug-sections=zlib $< $@
+
+$(SAMPLES)/linked-%: $(SAMPLES)/%
+	objcopy --only-keep-debug --compress-debug-sections=zlib $< $@.debug
+	objcopy --strip-debug --keep-file-symbols --add-gnu-debuglink=$@.debug $< $@
+
+$(SAMPLES)/dwz-%: $(SAMPLES)/%
+	cp $< $@ && cp $< $@.twin
+	dwz --relative --multifile $@.common $@ $@.twin
+
+SAMPLE_LAYOUTS := $(foreach build,c-gcc-dwarf5 c++-gcc-dwarf5 c++-clang-dwarf5, \
+    $(SAMPLES)/zlib-$(build) $(SAMPLES)/linked-$(build))
+SAMPLE_DWZ := $(addprefix $(SAMPLES)/dwz-,c-gcc-dwarf5 c++-gcc-dwarf4 c++-gcc-dwarf5 c++-gcc-lto)
+SYMBOLIZE_FILES ?= $(SYSTEM_LIBC) $(SAMPLE_BUILDS) $(SAMPLE_LAYOUTS) $(SAMPLE_DWZ)
+
+# LLVM does not follow .gnu_debugaltlink, so it reads those files as they were before dwz.
+.PHONY: check-symbolize
+check-symbolize: $(BUILD)/examples/symbolize $(SYMBOLIZE_FILES) ## Compare frames with llvm-symbolizer's
+	@failed=0; for file in $(SYMBOLIZE_FILES); do \
+	    tests/symbolize/compare.sh $< $$file $$(echo $$file | sed 's,/dwz-,/,') || failed=1; \
+	done; exit $$failed

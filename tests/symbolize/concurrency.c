@@ -1,0 +1,124 @@
+/* Lookups from several threads, from handlers that interrupt a lookup, and after fork. */
+#include "support/child.h"
+#include "symbolize/plugins.h"
+
+#include <criterion/criterion.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(concurrency, .timeout = 120);
+
+static struct call call;
+static atomic_bool stops;
+static atomic_uint wrong_answers, handled_signals;
+
+static void check_one_lookup(void)
+{
+    sc_place place = {0};
+    sc_status status = sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS, 0);
+    wrong_answers += status != SC_OK || !has_whole_chain(&place, "outer");
+    sc_place_release(&place);
+}
+
+/* Releasing the cache keeps the thread inside a lookup nearly all the time. */
+static void *look_up_until_stopped(void *unused)
+{
+    while (!stops) {
+        check_one_lookup();
+        sc_symbols_release();
+    }
+    return unused;
+}
+
+static pthread_t start_busy_thread(void)
+{
+    if (!call.plugin)
+        call = run_plugin(PLUGINS "zlib.so", "outer");
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, look_up_until_stopped, NULL), 0);
+    return thread;
+}
+
+static void stop_busy_thread(pthread_t thread)
+{
+    stops = true;
+    pthread_join(thread, NULL);
+    cr_assert_eq(wrong_answers, 0);
+}
+
+Test(concurrency, gives_every_thread_the_whole_answer)
+{
+    pthread_t first = start_busy_thread(), second = start_busy_thread();
+    for (unsigned i = 0; i < 200; i++)
+        check_one_lookup();
+    stop_busy_thread(first);
+    stop_busy_thread(second);
+}
+
+static void look_up_in_handler(int number)
+{
+    (void)number;
+    sc_symbols_release();
+    check_one_lookup();
+    handled_signals++;
+}
+
+Test(concurrency, gives_the_whole_answer_in_a_handler_that_interrupts_a_lookup)
+{
+    signal(SIGUSR1, look_up_in_handler);
+    pthread_t thread = start_busy_thread();
+    while (handled_signals < 100) {
+        pthread_kill(thread, SIGUSR1);
+        usleep(1000);
+    }
+    stop_busy_thread(thread);
+}
+
+static sem_t has_paused, may_resume;
+
+static void pause_in_handler(int number)
+{
+    (void)number;
+    sem_post(&has_paused);
+    sem_wait(&may_resume);
+    sem_post(&has_paused);
+}
+
+Test(concurrency, does_not_wait_for_ever_on_a_thread_stopped_in_a_lookup)
+{
+    sem_init(&has_paused, 0, 0);
+    sem_init(&may_resume, 0, 0);
+    signal(SIGUSR1, pause_in_handler);
+    pthread_t thread = start_busy_thread();
+    for (unsigned i = 0; i < 5; i++) {
+        usleep(2000);
+        pthread_kill(thread, SIGUSR1);
+        sem_wait(&has_paused);
+        check_one_lookup();
+        sem_post(&may_resume);
+        sem_wait(&has_paused);
+    }
+    stop_busy_thread(thread);
+}
+
+Test(concurrency, works_in_a_child_forked_during_a_lookup)
+{
+    pthread_t thread = start_busy_thread();
+    for (unsigned i = 0; i < 50; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(60);
+            check_one_lookup();
+            sc_symbols_release();
+            check_one_lookup();
+            _exit(wrong_answers != 0);
+        }
+        int status;
+        cr_assert(waitpid(child, &status, 0) == child && status == 0);
+    }
+    stop_busy_thread(thread);
+}
