@@ -230,7 +230,8 @@ sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci
         search_binary(binary, answer, how);
     }
     close_binary_files(contents);
-    for (struct sci_source_frame *frame = binary->frames; frame < binary->frames + answer->frame_count; frame++)
+    for (struct sci_source_frame *frame = binary->frames;
+         frame < binary->frames + answer->frame_count; frame++)
         frame->demangled = sci_names_demangle(&contents->names, &contents->store, frame->function);
     sc_status status = sci_place_fill(place, answer);
     sc_status trouble = contents->store.trouble;

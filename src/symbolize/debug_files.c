@@ -10,6 +10,7 @@ struct wanted_file {
     struct sci_build_id build_id;
     bool has_checksum;
     uint32_t checksum;
+    bool lacks_symbols; /* Then a file with no DWARF is better than none. */
 };
 
 sc_status sci_elf_open(struct sci_elf *elf, struct sci_store *store, const char *path)
@@ -54,7 +55,7 @@ static bool try_debug_path(struct sci_file_search *search, const struct wanted_f
             : wanted->has_checksum && file_has_checksum(&found->source, wanted->checksum);
     /* A link may lead back to the stripped file, which has the same build id. */
     if (matches && (sci_elf_find(found, "debug_info") || sci_elf_find(found, "debug_str") ||
-                    sci_elf_find(found, "symtab")))
+                    (wanted->lacks_symbols && sci_elf_find(found, "symtab"))))
         return true;
     sci_elf_discard(found);
     return false;
@@ -97,7 +98,8 @@ static const char *read_debug_link(struct sci_elf *elf, const char *section_name
 bool sci_find_debug_file(struct sci_file_search *search, const struct sci_build_id *build_id,
                          struct sci_elf *stripped, struct sci_elf *found)
 {
-    struct wanted_file wanted = {.build_id = *build_id};
+    struct wanted_file wanted = {.build_id = *build_id,
+                                 .lacks_symbols = !sci_elf_find(stripped, "symtab")};
     if (try_build_id_path(search, &wanted, found))
         return true;
     struct sci_cursor rest;

@@ -59,7 +59,8 @@ static size_t try_to_fill_place(sc_place *place, const struct sci_answer *answer
     for (size_t i = 0; i < answer->frame_count; i++) {
         const struct sci_source_frame *found = &answer->frames[i];
         const char *raw = join_into_place(&text, &found->function, 1);
-        const char *demangled = found->demangled ? join_into_place(&text, &found->demangled, 1) : demangle_into_place(&text, found->function);
+        const char *demangled = found->demangled ? join_into_place(&text, &found->demangled, 1)
+                                                 : demangle_into_place(&text, found->function);
         frames[i] = (sc_frame){
             .function = demangled ? demangled : raw,
             .raw_function = raw,

@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         store.allowance = sci_allowance_for(size);
         while (sci_dwarf_index_towards(&dwarf, address))
             continue;
-        struct sci_answer answer = {.frames = frames, .frame_count = sci_dwarf_find(&dwarf, address, frames)};
+        struct sci_answer answer = {.frames = frames,
+                                    .frame_count = sci_dwarf_find(&dwarf, address, frames)};
         sci_place_fill(&place, &answer);
     }
     sc_place_release(&place);

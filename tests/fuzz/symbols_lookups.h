@@ -21,7 +21,8 @@ static void look_up_all_over(const uint8_t *object, size_t size, unsigned how)
     enum { LOOKUP_COUNT = 20, EVICTION_AFTER = 3 };
     size_t mapped_before = sc_mapped_bytes();
     struct sci_store store = {.allowance = 1 << 20};
-    struct sci_elf elf = {.source = {.store = &store, .memory = object, .version.size_bytes = size}};
+    struct sci_elf elf = {
+        .source = {.store = &store, .memory = object, .version.size_bytes = size}};
     sci_elf_load(&elf);
     sci_store_release(&store);
 

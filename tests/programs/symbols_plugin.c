@@ -60,13 +60,18 @@ void discarded(void)
 
 /* A chain of 400 inlined calls. */
 #ifdef WITH_DEEP_CHAIN
-#define LEVEL(name, callee) \
-    static inline __attribute__((always_inline)) uintptr_t name(void) { return callee(); }
+#define LEVEL(name, callee)                                           \
+    static inline __attribute__((always_inline)) uintptr_t name(void) \
+    {                                                                 \
+        return callee();                                              \
+    }
 #define LEVELS_4(p, callee) LEVEL(p##a, callee) LEVEL(p##b, p##a) LEVEL(p##c, p##b) LEVEL(p, p##c)
 #define LEVELS_20(p, callee) \
-    LEVELS_4(p##1, callee) LEVELS_4(p##2, p##1) LEVELS_4(p##3, p##2) LEVELS_4(p##4, p##3) LEVELS_4(p, p##4)
+    LEVELS_4(p##1, callee)   \
+    LEVELS_4(p##2, p##1) LEVELS_4(p##3, p##2) LEVELS_4(p##4, p##3) LEVELS_4(p, p##4)
 #define LEVELS_100(p, callee) \
-    LEVELS_20(p##v, callee) LEVELS_20(p##w, p##v) LEVELS_20(p##x, p##w) LEVELS_20(p##y, p##x) LEVELS_20(p, p##y)
+    LEVELS_20(p##v, callee)   \
+    LEVELS_20(p##w, p##v) LEVELS_20(p##x, p##w) LEVELS_20(p##y, p##x) LEVELS_20(p, p##y)
 LEVELS_100(first_, inner)
 LEVELS_100(second_, first_)
 LEVELS_100(third_, second_)

@@ -48,7 +48,8 @@ template <typename Letter> struct OwnTraits : std::regex_traits<Letter> {
 
 template <typename Traits, typename Text> static Text tidy(const Text &line, const Text &word)
 {
-    return std::regex_replace(line, std::basic_regex<typename Text::value_type, Traits>(word), Text());
+    return std::regex_replace(line, std::basic_regex<typename Text::value_type, Traits>(word),
+                              Text());
 }
 
 template <typename Letter>
@@ -57,7 +58,8 @@ static void rank_words(std::basic_istream<Letter> &in, std::basic_ostream<Letter
 {
     Concordance<std::basic_string<Letter>> concordance;
     for (std::basic_string<Letter> line; std::getline(in, line);)
-        concordance.add(tidy<OwnTraits<Letter>, decltype(line)>(line, unwanted), std::basic_regex<Letter>(pattern));
+        concordance.add(tidy<OwnTraits<Letter>, decltype(line)>(line, unwanted),
+                        std::basic_regex<Letter>(pattern));
     out << concordance.ranking();
 }
 } // namespace sample

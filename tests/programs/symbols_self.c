@@ -26,9 +26,11 @@ static void print_stack_and_exit(int number, siginfo_t *info, void *context)
 
 static bool install_handler(void)
 {
-    char *memory = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory =
+        mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     stack_t stack = {.ss_sp = memory + GUARD_BYTES, .ss_size = STACK_BYTES};
-    struct sigaction action = {.sa_sigaction = print_stack_and_exit, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = print_stack_and_exit,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK};
     return mprotect(stack.ss_sp, STACK_BYTES, PROT_READ | PROT_WRITE) == 0 &&
            sigaltstack(&stack, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0;
 }

@@ -14,16 +14,10 @@
 
 TestSuite(bad_files, .timeout = 120);
 
-static bool is_right_as_far_as_it_goes(const sc_place *place)
-{
-    return place->frame_count == 0 || has_symbol_only(place, "outer") ||
-           has_whole_chain(place, "outer");
-}
-
 static sc_status look_up_in_memory(struct bytes object, sc_place *place, uint64_t offset)
 {
-    struct sci_binary *binary =
-        sci_binary_create(&(struct sci_binary_spec){.memory = object.at, .memory_bytes = object.size});
+    struct sci_binary *binary = sci_binary_create(
+        &(struct sci_binary_spec){.memory = object.at, .memory_bytes = object.size});
     sc_status status =
         sci_binary_name(binary, place, &(struct sci_answer){.module_offset = offset}, SC_EXACT_PC);
     sci_binary_destroy(binary);
@@ -34,6 +28,7 @@ Test(bad_files, says_why_a_file_cannot_be_opened)
 {
     enter_scratch_folder();
     shell("mkfifo pipe && : > empty");
+    size_t mapped_bytes = sc_mapped_bytes();
     sc_symbol_file *file;
     cr_assert_eq(sc_symbol_file_open("missing", &file), SC_NOT_FOUND);
     cr_assert_eq(sc_symbol_file_open("pipe", &file), SC_NOT_FOUND);
@@ -42,7 +37,7 @@ Test(bad_files, says_why_a_file_cannot_be_opened)
     cr_assert_eq(sc_symbol_file_open(PLUGIN_SOURCE, &file), SC_BAD_FORMAT);
     cr_assert_eq(sc_symbol_file_open(PLUGINS "mixed.so.o", &file), SC_UNSUPPORTED);
     cr_assert_null(file);
-    cr_assert_eq(sc_mapped_bytes(), 0);
+    cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
 }
 
 Test(bad_files, keeps_the_build_id_of_a_file_whose_end_is_cut_off)
@@ -66,12 +61,7 @@ Test(bad_files, gives_no_wrong_name_when_any_section_is_cut_short)
         uint64_t size = section->sh_size;
         for (section->sh_size = 0; section->sh_size < size; section->sh_size += 1 + size / 100) {
             cr_assert_eq(look_up_in_memory(file, &place, offset), SC_OK);
-            static const char *const names[] = {"outer", "middle", "inner"};
-            cr_assert_leq(place.frame_count, 3);
-            for (size_t i = 0; i < place.frame_count; i++) {
-                const char *name = place.frames[place.frame_count - 1 - i].function;
-                cr_assert(!name || strcmp(name, names[i]) == 0, "%s", describe(&place));
-            }
+            cr_assert(has_nothing_wrong(&place), "%s", describe(&place));
         }
         section->sh_size = size;
     }
@@ -87,7 +77,7 @@ Test(bad_files, notices_any_flipped_bit_in_compressed_data)
     for (size_t i = 0; i < info.size; i++) {
         info.at[i] ^= (uint8_t)(1 << i % 8);
         look_up_in_memory(file, &place, offset);
-        cr_assert(is_right_as_far_as_it_goes(&place), "byte %zu: %s", i, describe(&place));
+        cr_assert(has_nothing_wrong(&place), "byte %zu: %s", i, describe(&place));
         refusals += has_symbol_only(&place, "outer");
         info.at[i] ^= (uint8_t)(1 << i % 8);
     }
@@ -123,7 +113,8 @@ Test(bad_files, refuses_debug_data_that_expands_absurdly)
     enter_scratch_folder();
     /* One unit whose 32 MB of zeros shrink to 32 KB. */
     enum { UNIT_BYTES = 32 << 20 };
-    struct bytes file = read_whole_file(PLUGINS "dwarf5.so"), info = section_of(file, ".debug_info");
+    struct bytes file = read_whole_file(PLUGINS "dwarf5.so"),
+                 info = section_of(file, ".debug_info");
     struct bytes huge = {memcpy(calloc(UNIT_BYTES, 1), info.at, info.size), UNIT_BYTES};
     memcpy(huge.at, &(uint32_t){UNIT_BYTES - 4}, 4);
     write_whole_file("info", huge);

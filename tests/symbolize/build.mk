@@ -68,7 +68,7 @@ $(SAMPLES)/c-%:
 
 $(SAMPLES)/c++-%: tests/programs/symbols_sample.cpp
 	@mkdir -p $(@D)
-	$(sample_compiler) $(sample_flags) -std=c++17 -fPIC -shared $< -lstdc++ -lm -o $@
+	$(sample_compiler) $(sample_flags) -std=c++17 -w -fPIC -shared $< -lstdc++ -lm -o $@
 
 $(SAMPLES)/zlib-%: $(SAMPLES)/%
 	objcopy --compress-debug-sections=zlib $< $@

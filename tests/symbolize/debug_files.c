@@ -49,7 +49,8 @@ static struct sci_build_id build_id_of(const char *path)
 {
     enum { NOTE_HEADER_BYTES = 16 };
     struct bytes file = read_whole_file(path), note = section_of(file, ".note.gnu.build-id");
-    struct sci_build_id id = sci_build_id_from(note.at + NOTE_HEADER_BYTES, note.size - NOTE_HEADER_BYTES);
+    struct sci_build_id id =
+        sci_build_id_from(note.at + NOTE_HEADER_BYTES, note.size - NOTE_HEADER_BYTES);
     free(file.at);
     return id;
 }
@@ -102,7 +103,9 @@ Test(debug_files, passes_over_a_link_to_a_pipe_or_to_the_stripped_file)
     uint64_t offset = split_plugin(PLUGINS "dwarf5.so");
     shell("mkdir .debug && mv lib.debug .debug && mkfifo lib.debug");
     assert_chain("lib.so", offset);
-    shell("rm lib.debug && objcopy --strip-debug " PLUGINS "dwarf5.so lib.debug");
+    shell("objcopy --strip-debug --add-gnu-debuglink=.debug/lib.debug " PLUGINS
+          "dwarf5.so lib.so && "
+          "ln -sf lib.so lib.debug");
     assert_chain("lib.so", offset);
 }
 

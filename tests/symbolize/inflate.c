@@ -1,8 +1,8 @@
 /* Compressed sections, checked against what objcopy was given to compress. */
+#include "symbolize/inflate.h"
 #include "support/child.h"
 #include "support/random.h"
 #include "symbolize/debug_files.h"
-#include "symbolize/inflate.h"
 #include "symbolize/plugins.h"
 
 #include <criterion/criterion.h>

@@ -76,6 +76,20 @@ bool has_whole_chain(const sc_place *place, const char *entry)
     return matches;
 }
 
+bool has_nothing_wrong(const sc_place *place)
+{
+    const char *names[] = {"inner", "middle", "outer"};
+    bool agrees = place->frame_count <= 3;
+    for (size_t i = 0; agrees && i < place->frame_count; i++) {
+        const sc_frame *frame = &place->frames[i];
+        size_t level = 3 - place->frame_count + i;
+        agrees = (!frame->function || equals(frame->function, names[level])) &&
+                 (!frame->file || equals(frame->file, PLUGIN_SOURCE)) &&
+                 (!frame->line || frame->line == chain_lines[level]);
+    }
+    return agrees;
+}
+
 bool has_symbol_only(const sc_place *place, const char *entry)
 {
     return place->frame_count == 1 && equals(place->frames[0].function, entry) &&
@@ -87,7 +101,8 @@ const char *describe(const sc_place *place)
     static char text[4096];
     FILE *out = fmemopen(text, sizeof text, "w");
     fprintf(out, "%zu frames in %s\n", place->frame_count, place->module ?: "??");
-    for (const sc_frame *frame = place->frames; frame != place->frames + place->frame_count; frame++)
+    for (const sc_frame *frame = place->frames; frame != place->frames + place->frame_count;
+         frame++)
         fprintf(out, "%s %s:%u:%u\n", frame->function ?: "??", frame->file ?: "??", frame->line,
                 frame->column);
     fclose(out);

@@ -23,6 +23,8 @@ uint64_t offset_of_call(const char *path);
 unsigned line_with(const char *path, const char *word);
 /* True if `place` has the call's three frames, each with its own line. */
 bool has_whole_chain(const sc_place *place, const char *entry);
+/* True if all that it does say agrees with the chain under `outer`. */
+bool has_nothing_wrong(const sc_place *place);
 /* True if it has just `entry`, from a symbol table. */
 bool has_symbol_only(const sc_place *place, const char *entry);
 /* Returns the frames as text, for a failure's message. */
@@ -34,10 +36,10 @@ sc_place look_up_in_file(const char *path, uint64_t offset);
 /* Moves into a new folder, which the next `make test-symbolize` removes. */
 void enter_scratch_folder(void);
 /* Runs a shell command that must succeed. */
-#define shell(...)                                           \
-    do {                                                     \
-        struct outcome result = run_command(__VA_ARGS__);    \
-        cr_assert(succeeded(result), "%s", result.errors);   \
+#define shell(...)                                         \
+    do {                                                   \
+        struct outcome result = run_command(__VA_ARGS__);  \
+        cr_assert(succeeded(result), "%s", result.errors); \
     } while (0)
 
 struct bytes {

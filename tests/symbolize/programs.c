@@ -26,7 +26,8 @@ static void assert_inlined_fault(struct outcome run)
 {
     cr_assert(succeeded(run), "signal %d: %s", run.signal, run.errors);
     assert_frame(run.output, " in inlined_store ", "/* STORE */");
-    assert_frame(run.output, " in void crash::site<std::vector<int, std::allocator<int> > >(", "/* CALL */");
+    assert_frame(run.output, " in void crash::site<std::vector<int, std::allocator<int> > >(",
+                 "/* CALL */");
     assert_contains(run.output, " in main ");
 }
 
@@ -62,22 +63,23 @@ Test(programs, names_the_running_build_after_it_is_deleted_or_replaced)
     enter_scratch_folder();
     for (size_t i = 0; i < 2; i++) {
         assert_inlined_fault(run_command("cp %s app && ./app inlined 'rm app'", builds[i]));
-        assert_inlined_fault(run_command(
-            "cp %s app && ./app inlined 'rm app && cp " SYMBOLIZE " app'", builds[i]));
+        assert_inlined_fault(
+            run_command("cp %s app && ./app inlined 'rm app && cp " SYMBOLIZE " app'", builds[i]));
     }
 }
 
 Test(programs, example_prints_two_lines_a_frame_and_a_blank_line)
 {
     uint64_t offset = offset_of_call(PLUGINS "dwarf5.so");
-    struct outcome run =
-        run_command("printf '0x%" PRIx64 "\\n0\\nnonsense\\n %" PRIx64 "\\r\\n' | " SYMBOLIZE
-                    " " PLUGINS "dwarf5.so", offset, offset);
+    struct outcome run = run_command("printf '0x%" PRIx64 "\\n0\\nnonsense\\n %" PRIx64
+                                     "\\r\\n' | " SYMBOLIZE " " PLUGINS "dwarf5.so",
+                                     offset, offset);
     char *chain, *expected;
     cr_assert_gt(asprintf(&chain, "inner\n%s:%u:25\nmiddle\n%s:%u:20\nouter\n%s:%u:12\n\n",
                           PLUGIN_SOURCE, line_with(PLUGIN_SOURCE, "/* INNER */"), PLUGIN_SOURCE,
                           line_with(PLUGIN_SOURCE, "/* MIDDLE */"), PLUGIN_SOURCE,
-                          line_with(PLUGIN_SOURCE, "/* OUTER */")), 0);
+                          line_with(PLUGIN_SOURCE, "/* OUTER */")),
+                 0);
     cr_assert_gt(asprintf(&expected, "%s??\n??:0:0\n\n??\n??:0:0\n\n%s", chain, chain), 0);
     cr_assert(succeeded(run));
     cr_assert_str_eq(run.output, expected);

@@ -38,8 +38,7 @@ static size_t settle(sc_place *place, struct call call)
 static void assert_whole_or_marked(sc_status status, const sc_place *place)
 {
     bool is_marked = status == SC_NO_MEMORY || status == SC_IO_ERROR;
-    bool is_smaller = place->frame_count == 0 || has_symbol_only(place, "outer");
-    cr_assert(has_whole_chain(place, "outer") || (is_marked && is_smaller), "%s: %s",
+    cr_assert(has_whole_chain(place, "outer") || (is_marked && has_nothing_wrong(place)), "%s: %s",
               sc_status_text(status), describe(place));
 }
 
@@ -72,7 +71,8 @@ Test(resources, marks_the_result_and_recovers_when_any_call_fails)
     enter_scratch_folder();
     shell("objcopy --only-keep-debug " PLUGINS "zlib.so lib.debug && "
           "objcopy --strip-debug --add-gnu-debuglink=lib.debug " PLUGINS "zlib.so lib.so");
-    struct call calls[] = {run_plugin("./lib.so", "outer"), run_plugin(PLUGINS "mixed.so", "outer")};
+    struct call calls[] = {run_plugin("./lib.so", "outer"),
+                           run_plugin(PLUGINS "mixed.so", "outer")};
     for (size_t i = 0; i < 2; i++) {
         fail_each_call_in_turn(calls[i], fail_once);
         fail_each_call_in_turn(calls[i], fail_from);
@@ -102,7 +102,8 @@ Test(resources, leaks_nothing_when_any_call_on_a_file_fails)
 
 Test(resources, stays_within_the_limit_between_calls)
 {
-    struct call calls[] = {run_plugin(PLUGINS "zlib.so", "outer"), run_plugin(PLUGINS "dwarf4.so", "outer")};
+    struct call calls[] = {run_plugin(PLUGINS "zlib.so", "outer"),
+                           run_plugin(PLUGINS "dwarf4.so", "outer")};
     sc_place place = {0};
     settle(&place, calls[0]);
     size_t idle_bytes = settle(&place, calls[1]);
@@ -151,7 +152,8 @@ Test(resources, reads_no_file_for_the_module_alone_or_for_a_repeat)
     sc_place place = {0};
     settle(&place, call);
     fail_from(SEAM_OPEN, 0);
-    cr_assert_eq(sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS | SC_MODULE_ONLY, 0), SC_OK);
+    cr_assert_eq(sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS | SC_MODULE_ONLY, 0),
+                 SC_OK);
     cr_assert(place.frame_count == 0 && place.module_offset == call.offset && place.build_id);
     cr_assert_not(stop_failing(SEAM_OPEN));
 

@@ -78,6 +78,7 @@ Test(unloading, says_so_when_the_record_of_the_code_is_lost)
     struct call call = run_plugin(PLUGINS "dwarf5.so", "outer");
     dlclose(call.plugin);
     sc_place place = {0};
-    cr_assert_eq(sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS, SCI_GENERATION_LOST), SC_OK);
+    cr_assert_eq(sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS, SCI_GENERATION_LOST),
+                 SC_OK);
     cr_assert(place.unloaded && place.frame_count == 0 && !place.module);
 }

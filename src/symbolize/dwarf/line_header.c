@@ -113,6 +113,14 @@ bool sci_lines_read_header(const struct sci_dwarf_unit *unit, struct sci_lines *
            lines->opcode_base && read_folders_and_files(unit->dwarf->store, &cursor, lines);
 }
 
+/* Returns false if there is such a part, and it cannot be read. */
+static bool read_path_part(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value,
+                           const char **part)
+{
+    *part = sci_unit_string(unit, value);
+    return *part || !value.kind;
+}
+
 void sci_lines_set_path(const struct sci_dwarf_unit *unit, uint64_t file,
                         struct sci_source_frame *frame)
 {
@@ -120,12 +128,18 @@ void sci_lines_set_path(const struct sci_dwarf_unit *unit, uint64_t file,
     if (!lines || file >= lines->file_count)
         return;
     const struct sci_line_path *path = &lines->paths[lines->folder_count + file];
-    const char *name = frame->path[2] = sci_unit_string(unit, path->name);
-    if (!name || name[0] == '/' || path->folder_index >= lines->folder_count)
+    const char *name = sci_unit_string(unit, path->name), *folder = NULL, *root = NULL;
+    if (!name)
         return;
-    const char *folder = sci_unit_string(unit, lines->paths[path->folder_index].name);
-    frame->path[1] = folder;
+    /* Part of a path would name another file. */
+    if (name[0] != '/' && (path->folder_index >= lines->folder_count ||
+                           !read_path_part(unit, lines->paths[path->folder_index].name, &folder)))
+        return;
     /* From version 5, folder 0 is itself the one that the compiler ran in. */
-    bool is_whole = folder && (folder[0] == '/' || path->folder_index == 0);
-    frame->path[0] = is_whole ? NULL : sci_unit_string(unit, unit->folder);
+    bool is_whole = name[0] == '/' || (folder && (folder[0] == '/' || path->folder_index == 0));
+    if (!is_whole && !read_path_part(unit, unit->folder, &root))
+        return;
+    frame->path[0] = root;
+    frame->path[1] = folder;
+    frame->path[2] = name;
 }
