@@ -161,7 +161,7 @@ sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const cha
  *
  * Threads: Any.
  * Signals: Safe, as a change.
- * Failure: SC_USER_ID_IN_USE. */
+ * Failure: SC_USER_ID_IN_USE, SC_NO_MEMORY. */
 sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64_t user_id);
 
 /* Returns the calling thread's id, in its last destructor too. A thread that nobody announced is

@@ -10,7 +10,7 @@ struct sci_registries sci_registries;
 const struct sci_fork_hooks *sci_fork_registries = &sci_registry_fork_hooks;
 bool (*sci_print_own_thread)(struct sci_out *out) = sci_registry_print_own_thread;
 
-enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
+inline enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
 {
     enum sci_lock_result lock = sci_lock_acquire_within(&sci_registries.lock, timeout_ms);
     if (SCI_UNLIKELY(lock == SCI_LOCK_ORPHANED))
@@ -18,7 +18,7 @@ enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
     return lock;
 }
 
-void sci_registries_unlock(enum sci_lock_result lock)
+inline void sci_registries_unlock(enum sci_lock_result lock)
 {
     sci_lock_release(&sci_registries.lock, lock);
     /* Relaxed: only a handler on this thread sets it. */
@@ -84,7 +84,7 @@ static void prepare_thread_change(struct sci_thread_change *change, struct sci_r
     change->event_count = 0;
 }
 
-sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state)
+inline sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
     prepare_thread_change(change, state);
     change->lock = sci_registries_lock(SCI_FOREVER);
@@ -115,7 +115,7 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
     sc_status status = sci_change_begin(change, state);
     if (status != SC_OK)
         return status;
-    sci_change_select(change, record);
+    change->record = record;
     status = sci_thread_id_status(&record->entry.info, id);
     return status == SC_OK ? SC_OK : sci_change_end(change, status);
 }
@@ -123,7 +123,7 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
 /* Comes before the commit, so that a fork between the two leaves too many references, not too few.
  * An add also takes the one for being on record, and a release only gives that up. */
 static void note_thread_event(struct sci_thread_change *change, struct sci_thread_record *record,
-                              sc_thread_id id, sc_thread_event event)
+                              sc_thread_event event)
 {
     if (!change->state->settings.on_event)
         return;
@@ -131,18 +131,25 @@ static void note_thread_event(struct sci_thread_change *change, struct sci_threa
     if (event != SC_ON_RELEASE)
         atomic_fetch_add_explicit(&record->references, event == SC_ON_ADD ? 2 : 1,
                                   memory_order_relaxed);
-    change->events[change->event_count++] = (struct sci_thread_notice){record, id, event};
+    change->events[change->event_count++] = (struct sci_thread_notice){record, record->entry.info.id, event};
 }
 
 void sci_change_commit(struct sci_thread_change *change, sc_thread_event event)
 {
-    note_thread_event(change, change->record, change->entry.info.id, event);
+    note_thread_event(change, change->record, event);
     sci_registry_commit(change->state, change->record, &change->entry);
+}
+
+void sci_change_step(struct sci_thread_change *change, sc_thread_state to, uint64_t os_id,
+                     sc_thread_event event)
+{
+    note_thread_event(change, change->record, event);
+    sci_registry_step(change->state, change->record, to, os_id);
 }
 
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
 {
-    note_thread_event(change, record, record->entry.info.id, SC_ON_FINISH);
+    note_thread_event(change, record, SC_ON_FINISH);
     sci_registry_commit_finish(change->state, record);
     change->ended_a_thread = true;
 }
@@ -150,24 +157,31 @@ void sci_change_finish(struct sci_thread_change *change, struct sci_thread_recor
 void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link)
 {
     struct sci_thread_record *record = *link;
-    struct sci_thread_entry entry = record->entry;
-    entry.owner = 0;
-    entry.info.state = SCI_THREAD_VACANT;
-    note_thread_event(change, record, entry.info.id, SC_ON_RELEASE);
-    sci_registry_commit(change->state, record, &entry);
+    note_thread_event(change, record, SC_ON_RELEASE);
+    sci_registry_step(change->state, record, SCI_THREAD_VACANT, 0);
     SCI_KEEP_ORDER_FOR_FORK();
     *link = record->next;
+    if (change->state->settings.on_event)
+        return;
     SCI_KEEP_ORDER_FOR_FORK();
-    if (!change->state->settings.on_event)
-        sci_registry_spare_record(change->state, record);
+    record->next = change->state->spare;
+    SCI_KEEP_ORDER_FOR_FORK();
+    change->state->spare = record;
+}
+
+/* The record that goes next was last used long ago. */
+static void prefetch_thread_record(const struct sci_thread_record *record)
+{
+    for (size_t offset = 0; offset < sizeof *record; offset += SCI_CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)record + offset, 1);
 }
 
 /* A record whose owner still runs destructors stays past the limit, until a later thread ends. */
-static void drop_oldest_records(struct sci_thread_change *change)
+SCI_NOINLINE static void drop_oldest_records(struct sci_thread_change *change)
 {
     struct sci_registry *state = change->state;
     struct sci_thread_record **link = &state->oldest_ended;
-    for (uint64_t newer = state->counts.ended;
+    for (uint64_t newer = state->tallies[SCI_ENDED_TALLY];
          newer > state->settings.max_ended && change->event_count < SCI_MAX_THREAD_EVENTS;
          newer--) {
         struct sci_thread_record *record = *link;
@@ -175,6 +189,7 @@ static void drop_oldest_records(struct sci_thread_change *change)
             link = &record->next;
         else
             sci_change_release(change, link); /* Never the tail: at least one is kept. */
+        prefetch_thread_record(*link);
     }
 }
 
@@ -194,7 +209,7 @@ SCI_NOINLINE static void run_thread_callbacks(const struct sci_thread_change *ch
             sci_race_acquire(&record->references);
             settings->on_event(settings->context, SC_ON_RELEASE, id, payload);
             sci_race_release(record);
-            sci_registry_spare_record(state, record);
+            sci_registry_give_back_record(state, record);
         }
     }
 }

@@ -35,7 +35,7 @@ struct sci_thread_change {
     struct sci_registry *state;
     enum sci_lock_result lock;
     bool ended_a_thread;
-    /* The record that the change is about, and the entry that it is to have. */
+    /* The record that the change is about, and what sci_change_edit copied from it. */
     struct sci_thread_record *record;
     struct sci_thread_entry entry;
 
@@ -58,18 +58,20 @@ bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry 
 /* Drops the records past the retention limit, unlocks, runs the callbacks, and returns `status`. */
 sc_status sci_change_end(struct sci_thread_change *change, sc_status status);
 
-/* Commits the selected entry and notes the event. */
+/* These two commit a change to the selected record, and note the event. */
 void sci_change_commit(struct sci_thread_change *change, sc_thread_event event);
+void sci_change_step(struct sci_thread_change *change, sc_thread_state to, uint64_t os_id,
+                     sc_thread_event event);
 /* Finishes a thread that has not ended. */
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
 /* Vacates the record that `link` points to, and unlinks it. */
 void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
 
-static inline void sci_change_select(struct sci_thread_change *change,
-                                     struct sci_thread_record *record)
+/* Returns a copy of the selected record, to change and commit. */
+static inline sc_thread_info *sci_change_edit(struct sci_thread_change *change)
 {
-    change->record = record;
-    change->entry = record->entry;
+    change->entry = change->record->entry;
+    return &change->entry.info;
 }
 
 /* Costs a system call if the record has an owner. */
@@ -100,10 +102,10 @@ sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key
 
 /* self.c */
 
-/* Makes the calling thread the owner in the selected entry, for the caller to commit. */
-void sci_change_own(struct sci_thread_change *change, struct sci_thread *self);
+/* Commits the copy that is being edited, as running and owned by the calling thread. */
+void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self);
 /* Starts the selected record as the calling thread, which has just been created or met. */
-void sci_change_start_self(struct sci_thread_change *change, struct sci_thread *self);
+void sci_change_start_new_thread(struct sci_thread_change *change, struct sci_thread *self);
 bool sci_registry_print_own_thread(struct sci_out *out);
 
 /* reap.c */

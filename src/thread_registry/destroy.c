@@ -23,7 +23,8 @@ static void release_every_payload(struct sci_registry *state)
 {
     /* A callback may still add threads. They must land ahead of this walk, and drop nothing. */
     state->settings.max_ended = SIZE_MAX;
-    atomic_store(&state->spare, NULL);
+    state->spare = NULL;
+    atomic_store(&state->released, NULL);
     struct sci_thread_record *record;
     for (size_t slot = 0; (record = sci_registry_record(state, slot)); slot++)
         if (record->entry.info.state != SCI_THREAD_VACANT)

@@ -29,8 +29,10 @@ void sci_registries_repair(void)
             continue;
         sci_registry_redo_commit(state);
         repair_ended_list(state);
-        for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
+        for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
             sci_fill((void *)tables->cells[key], 0, sizeof(uint32_t) << tables->index_bits);
+            tables->key_counts[key] = 0;
+        }
         sci_registry_index_all(state, tables);
     }
     sci_os_restore_signals(signals);

@@ -47,6 +47,7 @@ void sci_registry_index_add(struct sci_thread_tables *tables, enum sci_thread_ke
     while (index_cell(tables->cells[key], position))
         position = (position + 1) & index_mask(tables);
     atomic_store_explicit(&tables->cells[key][position], slot + 1, memory_order_release);
+    tables->key_counts[key]++;
 }
 
 void sci_registry_index_remove(struct sci_registry *state, enum sci_thread_key key, uint64_t value,
@@ -68,6 +69,7 @@ void sci_registry_index_remove(struct sci_registry *state, enum sci_thread_key k
         hole = next;
     }
     atomic_store_explicit(&cells[hole], 0, memory_order_release);
+    tables->key_counts[key]--;
 }
 
 SCI_COLD void sci_registry_index_all(struct sci_registry *state, struct sci_thread_tables *tables)

@@ -34,7 +34,7 @@ static sc_status find_key_holder(struct sci_thread_change *change, enum sci_thre
     return key == SCI_BY_OS_ID ? SC_OS_ID_IN_USE : SC_USER_ID_IN_USE;
 }
 
-static void take_key_from(struct sci_thread_change *change, enum sci_thread_key key,
+SCI_COLD static void take_key_from(struct sci_thread_change *change, enum sci_thread_key key,
                           struct sci_thread_record *holder)
 {
     if (!sci_thread_has_ended(&holder->entry.info))
@@ -73,12 +73,14 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
                          const struct sci_thread_launch *launch)
 {
     struct sci_thread_record *holder = NULL;
-    sc_thread_info *info = &change->entry.info;
+    sc_thread_id id;
     sc_status status = check_thread_spec(change->state, spec);
     if (status == SC_OK)
         status = find_key_holder(change, SCI_BY_USER_ID, spec->user_id, SCI_CLAIM_IF_DEAD, &holder);
     if (status == SC_OK)
-        status = sci_registry_take_record(change->state, &change->record, &info->id);
+        status = sci_registry_reserve_keys(change->state);
+    if (status == SC_OK)
+        status = sci_registry_take_record(change->state, &change->record, &id);
     if (status != SC_OK)
         return status;
     if (holder)
@@ -86,18 +88,10 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
 
     if (launch)
         change->record->launch = *launch;
-    change->entry.owner = 0;
-    info->state = SC_THREAD_CREATED;
-    info->kind = spec->kind;
-    info->os_id = 0;
-    info->user_id = spec->user_id;
-    info->parent = spec->parent;
-    info->stack = spec->stack;
-    info->detached = spec->detached;
-    info->stack_low = spec->stack_low;
-    info->stack_high = spec->stack_high;
-    copy_thread_name(info->name, spec->name);
-    sci_change_commit(change, SC_ON_ADD);
+    char name[SC_THREAD_NAME_BYTES];
+    copy_thread_name(name, spec->name);
+    sci_registry_fill(change->record, id, spec, name);
+    sci_change_step(change, SC_THREAD_CREATED, 0, SC_ON_ADD);
     return SC_OK;
 }
 
@@ -111,7 +105,7 @@ sc_status sc_registry_add(sc_registry *registry, const sc_thread_spec *spec, sc_
         return status;
     status = sci_change_add(&change, spec ? spec : &nothing_known, NULL);
     if (status == SC_OK && added)
-        *added = change.entry.info.id;
+        *added = change.record->entry.info.id;
     return sci_change_end(&change, status);
 }
 
@@ -139,7 +133,7 @@ sc_status sc_registry_start(sc_registry *registry, sc_thread_id id, uint64_t os_
     sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
     if (status != SC_OK)
         return status;
-    bool is_fiber = change.entry.info.kind == SC_THREAD_FIBER;
+    bool is_fiber = change.record->entry.info.kind == SC_THREAD_FIBER;
     if (!record_awaits_start(change.record))
         status = SC_ALREADY_STARTED;
     else if (!is_fiber)
@@ -148,16 +142,13 @@ sc_status sc_registry_start(sc_registry *registry, sc_thread_id id, uint64_t os_
         return sci_change_end(&change, status);
 
     struct sci_thread *self = sci_thread_self();
-    bool is_own = !is_fiber && self && self->os_id == os_id;
-    if (is_own)
-        sci_change_own(&change, self);
-    change.entry.info.state = SC_THREAD_RUNNING;
-    change.entry.info.os_id = os_id;
-    sci_change_commit(&change, SC_ON_START);
-    if (is_own)
-        sci_change_end_and_reap(&change);
-    else
-        sci_change_end(&change, SC_OK);
+    if (is_fiber || !self || self->os_id != os_id) {
+        sci_change_step(&change, SC_THREAD_RUNNING, os_id, SC_ON_START);
+        return sci_change_end(&change, SC_OK);
+    }
+    sci_change_edit(&change);
+    sci_change_start_own(&change, self);
+    sci_change_end_and_reap(&change);
     return SC_OK;
 }
 
@@ -167,10 +158,11 @@ sc_status sc_registry_finish(sc_registry *registry, sc_thread_id id)
     sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
     if (status != SC_OK)
         return status;
-    if (change.entry.info.state == SC_THREAD_RUNNING)
+    const sc_thread_info *info = &change.record->entry.info;
+    if (info->state == SC_THREAD_RUNNING)
         sci_change_finish(&change, change.record);
     else
-        status = sci_thread_has_ended(&change.entry.info) ? SC_ALREADY_FINISHED : SC_NOT_STARTED;
+        status = sci_thread_has_ended(info) ? SC_ALREADY_FINISHED : SC_NOT_STARTED;
     return sci_change_end(&change, status);
 }
 
@@ -181,9 +173,9 @@ static sc_status begin_with_joinable(struct sci_thread_change *change, sc_regist
     sc_status status = sci_change_begin_for(change, sci_registry_view(registry), id);
     if (status != SC_OK)
         return status;
-    if (change->entry.info.detached)
+    if (change->record->entry.info.detached)
         return sci_change_end(change, SC_ALREADY_DETACHED);
-    if (change->entry.info.state == SC_THREAD_JOINED)
+    if (change->record->entry.info.state == SC_THREAD_JOINED)
         return sci_change_end(change, SC_ALREADY_JOINED);
     return SC_OK;
 }
@@ -194,13 +186,13 @@ sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
     sc_status status = begin_with_joinable(&change, registry, id);
     if (status != SC_OK)
         return status;
-    if (!sci_thread_has_ended(&change.entry.info)) {
+    const sc_thread_info *info = &change.record->entry.info;
+    if (!sci_thread_has_ended(info)) {
         if (!sci_record_owner_is_gone(change.record))
             return sci_change_end(&change, SC_NOT_FINISHED);
         sci_change_finish(&change, change.record);
     }
-    change.entry.info.state = SC_THREAD_JOINED;
-    sci_change_commit(&change, SC_ON_JOIN);
+    sci_change_step(&change, SC_THREAD_JOINED, info->os_id, SC_ON_JOIN);
     return sci_change_end(&change, SC_OK);
 }
 
@@ -210,9 +202,10 @@ sc_status sc_registry_detach(sc_registry *registry, sc_thread_id id)
     sc_status status = begin_with_joinable(&change, registry, id);
     if (status != SC_OK)
         return status;
-    change.entry.info.detached = true;
-    if (sci_thread_has_ended(&change.entry.info))
-        change.entry.info.state = SC_THREAD_DETACHED;
+    sc_thread_info *info = sci_change_edit(&change);
+    info->detached = true;
+    if (sci_thread_has_ended(info))
+        info->state = SC_THREAD_DETACHED;
     sci_change_commit(&change, SC_ON_DETACH);
     return sci_change_end(&change, SC_OK);
 }
@@ -223,7 +216,7 @@ sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const cha
     sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
     if (status != SC_OK)
         return status;
-    copy_thread_name(change.entry.info.name, name);
+    copy_thread_name(sci_change_edit(&change)->name, name);
     sci_registry_commit(change.state, change.record, &change.entry);
     return sci_change_end(&change, SC_OK);
 }
@@ -234,9 +227,12 @@ sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64
     sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
     if (status != SC_OK)
         return status;
-    change.entry.info.user_id = user_id;
+    sci_change_edit(&change)->user_id = user_id;
     uint64_t key = sci_thread_key_of(&change.entry, SCI_BY_USER_ID);
-    status = sci_change_claim(&change, SCI_BY_USER_ID, key, SCI_CLAIM_IF_DEAD);
+    if (key && sci_thread_has_ended(&change.entry.info))
+        status = sci_registry_reserve_keys(change.state);
+    if (status == SC_OK)
+        status = sci_change_claim(&change, SCI_BY_USER_ID, key, SCI_CLAIM_IF_DEAD);
     if (status == SC_OK)
         sci_registry_commit(change.state, change.record, &change.entry);
     return sci_change_end(&change, status);

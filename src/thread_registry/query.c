@@ -32,7 +32,7 @@ void *sc_registry_payload(sc_registry *registry, sc_thread_id id)
     if (!record)
         return NULL;
     struct sci_thread_entry head;
-    sci_registry_read(state, record, &head, SCI_ENTRY_HEAD_WORDS);
+    sci_registry_read(state, record, &head, SCI_OS_ID_WORD + 1);
     if (sci_thread_id_status(&head.info, id) != SC_OK)
         return NULL;
     return sci_registry_payload(state, record);

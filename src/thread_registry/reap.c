@@ -18,14 +18,14 @@ SCI_COLD sc_status sci_registry_reap(struct sci_registry *state)
     }
     if (status != SC_OK)
         return status;
-    state->running_after_reap = state->counts.running;
+    state->running_after_reap = state->tallies[SCI_RUNNING_TALLY];
     return sci_change_end(&change, SC_OK);
 }
 
 void sci_change_end_and_reap(struct sci_thread_change *change)
 {
     struct sci_registry *state = change->state;
-    uint64_t running = state->counts.running;
+    uint64_t running = state->tallies[SCI_RUNNING_TALLY];
     bool is_due = running > 2 * state->running_after_reap + THREADS_BETWEEN_REAPS;
     if (is_due || running < state->running_after_reap)
         state->running_after_reap = running;

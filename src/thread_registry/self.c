@@ -18,7 +18,7 @@ static void finish_own_record(struct sci_registry *state, sc_thread_id id)
     struct sci_thread_change change;
     if (sci_change_begin_for(&change, state, id) != SC_OK)
         return;
-    if (change.entry.info.state == SC_THREAD_RUNNING)
+    if (change.record->entry.info.state == SC_THREAD_RUNNING)
         sci_change_finish(&change, change.record);
     sci_change_end(&change, SC_OK);
 }
@@ -58,7 +58,8 @@ static void remember_own_slot(struct sci_thread *self, sc_thread_id id)
     atomic_store_explicit(&self->locals.registry_slot, sci_thread_slot(id), memory_order_relaxed);
 }
 
-void sci_change_own(struct sci_thread_change *change, struct sci_thread *self)
+/* Makes the calling thread the owner in the copy that is being edited. */
+static void own_edited_record(struct sci_thread_change *change, struct sci_thread *self)
 {
     sc_thread_info *info = &change->entry.info;
     if (!info->stack_high) {
@@ -71,18 +72,23 @@ void sci_change_own(struct sci_thread_change *change, struct sci_thread *self)
     remember_own_slot(self, info->id);
 }
 
-void sci_change_start_self(struct sci_thread_change *change, struct sci_thread *self)
+void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self)
 {
-    sc_thread_info *info = &change->entry.info;
+    own_edited_record(change, self);
+    change->entry.info.state = SC_THREAD_RUNNING;
+    change->entry.info.os_id = self->os_id;
+    sci_change_commit(change, SC_ON_START);
+}
+
+void sci_change_start_new_thread(struct sci_thread_change *change, struct sci_thread *self)
+{
+    sc_thread_info *info = sci_change_edit(change);
     uint64_t handle = describe_own_thread(self)->handle;
     sci_change_claim(change, SCI_BY_OS_ID, self->os_id, SCI_CLAIM_FROM_OS);
     if (!info->user_id &&
         sci_change_claim(change, SCI_BY_USER_ID, handle, SCI_CLAIM_FROM_OS) == SC_OK)
         info->user_id = handle;
-    sci_change_own(change, self);
-    info->state = SC_THREAD_RUNNING;
-    info->os_id = self->os_id;
-    sci_change_commit(change, SC_ON_START);
+    sci_change_start_own(change, self);
 }
 
 /* Takes a record that another thread started with this one's OS id. The caller has its answer
@@ -93,10 +99,10 @@ static void try_to_own_record(struct sci_registry *state, struct sci_thread *sel
     struct sci_thread_change change;
     if (!sci_change_try_begin(&change, state))
         return;
-    sci_change_select(&change, record);
-    if (sci_thread_id_status(&change.entry.info, id) == SC_OK &&
-        change.entry.info.state == SC_THREAD_RUNNING) {
-        sci_change_own(&change, self);
+    change.record = record;
+    const sc_thread_info *info = sci_change_edit(&change);
+    if (info->id == id && info->state == SC_THREAD_RUNNING) {
+        own_edited_record(&change, self);
         sci_registry_commit(state, record, &change.entry);
     }
     sci_change_end(&change, SC_OK);
@@ -127,8 +133,8 @@ static sc_thread_id adopt_own_thread(sc_registry *registry, struct sci_thread *s
     bool is_main = describe_own_thread(self)->is_main;
     sc_thread_spec spec = {.kind = is_main ? SC_THREAD_REGULAR : SC_THREAD_WORKER};
     if (id == SC_THREAD_NONE && sci_change_add(&change, &spec, NULL) == SC_OK) {
-        id = change.entry.info.id;
-        sci_change_start_self(&change, self);
+        id = change.record->entry.info.id;
+        sci_change_start_new_thread(&change, self);
     }
     sci_change_end_and_reap(&change);
     return id;

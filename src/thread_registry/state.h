@@ -1,9 +1,10 @@
 /* What a registry keeps, and how readers see it without a lock.
  *
- * One writer at a time changes one record by a commit. It writes the new entry and the new counts
- * into the spare one of two commit buffers, bumps `sequence`, and only then copies the entry into
- * the record. A reader that meets a record under change takes the entry from the buffer instead.
+ * One writer at a time changes one record by a commit. It writes the new words and the new counts
+ * into the spare one of two commit buffers, bumps `sequence`, and only then copies the words into
+ * the record. A reader that meets a record under change takes those words from the buffer instead.
  * So whichever instruction the writer stops at, readers get a whole entry and matching counts.
+ * A step commits only the state and the OS id, which is all that the usual lifecycle changes.
  *
  * Nothing that a reader can reach is unmapped before the registry is destroyed. */
 #ifndef SCI_THREAD_REGISTRY_STATE_H
@@ -33,10 +34,21 @@ struct sci_thread_entry {
 enum {
     SCI_OWNER_WORD,
     SCI_ID_WORD,
+    SCI_STATE_WORD, /* With the kind. */
+    SCI_OS_ID_WORD,
     /* Enough of an entry for its id, state, kind and both keys. */
     SCI_ENTRY_HEAD_WORDS = offsetof(struct sci_thread_entry, info.parent) / sizeof(uint64_t),
-    SCI_ENTRY_WORDS = sizeof(struct sci_thread_entry) / sizeof(uint64_t),
-    SCI_COUNTS_WORDS = sizeof(sc_thread_counts) / sizeof(uint64_t)
+    SCI_ENTRY_WORDS = sizeof(struct sci_thread_entry) / sizeof(uint64_t)
+};
+
+/* The first four are in the order of the states that they count. */
+enum sci_thread_tally {
+    SCI_DROPPED_TALLY,
+    SCI_CREATED_TALLY,
+    SCI_RUNNING_TALLY,
+    SCI_ENDED_TALLY,
+    SCI_PEAK_TALLY,
+    SCI_TALLY_COUNT
 };
 
 /* What the wrapper of pthread_create hands to a new thread. */
@@ -63,19 +75,22 @@ struct sci_thread_record {
 
 enum sci_thread_key { SCI_BY_OS_ID, SCI_BY_USER_ID, SCI_THREAD_KEY_COUNT };
 
-/* Everything whose size follows the number of slots. Outgrown ones stay for slow readers. */
+/* Everything that moves as it grows. Outgrown ones stay for slow readers. */
 struct sci_thread_tables {
     struct sci_thread_tables *outgrown;
     size_t size_bytes;
-    unsigned index_bits; /* An index has twice as many cells as there can be slots. */
+    uint32_t chunk_capacity;
+    unsigned index_bits;
+    uint32_t key_counts[SCI_THREAD_KEY_COUNT];
     _Atomic uint32_t *cells[SCI_THREAD_KEY_COUNT];
     char *chunks[];
 };
 
 struct sci_thread_commit {
     _Atomic(struct sci_thread_record *) record;
+    _Atomic uint32_t is_step;
+    _Atomic uint64_t tallies[SCI_TALLY_COUNT];
     _Atomic uint64_t entry[SCI_ENTRY_WORDS];
-    _Atomic uint64_t counts[SCI_COUNTS_WORDS];
 };
 
 struct sci_registry {
@@ -89,7 +104,8 @@ struct sci_registry {
     _Atomic uint32_t index_moves;
     struct sci_thread_commit commits[2];
 
-    _Atomic(struct sci_thread_record *) spare;
+    /* Vacant records whose last callback has returned, on their way to `spare`. */
+    _Atomic(struct sci_thread_record *) released;
     /* Starting and exiting threads that are using it. sc_registry_destroy waits for them. */
     _Atomic uint32_t visitors;
     _Atomic sci_thread_serial freezer;
@@ -97,7 +113,8 @@ struct sci_registry {
 
     /* The rest is guarded by the lock of changes. */
     uint32_t freeze_depth;
-    sc_thread_counts counts;
+    uint64_t tallies[SCI_TALLY_COUNT];
+    struct sci_thread_record *spare;
     uint64_t next_number;
     uint64_t running_after_reap;
     struct sci_thread_record *oldest_ended, **ended_tail;
@@ -152,9 +169,17 @@ static inline sc_status sci_thread_id_status(const sc_thread_info *info, sc_thre
 void sci_registry_read(struct sci_registry *state, const struct sci_thread_record *record,
                        struct sci_thread_entry *entry, size_t word_count);
 sc_thread_counts sci_registry_read_counts(struct sci_registry *state);
-/* Replaces a record's entry, and keeps the counts and indexes in step. For the writer. */
+
+/* The rest are for the writer. They keep the counts and the indexes in step. */
+
+/* Replaces the entry of a record that is not vacant. */
 void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
                          const struct sci_thread_entry *entry);
+void sci_registry_step(struct sci_registry *state, struct sci_thread_record *record,
+                       sc_thread_state to, uint64_t os_id);
+/* Describes a new thread in a vacant record, which stays vacant until its first step. */
+void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
+                       const sc_thread_spec *spec, const char name[SC_THREAD_NAME_BYTES]);
 /* Commits the end of a thread, and queues its record to be dropped in its turn. */
 void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record);
 /* Finishes the last commit that took effect, for a writer that never will. */
@@ -162,18 +187,25 @@ void sci_registry_redo_commit(struct sci_registry *state);
 
 /* index.c */
 
-/* Returns the value under which an entry belongs in an index, or 0 if it does not belong. */
+/* Returns the value under which an entry would belong in an index, in the state `state` and with
+ * the OS id `os_id`, or 0 if it would not belong. */
+static inline uint64_t sci_thread_key_with(const struct sci_thread_entry *entry,
+                                           enum sci_thread_key key, sc_thread_state state,
+                                           uint64_t os_id)
+{
+    if (state == SCI_THREAD_VACANT)
+        return 0;
+    if (key == SCI_BY_USER_ID)
+        return state <= SC_THREAD_FINISHED ? entry->info.user_id : 0;
+    /* An ended thread stays, so that its late destructors still find their record. */
+    bool has_os_thread = entry->owner || state == SC_THREAD_RUNNING;
+    return has_os_thread && entry->info.kind != SC_THREAD_FIBER ? os_id : 0;
+}
+
 static inline uint64_t sci_thread_key_of(const struct sci_thread_entry *entry,
                                          enum sci_thread_key key)
 {
-    const sc_thread_info *info = &entry->info;
-    if (info->state == SCI_THREAD_VACANT)
-        return 0;
-    if (key == SCI_BY_USER_ID)
-        return info->state <= SC_THREAD_FINISHED ? info->user_id : 0;
-    /* An ended thread stays, so that its late destructors still find their record. */
-    bool has_os_thread = entry->owner || info->state == SC_THREAD_RUNNING;
-    return has_os_thread && info->kind != SC_THREAD_FIBER ? info->os_id : 0;
+    return sci_thread_key_with(entry, key, entry->info.state, entry->info.os_id);
 }
 
 /* Returns the record with a key and copies the head of its entry, or returns NULL. Lock-free. */
@@ -190,10 +222,12 @@ void sci_registry_index_all(struct sci_registry *state, struct sci_thread_tables
 
 sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **mapped);
 void sci_registry_unmap(struct sci_registry *state);
+/* Makes room in the indexes for the keys of one more thread. For the writer. */
+sc_status sci_registry_reserve_keys(struct sci_registry *state);
 /* Finds a vacant record with a zeroed payload, and the id that it is to have. For the writer. */
 sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,
                                    sc_thread_id *id);
-/* Makes a vacant record available again. Lock-free. */
-void sci_registry_spare_record(struct sci_registry *state, struct sci_thread_record *record);
+/* Makes a vacant record available again, without the lock. */
+void sci_registry_give_back_record(struct sci_registry *state, struct sci_thread_record *record);
 
 #endif

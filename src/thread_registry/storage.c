@@ -1,10 +1,11 @@
 /* A registry's memory: records in chunks that never move, and tables that double.
- * The indexes grow with the slots, so only adding a thread can run out of memory. */
+ * The indexes follow the number of keys, not of records, so they usually stay in the cache. Room
+ * for a thread's keys is made as it is added, so starting it cannot run out of memory. */
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "thread_registry/state.h"
 
-enum { FIRST_THREAD_INDEX_BITS = 8 };
+enum { FIRST_THREAD_INDEX_BITS = 8, FIRST_CHUNK_CAPACITY = 128 };
 
 SCI_COLD sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **mapped)
 {
@@ -38,34 +39,42 @@ SCI_COLD void sci_registry_unmap(struct sci_registry *state)
     sci_unmap(state, sizeof *state);
 }
 
-static uint32_t slots_in_thread_tables(unsigned index_bits)
-{
-    return UINT32_C(1) << (index_bits - 1);
-}
-
-SCI_COLD static bool grow_thread_tables(struct sci_registry *state)
+SCI_COLD static sc_status grow_thread_tables(struct sci_registry *state, uint32_t chunk_count,
+                                        unsigned index_bits)
 {
     struct sci_thread_tables *old = state->tables;
-    unsigned index_bits = old ? old->index_bits + 1 : FIRST_THREAD_INDEX_BITS;
-    size_t chunk_count = slots_in_thread_tables(index_bits) / SCI_RECORDS_PER_CHUNK;
     size_t cell_count = (size_t)1 << index_bits;
     size_t size_bytes = sizeof *old + chunk_count * sizeof *old->chunks +
                         SCI_THREAD_KEY_COUNT * cell_count * sizeof(uint32_t);
     struct sci_thread_tables *tables = sci_map(size_bytes);
     if (!tables)
-        return false;
+        return SC_NO_MEMORY;
     tables->outgrown = old;
     tables->size_bytes = size_bytes;
+    tables->chunk_capacity = chunk_count;
     tables->index_bits = index_bits;
     if (old)
-        sci_copy(tables->chunks, old->chunks, chunk_count / 2 * sizeof *old->chunks);
+        sci_copy(tables->chunks, old->chunks, old->chunk_capacity * sizeof *old->chunks);
 
     for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
         tables->cells[key] = (_Atomic uint32_t *)&tables->chunks[chunk_count] + key * cell_count;
     sci_registry_index_all(state, tables);
     /* Release: pairs with the loads in sci_registry_record and sci_registry_look_up. */
     atomic_store_explicit(&state->tables, tables, memory_order_release);
-    return true;
+    return SC_OK;
+}
+
+sc_status sci_registry_reserve_keys(struct sci_registry *state)
+{
+    struct sci_thread_tables *tables = state->tables;
+    if (!tables)
+        return grow_thread_tables(state, FIRST_CHUNK_CAPACITY, FIRST_THREAD_INDEX_BITS);
+    /* Any thread that has not ended may yet be given a key. */
+    uint64_t most_keys = SCI_MAX(tables->key_counts[SCI_BY_OS_ID], tables->key_counts[SCI_BY_USER_ID]) +
+                         state->tallies[SCI_CREATED_TALLY] + state->tallies[SCI_RUNNING_TALLY];
+    if (SCI_MIN(most_keys, state->slot_count) < UINT32_C(1) << (tables->index_bits - 1))
+        return SC_OK;
+    return grow_thread_tables(state, tables->chunk_capacity, tables->index_bits + 1);
 }
 
 SCI_COLD static sc_status add_record_chunk(struct sci_registry *state, uint32_t slot_count)
@@ -73,8 +82,8 @@ SCI_COLD static sc_status add_record_chunk(struct sci_registry *state, uint32_t 
     if (slot_count == SCI_MAX_THREAD_SLOTS)
         return SC_LIMIT_REACHED;
     struct sci_thread_tables *tables = state->tables;
-    bool is_full = !tables || slot_count == slots_in_thread_tables(tables->index_bits);
-    if (is_full && !grow_thread_tables(state))
+    if (slot_count == tables->chunk_capacity * SCI_RECORDS_PER_CHUNK &&
+        grow_thread_tables(state, 2 * tables->chunk_capacity, tables->index_bits) != SC_OK)
         return SC_NO_MEMORY;
     char *chunk = sci_map(SCI_RECORDS_PER_CHUNK * state->record_bytes);
     if (!chunk)
@@ -84,25 +93,24 @@ SCI_COLD static sc_status add_record_chunk(struct sci_registry *state, uint32_t 
     return SC_OK;
 }
 
-/* Only the writer takes from the list, so its head cannot leave and come back meanwhile. */
 static struct sci_thread_record *take_spare_record(struct sci_registry *state)
 {
-    /* Acquire: pairs with sci_registry_spare_record, so the last callback is over. */
-    struct sci_thread_record *record = atomic_load_explicit(&state->spare, memory_order_acquire);
-    while (record &&
-           !atomic_compare_exchange_weak_explicit(&state->spare, &record, record->next,
-                                                  memory_order_acquire, memory_order_acquire)) {
-    }
+    struct sci_thread_record *record = state->spare;
+    /* Acquire: pairs with sci_registry_give_back_record, so the last callback is over. */
+    if (!record && state->settings.on_event)
+        record = atomic_exchange_explicit(&state->released, NULL, memory_order_acquire);
+    if (record)
+        state->spare = record->next;
     return record;
 }
 
-void sci_registry_spare_record(struct sci_registry *state, struct sci_thread_record *record)
+void sci_registry_give_back_record(struct sci_registry *state, struct sci_thread_record *record)
 {
     /* Release: pairs with take_spare_record. The loads are relaxed: only an address is used. */
-    record->next = atomic_load_explicit(&state->spare, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak_explicit(&state->spare, &record->next, record,
-                                                  memory_order_release, memory_order_relaxed)) {
-    }
+    record->next = atomic_load_explicit(&state->released, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(&state->released, &record->next, record,
+                                                  memory_order_release, memory_order_relaxed))
+        continue;
 }
 
 sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,

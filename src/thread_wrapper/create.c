@@ -68,9 +68,9 @@ SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_r
     struct sci_thread *self = sci_thread_self();
     struct sci_thread_change change;
     sci_change_begin(&change, launch.state); /* A new thread has interrupted nothing. */
-    sci_change_select(&change, record);
+    change.record = record;
     if (self) {
-        sci_change_start_self(&change, self);
+        sci_change_start_new_thread(&change, self);
     } else {
         /* With no memory to follow the thread, its record must not stay for ever. */
         sci_change_finish(&change, record);
@@ -119,7 +119,7 @@ static sc_status add_launched_thread(struct sci_thread_change *change, sc_regist
  * its own user id, and may have freed `*thread`. */
 static void record_thread_handle(struct sci_thread_change *change, const pthread_t *thread)
 {
-    sc_thread_info *info = &change->entry.info;
+    sc_thread_info *info = sci_change_edit(change);
     if (info->state != SC_THREAD_CREATED || info->user_id)
         return;
     info->user_id = (uintptr_t)*thread;
@@ -150,13 +150,14 @@ int sc_registry_create_thread(sc_registry *registry, const sc_thread_spec *spec,
     if (status != SC_OK)
         return status == SC_NO_MEMORY || status == SC_LIMIT_REACHED ? EAGAIN : EINVAL;
 
+    sc_thread_id id = change.record->entry.info.id;
     sigset_t signals;
     block_signals_for_launch(&signals);
     change.record->launch.signals = signals_for_launch(&signals, attributes);
     int error = create(thread, attributes, sci_thread_start, change.record);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
-    if (sci_change_begin_for(&change, change.state, change.entry.info.id) != SC_OK)
+    if (sci_change_begin_for(&change, change.state, id) != SC_OK)
         return error; /* The thread has come and gone. */
     if (error)
         withdraw_launched_thread(&change);
