@@ -80,12 +80,8 @@ void sci_lock_release(struct sci_lock *lock, enum sci_lock_result result)
 {
     if (result == SCI_LOCK_BORROWED)
         atomic_store(&lock->lent, 1);
-    if (result != SCI_LOCK_TAKEN && result != SCI_LOCK_ORPHANED)
-        return;
-    sci_race_release(lock);
-    atomic_store(&lock->owner, 0);
-    if (atomic_load(&lock->contended) && atomic_exchange(&lock->contended, 0))
-        sci_os_wake(&lock->contended, false);
+    if (result == SCI_LOCK_TAKEN || result == SCI_LOCK_ORPHANED)
+        sci_lock_give_back(lock);
 }
 
 void sci_lock_before_fork(struct sci_lock *lock)

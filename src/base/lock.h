@@ -5,6 +5,7 @@
 #define SCI_BASE_LOCK_H
 
 #include "base/base.h"
+#include "platform/platform.h"
 
 struct sci_lock {
     _Atomic uint64_t owner;
@@ -26,6 +27,23 @@ enum sci_lock_result sci_lock_acquire(struct sci_lock *lock);
 /* Gives up after about `timeout_ms`. With 0 it never waits. */
 enum sci_lock_result sci_lock_acquire_within(struct sci_lock *lock, uint32_t timeout_ms);
 void sci_lock_release(struct sci_lock *lock, enum sci_lock_result result);
+
+/* The uncontended halves of the above, for hot paths. `owner` is the calling thread's serial. */
+static inline bool sci_lock_try_take(struct sci_lock *lock, uint64_t owner)
+{
+    if (!atomic_compare_exchange_strong(&lock->owner, &(uint64_t){0}, owner))
+        return false;
+    sci_race_acquire(lock);
+    return true;
+}
+
+static inline void sci_lock_give_back(struct sci_lock *lock)
+{
+    sci_race_release(lock);
+    atomic_store(&lock->owner, 0);
+    if (atomic_load(&lock->contended) && atomic_exchange(&lock->contended, 0))
+        sci_os_wake(&lock->contended, false);
+}
 
 /* For fork hooks: takes the lock, but lets the forking thread's own calls pass through it. */
 void sci_lock_before_fork(struct sci_lock *lock);

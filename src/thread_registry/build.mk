@@ -1,2 +1,2 @@
 # Only the lifecycle, the queries and sc_registry_self are hot.
-$(patsubst %,$(BUILD)/src/thread_registry/%.o,destroy fork freeze reap): FILE_FLAGS := -Os
+$(patsubst %,$(BUILD)/src/thread_registry/%.o,amend destroy fork freeze keys reap): FILE_FLAGS := -Os

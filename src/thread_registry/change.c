@@ -2,6 +2,8 @@
  * Every user of a registry links this file, so it also plugs the registry into the base. */
 #include "thread_registry/change.h"
 
+#include "thread_registry/commit.h"
+
 /* How soon a delayed change notices that the freezer has died. */
 enum { FREEZER_POLL_US = 100000 };
 
@@ -10,19 +12,18 @@ struct sci_registries sci_registries;
 const struct sci_fork_hooks *sci_fork_registries = &sci_registry_fork_hooks;
 bool (*sci_print_own_thread)(struct sci_out *out) = sci_registry_print_own_thread;
 
-inline enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
+enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
 {
     enum sci_lock_result lock = sci_lock_acquire_within(&sci_registries.lock, timeout_ms);
-    if (SCI_UNLIKELY(lock == SCI_LOCK_ORPHANED))
+    if (lock == SCI_LOCK_ORPHANED)
         sci_registries_repair();
     return lock;
 }
 
-inline void sci_registries_unlock(enum sci_lock_result lock)
+void sci_registries_unlock(enum sci_lock_result lock)
 {
     sci_lock_release(&sci_registries.lock, lock);
-    /* Relaxed: only a handler on this thread sets it. */
-    if (SCI_UNLIKELY(atomic_load_explicit(&sci_registries.unhandled_forker, memory_order_relaxed)))
+    if (sci_registries.unhandled_forker)
         sci_registries_forget_others();
 }
 
@@ -76,17 +77,9 @@ SCI_COLD static void wait_for_thaw(struct sci_thread_change *change)
     change->lock = sci_registries_lock(SCI_FOREVER);
 }
 
-static void prepare_thread_change(struct sci_thread_change *change, struct sci_registry *state)
+sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
-    change->state = state;
-    change->ended_a_thread = false;
-    change->record = NULL;
-    change->event_count = 0;
-}
-
-inline sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state)
-{
-    prepare_thread_change(change, state);
+    sci_change_prepare(change, state);
     change->lock = sci_registries_lock(SCI_FOREVER);
     if (change->lock == SCI_LOCK_REENTERED)
         return SC_REENTERED;
@@ -97,7 +90,7 @@ inline sc_status sci_change_begin(struct sci_thread_change *change, struct sci_r
 
 SCI_COLD bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
-    prepare_thread_change(change, state);
+    sci_change_prepare(change, state);
     change->lock = sci_registries_lock(0);
     if (change->lock < SCI_LOCK_REENTERED && !change_is_frozen_out(change))
         return true;
@@ -120,45 +113,36 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
     return status == SC_OK ? SC_OK : sci_change_end(change, status);
 }
 
-/* Comes before the commit, so that a fork between the two leaves too many references, not too few.
- * An add also takes the one for being on record, and a release only gives that up. */
-static void note_thread_event(struct sci_thread_change *change, struct sci_thread_record *record,
-                              sc_thread_event event)
+/* An add also takes the reference for being on record, and a release only gives that up. */
+void sci_change_note_for_callback(struct sci_thread_change *change,
+                                  struct sci_thread_record *record, sc_thread_event event)
 {
-    if (!change->state->settings.on_event)
-        return;
     /* Relaxed: the reference for being on record keeps the count above zero meanwhile. */
     if (event != SC_ON_RELEASE)
         atomic_fetch_add_explicit(&record->references, event == SC_ON_ADD ? 2 : 1,
                                   memory_order_relaxed);
-    change->events[change->event_count++] = (struct sci_thread_notice){record, record->entry.info.id, event};
+    change->events[change->event_count++] =
+        (struct sci_thread_notice){record, record->entry.info.id, event};
 }
 
 void sci_change_commit(struct sci_thread_change *change, sc_thread_event event)
 {
-    note_thread_event(change, change->record, event);
+    sci_change_note(change, change->record, event);
     sci_registry_commit(change->state, change->record, &change->entry);
-}
-
-void sci_change_step(struct sci_thread_change *change, sc_thread_state to, uint64_t os_id,
-                     sc_thread_event event)
-{
-    note_thread_event(change, change->record, event);
-    sci_registry_step(change->state, change->record, to, os_id);
 }
 
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
 {
-    note_thread_event(change, record, SC_ON_FINISH);
+    sci_change_note(change, record, SC_ON_FINISH);
     sci_registry_commit_finish(change->state, record);
-    change->ended_a_thread = true;
+    sci_change_drop_oldest(change);
 }
 
 void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link)
 {
     struct sci_thread_record *record = *link;
-    note_thread_event(change, record, SC_ON_RELEASE);
-    sci_registry_step(change->state, record, SCI_THREAD_VACANT, 0);
+    sci_change_note(change, record, SC_ON_RELEASE);
+    sci_commit_step(change->state, record, record->entry.info.state, SCI_THREAD_VACANT, 0);
     SCI_KEEP_ORDER_FOR_FORK();
     *link = record->next;
     if (change->state->settings.on_event)
@@ -177,13 +161,13 @@ static void prefetch_thread_record(const struct sci_thread_record *record)
 }
 
 /* A record whose owner still runs destructors stays past the limit, until a later thread ends. */
-SCI_NOINLINE static void drop_oldest_records(struct sci_thread_change *change)
+void sci_change_drop_oldest(struct sci_thread_change *change)
 {
     struct sci_registry *state = change->state;
     struct sci_thread_record **link = &state->oldest_ended;
+    size_t event_limit = change->event_count + SCI_MAX_DROPS_PER_FINISH;
     for (uint64_t newer = state->tallies[SCI_ENDED_TALLY];
-         newer > state->settings.max_ended && change->event_count < SCI_MAX_THREAD_EVENTS;
-         newer--) {
+         newer > state->settings.max_ended && change->event_count < event_limit; newer--) {
         struct sci_thread_record *record = *link;
         if (record->entry.owner && !sci_record_owner_is_gone(record))
             link = &record->next;
@@ -216,8 +200,6 @@ SCI_NOINLINE static void run_thread_callbacks(const struct sci_thread_change *ch
 
 sc_status sci_change_end(struct sci_thread_change *change, sc_status status)
 {
-    if (change->ended_a_thread)
-        drop_oldest_records(change);
     sci_registries_unlock(change->lock);
     if (change->event_count)
         run_thread_callbacks(change);

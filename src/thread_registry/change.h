@@ -22,8 +22,11 @@ struct sci_registries {
 
 extern SCI_HIDDEN struct sci_registries sci_registries;
 
-/* An adoption has the most: two dead predecessors, an add, a start, and room to drop records. */
-enum { SCI_MAX_THREAD_EVENTS = 8 };
+/* An adoption has the most events: it may finish two dead predecessors, then add and start. */
+enum {
+    SCI_MAX_DROPS_PER_FINISH = 4,
+    SCI_MAX_THREAD_EVENTS = 2 * (1 + SCI_MAX_DROPS_PER_FINISH) + 2
+};
 
 struct sci_thread_notice {
     struct sci_thread_record *record;
@@ -34,7 +37,6 @@ struct sci_thread_notice {
 struct sci_thread_change {
     struct sci_registry *state;
     enum sci_lock_result lock;
-    bool ended_a_thread;
     /* The record that the change is about, and what sci_change_edit copied from it. */
     struct sci_thread_record *record;
     struct sci_thread_entry entry;
@@ -55,23 +57,54 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
                                sc_thread_id id);
 /* Returns false rather than wait. */
 bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state);
-/* Drops the records past the retention limit, unlocks, runs the callbacks, and returns `status`. */
+/* Unlocks, runs the callbacks, and returns `status`. */
 sc_status sci_change_end(struct sci_thread_change *change, sc_status status);
 
-/* These two commit a change to the selected record, and note the event. */
+void sci_change_note_for_callback(struct sci_thread_change *change,
+                                  struct sci_thread_record *record, sc_thread_event event);
+/* Commits the copy that is being edited, and notes the event. */
 void sci_change_commit(struct sci_thread_change *change, sc_thread_event event);
-void sci_change_step(struct sci_thread_change *change, sc_thread_state to, uint64_t os_id,
-                     sc_thread_event event);
+/* Drops the ended records that are past the retention limit. */
+void sci_change_drop_oldest(struct sci_thread_change *change);
 /* Finishes a thread that has not ended. */
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
 /* Vacates the record that `link` points to, and unlinks it. */
 void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
+
+static inline void sci_change_prepare(struct sci_thread_change *change, struct sci_registry *state)
+{
+    change->state = state;
+    change->record = NULL;
+    change->event_count = 0;
+}
+
+/* Comes before the commit, so that a fork between the two leaves too many references, not too few.
+ */
+static inline void sci_change_note(struct sci_thread_change *change,
+                                   struct sci_thread_record *record, sc_thread_event event)
+{
+    if (change->state->settings.on_event)
+        sci_change_note_for_callback(change, record, event);
+}
 
 /* Returns a copy of the selected record, to change and commit. */
 static inline sc_thread_info *sci_change_edit(struct sci_thread_change *change)
 {
     change->entry = change->record->entry;
     return &change->entry.info;
+}
+
+/* A thread that the wrapper of pthread_create launched will start itself. */
+static inline bool sci_record_awaits_start(const struct sci_thread_record *record)
+{
+    return record->entry.info.state == SC_THREAD_CREATED && !record->launch.state;
+}
+
+static inline sc_status sci_record_joinability(const struct sci_thread_record *record)
+{
+    if (record->entry.info.detached)
+        return SC_ALREADY_DETACHED;
+    return record->entry.info.state == SC_THREAD_JOINED ? SC_ALREADY_JOINED : SC_OK;
 }
 
 /* Costs a system call if the record has an owner. */
@@ -85,7 +118,17 @@ void sci_registry_lift_freeze(struct sci_registry *state);
 /* Ends a visit that was counted with the lock held. The state may be gone afterwards. */
 void sci_registry_leave(struct sci_registry *state);
 
-/* lifecycle.c. These work on the selected record, and change nothing if they fail. */
+/* lifecycle.c */
+
+/* Adds a record, and selects it. `launch` may be NULL. */
+sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
+                         const struct sci_thread_launch *launch);
+
+/* amend.c */
+
+void sci_copy_thread_name(char out[SC_THREAD_NAME_BYTES], const char *name);
+
+/* keys.c */
 
 /* What the caller knows about an earlier thread that still has a key which it needs. */
 enum sci_key_claim {
@@ -93,10 +136,13 @@ enum sci_key_claim {
     SCI_CLAIM_FROM_OS /* The system gave it to the new thread, so it is no longer the old one's. */
 };
 
-/* Adds a record, and selects it. `launch` may be NULL. */
-sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
-                         const struct sci_thread_launch *launch);
-/* Frees a key for the selected record to take. */
+/* Finds who else has a key, if anyone, and says whether that thread stands in the way. */
+sc_status sci_change_find_holder(struct sci_thread_change *change, enum sci_thread_key key,
+                                 uint64_t value, enum sci_key_claim claim,
+                                 struct sci_thread_record **holder);
+void sci_change_take_key(struct sci_thread_change *change, enum sci_thread_key key,
+                         struct sci_thread_record *holder);
+/* Does both, so that the selected record can have the key. */
 sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key key,
                            uint64_t value, enum sci_key_claim claim);
 

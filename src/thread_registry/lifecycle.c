@@ -1,60 +1,45 @@
-/* The calls that move a thread from state to state. Each checks everything before it commits. */
-#include "base/bytes.h"
-#include "base/utf8.h"
+/* Add, start, finish and join: the changes that every thread goes through. Each checks everything
+ * before it commits, and takes an inline path while nobody else holds the lock or a freeze. */
 #include "thread_registry/change.h"
+#include "thread_registry/commit.h"
 
-static void copy_thread_name(char out[SC_THREAD_NAME_BYTES], const char *name)
+SCI_INLINE bool try_quick_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
-    static const char cut_mark[] = "...";
-    size_t length = name ? sci_string_length_within(name, SC_THREAD_NAME_BYTES) : 0;
-    sci_fill(out, 0, SC_THREAD_NAME_BYTES);
-    if (length == SC_THREAD_NAME_BYTES) {
-        length = sci_utf8_fit(name, SC_THREAD_NAME_BYTES - sizeof cut_mark);
-        sci_copy(out + length, cut_mark, sizeof cut_mark);
+    struct sci_thread *self = sci_thread_self();
+    /* Relaxed: see sci_registry_view. */
+    if (!state || !self || atomic_load_explicit(&sci_registries.forker, memory_order_relaxed) ||
+        !sci_lock_try_take(&sci_registries.lock, self->serial))
+        return false;
+    if (SCI_UNLIKELY(state->freezer)) {
+        sci_registries_unlock(SCI_LOCK_TAKEN);
+        return false;
     }
-    if (length)
-        sci_copy(out, name, length);
+    sci_change_prepare(change, state);
+    change->lock = SCI_LOCK_TAKEN;
+    return true;
 }
 
-/* Finds who has a key, and says whether that thread stands in the way. */
-static sc_status find_key_holder(struct sci_thread_change *change, enum sci_thread_key key,
-                                 uint64_t value, enum sci_key_claim claim,
-                                 struct sci_thread_record **holder)
+SCI_INLINE sc_status end_lifecycle_change(struct sci_thread_change *change, sc_status status)
 {
-    struct sci_thread_entry head;
-    *holder = sci_registry_look_up(change->state, key, value, &head);
-    if (*holder == change->record)
-        *holder = NULL;
-    if (!*holder || sci_thread_has_ended(&head.info))
-        return SC_OK;
-    /* A user id with no owner may be the runtime's own number, which proves nothing. */
-    bool is_superseded = claim == SCI_CLAIM_FROM_OS && (head.owner || key == SCI_BY_OS_ID);
-    if (is_superseded || sci_record_owner_is_gone(*holder))
-        return SC_OK;
-    return key == SCI_BY_OS_ID ? SC_OS_ID_IN_USE : SC_USER_ID_IN_USE;
-}
-
-SCI_COLD static void take_key_from(struct sci_thread_change *change, enum sci_thread_key key,
-                          struct sci_thread_record *holder)
-{
-    if (!sci_thread_has_ended(&holder->entry.info))
-        sci_change_finish(change, holder);
-    struct sci_thread_entry entry = holder->entry;
-    if (key == SCI_BY_OS_ID)
-        entry.owner = 0;
-    else
-        entry.info.user_id = 0;
-    sci_registry_commit(change->state, holder, &entry);
-}
-
-sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key key,
-                           uint64_t value, enum sci_key_claim claim)
-{
-    struct sci_thread_record *holder;
-    sc_status status = find_key_holder(change, key, value, claim, &holder);
-    if (status == SC_OK && holder)
-        take_key_from(change, key, holder);
+    if (change->event_count || change->lock != SCI_LOCK_TAKEN)
+        return sci_change_end(change, status);
+    sci_lock_give_back(&sci_registries.lock);
+    if (SCI_UNLIKELY(sci_registries.unhandled_forker))
+        sci_registries_forget_others();
     return status;
+}
+
+SCI_INLINE sc_status begin_lifecycle_change(struct sci_thread_change *change, sc_registry *registry,
+                                            sc_thread_id id)
+{
+    struct sci_registry *state = sci_registry_state(registry);
+    if (SCI_LIKELY(try_quick_begin(change, state))) {
+        change->record = sci_registry_record(state, sci_thread_slot(id));
+        if (change->record && sci_thread_id_status(&change->record->entry.info, id) == SC_OK)
+            return SC_OK;
+        sci_registries_unlock(SCI_LOCK_TAKEN);
+    }
+    return sci_change_begin_for(change, sci_registry_view(registry), id);
 }
 
 static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_spec *spec)
@@ -72,168 +57,105 @@ static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_s
 sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
                          const struct sci_thread_launch *launch)
 {
-    struct sci_thread_record *holder = NULL;
+    struct sci_registry *state = change->state;
+    struct sci_thread_record *holder = NULL, *record;
     sc_thread_id id;
-    sc_status status = check_thread_spec(change->state, spec);
+    sc_status status = check_thread_spec(state, spec);
+    if (status == SC_OK && !sci_thread_key_is_surely_free(state, SCI_BY_USER_ID, spec->user_id))
+        status = sci_change_find_holder(change, SCI_BY_USER_ID, spec->user_id, SCI_CLAIM_IF_DEAD,
+                                        &holder);
     if (status == SC_OK)
-        status = find_key_holder(change, SCI_BY_USER_ID, spec->user_id, SCI_CLAIM_IF_DEAD, &holder);
-    if (status == SC_OK)
-        status = sci_registry_reserve_keys(change->state);
-    if (status == SC_OK)
-        status = sci_registry_take_record(change->state, &change->record, &id);
+        status = sci_registry_take_record(state, &record, &id);
     if (status != SC_OK)
         return status;
     if (holder)
-        take_key_from(change, SCI_BY_USER_ID, holder);
+        sci_change_take_key(change, SCI_BY_USER_ID, holder);
 
+    char name[SC_THREAD_NAME_BYTES] = {0};
+    if (spec->name)
+        sci_copy_thread_name(name, spec->name);
     if (launch)
-        change->record->launch = *launch;
-    char name[SC_THREAD_NAME_BYTES];
-    copy_thread_name(name, spec->name);
-    sci_registry_fill(change->record, id, spec, name);
-    sci_change_step(change, SC_THREAD_CREATED, 0, SC_ON_ADD);
+        record->launch = *launch;
+    change->record = record;
+    sci_registry_fill(record, id, spec, name);
+    sci_change_note(change, record, SC_ON_ADD);
+    sci_commit_step(state, record, SCI_THREAD_VACANT, SC_THREAD_CREATED, 0);
     return SC_OK;
 }
 
 sc_status sc_registry_add(sc_registry *registry, const sc_thread_spec *spec, sc_thread_id *added)
 {
     static const sc_thread_spec nothing_known;
-    struct sci_registry *state;
+    struct sci_registry *state = sci_registry_state(registry);
     struct sci_thread_change change;
-    sc_status status = sci_registry_open(registry, &state);
-    if (status != SC_OK || (status = sci_change_begin(&change, state)) != SC_OK)
+    sc_status status;
+    if (!try_quick_begin(&change, state) &&
+        ((status = sci_registry_open(registry, &state)) != SC_OK ||
+         (status = sci_change_begin(&change, state)) != SC_OK))
         return status;
     status = sci_change_add(&change, spec ? spec : &nothing_known, NULL);
     if (status == SC_OK && added)
         *added = change.record->entry.info.id;
-    return sci_change_end(&change, status);
-}
-
-/* A thread that the wrapper of pthread_create launched will start itself. */
-static bool record_awaits_start(const struct sci_thread_record *record)
-{
-    return record->entry.info.state == SC_THREAD_CREATED && !record->launch.state;
-}
-
-sc_status sc_registry_withdraw(sc_registry *registry, sc_thread_id id)
-{
-    struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
-    if (status != SC_OK)
-        return status;
-    if (!record_awaits_start(change.record))
-        return sci_change_end(&change, SC_ALREADY_STARTED);
-    sci_change_release(&change, &change.record);
-    return sci_change_end(&change, SC_OK);
+    return end_lifecycle_change(&change, status);
 }
 
 sc_status sc_registry_start(sc_registry *registry, sc_thread_id id, uint64_t os_id)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = begin_lifecycle_change(&change, registry, id);
     if (status != SC_OK)
         return status;
-    bool is_fiber = change.record->entry.info.kind == SC_THREAD_FIBER;
-    if (!record_awaits_start(change.record))
+    struct sci_thread_record *record = change.record;
+    bool is_fiber = record->entry.info.kind == SC_THREAD_FIBER;
+    if (!sci_record_awaits_start(record))
         status = SC_ALREADY_STARTED;
-    else if (!is_fiber)
+    else if (!is_fiber && !sci_thread_key_is_surely_free(change.state, SCI_BY_OS_ID, os_id))
         status = sci_change_claim(&change, SCI_BY_OS_ID, os_id, SCI_CLAIM_IF_DEAD);
     if (status != SC_OK)
         return sci_change_end(&change, status);
 
     struct sci_thread *self = sci_thread_self();
-    if (is_fiber || !self || self->os_id != os_id) {
-        sci_change_step(&change, SC_THREAD_RUNNING, os_id, SC_ON_START);
-        return sci_change_end(&change, SC_OK);
+    if (!is_fiber && self && self->os_id == os_id) {
+        sci_change_edit(&change);
+        sci_change_start_own(&change, self);
+        sci_change_end_and_reap(&change);
+        return SC_OK;
     }
-    sci_change_edit(&change);
-    sci_change_start_own(&change, self);
-    sci_change_end_and_reap(&change);
-    return SC_OK;
+    sci_change_note(&change, record, SC_ON_START);
+    sci_commit_step(change.state, record, SC_THREAD_CREATED, SC_THREAD_RUNNING, os_id);
+    return end_lifecycle_change(&change, SC_OK);
 }
 
 sc_status sc_registry_finish(sc_registry *registry, sc_thread_id id)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = begin_lifecycle_change(&change, registry, id);
     if (status != SC_OK)
         return status;
     const sc_thread_info *info = &change.record->entry.info;
-    if (info->state == SC_THREAD_RUNNING)
-        sci_change_finish(&change, change.record);
-    else
-        status = sci_thread_has_ended(info) ? SC_ALREADY_FINISHED : SC_NOT_STARTED;
-    return sci_change_end(&change, status);
-}
-
-/* Begins a change to a thread that is neither joined nor detached. */
-static sc_status begin_with_joinable(struct sci_thread_change *change, sc_registry *registry,
-                                     sc_thread_id id)
-{
-    sc_status status = sci_change_begin_for(change, sci_registry_view(registry), id);
-    if (status != SC_OK)
-        return status;
-    if (change->record->entry.info.detached)
-        return sci_change_end(change, SC_ALREADY_DETACHED);
-    if (change->record->entry.info.state == SC_THREAD_JOINED)
-        return sci_change_end(change, SC_ALREADY_JOINED);
-    return SC_OK;
+    if (info->state != SC_THREAD_RUNNING)
+        return sci_change_end(&change,
+                              sci_thread_has_ended(info) ? SC_ALREADY_FINISHED : SC_NOT_STARTED);
+    sci_change_finish(&change, change.record);
+    return end_lifecycle_change(&change, SC_OK);
 }
 
 sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
 {
     struct sci_thread_change change;
-    sc_status status = begin_with_joinable(&change, registry, id);
+    sc_status status = begin_lifecycle_change(&change, registry, id);
     if (status != SC_OK)
         return status;
-    const sc_thread_info *info = &change.record->entry.info;
-    if (!sci_thread_has_ended(info)) {
-        if (!sci_record_owner_is_gone(change.record))
+    struct sci_thread_record *record = change.record;
+    if ((status = sci_record_joinability(record)) != SC_OK)
+        return sci_change_end(&change, status);
+    if (!sci_thread_has_ended(&record->entry.info)) {
+        if (!sci_record_owner_is_gone(record))
             return sci_change_end(&change, SC_NOT_FINISHED);
-        sci_change_finish(&change, change.record);
+        sci_change_finish(&change, record);
     }
-    sci_change_step(&change, SC_THREAD_JOINED, info->os_id, SC_ON_JOIN);
-    return sci_change_end(&change, SC_OK);
-}
-
-sc_status sc_registry_detach(sc_registry *registry, sc_thread_id id)
-{
-    struct sci_thread_change change;
-    sc_status status = begin_with_joinable(&change, registry, id);
-    if (status != SC_OK)
-        return status;
-    sc_thread_info *info = sci_change_edit(&change);
-    info->detached = true;
-    if (sci_thread_has_ended(info))
-        info->state = SC_THREAD_DETACHED;
-    sci_change_commit(&change, SC_ON_DETACH);
-    return sci_change_end(&change, SC_OK);
-}
-
-sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const char *name)
-{
-    struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
-    if (status != SC_OK)
-        return status;
-    copy_thread_name(sci_change_edit(&change)->name, name);
-    sci_registry_commit(change.state, change.record, &change.entry);
-    return sci_change_end(&change, SC_OK);
-}
-
-sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64_t user_id)
-{
-    struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
-    if (status != SC_OK)
-        return status;
-    sci_change_edit(&change)->user_id = user_id;
-    uint64_t key = sci_thread_key_of(&change.entry, SCI_BY_USER_ID);
-    if (key && sci_thread_has_ended(&change.entry.info))
-        status = sci_registry_reserve_keys(change.state);
-    if (status == SC_OK)
-        status = sci_change_claim(&change, SCI_BY_USER_ID, key, SCI_CLAIM_IF_DEAD);
-    if (status == SC_OK)
-        sci_registry_commit(change.state, change.record, &change.entry);
-    return sci_change_end(&change, status);
+    sci_change_note(&change, record, SC_ON_JOIN);
+    sci_commit_step(change.state, record, SC_THREAD_FINISHED, SC_THREAD_JOINED,
+                    record->entry.info.os_id);
+    return end_lifecycle_change(&change, SC_OK);
 }

@@ -175,8 +175,6 @@ sc_thread_counts sci_registry_read_counts(struct sci_registry *state);
 /* Replaces the entry of a record that is not vacant. */
 void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
                          const struct sci_thread_entry *entry);
-void sci_registry_step(struct sci_registry *state, struct sci_thread_record *record,
-                       sc_thread_state to, uint64_t os_id);
 /* Describes a new thread in a vacant record, which stays vacant until its first step. */
 void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
                        const sc_thread_spec *spec, const char name[SC_THREAD_NAME_BYTES]);
@@ -206,6 +204,14 @@ static inline uint64_t sci_thread_key_of(const struct sci_thread_entry *entry,
                                          enum sci_thread_key key)
 {
     return sci_thread_key_with(entry, key, entry->info.state, entry->info.os_id);
+}
+
+/* A quick test for the writer: true means that no record has the key. */
+static inline bool sci_thread_key_is_surely_free(struct sci_registry *state,
+                                                 enum sci_thread_key key, uint64_t value)
+{
+    struct sci_thread_tables *tables = state->tables;
+    return !value || !tables || !tables->cells[key][sci_hash_index(value, tables->index_bits)];
 }
 
 /* Returns the record with a key and copies the head of its entry, or returns NULL. Lock-free. */

@@ -40,7 +40,7 @@ SCI_COLD void sci_registry_unmap(struct sci_registry *state)
 }
 
 SCI_COLD static sc_status grow_thread_tables(struct sci_registry *state, uint32_t chunk_count,
-                                        unsigned index_bits)
+                                             unsigned index_bits)
 {
     struct sci_thread_tables *old = state->tables;
     size_t cell_count = (size_t)1 << index_bits;
@@ -64,14 +64,15 @@ SCI_COLD static sc_status grow_thread_tables(struct sci_registry *state, uint32_
     return SC_OK;
 }
 
-sc_status sci_registry_reserve_keys(struct sci_registry *state)
+inline sc_status sci_registry_reserve_keys(struct sci_registry *state)
 {
     struct sci_thread_tables *tables = state->tables;
     if (!tables)
         return grow_thread_tables(state, FIRST_CHUNK_CAPACITY, FIRST_THREAD_INDEX_BITS);
     /* Any thread that has not ended may yet be given a key. */
-    uint64_t most_keys = SCI_MAX(tables->key_counts[SCI_BY_OS_ID], tables->key_counts[SCI_BY_USER_ID]) +
-                         state->tallies[SCI_CREATED_TALLY] + state->tallies[SCI_RUNNING_TALLY];
+    uint64_t most_keys =
+        SCI_MAX(tables->key_counts[SCI_BY_OS_ID], tables->key_counts[SCI_BY_USER_ID]) +
+        state->tallies[SCI_CREATED_TALLY] + state->tallies[SCI_RUNNING_TALLY];
     if (SCI_MIN(most_keys, state->slot_count) < UINT32_C(1) << (tables->index_bits - 1))
         return SC_OK;
     return grow_thread_tables(state, tables->chunk_capacity, tables->index_bits + 1);
@@ -118,6 +119,9 @@ sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread
 {
     if (state->next_number == SCI_MAX_THREAD_NUMBERS)
         return SC_LIMIT_REACHED;
+    sc_status status = sci_registry_reserve_keys(state);
+    if (status != SC_OK)
+        return status;
     uint32_t slot = state->slot_count;
     struct sci_thread_record *record = take_spare_record(state);
     if (record) {
@@ -126,7 +130,7 @@ sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread
         if (state->settings.payload_bytes)
             sci_fill(record + 1, 0, state->settings.payload_bytes);
     } else {
-        sc_status status = slot % SCI_RECORDS_PER_CHUNK ? SC_OK : add_record_chunk(state, slot);
+        status = slot % SCI_RECORDS_PER_CHUNK ? SC_OK : add_record_chunk(state, slot);
         if (status != SC_OK)
             return status;
         /* Release: pairs with the load in sci_registry_record, so the chunk is visible. */

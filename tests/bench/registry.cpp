@@ -23,7 +23,8 @@ struct ThreadContextBase {
 struct ThreadRegistry {
     ThreadRegistry(ThreadContextBase *(*factory)(uint32_t), uint32_t max_threads,
                    uint32_t quarantine_size, uint32_t max_reuse);
-    uint32_t CreateThread(uintptr_t user_id, bool detached, uint32_t parent, uint32_t stack, void *);
+    uint32_t CreateThread(uintptr_t user_id, bool detached, uint32_t parent, uint32_t stack,
+                          void *);
     void StartThread(uint32_t tid, unsigned long long os_id, ThreadType, void *);
     int FinishThread(uint32_t tid);
     void JoinThread(uint32_t tid, void *);
