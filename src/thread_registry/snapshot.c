@@ -71,8 +71,8 @@ static sc_status fill_snapshot(struct sci_thread_snapshot *snapshot, struct sci_
     return SC_OK;
 }
 
-/* The lock keeps the set still. If it cannot be had, the writer is this thread or is stopped, and
- * the set is still anyway. */
+/* The lock keeps the set still. If it cannot be had, the writer is this thread or is stopped, so
+ * the set is still anyway. Should that writer go on after all, the lock is worth another try. */
 sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_registry *registry)
 {
     *snapshot = (struct sci_thread_snapshot){0};
@@ -80,9 +80,16 @@ sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_regi
     if (!state)
         return SC_OK;
     sc_thread_id differing_bits = 0;
-    enum sci_lock_result lock = sci_registries_lock(SNAPSHOT_LOCK_TIMEOUT_MS);
-    sc_status status = fill_snapshot(snapshot, state, &differing_bits);
-    sci_registries_unlock(lock);
+    sc_status status;
+    bool was_still;
+    do {
+        sci_thread_snapshot_release(snapshot);
+        enum sci_lock_result lock = sci_registries_lock(SNAPSHOT_LOCK_TIMEOUT_MS);
+        uint32_t sequence = state->sequence;
+        status = fill_snapshot(snapshot, state, &differing_bits);
+        was_still = state->sequence == sequence;
+        sci_registries_unlock(lock);
+    } while (!was_still);
     if (snapshot->count)
         sort_snapshot(snapshot, differing_bits);
     return status;

@@ -2,11 +2,16 @@
  * because LLVM's registry never gives memory back. */
 #include "measure.h"
 
+#include <sancommon/report.h>
 #include <sancommon/thread_registry.h>
+#include <sancommon/unwind.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -30,13 +35,28 @@ struct ThreadRegistry {
     void JoinThread(uint32_t tid, void *);
     uint64_t fields[64];
 };
+struct StackTrace {
+    const uintptr_t *pcs;
+    uint32_t size, tag;
+};
+uint32_t StackDepotPut(StackTrace);
+struct InternalScopedString {
+    void *text = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t capacity = 4096, size = 1;
+};
+void PrintThreadHistory(ThreadRegistry &, InternalScopedString &);
 } // namespace __sanitizer
+
+namespace __ubsan
+{
+void InitAsStandalone();
+}
 #endif
 
 namespace
 {
 
-enum { SAMPLES = 5, LIFECYCLES = 1000000, FIRST_OS_ID = 1 << 23 };
+enum { SAMPLES = 5, LIFECYCLES = 1000000, FIRST_OS_ID = 1 << 23, CREATION_STACKS = 10 };
 
 uint64_t user_id_of(unsigned number)
 {
@@ -44,12 +64,32 @@ uint64_t user_id_of(unsigned number)
 }
 
 struct Ours {
-    sc_registry threads = {};
+    sc_registry threads;
+    sc_depot depot = {};
     sc_thread_id main_thread = sc_registry_self(&threads);
 
-    void live(unsigned number)
+    explicit Ours(size_t kept = 0) : threads(SC_REGISTRY(kept, 0, nullptr, nullptr))
+    {
+    }
+
+    uint32_t store(const uintptr_t *pcs, size_t count)
+    {
+        return sc_depot_put(&depot, pcs, count);
+    }
+
+    const char *history()
+    {
+        enum { CAPACITY = 16 << 20 };
+        char *text = static_cast<char *>(std::malloc(CAPACITY));
+        sc_writer writer = sc_writer_to_buffer(text, CAPACITY);
+        sc_print_thread_history(&writer, &threads, &depot);
+        return text;
+    }
+
+    void live(unsigned number, uint32_t stack = 0)
     {
         sc_thread_spec spec = {};
+        spec.stack = stack;
         spec.parent = main_thread;
         spec.user_id = user_id_of(number);
         sc_thread_id id;
@@ -72,9 +112,25 @@ template <uint32_t kept = UINT32_MAX> struct Llvm {
     __sanitizer::ThreadRegistry threads{make_context, UINT32_MAX, kept, 0};
     uint32_t main_thread = threads.CreateThread(0, false, UINT32_MAX, 0, nullptr);
 
-    void live(unsigned number)
+    explicit Llvm(size_t = 0)
     {
-        uint32_t id = threads.CreateThread(user_id_of(number), false, main_thread, 0, nullptr);
+    }
+
+    uint32_t store(const uintptr_t *pcs, size_t count)
+    {
+        return __sanitizer::StackDepotPut({pcs, uint32_t(count), 0});
+    }
+
+    const char *history()
+    {
+        __sanitizer::InternalScopedString out;
+        PrintThreadHistory(threads, out);
+        return static_cast<char *>(out.text);
+    }
+
+    void live(unsigned number, uint32_t stack = 0)
+    {
+        uint32_t id = threads.CreateThread(user_id_of(number), false, main_thread, stack, nullptr);
         threads.StartThread(id, FIRST_OS_ID + number, __sanitizer::ThreadType::Regular, nullptr);
         threads.FinishThread(id);
         threads.JoinThread(id, nullptr);
@@ -106,7 +162,7 @@ double print_median(const char *what, double (*measure)(), size_t count = SAMPLE
     for (size_t i = 0; i < count; i++)
         samples[i] = in_child(measure);
     double figure = median(samples, count);
-    std::printf("  %-58s %10.2f\n", what, figure);
+    std::printf("  %-58s %9.2f\n", what, figure);
     return figure;
 }
 
@@ -124,6 +180,39 @@ template <class Registry> double resident_mb()
     size_t before = resident_bytes();
     lifecycle_ns<Registry>();
     return double(resident_bytes() - before) / 1e6;
+}
+
+template <class Registry> const char *history_of(unsigned thread_count, double *elapsed_ms)
+{
+    Registry &registry = *new Registry(thread_count);
+    uintptr_t pcs[64];
+    size_t depth = sc_unwind(pcs, std::size(pcs));
+    for (unsigned number = 0; number < thread_count; number++) {
+        uintptr_t frames[2 * std::size(pcs)];
+        size_t repeats = number % CREATION_STACKS;
+        std::fill_n(frames, repeats, pcs[0]);
+        std::copy_n(pcs, depth, frames + repeats);
+        registry.live(number, registry.store(frames, repeats + depth));
+    }
+    double start = now_ns();
+    const char *text = registry.history();
+    *elapsed_ms = (now_ns() - start) / 1e6;
+    return text;
+}
+
+/* A short history comes first, so that neither side's time includes loading symbols. */
+template <class Registry, unsigned thread_count> double history_ms()
+{
+    double elapsed_ms;
+    const char *text = nullptr;
+    for (unsigned count : {unsigned(CREATION_STACKS), thread_count})
+        text = history_of<Registry>(count, &elapsed_ms);
+    unsigned lines = 0;
+    while ((text = std::strstr(text + 1, "was created by")))
+        lines++;
+    if (lines != thread_count + 1)
+        std::abort();
+    return elapsed_ms;
 }
 
 template <bool with_payload> double self_ns()
@@ -154,4 +243,13 @@ int main()
     print_median("LLVM after a million threads, resident MB", resident_mb<Llvm<>>, 1);
 #endif
     print_at_most("after a million threads, resident MB", in_child(resident_mb<Ours>), 8);
+
+    double history = print_median("history of 10,000 threads, ms", history_ms<Ours, 10000>);
+#ifdef WITH_LLVM
+    __ubsan::InitAsStandalone();
+    double llvm_history = print_median("  LLVM", history_ms<Llvm<>, 10000>, 3);
+    print_at_least("history, times as fast as LLVM", llvm_history / history, 50);
+#endif
+    double longer = print_median("history of 100,000 threads, ms", history_ms<Ours, 100000>);
+    print_at_most("100,000 threads over 10,000", longer / history, 15);
 }
