@@ -4,9 +4,9 @@
  * written again with absolute addresses, behind a CIE of its own. A sorted index leads to the
  * pairs. What only exceptions need is left out. */
 
+#include "base/cursor.h"
 #include "base/sort.h"
 #include "modules/jit.h"
-#include "symbolize/cursor.h"
 
 /* The DW_EH_PE constants. */
 enum {
@@ -52,7 +52,8 @@ static sc_status check_jit_instructions(struct sci_cursor in)
             return SC_UNSUPPORTED;
         if (operands == 'N' || operands == 'B')
             sci_cursor_long_leb(&in, true);
-        uint64_t size = operands <= '9' ? (uint64_t)operands - '0' : sci_cursor_long_leb(&in, false);
+        uint64_t size =
+            operands <= '9' ? (uint64_t)operands - '0' : sci_cursor_long_leb(&in, false);
         if (operands != 'n' && operands != 'N')
             sci_cursor_skip(&in, size);
     }
@@ -124,8 +125,8 @@ static sc_status copy_jit_cie(struct sci_jit_buffer *out, struct sci_cursor rest
     uint64_t version = sci_cursor_number(&in, 1);
     const char *augmentation = sci_cursor_string(&in);
     const uint8_t *factors = in.at;
-    sci_cursor_long_leb(&in, false); /* Code alignment. */
-    sci_cursor_long_leb(&in, true);  /* Data alignment. */
+    sci_cursor_long_leb(&in, false);           /* Code alignment. */
+    sci_cursor_long_leb(&in, true);            /* Data alignment. */
     read_jit_pointer(&in, JIT_POINTER_LEB128); /* The return address column, a byte below 128. */
     if (sci_cursor_failed(&in) || (version != 1 && version != 3))
         return SC_BAD_FORMAT;

@@ -30,10 +30,4 @@ struct sci_answer {
 /* Returns SC_NO_MEMORY, and leaves a place with no frames, if the copies do not fit. */
 sc_status sci_place_fill(sc_place *place, const struct sci_answer *answer);
 
-/* The hook for announced code; see SCI_OPTIONAL. It is asked before any module, with no lock held,
- * and `address` is already moved back. If the address is or was announced code, it fills `place`,
- * sets *status and returns true. */
-extern SCI_HIDDEN bool (*sci_name_announced_code)(sc_place *place, uintptr_t address, unsigned how,
-                                                  sci_generation generation, sc_status *status);
-
 #endif

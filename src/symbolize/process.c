@@ -4,6 +4,7 @@
  * that is stopped or whose handler waits for us. The lookup then reads a binary of its own. */
 #include "base/bytes.h"
 #include "base/lock.h"
+#include "symbolize/announced.h"
 #include "symbolize/binary.h"
 
 enum { CACHED_BINARY_COUNT = 64, BINARY_CACHE_PATIENCE_MS = 100 };
@@ -18,9 +19,6 @@ static struct {
     size_t count;
     struct cached_binary entries[CACHED_BINARY_COUNT]; /* The most recently used is first. */
 } binary_cache;
-
-SCI_OPTIONAL bool (*sci_name_announced_code)(sc_place *place, uintptr_t address, unsigned how,
-                                             sci_generation generation, sc_status *status);
 
 static bool lock_binary_cache(enum sci_lock_result *result)
 {
@@ -112,8 +110,8 @@ sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_
     if (how & SC_RETURN_ADDRESS)
         address--;
     sc_status status = SC_OK;
-    if (sci_name_announced_code && !(how & SC_DATA_ADDRESS) &&
-        sci_name_announced_code(place, address, how, generation, &status))
+    if (!(how & SC_DATA_ADDRESS) &&
+        sci_symbolize_announced(place, address, how, generation, &status))
         return status;
 
     const struct sci_module *module;

@@ -11,16 +11,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 enum { MAX_OUTPUT_BYTES = 256 * 1024 };
 
 static bool inflate_in_pieces(const uint8_t *data, size_t size, uint8_t *out, size_t out_bytes,
-                              size_t piece_bytes)
+                              size_t piece_bytes, struct sci_inflate_position *position)
 {
     static struct sci_inflater inflater;
     struct sci_store store = {.allowance = UINT64_MAX};
     struct sci_source source = {.store = &store, .memory = data, .version.size_bytes = size};
     struct sci_zlib_stream stream = {.source = &source, .size = size};
-    struct sci_inflate_position position = {0};
     for (size_t done = 0;; done += piece_bytes) {
         bool is_last = out_bytes - done <= piece_bytes;
-        if (!sci_inflate(&inflater, stream, &position, out + done,
+        if (!sci_inflate(&inflater, stream, position, out + done,
                          is_last ? out_bytes - done : piece_bytes, done, is_last))
             return false;
         if (is_last)
@@ -37,11 +36,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!out)
         return 0;
     memset(out, 0, out_bytes);
-    bool expands = inflate_in_pieces(data, size, out, out_bytes, 1 + out_bytes / (1 + size % 7));
+    struct sci_inflate_position position = {0};
+    bool expands =
+        inflate_in_pieces(data, size, out, out_bytes, 1 + out_bytes / (1 + size % 7), &position);
     if (verdict == Z_OK && !expands)
         abort();
-    /* A mutation seldom keeps the checksum right, so the bytes are compared in any case. */
-    if (memcmp(out, expected, out_bytes) != 0)
+    /* A mutation seldom keeps the checksum right, so the bytes are compared anyway. Only a cut
+     * stream is let off: we refuse it at once, where zlib first finishes the last match. */
+    if ((expands || position.input_bits / 8 < size) && memcmp(out, expected, out_bytes) != 0)
         abort();
     free(out);
     return 0;

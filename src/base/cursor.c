@@ -1,5 +1,5 @@
 /* The reads that are too long to inline. */
-#include "symbolize/cursor.h"
+#include "base/cursor.h"
 
 #include "base/bytes.h"
 

@@ -1,7 +1,7 @@
 /* Reads little-endian numbers and strings from untrusted bytes.
  * A read past the end gives 0 and fails the cursor for good, so callers check once, afterwards. */
-#ifndef SCI_SYMBOLIZE_CURSOR_H
-#define SCI_SYMBOLIZE_CURSOR_H
+#ifndef SCI_BASE_CURSOR_H
+#define SCI_BASE_CURSOR_H
 
 #include "base/base.h"
 
