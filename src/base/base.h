@@ -31,6 +31,9 @@
  * pointer: a reference from another would let the linker pull in the higher layer to satisfy it. */
 #define SCI_OPTIONAL __attribute__((weak))
 
+/* A fork may copy the process between any two stores of another thread. This keeps their order. */
+#define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
+
 enum { SCI_CACHE_LINE_BYTES = 64 };
 
 /* `alignment` is a power of two. */

@@ -2,7 +2,7 @@
  * A record is named by its first unit, so that a free list's head and a count of its changes fit
  * one atomic word. Headers lie outside the user's bytes and stay mapped, so a thread that loses a
  * race reads nothing that it must not. */
-#include <sancommon/pool.h>
+#include "runtime/pool.h"
 
 #include "base/bytes.h"
 #include "base/memory.h"
@@ -120,7 +120,7 @@ static struct pool_header *pool_pop(struct pool_state *state, _Atomic uint64_t *
 }
 
 static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_state *state,
-                                                   uint32_t units)
+                                                   uint32_t units, sc_status *failure)
 {
     /* Relaxed, here and below: the count hands out fresh memory, and publishes nothing. */
     uint32_t carved = atomic_load_explicit(&state->carved_units, memory_order_relaxed);
@@ -131,8 +131,11 @@ static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_st
         while ((first = SCI_MAX(carved, pool_chunk_start(chunk) + 1)) + units >
                pool_chunk_start(chunk + 1))
             chunk++;
-        if (first + units > pool_limit_units(pool) ||
-            !sci_map_once(&state->chunks[chunk], pool_chunk_bytes(pool, chunk)))
+        if (first + units > pool_limit_units(pool)) {
+            *failure = SC_LIMIT_REACHED;
+            return NULL;
+        }
+        if (!sci_map_once(&state->chunks[chunk], pool_chunk_bytes(pool, chunk)))
             return NULL;
     } while (!atomic_compare_exchange_weak_explicit(&state->carved_units, &carved, first + units,
                                                     memory_order_relaxed, memory_order_relaxed));
@@ -141,10 +144,18 @@ static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_st
     return header;
 }
 
-void *sc_pool_allocate(sc_pool *pool, size_t size_bytes)
+size_t sci_pool_round_up(size_t size_bytes)
 {
+    uint32_t last_byte = (uint32_t)(size_bytes + sizeof(struct pool_header) - 1);
+    return ((size_t)2 << pool_log2(last_byte)) - sizeof(struct pool_header);
+}
+
+void *sci_pool_allocate(sc_pool *pool, size_t size_bytes, sc_status *failure)
+{
+    *failure = SC_LIMIT_REACHED;
     if (size_bytes > SC_POOL_MAX_RECORD_BYTES || !pool_limit_units(pool))
         return NULL;
+    *failure = SC_NO_MEMORY;
     struct pool_state *state = sci_map_once(SCI_ATOMIC(pool->state), sizeof *state);
     if (!state)
         return NULL;
@@ -155,12 +166,18 @@ void *sc_pool_allocate(sc_pool *pool, size_t size_bytes)
     if (header) {
         sci_race_acquire(header);
         sci_fill(header + 1, 0, size_bytes);
-    } else if (!(header = pool_carve(pool, state, pool_class_units(size_class)))) {
+    } else if (!(header = pool_carve(pool, state, pool_class_units(size_class), failure))) {
         return NULL;
     }
     /* Relaxed: the caller passes the record on, with its own ordering. */
     atomic_store_explicit(&header->link, POOL_IN_USE | size_class, memory_order_relaxed);
     return header + 1;
+}
+
+void *sc_pool_allocate(sc_pool *pool, size_t size_bytes)
+{
+    sc_status failure;
+    return sci_pool_allocate(pool, size_bytes, &failure);
 }
 
 sc_status sc_pool_free(sc_pool *pool, void *record)

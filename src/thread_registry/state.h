@@ -19,9 +19,6 @@ enum { SCI_THREAD_SLOT_BITS = 24, SCI_RECORDS_PER_CHUNK = 64 };
 #define SCI_MAX_THREAD_SLOTS (UINT32_C(1) << SCI_THREAD_SLOT_BITS)
 #define SCI_MAX_THREAD_NUMBERS ((UINT64_C(1) << (64 - SCI_THREAD_SLOT_BITS)) - 1)
 
-/* A fork may copy the process between any two stores of a change. See fork.c. */
-#define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
-
 /* The state of a record that was never used, or was dropped or withdrawn. It keeps its last id. */
 #define SCI_THREAD_VACANT ((sc_thread_state)0)
 

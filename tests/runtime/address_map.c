@@ -57,7 +57,7 @@ Test(address_map, agrees_with_a_model_on_random_calls)
     size_t count = 0;
     for (unsigned step = 0; step < 400000; step++) {
         uint32_t key = random_below(&seed, KEYS), call = random_below(&seed, 4), found = 0;
-        uintptr_t address = UINTPTR_MAX - key * (uintptr_t)4096;
+        uintptr_t address = key < KEYS / 2 ? UINTPTR_MAX - key : key * (uintptr_t)1400;
         sc_status status, expected = model[key] ? SC_OK : SC_NOT_FOUND;
         if (call < 2) {
             uint32_t value = step % 0xffffff + 1;
@@ -96,13 +96,13 @@ Test(address_map, refuses_when_full_and_keeps_what_it_has)
     size_t before = baseline_bytes();
     map.max_bytes = 2 << 20;
     uintptr_t count = 0;
-    while (add(count + 1) == SC_OK)
+    while (add((count + 1) * 32) == SC_OK)
         count++;
-    cr_assert_eq(add(count + 1), SC_LIMIT_REACHED);
+    cr_assert_eq(add((count + 1) * 32), SC_LIMIT_REACHED);
     cr_assert_leq(sc_mapped_bytes() - before, map.max_bytes);
     cr_assert_gt(count * sizeof(struct record), map.max_bytes / 4);
     for (uintptr_t address = 1; address <= count; address++)
-        cr_assert(holds(address));
+        cr_assert(holds(address * 32));
     sc_address_map_destroy(&map);
     cr_assert_eq(sc_mapped_bytes(), before);
     cr_assert_eq(add(1), SC_OK);
@@ -150,11 +150,17 @@ Test(address_map, recovers_from_each_failed_mapping)
 
 enum { KEYS_PER_THREAD = 1000, THREAD_COUNT = 3 };
 
+/* Most are far enough apart that each change also changes a shard's table. */
+static uintptr_t spread(uintptr_t number)
+{
+    return number * 1500;
+}
+
 /* Removes and adds its addresses in turn, so at most one of them is ever missing. */
 static void *cycle_own_addresses(void *first)
 {
     for (uintptr_t step = 0; !stop; step++) {
-        uintptr_t address = (uintptr_t)first + step % KEYS_PER_THREAD;
+        uintptr_t address = spread((uintptr_t)first + step % KEYS_PER_THREAD);
         if (sc_address_map_remove(&map, address, NULL) != SC_OK || add(address) != SC_OK)
             abort();
     }
@@ -179,8 +185,8 @@ static void check_whole_map(void)
 
 Test(address_map, is_whole_in_a_child_forked_while_threads_change_it)
 {
-    for (uintptr_t address = 1; address <= THREAD_COUNT * KEYS_PER_THREAD; address++)
-        add(address);
+    for (uintptr_t number = 1; number <= THREAD_COUNT * KEYS_PER_THREAD; number++)
+        add(spread(number));
     pthread_t threads[THREAD_COUNT];
     for (uintptr_t i = 0; i < THREAD_COUNT; i++)
         pthread_create(&threads[i], NULL, cycle_own_addresses, (void *)(1 + i * KEYS_PER_THREAD));
