@@ -36,7 +36,11 @@ void sci_read_frames(struct sci_frame_reader *reader, const struct sci_stack *st
     bool returns = pc != 0 && !stack_pc_is_exact(stack, index);
     unsigned how = (returns ? SC_RETURN_ADDRESS : SC_EXACT_PC) |
                    (reader->options->no_symbols ? SC_MODULE_ONLY : 0);
+    if (reader->has_place && reader->pc == pc - returns && reader->generation == stack->generation)
+        return;
+    reader->has_place = true;
     reader->pc = pc - returns;
+    reader->generation = stack->generation;
     reader->status = sci_host_symbolize(&reader->place, pc, how, stack->generation);
     reader->ran_out_of_memory |= reader->status == SC_NO_MEMORY;
 }

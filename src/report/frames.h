@@ -27,8 +27,10 @@ struct sci_frame_reader {
     const sc_report_options *options;
     /* The last address read. A return address is moved back into its call. */
     uintptr_t pc;
+    uint32_t generation;
     sc_place place;
     sc_status status;
+    bool has_place;
 
     bool ran_out_of_memory; /* At any address so far. */
     bool knows_own_place;

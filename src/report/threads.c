@@ -1,6 +1,7 @@
 /* The lines that a thread history and an ancestry share, as text and as JSON. */
 #include "report/threads.h"
 
+#include "base/digits.h"
 #include "report/json.h"
 
 static const char thread_state_words[][sizeof "finished"] = {
@@ -26,16 +27,19 @@ static void print_thread_label(struct sci_report *report, sc_thread_id id,
                                const sc_thread_info *info)
 {
     struct sci_out *out = report->out;
+    if (id == SC_THREAD_NONE) {
+        sci_out_text(out, "T-1");
+        return;
+    }
     sci_report_ink(report, SCI_INK_THREAD);
-    sci_out_format(out, "T%lld", (long long)sc_thread_number(id));
+    sci_out_number(out, "T", (uint64_t)sc_thread_number(id), 10);
     sci_report_ink(report, SCI_INK_PLAIN);
     if (!info) {
-        if (id != SC_THREAD_NONE)
-            sci_out_text(out, " [dropped]");
+        sci_out_text(out, " [dropped]");
         return;
     }
     if (info->os_id)
-        sci_out_format(out, "/%llu", (unsigned long long)info->os_id);
+        sci_out_number(out, "/", info->os_id, 10);
     if (info->name[0]) {
         sci_out_text(out, " (");
         sci_out_escaped(out, info->name);
@@ -60,9 +64,9 @@ static void print_thread_text(struct sci_report *report, const sc_thread_info *t
 static void print_thread_json(struct sci_out *out, const sc_thread_info *thread,
                               const sc_thread_info *parent)
 {
-    sci_out_format(out, "{\"number\":%lld", (long long)sc_thread_number(thread->id));
+    sci_out_number(out, "{\"number\":", (uint64_t)sc_thread_number(thread->id), 10);
     if (thread->os_id)
-        sci_out_format(out, ",\"os_id\":%llu", (unsigned long long)thread->os_id);
+        sci_out_number(out, ",\"os_id\":", thread->os_id, 10);
     sci_json_member(out, "name", thread->name[0] ? thread->name : NULL);
     sci_json_member(out, "state", thread_state_words[thread->state]);
     sci_json_member(out, "kind", thread_kind_words[thread->kind]);
@@ -105,7 +109,7 @@ sc_status sci_thread_report_end(struct sci_thread_report *threads, uint64_t drop
 {
     struct sci_out *out = &threads->out;
     if (threads->report.is_json) {
-        sci_out_format(out, "],\"dropped\":%llu", (unsigned long long)dropped);
+        sci_out_number(out, "],\"dropped\":", dropped, 10);
         sci_json_member(out, "note", note);
         sci_out_text(out, "}");
     } else {
