@@ -36,6 +36,20 @@ static bool recover_register(const struct sci_cfi_machine *machine, unsigned num
     }
 }
 
+/* In a realigned function gcc says that registers are saved next to where the frame pointer points,
+ * and goes on saying so after the epilogue has restored them, the frame pointer too. By then that
+ * no longer points into the frame. */
+static bool has_stale_expressions(const struct sci_cfi_machine *machine,
+                                  const struct sci_cfi_row *row, uintptr_t cfa)
+{
+    const uintptr_t *values = machine->registers->values;
+    struct sci_cfi_rule rule = row->registers[SCI_FP_REGISTER];
+    uintptr_t slot;
+    return row->cfa.kind == SCI_CFI_IN_REGISTER && rule.kind == SCI_CFI_AT_EXPRESSION &&
+           sci_evaluate_cfi(machine, rule.operand, &cfa, &slot) &&
+           slot == values[SCI_FP_REGISTER] && (slot < values[SCI_SP_REGISTER] || slot >= cfa);
+}
+
 bool sci_apply_cfi_row(const struct sci_cfi_machine *machine, const struct sci_fde *fde,
                        const struct sci_cfi_row *row, struct sci_registers *caller)
 {
@@ -43,9 +57,14 @@ bool sci_apply_cfi_row(const struct sci_cfi_machine *machine, const struct sci_f
     if (!find_cfa(machine, row, &cfa))
         return false;
     *caller = (struct sci_registers){0};
-    for (unsigned number = 0; number < SCI_REGISTER_COUNT; number++)
-        if (recover_register(machine, number, row->registers[number], cfa, &caller->values[number]))
+    bool is_stale = has_stale_expressions(machine, row, cfa);
+    for (unsigned number = 0; number < SCI_REGISTER_COUNT; number++) {
+        struct sci_cfi_rule rule = row->registers[number];
+        if (is_stale && rule.kind == SCI_CFI_AT_EXPRESSION)
+            rule.kind = SCI_CFI_SAME;
+        if (recover_register(machine, number, rule, cfa, &caller->values[number]))
             caller->known |= SCI_REGISTER_BIT(number);
+    }
     if (!sci_read_register(caller, fde->return_register, &caller->pc))
         return false;
     caller->pc = sci_cpu_strip_signature(caller->pc);

@@ -1,0 +1,223 @@
+/* Plugins that are unloaded, and others that then take their addresses. */
+#include "modules/records.h"
+#include "programs/unwind_plugin.h"
+#include "stackdepot/depot.h"
+
+#include <sancommon/process.h>
+#include <sancommon/unwind.h>
+
+#include <criterion/criterion.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+TestSuite(plugins, .timeout = 120);
+
+static sc_depot depot;
+
+static uintptr_t capture_caller(uintptr_t return_address)
+{
+    sc_stack_id id = sc_depot_capture(&depot, 1);
+    uintptr_t pcs[2];
+    return sc_depot_get(&depot, id, pcs, 2) > 2 && pcs[1] == return_address ? id : SC_STACK_NONE;
+}
+
+static __attribute__((noinline)) uintptr_t capture_by_frame_pointers(uintptr_t return_address)
+{
+    volatile uintptr_t id = sc_depot_capture_frame_pointers(&depot, 1);
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)), "r"(return_address));
+    return id;
+}
+
+static __attribute__((noinline)) sc_stack_id run_in(const char *path, plugin_callback *callback)
+{
+    struct plugin plugin = load_plugin(path);
+    sc_stack_id id = (sc_stack_id)plugin.call(callback);
+    dlclose(plugin.handle);
+    cr_assert_neq(id, SC_STACK_NONE, "a wrong stack in %s", path);
+    return id;
+}
+
+static sc_stack_id capture_in(const char *path)
+{
+    return run_in(path, capture_caller);
+}
+
+static uintptr_t first_pc(sc_stack_id id)
+{
+    uintptr_t pc = 0;
+    sc_depot_get(&depot, id, &pc, 1);
+    return pc;
+}
+
+static const struct sci_module *first_module(sc_stack_id id)
+{
+    const struct sci_module *module;
+    cr_assert_eq(sci_module_find(first_pc(id), sci_depot_generation(&depot, id), &module), SC_OK);
+    return module;
+}
+
+/* The library's own tables are mapped first, so that none takes the place of a plugin. */
+static void warm_up(void)
+{
+    capture_in(PLUGIN_PATH("small"));
+}
+
+static void assert_told_apart(const char *first, const char *second)
+{
+    enum { ROUNDS = 200 };
+    const char *paths[] = {first, second};
+    sc_stack_id ids[ROUNDS];
+    unsigned takeovers = 0;
+    warm_up();
+    for (unsigned i = 0; i < ROUNDS; i++) {
+        ids[i] = capture_in(paths[i % 2]);
+        takeovers += i > 0 && first_pc(ids[i]) == first_pc(ids[i - 1]);
+    }
+    cr_assert_gt(takeovers, ROUNDS / 2);
+    for (unsigned i = 0; i < ROUNDS; i++)
+        cr_assert_str_eq(first_module(ids[i])->path, paths[i % 2]);
+}
+
+Test(plugins, tells_apart_two_frame_layouts_at_one_address)
+{
+    assert_told_apart(PLUGIN_PATH("small"), PLUGIN_PATH("large"));
+}
+
+Test(plugins, tells_them_apart_with_no_build_ids)
+{
+    assert_told_apart(PLUGIN_PATH("small_no_id"), PLUGIN_PATH("large_no_id"));
+}
+
+static char folder[] = "/tmp/sancommon-plugins-XXXXXX";
+
+/* Replaces the file, as a linker does. */
+static void copy_plugin(const char *from, const char *to)
+{
+    unlink(to);
+    int source = open(from, O_RDONLY), target = open(to, O_WRONLY | O_CREAT, 0700);
+    cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
+    close(source);
+    close(target);
+}
+
+static void enter_new_folder(void)
+{
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+}
+
+static void remove_folder_with(const char *file)
+{
+    cr_assert(unlink(file) == 0 && rmdir(folder) == 0);
+}
+
+Test(plugins, tells_apart_two_copies_of_one_build)
+{
+    char path[64];
+    enter_new_folder();
+    snprintf(path, sizeof path, "%s/copy.so", folder);
+    copy_plugin(PLUGIN_PATH("small"), path);
+    assert_told_apart(PLUGIN_PATH("small"), path);
+    remove_folder_with(path);
+}
+
+static bool is_file_of(const struct sci_module *module)
+{
+    sci_fd fd;
+    struct sci_file_info info;
+    cr_assert(sci_os_open(module->path, &fd) == SC_OK && sci_os_file_info(fd, &info) == SC_OK);
+    sci_os_close(fd);
+    return sci_module_is_file(module, &info);
+}
+
+Test(plugins, notices_a_rebuilt_plugin_and_makes_an_odd_relative_path_absolute)
+{
+    const char *path = "./odd name\n.so";
+    enter_new_folder();
+    warm_up();
+    copy_plugin(PLUGIN_PATH("small_no_id"), path);
+    const struct sci_module *old = first_module(capture_in(path));
+    cr_assert(old->path[0] == '/' && strstr(old->path, path + 1), "%s", old->path);
+    cr_assert(is_file_of(old));
+    cr_assert_eq(rename(path, "kept"), 0); /* So that its inode is not used again. */
+    copy_plugin(PLUGIN_PATH("large_no_id"), path);
+    cr_assert(is_file_of(first_module(capture_in(path))));
+    cr_assert_not(is_file_of(old));
+    unlink("kept");
+    remove_folder_with(path);
+}
+
+Test(plugins, records_the_plugin_of_a_frame_pointer_stack)
+{
+    warm_up();
+    sc_stack_id small = run_in(PLUGIN_PATH("small"), capture_by_frame_pointers);
+    sc_stack_id large = run_in(PLUGIN_PATH("large"), capture_by_frame_pointers);
+    cr_assert_str_eq(first_module(small)->path, PLUGIN_PATH("small"));
+    cr_assert_str_eq(first_module(large)->path, PLUGIN_PATH("large"));
+}
+
+Test(plugins, keeps_memory_level_over_ten_thousand_reloads)
+{
+    size_t early_bytes = 0, early_stacks = 0;
+    for (volatile unsigned i = 0; i < 10000; i++) {
+        capture_in(PLUGIN_PATH("small"));
+        if (i == 10) {
+            early_bytes = sc_mapped_bytes();
+            early_stacks = sc_depot_get_stats(&depot).stack_count;
+        }
+    }
+    cr_assert_eq(sc_mapped_bytes(), early_bytes);
+    cr_assert_eq(sc_depot_get_stats(&depot).stack_count, early_stacks);
+}
+
+Test(plugins, finds_nothing_now_where_a_plugin_was)
+{
+    const struct sci_module *module;
+    sc_stack_id id = capture_in(PLUGIN_PATH("small"));
+    cr_assert_eq(sci_module_find(first_pc(id), SCI_GENERATION_NOW, &module), SC_NOT_FOUND);
+    cr_assert_eq(sci_module_find(first_pc(id), SCI_GENERATION_START, &module), SC_NOT_FOUND);
+    cr_assert_eq(sci_module_find(first_pc(id), SCI_GENERATION_LOST, &module), SC_TRUNCATED);
+}
+
+Test(plugins, does_not_name_a_plugin_for_generated_code_at_its_address)
+{
+    sc_stack_id old = capture_in(PLUGIN_PATH("small"));
+    void *page = (void *)(first_pc(old) & -(uintptr_t)getpagesize());
+    cr_assert_eq(mmap(page, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page);
+    ucontext_t context = {0};
+    for (size_t i = 0; i < sizeof context / sizeof(uintptr_t); i++)
+        memcpy((uintptr_t *)&context + i, &(uintptr_t){first_pc(old)}, sizeof(uintptr_t));
+    sc_stack_id fresh = sc_depot_capture_context(&depot, &context);
+
+    const struct sci_module *module;
+    cr_assert_eq(first_pc(fresh), first_pc(old));
+    cr_assert_eq(sci_module_find(first_pc(old), sci_depot_generation(&depot, fresh), &module),
+                 SC_NOT_FOUND);
+    cr_assert_str_eq(first_module(old)->path, PLUGIN_PATH("small"));
+}
+
+Test(plugins, says_when_history_was_dropped_and_keeps_the_rest)
+{
+    sc_stack_id kept = capture_in(PLUGIN_PATH("small"));
+    sc_stack_id dropped = capture_in(PLUGIN_PATH("large"));
+    while (sci_take_record_memory(1024, SCI_RECORD_LIMIT_BYTES * 3 / 4))
+        continue;
+    sci_modules_vacate(first_module(dropped)->span);
+
+    const struct sci_module *module;
+    cr_assert_eq(sci_module_find(first_pc(dropped), sci_depot_generation(&depot, dropped), &module),
+                 SC_TRUNCATED);
+    cr_assert_str_eq(first_module(kept)->path, PLUGIN_PATH("small"));
+    cr_assert_str_eq(first_module(capture_in(PLUGIN_PATH("large")))->path, PLUGIN_PATH("large"));
+}
+
+Test(plugins, still_unwinds_a_plugin_that_it_has_no_room_to_record)
+{
+    while (sci_take_record_memory(8, SCI_RECORD_LIMIT_BYTES))
+        continue;
+    cr_assert_eq(sci_depot_generation(&depot, capture_in(PLUGIN_PATH("small"))),
+                 SCI_GENERATION_LOST);
+}

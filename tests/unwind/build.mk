@@ -1,0 +1,54 @@
+# These programs depend on their exact code, so they and their library are built with no sanitizer.
+UNWIND_BIN := $(BUILD)/tests/programs
+UNWIND_CFLAGS := $(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS)) -O2 -fomit-frame-pointer
+UNWIND_CC = mkdir -p $(@D) && $(CC) $(TEST_FLAGS) $(UNWIND_CFLAGS)
+ifeq ($(findstring -fsanitize,$(CFLAGS)),)
+UNWIND_LIBRARY := $(LIBRARY)
+else
+UNWIND_LIBRARY := $(BUILD)/unsanitized/libsancommon.a
+$(UNWIND_LIBRARY): FORCE
+	@$(MAKE) -s library BUILD=$(@D) CFLAGS='$(UNWIND_CFLAGS)'
+endif
+
+UNWIND_PLUGINS := $(patsubst %,$(UNWIND_BIN)/unwind_plugin_%.so,small large small_no_id large_no_id)
+$(UNWIND_PLUGINS): $(UNWIND_BIN)/unwind_plugin_%.so: tests/programs/unwind_plugin.c
+	mkdir -p $(@D) && $(CC) -O2 -fPIC -shared -DFRAME_BYTES=$(if $(findstring small,$*),200,1000) \
+	    -Wl,--build-id=$(if $(findstring no_id,$*),none,sha1) $< -o $@
+
+UNWIND_SHAPES := $(UNWIND_BIN)/unwind_shapes.o
+$(UNWIND_SHAPES): tests/programs/unwind_shapes.c $(BUILD)/settings
+	$(UNWIND_CC) -fPIC -c $< -o $@
+
+$(BUILD)/tests/unwind/run: $(UNWIND_SHAPES)
+$(BUILD)/tests/unwind/frame_pointers.o: FILE_FLAGS := -fno-omit-frame-pointer
+
+UNWIND_LINK_static := -DSTATIC -static -Wl,--eh-frame-hdr
+UNWIND_LINK_static_no_index := -DSTATIC -static -Wl,--no-eh-frame-hdr
+UNWIND_LINK_static_pie := -DSTATIC -fPIE -static-pie
+UNWIND_LINK_gaps := -no-pie -Wl,-z,max-page-size=0x200000
+# Leaves the weak reference unresolved, as it is with musl or an older glibc.
+UNWIND_LINK_no_loader := -Wl,--wrap=_dl_find_object
+UNWIND_LINKED := $(patsubst %,$(UNWIND_BIN)/unwind_linked_%, \
+    static static_no_index static_pie gaps no_loader)
+$(UNWIND_LINKED): $(UNWIND_BIN)/unwind_linked_%: tests/programs/unwind_linked.c $(UNWIND_SHAPES) \
+    $(UNWIND_LIBRARY)
+	$(UNWIND_CC) $(UNWIND_LINK_$*) $^ -o $@
+
+$(UNWIND_BIN)/unwind_steps $(UNWIND_BIN)/unwind_stack_use: $(UNWIND_BIN)/%: tests/programs/%.c \
+    $(UNWIND_SHAPES) $(UNWIND_LIBRARY)
+	$(UNWIND_CC) -Wl,-z,lazy $^ -o $@
+
+$(UNWIND_BIN)/unwind_sampled: tests/programs/unwind_sampled.cpp $(UNWIND_LIBRARY)
+	mkdir -p $(@D) && $(CC) $(filter-out -std=%,$(TEST_FLAGS)) -std=c++17 $(UNWIND_CFLAGS) $^ \
+	    -lstdc++ -o $@
+
+test-modules: $(UNWIND_PLUGINS)
+test-unwind: $(UNWIND_PLUGINS) $(UNWIND_LINKED) $(UNWIND_BIN)/unwind_stack_use \
+    $(UNWIND_BIN)/unwind_sampled $(if $(filter x86_64,$(ARCH)),$(UNWIND_BIN)/unwind_steps)
+
+SAMPLING_SECONDS ?= 60
+.PHONY: check-unwind check-unwind-sampling
+check-unwind: check-unwind-libunwind check-unwind-sampling check-unwind-hosts ## Run all three checks of the unwinder
+
+check-unwind-sampling: $(UNWIND_BIN)/unwind_sampled $(UNWIND_PLUGINS) ## Sample busy threads at 10 kHz for a minute
+	timeout $$(($(SAMPLING_SECONDS) + 120)) $< $(SAMPLING_SECONDS)000

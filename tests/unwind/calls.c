@@ -1,0 +1,179 @@
+/* Ordinary stacks: their frames, depth and limits, and that the memo never changes a result. */
+#include "stacks.h"
+#include "support/random.h"
+
+#include <sancommon/process.h>
+
+#include <pthread.h>
+
+TestSuite(calls, .timeout = 120);
+
+static _Thread_local struct stack taken;
+static _Thread_local struct chain chain;
+static sc_depot depot;
+
+static void take_whole_stack(struct chain *unused)
+{
+    (void)unused;
+    take_stack(&taken);
+}
+
+Test(calls, finds_the_true_callers_without_frame_pointers)
+{
+    struct stack outer;
+    take_stack(&outer);
+    cr_assert_eq(outer.pcs[1], RETURN_ADDRESS());
+    run_each_shape(&chain, take_whole_stack);
+    cr_assert_gt(taken.count, SHAPE_COUNT + outer.count);
+    cr_assert(has_chain_at(&taken, 2, &chain));
+    cr_assert_arr_eq(taken.pcs + taken.count - outer.count + 1, outer.pcs + 1,
+                     (outer.count - 1) * sizeof *outer.pcs);
+}
+
+Test(calls, writes_nothing_past_the_capacity)
+{
+    for (size_t capacity = 0; capacity < 3; capacity++) {
+        uintptr_t pcs[4] = {0};
+        cr_assert_eq(sc_unwind(pcs, capacity), capacity);
+        cr_assert_eq(pcs[capacity], 0);
+    }
+    cr_assert_eq(sc_unwind(NULL, 0), 0);
+}
+
+Test(calls, refuses_a_null_context)
+{
+    cr_assert_eq(sc_unwind_context(NULL, taken.pcs, 1), 0);
+    cr_assert_eq(sc_depot_capture_context(&depot, NULL), SC_STACK_NONE);
+}
+
+static _Thread_local size_t skip, capacity;
+static _Thread_local sc_stack_id captured;
+
+static void capture_and_take(struct chain *unused)
+{
+    (void)unused;
+    captured = sc_depot_capture(&depot, skip);
+    take_stack(&taken);
+}
+
+Test(calls, captures_256_frames_whole_and_marks_a_deeper_stack)
+{
+    struct stack stored;
+    chain.at_end = capture_and_take;
+    for (chain.length = 230; chain.length < 270; chain.length++) {
+        run_chain(&chain);
+        read_stack(&stored, &depot, captured);
+        cr_assert_eq(stored.count, taken.count < 256 ? taken.count : 256);
+        cr_assert_eq(sc_depot_is_cut(&depot, captured), taken.count > 256);
+        cr_assert(has_chain_at(&stored, 2, &chain));
+        cr_assert_not(sc_depot_is_exact(&depot, captured, 0));
+    }
+}
+
+Test(calls, lists_a_thousand_frames)
+{
+    chain = (struct chain){.length = MAX_CHAIN_LENGTH, .at_end = take_whole_stack};
+    run_chain(&chain);
+    cr_assert(has_whole_chain(&taken, &chain));
+}
+
+Test(calls, skips_the_innermost_frames)
+{
+    struct stack stored;
+    for (skip = 2; skip < 5; skip++) {
+        run_each_shape(&chain, capture_and_take);
+        read_stack(&stored, &depot, captured);
+        cr_assert_eq(stored.count, taken.count - skip);
+        cr_assert_arr_eq(stored.pcs, taken.pcs + skip, stored.count * sizeof *stored.pcs);
+    }
+    cr_assert_eq(sc_depot_capture(&depot, SIZE_MAX), SC_STACK_NONE);
+}
+
+static _Thread_local uint64_t seed;
+static _Thread_local size_t outer_count;
+static _Atomic size_t wrong_count;
+
+static void check_random_call(struct chain *unused)
+{
+    (void)unused;
+    size_t first = 2, depth = outer_count + chain.length;
+    if (capacity > 0) {
+        taken.count = sc_unwind(taken.pcs, capacity);
+    } else {
+        read_stack(&taken, &depot, sc_depot_capture(&depot, skip));
+        first -= skip;
+        depth -= skip;
+    }
+    size_t limit = capacity > 0 ? capacity : SC_CAPTURE_MAX_FRAMES;
+    wrong_count += taken.count != (depth < limit ? depth : limit) || !has_chain_at(&taken, first, &chain);
+}
+
+/* Each stack is like the last, which leaves its return addresses all over the unused stack. */
+static void *run_similar_chains(void *first_seed)
+{
+    seed = (uintptr_t)first_seed;
+    chain = (struct chain){.length = 1, .at_end = take_whole_stack};
+    run_chain(&chain);
+    outer_count = taken.count - 1;
+    chain.at_end = check_random_call;
+    for (unsigned round = 0; round < 30000; round++) {
+        if (random_below(&seed, 4) == 0)
+            chain.length = 1 + random_below(&seed, round % 8 ? 24 : 300);
+        /* In most rounds, only the shapes whose rules are quick. */
+        uint32_t shape_count = round / 1000 % 3 ? SHAPE_REALIGNED_VARIABLE : SHAPE_COUNT;
+        chain.shapes[random_below(&seed, (uint32_t)chain.length)] =
+            (uint8_t)random_below(&seed, shape_count);
+        if (random_below(&seed, 4) == 0)
+            chain.variable_bytes = 16 * random_below(&seed, 4);
+        capacity = random_below(&seed, 2) ? 0 : 1 + random_below(&seed, round % 2 ? 20 : 400);
+        skip = random_below(&seed, 3);
+        run_chain(&chain);
+    }
+    return NULL;
+}
+
+Test(calls, gives_each_of_many_similar_stacks_its_own_frames)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 4 << 20);
+    cr_assert_eq(pthread_create(&thread, &attributes, run_similar_chains, (void *)1), 0);
+    run_similar_chains((void *)2);
+    pthread_join(thread, NULL);
+    cr_assert_eq(wrong_count, 0);
+}
+
+Test(calls, captures_into_a_depot_that_was_destroyed_or_is_another)
+{
+    static sc_depot depots[2];
+    for (volatile unsigned round = 0; round < 12; round++) {
+        sc_depot *target = &depots[round / 2 % 2];
+        if (round % 3 == 0)
+            sc_depot_destroy(target);
+        sc_depot_put(target, &(uintptr_t){round}, 1);
+        read_stack(&taken, target, sc_depot_capture(target, 0));
+        cr_assert_gt(taken.count, 1);
+        cr_assert_eq(taken.pcs[1], RETURN_ADDRESS());
+    }
+}
+
+static void *take_on_new_thread(void *unused)
+{
+    run_each_shape(&chain, take_whole_stack);
+    wrong_count += !has_whole_chain(&taken, &chain);
+    return unused;
+}
+
+Test(calls, keeps_memory_level_as_threads_come_and_go)
+{
+    size_t early_bytes = 0;
+    for (unsigned i = 0; i < 300; i++) {
+        pthread_t thread;
+        cr_assert_eq(pthread_create(&thread, NULL, take_on_new_thread, NULL), 0);
+        pthread_join(thread, NULL);
+        early_bytes = i == 100 ? sc_mapped_bytes() : early_bytes;
+    }
+    cr_assert_eq(wrong_count, 0);
+    cr_assert_leq(sc_mapped_bytes(), early_bytes + (1 << 20));
+}

@@ -1,0 +1,102 @@
+/* The plain frame-pointer walk. This file is built with frame pointers. */
+#include "stacks.h"
+
+#include <setjmp.h>
+
+TestSuite(frame_pointers, .timeout = 120);
+
+static struct stack taken;
+static sc_depot depot;
+static sc_stack_id captured;
+static uintptr_t returns[300];
+
+static NOINLINE void nest(size_t depth)
+{
+    returns[depth] = RETURN_ADDRESS();
+    if (depth > 0) {
+        nest(depth - 1);
+    } else {
+        taken.count = sc_unwind_frame_pointers(taken.pcs, STACK_CAPACITY);
+        captured = sc_depot_capture_frame_pointers(&depot, 1);
+    }
+    KEEP_FRAME();
+}
+
+Test(frame_pointers, lists_and_stores_the_callers)
+{
+    nest(9);
+    cr_assert_geq(taken.count, 12);
+    cr_assert_arr_eq(taken.pcs + 1, returns, 10 * sizeof *returns);
+    read_stack(&taken, &depot, captured);
+    cr_assert_arr_eq(taken.pcs, returns, 10 * sizeof *returns);
+    cr_assert_not(sc_depot_is_cut(&depot, captured));
+    cr_assert_eq(sc_unwind_frame_pointers(taken.pcs, 1), 1);
+}
+
+Test(frame_pointers, marks_a_cut)
+{
+    nest(299);
+    read_stack(&taken, &depot, captured);
+    cr_assert_eq(taken.count, SC_CAPTURE_MAX_FRAMES);
+    cr_assert(sc_depot_is_cut(&depot, captured));
+}
+
+static void nest_once(struct chain *unused)
+{
+    (void)unused;
+    nest(0);
+    KEEP_FRAME();
+}
+
+Test(frame_pointers, gives_only_real_frames_under_code_without_them)
+{
+    static struct chain chain;
+    run_each_shape(&chain, nest_once);
+    cr_assert_eq(taken.pcs[1], returns[0]);
+    cr_assert_lt(taken.count, 30);
+}
+
+/* Returns the depth of a walk while this frame's record links to `link`, or to itself. */
+static NOINLINE size_t walk_with_link(uintptr_t link)
+{
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    uintptr_t saved = *record;
+    *record = link ? link : (uintptr_t)record;
+    size_t count = sc_unwind_frame_pointers(taken.pcs, STACK_CAPACITY);
+    *record = saved;
+    return count;
+}
+
+Test(frame_pointers, ends_at_a_loop_or_a_bad_link)
+{
+    volatile uintptr_t pair[4] = {(uintptr_t)&pair[2], RETURN_ADDRESS(), (uintptr_t)pair,
+                                  RETURN_ADDRESS()};
+    cr_assert_eq(walk_with_link(0), 2);
+    cr_assert_leq(walk_with_link((uintptr_t)pair), 4);
+    cr_assert_eq(walk_with_link((uintptr_t)pair + 1), 2);
+    cr_assert_eq(walk_with_link(0x10000), 2);
+    cr_assert_eq(walk_with_link(UINTPTR_MAX - 7), 2);
+}
+
+static sigjmp_buf escape;
+
+static void nest_in_handler(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info, (void)ucontext;
+    nest(0);
+    siglongjmp(escape, 1);
+}
+
+Test(frame_pointers, comes_home_from_a_signal_stack)
+{
+    static char signal_stack[256 << 10];
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    handle_signal(SIGILL, nest_in_handler, SA_ONSTACK);
+    handle_signal(SIGTRAP, nest_in_handler, SA_ONSTACK);
+    if (!sigsetjmp(escape, 1))
+        __builtin_trap();
+    read_stack(&taken, &depot, captured);
+    size_t caller = index_of(&taken, RETURN_ADDRESS());
+    cr_assert_lt(caller, taken.count);
+    cr_assert(sc_depot_is_exact(&depot, captured, caller - 1));
+}

@@ -1,0 +1,62 @@
+/* Runs the programs in tests/programs whose exact code or linking matters. */
+#include "programs/unwind_plugin.h"
+#include "support/child.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+
+TestSuite(programs, .timeout = 120);
+
+#define PROGRAM(name) BUILD_DIR "/tests/programs/unwind_" name
+
+static const char *output_of(const char *command)
+{
+    struct outcome run = run_command("%s", command);
+    cr_assert(succeeded(run), "%s: signal %d\n%s%s", command, run.signal, run.output, run.errors);
+    return run.output;
+}
+
+Test(programs, unwinds_static_programs)
+{
+    assert_contains(output_of(PROGRAM("linked_static")), "/unwind_linked_static\n");
+    assert_contains(output_of(PROGRAM("linked_static_pie")), "/unwind_linked_static_pie\n");
+    assert_contains(output_of(PROGRAM("linked_static_no_index")), "_static_no_index\n");
+}
+
+Test(programs, unwinds_a_program_with_gaps_between_its_segments)
+{
+    assert_contains(output_of(PROGRAM("linked_gaps")), "/unwind_linked_gaps\n");
+}
+
+Test(programs, tells_plugins_apart_without_the_loaders_help)
+{
+    const char *output =
+        output_of(PROGRAM("linked_no_loader ") PLUGIN_PATH("small") " " PLUGIN_PATH("large"));
+    assert_contains(output, "_no_loader\n");
+    assert_contains(output, "/unwind_plugin_small.so\n/");
+    assert_contains(output, "/unwind_plugin_large.so\n");
+}
+
+Test(programs, needs_no_more_stack_than_documented)
+{
+    const char *line = output_of(PROGRAM("stack_use"));
+    unsigned count = 0;
+    size_t first_bytes;
+    for (int length; sscanf(line, "%*s %zu %*u%n", &first_bytes, &length) == 1; line += length) {
+        cr_assert_leq(first_bytes, 8 << 10, "%s", line);
+        count++;
+    }
+    cr_assert_eq(count, 6);
+}
+
+Test(programs, samples_threads_in_malloc_dlopen_fork_and_exceptions)
+{
+    cr_assert_eq(count_of(output_of(PROGRAM("sampled 1000")), " samples, "), 5);
+}
+
+#if defined(__x86_64__)
+Test(programs, is_right_at_every_instruction)
+{
+    cr_assert_gt(strtol(output_of(PROGRAM("steps")), NULL, 10), 10000);
+}
+#endif
