@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 TestSuite(plugins, .timeout = 120);

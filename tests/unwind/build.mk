@@ -52,3 +52,17 @@ check-unwind: check-unwind-libunwind check-unwind-sampling check-unwind-hosts ##
 
 check-unwind-sampling: $(UNWIND_BIN)/unwind_sampled $(UNWIND_PLUGINS) ## Sample busy threads at 10 kHz for a minute
 	timeout $$(($(SAMPLING_SECONDS) + 120)) $< $(SAMPLING_SECONDS)000
+
+$(UNWIND_BIN)/unwind_sampler.so: tests/programs/unwind_sampler.c $(UNWIND_LIBRARY)
+	$(UNWIND_CC) -fPIC -fno-plt -shared $^ -o $@
+
+$(UNWIND_BIN)/unwind_tcc $(UNWIND_BIN)/unwind_fibers: $(UNWIND_BIN)/%: tests/programs/%.c
+	$(UNWIND_CC) $< $(if $(filter %tcc,$*),-ltcc,-lboost_context) -o $@
+
+UNWIND_SAMPLE := timeout 60 env LD_PRELOAD=$(abspath $(UNWIND_BIN))/unwind_sampler.so
+.PHONY: check-unwind-hosts
+check-unwind-hosts: $(addprefix $(UNWIND_BIN)/unwind_,sampler.so tcc fibers) ## Sample node, libtcc, LuaJIT and Boost.Context
+	@$(UNWIND_SAMPLE) WHOLE_PERCENT=99 node tests/programs/unwind_node.js
+	@$(UNWIND_SAMPLE) WHOLE_PERCENT=99 $(UNWIND_BIN)/unwind_tcc
+	@$(UNWIND_SAMPLE) luajit tests/programs/unwind_luajit.lua
+	@$(UNWIND_SAMPLE) $(UNWIND_BIN)/unwind_fibers

@@ -58,7 +58,9 @@ static void fail_each_in_turn(enum seam_call call)
             break;
         start_failing = fail_from;
         cr_assert(succeeded(once), "call %u: %s", successes, once.errors);
-        cr_assert(succeeded(run_in_child(unwind_while_failing)), "from call %u", successes);
+        /* The list of mappings, and so the number of reads, differs from child to child. */
+        struct outcome from = run_in_child(unwind_while_failing);
+        cr_assert(succeeded(from) || from.exit_code == NOTHING_FAILED, "from call %u", successes);
     }
     cr_assert_gt(successes, 0);
 }

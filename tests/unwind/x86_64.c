@@ -1,0 +1,157 @@
+/* Generated code with no tables, and frames that need a register besides the frame pointer. */
+#include "stacks.h"
+
+#if defined(__x86_64__)
+#include <string.h>
+#include <sys/mman.h>
+
+TestSuite(x86_64, .timeout = 120);
+
+typedef void caller(void (*callback)(void));
+
+static struct stack taken;
+static struct chain chain;
+static caller *call_through;
+static uintptr_t outer_return, callback_return;
+
+static void callback(void)
+{
+    callback_return = RETURN_ADDRESS();
+    take_stack(&taken);
+}
+
+static void call_callback(struct chain *unused)
+{
+    (void)unused;
+    outer_return = RETURN_ADDRESS();
+    call_through(callback);
+    KEEP_FRAME();
+}
+
+/* Puts the code at the start of a page, after one that cannot be read. */
+static uint8_t *generate(const char *code, size_t size)
+{
+    uint8_t *pages = mmap(NULL, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_eq(mprotect(pages + 4096, 4096, PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+    return memcpy(pages + 4096, code, size);
+}
+
+/* UBSan looks for a signature before a function that is called through a pointer. */
+static const char with_frame[] = "\x90\x90\x90\x90\x90\x90\x90\x90"
+                                 "\x55\x48\x89\xe5" /* push %rbp; mov %rsp, %rbp */
+                                 "\xff\xd7\x5d\xc3"; /* call *%rdi; pop %rbp; ret */
+
+Test(x86_64, passes_through_generated_code_that_keeps_a_frame_pointer)
+{
+    call_through = (caller *)(generate(with_frame, sizeof with_frame) + 8);
+    for (unsigned round = 0; round < 2; round++) {
+        run_each_shape(&chain, call_callback);
+        cr_assert_eq(taken.pcs[1], callback_return);
+        cr_assert_eq(taken.pcs[3], outer_return);
+        cr_assert(has_whole_chain(&taken, &chain));
+    }
+}
+
+Test(x86_64, stops_at_generated_code_that_keeps_none)
+{
+    /* push %rbp; mov $0x10000, %ebp; call *%rdi; pop %rbp; ret */
+    static const char code[] = "\x90\x90\x90\x90\x90\x90\x90\x90"
+                               "\x55\xbd\x00\x00\x01\x00\xff\xd7\x5d\xc3";
+    call_through = (caller *)(generate(code, sizeof code) + 8);
+    run_each_shape(&chain, call_callback);
+    cr_assert_eq(taken.count, 2);
+    cr_assert_eq(taken.pcs[1], callback_return);
+}
+
+Test(x86_64, finds_the_caller_at_each_instruction_of_generated_code)
+{
+    const uint8_t *code = generate(with_frame + 8, sizeof with_frame - 8);
+    uintptr_t return_address = (uintptr_t)code + 6, outer_fp = 0x10000;
+    uintptr_t stack[] = {outer_fp, return_address, 0, 0}, record = (uintptr_t)stack;
+    const struct {
+        uintptr_t offset, sp, fp;
+    } states[] = {{0, record + 8, outer_fp},
+                  {1, record, outer_fp},
+                  {4, record, record},
+                  {6, record, record},
+                  {7, record + 8, outer_fp}};
+    for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
+        ucontext_t context = {0};
+        CONTEXT_PC(&context) = (greg_t)(code + states[i].offset);
+        CONTEXT_SP(&context) = (greg_t)states[i].sp;
+        CONTEXT_FP(&context) = (greg_t)states[i].fp;
+        cr_assert_eq(sc_unwind_context(&context, taken.pcs, STACK_CAPACITY), 2, "state %zu", i);
+        cr_assert_eq(taken.pcs[1], return_address);
+    }
+}
+
+/* Keeps its frame in %rbx, as the loader's resolver does. */
+void call_with_frame_in_rbx(void (*callback)(void));
+/* Makes its call on the stack that ends at `top`. */
+void call_on_stack(void (*callback)(void), void *top);
+__asm__(".text\n"
+        "call_with_frame_in_rbx: .cfi_startproc\n"
+        "pushq %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16\n"
+        "movq %rsp, %rbx; .cfi_def_cfa_register rbx\n"
+        "andq $-256, %rsp\n"
+        "call *%rdi\n"
+        "movq %rbx, %rsp; popq %rbx; .cfi_def_cfa rsp, 8\n"
+        "ret; .cfi_endproc\n"
+        "call_on_stack: .cfi_startproc\n"
+        "pushq %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16\n"
+        "movq %rsp, %rbp; .cfi_def_cfa_register rbp\n"
+        "movq %rsi, %rsp\n"
+        "call *%rdi\n"
+        "leave; .cfi_def_cfa rsp, 8\n"
+        "ret; .cfi_endproc\n");
+
+static void take_whole_stack(struct chain *unused)
+{
+    (void)unused;
+    take_stack(&taken);
+}
+
+static struct chain inner_chain;
+
+static void run_inner_chain(void)
+{
+    run_each_shape(&inner_chain, take_whole_stack);
+}
+
+static void call_inner_chain(void)
+{
+    call_with_frame_in_rbx(run_inner_chain);
+    KEEP_FRAME();
+}
+
+static void call_twice_with_frame_in_rbx(void (*unused)(void))
+{
+    (void)unused;
+    call_with_frame_in_rbx(call_inner_chain);
+    KEEP_FRAME();
+}
+
+Test(x86_64, recovers_a_register_that_inner_frames_saved)
+{
+    call_through = call_twice_with_frame_in_rbx;
+    for (unsigned round = 0; round < 2; round++) {
+        run_each_shape(&chain, call_callback);
+        cr_assert(has_whole_chain(&taken, &inner_chain));
+        cr_assert(has_whole_chain(&taken, &chain));
+    }
+}
+
+static void call_on_other_stack(void (*function)(void))
+{
+    static _Alignas(16) char stack[64 << 10];
+    call_on_stack(function, stack + sizeof stack);
+    KEEP_FRAME();
+}
+
+Test(x86_64, follows_a_call_back_from_another_stack)
+{
+    call_through = call_on_other_stack;
+    run_each_shape(&chain, call_callback);
+    cr_assert(has_whole_chain(&taken, &chain));
+}
+#endif
