@@ -128,17 +128,48 @@ struct record_draft {
     char path[SCI_PATH_BYTES];
 };
 
-static sc_status complete_record(struct record_draft *draft, const struct sci_image *image,
-                                 struct sci_module_record **found)
+/* Returns false unless there is an image at the header, and it holds `address`. */
+static bool read_layout_around(const struct sci_image *image, uintptr_t address,
+                               struct sci_image_layout *layout)
 {
-    struct sci_module *module = &draft->record.layout.module;
-    if (!module->is_permanent)
-        hash_new_record(&draft->record, image);
-    sci_read_image_file(image, module, draft->path);
-    /* If it was unloaded meanwhile, the draft may mix two images. */
-    if (!module->is_permanent && !record_is_mapped(&draft->record, image, false))
-        return SC_NOT_FOUND;
+    struct sci_module *module = &layout->module;
+    if (!sci_read_image_layout(image->header, layout) || !sci_span_holds(module->span, address))
+        return false;
+    /* The image that holds this library can go, but these records go with it. */
+    module->is_permanent = module->kind != SCI_MODULE_LIBRARY ||
+                           image->header == sci_os_fixed_image(SCI_IMAGE_OWN) ||
+                           sci_os_was_loaded_at_start(layout->dynamic_section);
+    return true;
+}
 
+static void complete_draft(struct record_draft *draft, const struct sci_image *image)
+{
+    if (!draft->record.layout.module.is_permanent)
+        hash_new_record(&draft->record, image);
+    sci_read_image_file(image, &draft->record.layout.module, draft->path);
+}
+
+/* If the image was unloaded meanwhile, a draft may mix it with the next. So make a second. */
+static bool draft_is_repeatable(struct record_draft drafts[2], const struct sci_image *image)
+{
+    const struct sci_module_record *first = &drafts[0].record, *second = &drafts[1].record;
+    const struct sci_module *one = &first->layout.module, *other = &second->layout.module;
+    struct sci_image again = *image;
+    if (sci_os_ask_loader(image->header, &again) == SCI_LOADER_HAS_NONE ||
+        !read_layout_around(&again, image->header, &drafts[1].record.layout))
+        return false;
+    complete_draft(&drafts[1], &again);
+    return first->first_hash == second->first_hash && first->later_hash == second->later_hash &&
+           sci_compare(one, other, offsetof(struct sci_module, path)) == 0 &&
+           sci_compare(one->build_id, other->build_id, sizeof one->build_id) == 0 &&
+           one->file.inode == other->file.inode && sci_string_equals(one->path, other->path) &&
+           record_is_mapped(first, &again, false);
+}
+
+static sc_status keep_draft(const struct record_draft *draft, const struct sci_image *image,
+                            struct sci_module_record **found)
+{
+    const struct sci_module *module = &draft->record.layout.module;
     size_t path_bytes = sci_string_length(module->path) + 1;
     struct sci_module_record *record =
         sci_take_record_memory(sizeof *record + path_bytes, SCI_RECORD_LIMIT_BYTES);
@@ -153,22 +184,19 @@ static sc_status complete_record(struct record_draft *draft, const struct sci_im
 }
 
 static SCI_COLD sc_status make_record(const struct sci_image *image, uintptr_t address,
-                                      struct sci_module_record **found,
+                                      bool is_in_use, struct sci_module_record **found,
                                       struct sci_image_layout *layout)
 {
-    struct sci_module *module = &layout->module;
-    if (!sci_read_image_layout(image->header, layout) || !sci_span_holds(module->span, address))
+    if (!read_layout_around(image, address, layout))
         return SC_NOT_FOUND;
-    /* The image that holds this library can go, but these records go with it. */
-    module->is_permanent = module->kind != SCI_MODULE_LIBRARY ||
-                           image->header == sci_os_fixed_image(SCI_IMAGE_OWN) ||
-                           sci_os_was_loaded_at_start(layout->dynamic_section);
-    struct record_draft *draft = sci_map(sizeof *draft);
-    if (!draft)
+    struct record_draft *drafts = sci_map(2 * sizeof *drafts);
+    if (!drafts)
         return SC_NO_MEMORY;
-    draft->record.layout = *layout;
-    sc_status status = complete_record(draft, image, found);
-    sci_unmap(draft, sizeof *draft);
+    drafts->record.layout = *layout;
+    complete_draft(drafts, image);
+    bool is_sound = is_in_use || layout->module.is_permanent || draft_is_repeatable(drafts, image);
+    sc_status status = is_sound ? keep_draft(drafts, image, found) : SC_NOT_FOUND;
+    sci_unmap(drafts, 2 * sizeof *drafts);
     return status;
 }
 
@@ -177,7 +205,7 @@ static sc_status record_of_image(const struct sci_image *image, uintptr_t addres
 {
     *found = search_bucket(atomic_load(bucket_of_image(image->header)), image, is_in_use);
     if (!*found)
-        return make_record(image, address, found, layout);
+        return make_record(image, address, is_in_use, found, layout);
     return sci_span_holds((*found)->layout.module.span, address) ? SC_OK : SC_NOT_FOUND;
 }
 
