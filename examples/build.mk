@@ -16,3 +16,8 @@ $(BUILD)/examples/%.so: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
 $(filter-out %.so,$(EXAMPLES)): $(BUILD)/examples/%: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(EXAMPLE_FLAGS) $(filter %.c,$^) $(LIBRARY) $(LDFLAGS) -o $@
+
+# GDB looks these up by name, and a stripped program has only the names that it exports.
+GDB_SYMBOL_FLAGS := -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
+    -Wl,--export-dynamic-symbol=__jit_debug_register_code
+$(BUILD)/examples/jit: EXAMPLE_FLAGS += $(GDB_SYMBOL_FLAGS)

@@ -49,9 +49,10 @@ enum { SCI_JIT_LEVELS = 9 };
  * look at the atomic members of one that was removed. All accesses to them are sequentially
  * consistent. The other members are for the lock's owner, and `code` is also for a pin's. */
 struct sci_jit_range {
-    _Atomic uintptr_t start, end;
+    _Atomic uintptr_t start;
     _Atomic uint32_t removals, pins;
     _Atomic(struct sci_jit_range *) next[SCI_JIT_LEVELS];
+    _Atomic uintptr_t end;
     _Atomic sci_generation since; /* 0 until the range is met in a stack. */
     _Atomic sci_generation until; /* 0 while it is live. */
     struct sci_jit_code *code;

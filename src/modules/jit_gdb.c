@@ -1,6 +1,10 @@
 /* Publishes announced code through the GDB JIT interface.
  * A debugger finds the two symbols below by name. It reads the list when it attaches, and follows
- * changes with a breakpoint in the function. Their layout is fixed by GDB's manual. */
+ * changes with a breakpoint in the function. Their layout is fixed by GDB's manual.
+ *
+ * The names may bind to another JIT's definitions, and nothing locks a list that two JITs share. So
+ * entries only go on this copy's own list. Changes are signalled through whatever the names bind
+ * to, since gdb reads the program's descriptor in place of a library's. */
 #include "modules/jit.h"
 
 struct gdb_entry {
@@ -9,18 +13,21 @@ struct gdb_entry {
     uint64_t object_bytes;
 };
 
-enum gdb_action { GDB_NO_ACTION, GDB_REGISTER, GDB_UNREGISTER };
+enum gdb_action { GDB_REGISTER = 1, GDB_UNREGISTER };
 
 struct gdb_descriptor {
     uint32_t version, action;
     struct gdb_entry *changed, *first;
 };
 
-/* Weak, so that a program with another JIT's definitions still links. Protected, so that they can
- * be exported for a stripped file's sake, and yet never bind to another module's list. */
-#define GDB_SYMBOL __attribute__((weak, used, visibility("protected")))
+static struct gdb_descriptor own_gdb_descriptor = {.version = 1};
 
-GDB_SYMBOL struct gdb_descriptor __jit_debug_descriptor = {.version = 1};
+/* Weak, so that a program with another JIT's definitions still links. Not hidden, so that a
+ * stripped file can keep them as exports. */
+#define GDB_SYMBOL __attribute__((weak, used, visibility("default")))
+
+GDB_SYMBOL extern struct gdb_descriptor __jit_debug_descriptor
+    __attribute__((alias("own_gdb_descriptor")));
 
 GDB_SYMBOL void __jit_debug_register_code(void);
 SCI_NOINLINE void __jit_debug_register_code(void)
@@ -34,13 +41,12 @@ static void tell_gdb(enum gdb_action action, struct gdb_entry *entry)
     __jit_debug_descriptor.changed = entry;
     __jit_debug_descriptor.action = action;
     __jit_debug_register_code();
-    __jit_debug_descriptor.action = GDB_NO_ACTION;
 }
 
 static void unpublish_from_gdb(struct sci_jit_code *code)
 {
     struct gdb_entry *entry = (void *)code->published.bytes;
-    *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
+    *(entry->previous ? &entry->previous->next : &own_gdb_descriptor.first) = entry->next;
     if (entry->next)
         entry->next->previous = entry->previous;
     tell_gdb(GDB_UNREGISTER, entry);
@@ -64,16 +70,17 @@ static sc_status publish_to_gdb(const void *address, size_t unused)
     if (!sci_jit_take(&code->published))
         return SC_NO_MEMORY;
     struct gdb_entry *entry = (void *)code->published.bytes;
-    object = code->is_object ? code->description : (struct sci_jit_buffer){(uint8_t *)(entry + 1), 0};
+    object =
+        code->is_object ? code->description : (struct sci_jit_buffer){(uint8_t *)(entry + 1), 0};
     if (!code->is_object)
         sci_jit_emit_object(&object, range);
 
-    *entry = (struct gdb_entry){__jit_debug_descriptor.first, NULL, object.bytes, object.size_bytes};
+    *entry = (struct gdb_entry){own_gdb_descriptor.first, NULL, object.bytes, object.size_bytes};
     /* A debugger may attach at any instruction, so the entry is whole before it is in the list. */
     atomic_signal_fence(memory_order_release);
     if (entry->next)
         entry->next->previous = entry;
-    __jit_debug_descriptor.first = entry;
+    own_gdb_descriptor.first = entry;
     sci_jit_unpublish = unpublish_from_gdb;
     tell_gdb(GDB_REGISTER, entry);
     return SC_OK;

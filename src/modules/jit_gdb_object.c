@@ -21,15 +21,31 @@ static const char gdb_section_names[] =
 enum { GDB_DWARF_VERSION = 2, GDB_UNIT_ENTRY = 1, GDB_FUNCTION_ENTRY = 2 };
 
 static const uint8_t gdb_abbreviations[] = {
-    GDB_UNIT_ENTRY, 0x11, 1, /* DW_TAG_compile_unit, with children */
-    0x10, 0x06,              /* DW_AT_stmt_list, DW_FORM_data4 */
-    0x03, 0x08,              /* DW_AT_name, DW_FORM_string */
-    0x11, 0x01,              /* DW_AT_low_pc, DW_FORM_addr */
-    0x12, 0x01,              /* DW_AT_high_pc, DW_FORM_addr */
-    0, 0,                    /* The end of the attributes. */
-    GDB_FUNCTION_ENTRY, 0x2e, 0, /* DW_TAG_subprogram, with no children */
-    0x03, 0x08, 0x11, 0x01, 0x12, 0x01, /* A name and addresses, as above. */
-    0, 0, 0,
+    GDB_UNIT_ENTRY,
+    0x11,
+    1, /* DW_TAG_compile_unit, with children */
+    0x10,
+    0x06, /* DW_AT_stmt_list, DW_FORM_data4 */
+    0x03,
+    0x08, /* DW_AT_name, DW_FORM_string */
+    0x11,
+    0x01, /* DW_AT_low_pc, DW_FORM_addr */
+    0x12,
+    0x01, /* DW_AT_high_pc, DW_FORM_addr */
+    0,
+    0, /* The end of the attributes. */
+    GDB_FUNCTION_ENTRY,
+    0x2e,
+    0, /* DW_TAG_subprogram, with no children */
+    0x03,
+    0x08,
+    0x11,
+    0x01,
+    0x12,
+    0x01, /* A name and addresses, as above. */
+    0,
+    0,
+    0,
 };
 
 /* The DW_LNS and DW_LNE opcodes. */
@@ -50,8 +66,7 @@ static const uint8_t gdb_line_parameters[] = {
     0,  /* The line base, and */
     1,  /* the line range, of special opcodes. None is used. */
     10, /* The first special opcode. The counts of operands of those before it follow. */
-    0, 1, 1, 1, 1, 0, 0, 0, 1,
-    0, /* No directories. */
+    0,  1, 1, 1, 1, 0, 0, 0, 1, 0, /* No directories. */
 };
 
 static const char *gdb_file_of(const struct sci_jit_code *code, size_t row)
@@ -120,10 +135,18 @@ static void emit_gdb_info(struct sci_jit_buffer *out, const struct sci_jit_code 
                           struct sci_span span)
 {
     static const uint8_t opening[] = {
-        GDB_DWARF_VERSION, 0, /* The version, in two bytes. */
-        0, 0, 0, 0,           /* Where the abbreviations start. */
-        8,                    /* The size of an address. */
-        GDB_UNIT_ENTRY, 0, 0, 0, 0, /* Where its lines start. */
+        GDB_DWARF_VERSION,
+        0, /* The version, in two bytes. */
+        0,
+        0,
+        0,
+        0, /* Where the abbreviations start. */
+        8, /* The size of an address. */
+        GDB_UNIT_ENTRY,
+        0,
+        0,
+        0,
+        0, /* Where its lines start. */
     };
     size_t unit = sci_jit_begin_record(out);
     sci_jit_emit(out, opening, sizeof opening);
@@ -172,16 +195,16 @@ static void emit_gdb_section(struct sci_jit_buffer *out, enum gdb_section index,
 void sci_jit_emit_object(struct sci_jit_buffer *out, const struct sci_jit_range *range)
 {
     struct sci_span span = {atomic_load(&range->start), atomic_load(&range->end)};
-    struct sci_image_header header = {
-        .identity = SCI_JIT_ELF_IDENTITY,
-        .type = SCI_JIT_ELF_EXECUTABLE,
-        .machine = SCI_ELF_MACHINE,
-        .version = 1,
-        .sections_offset = sizeof header,
-        .header_bytes = sizeof header,
-        .section_bytes = sizeof(struct sci_image_section),
-        .section_count = range->code->row_count ? GDB_SECTION_COUNT : GDB_ABBREVIATIONS,
-        .names_section = GDB_STRINGS};
+    struct sci_image_header header = {.identity = SCI_JIT_ELF_IDENTITY,
+                                      .type = SCI_JIT_ELF_EXECUTABLE,
+                                      .machine = SCI_ELF_MACHINE,
+                                      .version = 1,
+                                      .sections_offset = sizeof header,
+                                      .header_bytes = sizeof header,
+                                      .section_bytes = sizeof(struct sci_image_section),
+                                      .section_count = range->code->row_count ? GDB_SECTION_COUNT
+                                                                              : GDB_ABBREVIATIONS,
+                                      .names_section = GDB_STRINGS};
     sci_jit_emit(out, &header, sizeof header);
     struct sci_jit_buffer table = *out;
     out->size_bytes += header.section_count * sizeof(struct sci_image_section);

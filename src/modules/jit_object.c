@@ -141,7 +141,9 @@ static sc_status relocate_jit_section(struct jit_object *object,
     }
     if (!is_whole || !read_jit_section(object, table->link, &symbols))
         return SC_BAD_FORMAT;
-    if (target.flags & SCI_JIT_SECTION_COMPRESSED)
+    if (target.flags & SCI_JIT_SECTION_COMPRESSED ||
+        (object->header.machine != JIT_MACHINE_X86_64 &&
+         object->header.machine != JIT_MACHINE_AARCH64))
         return SC_UNSUPPORTED;
     for (size_t at = 0; at + sizeof relocation <= table->size_bytes; at += sizeof relocation) {
         sci_copy(&relocation, object->original + table->offset + at, sizeof relocation);

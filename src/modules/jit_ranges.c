@@ -81,7 +81,8 @@ static void find_jit_path(struct sci_jit_range *at, uintptr_t start, sci_generat
     for (size_t level = SCI_JIT_LEVELS; level > 0;) {
         struct sci_jit_range *next = atomic_load(&at->next[level - 1]);
         uintptr_t next_start = next ? atomic_load(&next->start) : UINTPTR_MAX;
-        if (next_start < start || (next && next_start == start && atomic_load(&next->until) < until))
+        if (next_start < start ||
+            (next && next_start == start && atomic_load(&next->until) < until))
             at = next;
         else
             path[--level] = at;

@@ -1,0 +1,51 @@
+/* Announces the input as an ELF object, or else as an .eh_frame, and reads back what is accepted.
+ */
+#include "modules/jit.h"
+#include "unwind/eh_frame.h"
+
+#include <sancommon/symbolize.h>
+
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void read_fde(const struct sci_unwind_tables *tables, void *address)
+{
+    struct sci_fde fde;
+    sci_find_fde(tables, (uintptr_t)address, &fde);
+}
+
+static void use_and_withdraw(void *address)
+{
+    sc_place place = {0};
+    sci_find_announced_code((uintptr_t)address, read_fde, address);
+    sc_symbolize(&place, (uintptr_t)address, SC_EXACT_PC, 0);
+    sc_place_release(&place);
+    if (sc_jit_publish(address) != SC_OK || sc_jit_withdraw(address) != SC_OK)
+        abort();
+}
+
+/* An object that was accepted has a whole section table, and some code. */
+static void *first_code_of(const uint8_t *object)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr section = {0};
+    memcpy(&header, object, sizeof header);
+    for (size_t index = 1; ~section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR) || !section.sh_size;
+         index++)
+        memcpy(&section, object + header.e_shoff + index * sizeof section, sizeof section);
+    return (void *)section.sh_addr;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    /* PC-relative pointers lead to the neighbourhood of the input. */
+    sc_jit_code code = {(void *)((uintptr_t)bytes - SC_JIT_MAX_BYTES / 2), SC_JIT_MAX_BYTES,
+                        "fuzzed", .eh_frame = bytes, .eh_frame_bytes = size};
+    if (sc_jit_announce_object(bytes, size) == SC_OK)
+        use_and_withdraw(first_code_of(bytes));
+    else if (sc_jit_announce(&code) == SC_OK)
+        use_and_withdraw((void *)bytes);
+    return 0;
+}
