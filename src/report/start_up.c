@@ -20,6 +20,8 @@ static const char reserved_start_up_names[] =
 /* A program may use these too. */
 static const char common_start_up_names[] =
     "clone clone3 thread_start start_thread start start_c11 call_init do_init_fini ";
+/* These call the user's code. */
+static const char last_start_up_names[] = "start_thread start __libc_start_call_main ";
 static const char libc_file_names[] = "libc.so* libc-2.* libpthread* ld-musl-* ";
 static const char loader_file_names[] = "ld-linux* ld-2.* ";
 
@@ -45,19 +47,38 @@ struct start_up_scan {
     bool is_over; /* The user's code has begun. */
 };
 
-static bool continues_start_up(struct start_up_scan *scan, const char *name, const char *module)
+static size_t unnamed_start_up_limit(const char *module)
 {
     const char *file = module ? sci_base_name(module) : NULL;
-    size_t unnamed_limit = is_listed_name(file, libc_file_names)     ? MAX_UNNAMED_LIBC_FRAMES
-                           : is_listed_name(file, loader_file_names) ? MAX_UNNAMED_LOADER_FRAMES
-                                                                     : 0;
+    if (is_listed_name(file, libc_file_names))
+        return MAX_UNNAMED_LIBC_FRAMES;
+    return is_listed_name(file, loader_file_names) ? MAX_UNNAMED_LOADER_FRAMES : 0;
+}
+
+/* Takes the next frame inwards. Returns true if it and all before it are start-up frames. */
+static bool extends_start_up(struct start_up_scan *scan, const char *name, const char *module)
+{
+    /* These two count whatever called them, such as a stripped _start or another tool's wrapper. */
+    if (is_listed_name(name, "sci_thread_start ")) {
+        scan->is_over = true;
+        return true;
+    }
+    if (is_listed_name(name, "__libc_start_main* "))
+        scan->is_over = false;
+    if (scan->is_over)
+        return false;
+
+    size_t unnamed_limit = unnamed_start_up_limit(module);
     bool is_system = unnamed_limit > 0;
     scan->met_system_module |= is_system;
-    if (!name)
-        return scan->unnamed_count++ < unnamed_limit;
-    /* In a static program there is no system module, and any frame may be libc's. */
-    return is_listed_name(name, reserved_start_up_names) ||
-           (is_listed_name(name, common_start_up_names) && is_system == scan->met_system_module);
+    bool is_certain = is_listed_name(name, reserved_start_up_names);
+    /* A static program has no system module, so there any frame may be libc's. */
+    bool is_likely =
+        name ? is_listed_name(name, common_start_up_names) && is_system == scan->met_system_module
+             : scan->unnamed_count++ < unnamed_limit;
+    scan->is_over = !(is_certain || is_likely) || is_listed_name(name, last_start_up_names);
+    /* One likely frame alone may just be where the walk had to stop. */
+    return is_certain || (is_likely && scan->count > 1);
 }
 
 size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci_stack *stack)
@@ -73,20 +94,8 @@ size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci
             place->frame_count ? place->frames[place->frame_count - 1].raw_function : NULL;
         if (is_listed_name(name, "main "))
             return index + 1;
-        /* These two call the user's code, whatever called them: a stripped _start, or a wrapper. */
-        if (is_listed_name(name, "__libc_start_main* sci_thread_start ")) {
+        if (extends_start_up(&scan, name, place->module))
             end = index;
-            scan.is_over = name[0] != '_';
-            scan.met_system_module = false;
-        }
-        if (scan.is_over || !continues_start_up(&scan, name, place->module)) {
-            scan.is_over = true;
-            continue;
-        }
-        /* One frame with no name, or a common one, may just be where the walk had to stop. */
-        if (scan.count > 1 || is_listed_name(name, reserved_start_up_names))
-            end = index;
-        scan.is_over = is_listed_name(name, "start_thread start __libc_start_call_main ");
     }
     return end;
 }

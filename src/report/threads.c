@@ -50,15 +50,16 @@ static void print_thread_label(struct sci_report *report, sc_thread_id id,
 static void print_thread_text(struct sci_report *report, const sc_thread_info *thread,
                               const sc_thread_info *parent)
 {
+    static const char line_ends[][sizeof " [not started]\n"] = {
+        [SC_THREAD_CREATED] = " [not started]\n", [SC_THREAD_RUNNING] = "\n",
+        [SC_THREAD_FINISHED] = " [finished]\n",   [SC_THREAD_JOINED] = " [joined]\n",
+        [SC_THREAD_DETACHED] = " [detached]\n",
+    };
     sci_out_text(report->out, "Thread ");
     print_thread_label(report, thread->id, thread);
     sci_out_text(report->out, " was created by ");
     print_thread_label(report, thread->parent, parent);
-    if (thread->state == SC_THREAD_CREATED)
-        sci_out_text(report->out, " [not started]");
-    else if (thread->state != SC_THREAD_RUNNING)
-        sci_out_format(report->out, " [%s]", thread_state_words[thread->state]);
-    sci_out_text(report->out, "\n");
+    sci_out_text(report->out, line_ends[thread->state]);
 }
 
 static void print_thread_json(struct sci_out *out, const sc_thread_info *thread,

@@ -4,11 +4,17 @@
 #include <sancommon/thread_wrapper.h>
 #include <sancommon/unwind.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define KEEP_FRAME() __asm__ volatile("")
@@ -113,6 +119,20 @@ static void catch_faults_on_a_guarded_stack()
     sigaction(SIGILL, &action, nullptr);
 }
 
+static void deny_own_system_call(uint32_t number)
+{
+    sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    sock_fprog filter = {std::size(steps), steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        abort();
+}
+
 int main(int, char **arguments)
 {
     const char *name = arguments[1];
@@ -129,6 +149,9 @@ int main(int, char **arguments)
                                   nullptr);
         pthread_join(thread, nullptr);
     }
+    if (strcmp(name, "alone") == 0)
+        for (uint32_t number : {SYS_clone, SYS_clone3, SYS_execve, SYS_execveat})
+            deny_own_system_call(number);
     if (strcmp(name, "delete") == 0)
         unlink(arguments[0]);
     if (strcmp(name, "replace") == 0)

@@ -53,6 +53,9 @@ Test(history, groups_threads_by_stack_in_order_of_their_first)
     sc_registry_finish(&threads, run_thread(worker, 0xa0, NULL));
     join_thread(run_thread(main_thread, 0xb0, "worker"));
     add_thread(main_thread, 0xa0, NULL);
+    sc_thread_id loose = run_thread(worker, 0xa0, NULL);
+    sc_registry_detach(&threads, loose);
+    sc_registry_finish(&threads, loose);
     cr_assert_str_eq(print_history(NULL),
                      "Thread T0/5000000 (main) was created by T-1\n"
                      "    <empty stack>\n\n"
@@ -60,7 +63,8 @@ Test(history, groups_threads_by_stack_in_order_of_their_first)
                      "Thread T3/5000003 (worker) was created by T0/5000000 (main) [joined]\n"
                      "    #0 0xb0  (<unknown module>)\n\n"
                      "Thread T2/5000002 was created by T1/5000001 (worker) [finished]\n"
-                     "Thread T4 was created by T0/5000000 (main) [not started]\n" FRAME(a0));
+                     "Thread T4 was created by T0/5000000 (main) [not started]\n"
+                     "Thread T5/5000005 was created by T1/5000001 (worker) [detached]\n" FRAME(a0));
 }
 
 Test(history, is_empty_for_an_unused_registry)

@@ -76,7 +76,7 @@ Test(real_stacks, end_at_a_global_constructor)
 
 Test(real_stacks, need_no_helper_program)
 {
-    cr_assert_str_eq(functions_in(stack_of("env -i PATH= LD_LIBRARY_PATH=/none " CRASH " here")),
+    cr_assert_str_eq(functions_in(stack_of("env -i PATH= LD_LIBRARY_PATH=/none " CRASH " alone")),
                      "main ");
 }
 
