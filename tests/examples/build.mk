@@ -18,3 +18,9 @@ endif
 $(BUILD)/tests/examples/%.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(RUNTIMES))"'
 tidy/tests/examples/%: FILE_FLAGS := -DRUNTIMES='""'
 test-examples: $(WORKLOADS)
+
+GO ?= go
+PYTHON ?= /usr/bin/python3
+.PHONY: check-examples
+check-examples: examples $(WORKLOADS) ## Run the examples on real programs, beside outside tools
+	GO=$(GO) PYTHON=$(PYTHON) tests/examples/outside_tools.sh $(BUILD) $(PARTS)
