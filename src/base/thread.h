@@ -35,8 +35,8 @@ struct sci_thread_locals {
     bool is_described;
     struct sci_os_thread description;
     /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
-    bool is_using_memo;
-    uint32_t memo_depth;
+    bool has_memo, is_using_memo;
+    uint8_t unwind_count;
     uintptr_t stack_floor, stack_low, stack_top;
     /* Runs in the thread's last round of destructors. */
     void (*finish_in_registry)(void);

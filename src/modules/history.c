@@ -97,14 +97,11 @@ struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *s
     sc_status status = sci_find_record(address, true, &record, spare);
     if (status == SC_NOT_FOUND)
         return (struct sci_sighting){NULL, generation_of_vacancy(address), 0};
-    if (status != SC_OK) {
-        bool is_permanent = spare->module.is_permanent;
-        return (struct sci_sighting){&spare->module,
-                                     is_permanent ? SCI_GENERATION_START : SCI_GENERATION_LOST, 0};
-    }
-    const struct sci_module *module = &record->layout.module;
+    const struct sci_module *module = status == SC_OK ? &record->layout.module : &spare->module;
     if (module->is_permanent)
-        return (struct sci_sighting){module, SCI_GENERATION_START, record->serial};
+        return (struct sci_sighting){module, SCI_GENERATION_NOW, status == SC_OK ? record->serial : 0};
+    if (status != SC_OK)
+        return (struct sci_sighting){module, SCI_GENERATION_LOST, 0};
     sci_generation since = atomic_load(&record->since);
     return (struct sci_sighting){module, since ? since : start_tenancy(record),
                                  record->layout.samples_prove_contents ? record->serial : 0};

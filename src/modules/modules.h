@@ -4,7 +4,7 @@
  * Generations order the changes. A module gets a new one when it is first met in a stack, and again
  * whenever other code has had its addresses in between. A stored stack carries the newest
  * generation among its frames. The module of a frame is then the last one to have taken that
- * address up to that generation. */
+ * address up to that generation. A stack that lies wholly in permanent modules needs none. */
 #ifndef SCI_MODULES_H
 #define SCI_MODULES_H
 
@@ -13,7 +13,7 @@
 typedef uint32_t sci_generation;
 
 #define SCI_GENERATION_NOW UINT32_C(0)   /* In a query: whatever is mapped at the moment. */
-#define SCI_GENERATION_START UINT32_C(1) /* Of the modules that can never be unloaded. */
+#define SCI_GENERATION_START UINT32_C(1) /* Before any module that can be unloaded. */
 #define SCI_GENERATION_LOST UINT32_MAX   /* No record could be kept: only those can be named. */
 
 /* Where unwind data lies. The unwinder reads nothing outside these spans. */

@@ -1,175 +1,138 @@
-/* Walks at speed through return addresses in permanent modules, on the thread's own stack.
+/* Makes a walk cost little more than the frames that changed since the thread's last one.
  *
  * A plain step must load a return address before it can look up the rule that finds the next one.
- * The memo breaks that chain. Once a walk reaches a frame of the last stack, it only checks that
- * each remembered slot still holds the remembered address, with loads that do not wait for each
- * other. Those are the very slots that plain steps would read, so the result is the same. */
+ * The memo breaks that chain. It keeps the stack words on which the last walk depended, from the
+ * outermost frame inwards, and compares them with loads that do not wait for each other. A walk
+ * that reaches a remembered frame, outside of which no word has changed, would go on to read just
+ * those words and list just those frames. So it stops there. */
 #include "unwind/memo.h"
 
-void *_Atomic sci_rule_caches;
+#include "unwind/quick_step.h"
 
-enum { MEMO_SLOTS = 2 * SCI_MEMO_FRAMES, MEMO_PLACES = 512, MEMO_PLACE_SHIFT = 4 };
-
-/* The last stack ends at the last slot, so its outer frames stay where they are from one walk to
- * the next. New frames gather from the first slot on, and are then moved up against the rest. */
-struct sci_unwind_memo {
-    uint16_t places[MEMO_PLACES]; /* By stack pointer: a slot that had it. Only a hint. */
-    uintptr_t pcs[MEMO_SLOTS];
-    struct memo_step {
-        uintptr_t sp;
-        /* Quick if the next slot holds the caller and the step was a quick one, or
-         * SCI_RULE_OUTERMOST, or else unknown. */
-        sci_rule rule;
-    } steps[MEMO_SLOTS];
+struct memo_step {
+    uintptr_t sp, fp;
+    sci_rule rule;        /* Unknown unless the step from here was quick, or this is the last. */
+    uint16_t check_count; /* The checks that vouch for the frames outside this one. */
+    bool needs_fp;        /* They also depend on `fp`. */
 };
 
-SCI_COLD bool sci_map_memo(struct sci_thread *thread)
-{
-    thread->unwind_memo = sci_map(sizeof *thread->unwind_memo);
-    return thread->unwind_memo != NULL;
-}
+struct memo_check {
+    uintptr_t value;
+    uint32_t depth_bytes; /* Of the word, below the top of the stack. */
+    uint32_t slot;        /* The innermost that needs only the checks before this one. */
+};
 
-SCI_INLINE uint16_t *memo_place(struct sci_unwind_memo *memo, uintptr_t sp)
-{
-    return &memo->places[(sp >> MEMO_PLACE_SHIFT) % MEMO_PLACES];
-}
+/* The last stack ends at the last slot, so its outer frames stay where they are. */
+struct sci_unwind_memo {
+    size_t check_count;
+    uintptr_t pcs[SCI_MEMO_FRAMES];
+    struct memo_check checks[2 * SCI_MEMO_FRAMES];
+    uintptr_t new_pcs[SCI_MEMO_FRAMES];
+    struct memo_step steps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
+    struct memo_step new_steps[SCI_MEMO_FRAMES];
+};
 
-SCI_INLINE bool may_step_quickly(const struct sci_walk *walk)
+SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
 {
-    return !walk->is_exact && sci_span_holds(walk->stack.trusted, walk->frame.sp);
-}
-
-/* Returns false, with nothing changed, unless the rule is quick and stays on the trusted stack. */
-SCI_INLINE bool step_quickly(struct sci_frame *frame, sci_rule rule, struct sci_span trusted)
-{
-    uintptr_t cfa = sci_rule_cfa(rule, frame->sp, frame->fp);
-    uintptr_t return_slot = sci_rule_return_slot(rule, cfa);
-    uintptr_t fp_slot = sci_rule_fp_slot(rule, return_slot);
-    if (SCI_UNLIKELY(!(rule & SCI_RULE_IS_QUICK) || cfa <= frame->sp || cfa >= trusted.end ||
-                     fp_slot < frame->sp || cfa % SCI_WORD_BYTES != 0))
+    struct sci_unwind_memo *memo = thread->unwind_memo ? thread->unwind_memo : sci_map(sizeof *memo);
+    if (!memo)
         return false;
-    uintptr_t saved_fp = sci_peek(fp_slot);
-    frame->fp = fp_slot == return_slot ? frame->fp : saved_fp;
-    frame->pc = sci_cpu_strip_signature(sci_peek(return_slot));
-    frame->sp = cfa;
-    return true;
+    memo->check_count = 0;
+    memo->checks[0].slot = SCI_MEMO_FRAMES;
+    memo->steps[SCI_MEMO_FRAMES].sp = UINTPTR_MAX;
+    thread->unwind_memo = memo;
+    return thread->locals.has_memo = true;
 }
 
-/* Takes one step by the quickest means. Returns false if the frame was not real. */
-SCI_INLINE bool step_somehow(struct sci_walk *walk, size_t index)
+/* Returns the innermost slot outside of which nothing has changed. */
+SCI_INLINE size_t find_unchanged_slot(const struct sci_unwind_memo *memo, uintptr_t top)
 {
-    if (walk->caches && may_step_quickly(walk)) {
-        walk->lowest_sp = SCI_MIN(walk->lowest_sp, walk->frame.sp);
-        sci_rule rule = sci_cached_rule(&walk->caches->by_address, walk->frame.pc);
-        if (step_quickly(&walk->frame, rule, walk->stack.trusted))
-            return true;
+    const struct memo_check *check = memo->checks, *end = check + memo->check_count;
+    while (check != end && sci_peek(top - check->depth_bytes) == check->value)
+        check++;
+    return check->slot;
+}
+
+/* Adds `count` new frames inside `slot`, and returns the innermost's slot. Those outside the
+ * outermost step that was not quick get checks, so that a later walk can stop at them. */
+SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, size_t count,
+                                  uintptr_t top)
+{
+    size_t check_count = memo->steps[slot].check_count;
+    uintptr_t cfa = memo->steps[slot].sp;
+    bool needs_fp = memo->steps[slot].needs_fp;
+    for (; count > 0 && memo->new_steps[count - 1].rule & SCI_RULE_IS_QUICK; count--, slot--) {
+        const struct memo_step *step = &memo->new_steps[count - 1];
+        uintptr_t return_slot = sci_rule_return_slot(step->rule, cfa);
+        uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
+        bool saves_fp = fp_slot != return_slot;
+        memo->checks[check_count++] =
+            (struct memo_check){sci_peek(return_slot), (uint32_t)(top - return_slot), (uint32_t)slot};
+        /* Written in any case, since a branch here would often be mispredicted. */
+        memo->checks[check_count] =
+            (struct memo_check){sci_peek(fp_slot), (uint32_t)(top - fp_slot), (uint32_t)slot};
+        check_count += saves_fp & needs_fp;
+        needs_fp = ((step->rule & SCI_RULE_FROM_FP) != 0) | (needs_fp & !saves_fp);
+        cfa = step->sp;
+        memo->steps[slot - 1] =
+            (struct memo_step){cfa, step->fp, step->rule, (uint16_t)check_count, needs_fp};
+        memo->pcs[slot - 1] = memo->new_pcs[count - 1];
     }
-    return sci_walk_step(walk, index);
-}
-
-void sci_walk_skip(struct sci_walk *walk, size_t count)
-{
-    for (; count > 0 && !walk->has_ended; count--)
-        step_somehow(walk, SC_CAPTURE_MAX_FRAMES);
-    walk->generation = SCI_GENERATION_START;
-}
-
-size_t sci_walk_plainly(struct sci_walk *walk, uintptr_t *pcs, size_t count, size_t capacity)
-{
-    while (count < capacity && !walk->has_ended) {
-        uintptr_t pc = walk->frame.pc;
-        if (step_somehow(walk, count))
-            pcs[count++] = pc;
-    }
-    return count;
-}
-
-/* Takes the remembered steps from `slot` for as long as they hold, but not from `last` on. Returns
- * the slot of the frame that it stops at. */
-SCI_INLINE size_t replay_steps(const struct sci_unwind_memo *memo, size_t slot, size_t last,
-                               struct sci_frame *frame)
-{
-    uintptr_t fp = frame->fp;
-    for (; slot < last; slot++) {
-        sci_rule rule = memo->steps[slot].rule;
-        uintptr_t cfa = memo->steps[slot + 1].sp, return_slot = sci_rule_return_slot(rule, cfa);
-        if (!(rule & SCI_RULE_IS_QUICK) || sci_rule_cfa(rule, memo->steps[slot].sp, fp) != cfa ||
-            sci_cpu_strip_signature(sci_peek(return_slot)) != memo->pcs[slot + 1])
-            break;
-        uintptr_t fp_slot = sci_rule_fp_slot(rule, return_slot), saved_fp = sci_peek(fp_slot);
-        fp = fp_slot == return_slot ? fp : saved_fp;
-    }
-    *frame = (struct sci_frame){memo->pcs[slot], memo->steps[slot].sp, fp};
+    memo->check_count = check_count;
+    memo->checks[check_count].slot = (uint32_t)slot;
+    while (count > 0)
+        memo->pcs[--slot] = memo->new_pcs[--count];
     return slot;
 }
 
-/* Moves the `count` new frames up against the `kept` outer ones. */
-SCI_INLINE struct sci_frame_list settle_memo(struct sci_thread *thread, size_t count, size_t kept)
+/* Gathers new frames for as long as the steps are quick. Returns true if it came to the remembered
+ * frame in *slot, which only moves outwards. If not, it stopped at walk->frame. */
+SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *memo, size_t *slot,
+                               size_t *count, size_t limit)
 {
-    struct sci_unwind_memo *memo = thread->unwind_memo;
-    size_t first = MEMO_SLOTS - kept - count;
-    for (size_t i = 0; i < count; i++) {
-        memo->pcs[first + i] = memo->pcs[i];
-        memo->steps[first + i] = memo->steps[i];
-        *memo_place(memo, memo->steps[i].sp) = (uint16_t)(first + i);
-    }
-    thread->locals.memo_depth = (uint32_t)(count + kept);
-    return (struct sci_frame_list){&memo->pcs[first], count + kept};
-}
-
-/* Gathers frames for as long as the steps are quick. Returns how many outer frames of the last
- * stack complete this one, or 0 if it stopped at walk->frame. */
-SCI_INLINE size_t gather_quickly(struct sci_walk *walk, size_t *gathered, size_t limit)
-{
-    struct sci_unwind_memo *memo = walk->thread->unwind_memo;
     struct sci_rule_cache *cache = &walk->caches->by_address;
     struct sci_span trusted = walk->stack.trusted;
     struct sci_frame frame = walk->frame;
-    size_t count = *gathered, first = MEMO_SLOTS - walk->thread->locals.memo_depth;
     walk->lowest_sp = SCI_MIN(walk->lowest_sp, frame.sp);
-    while (count < limit) {
-        size_t slot = *memo_place(memo, frame.sp);
-        if (memo->pcs[slot] == frame.pc && memo->steps[slot].sp == frame.sp && slot >= first) {
-            size_t last = SCI_MIN(slot + (limit - count), MEMO_SLOTS) - 1;
-            size_t end = replay_steps(memo, slot, last, &frame);
-            if (memo->steps[end].rule == SCI_RULE_OUTERMOST) {
-                *gathered = count;
-                return MEMO_SLOTS - slot;
-            }
-            for (; slot < end; slot++, count++) {
-                memo->pcs[count] = memo->pcs[slot];
-                memo->steps[count] = memo->steps[slot];
-            }
-        }
+    for (; *count < limit; ++*count) {
+        while (memo->steps[*slot].sp < frame.sp)
+            ++*slot;
+        const struct memo_step *old = &memo->steps[*slot];
+        if (old->sp == frame.sp && memo->pcs[*slot] == frame.pc &&
+            (!old->needs_fp | (old->fp == frame.fp)) && *count <= *slot)
+            return true;
         sci_rule rule = sci_cached_rule(cache, frame.pc);
-        memo->pcs[count] = frame.pc;
-        memo->steps[count] = (struct memo_step){frame.sp, rule};
-        if (!step_quickly(&frame, rule, trusted)) {
-            walk->has_ended = rule == SCI_RULE_OUTERMOST;
-            count += walk->has_ended;
-            break;
+        memo->new_pcs[*count] = frame.pc;
+        memo->new_steps[*count] = (struct memo_step){frame.sp, frame.fp, rule, 0, false};
+        if (SCI_UNLIKELY(rule == SCI_RULE_OUTERMOST)) {
+            *slot = SCI_MEMO_FRAMES - 1;
+            memo->pcs[*slot] = frame.pc;
+            memo->steps[*slot] = memo->new_steps[*count];
+            return true;
         }
-        count++;
+        if (!sci_step_quickly(&frame, rule, trusted))
+            break;
     }
     walk->frame = frame;
-    *gathered = count;
-    return 0;
+    return false;
 }
 
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit)
 {
     struct sci_unwind_memo *memo = walk->thread->unwind_memo;
-    size_t count = 0, kept = 0;
+    size_t count = 0, slot = find_unchanged_slot(memo, walk->stack.trusted.end);
     while (count < limit && !walk->has_ended) {
-        if (SCI_LIKELY(may_step_quickly(walk))) {
-            kept = gather_quickly(walk, &count, limit);
-            walk->has_ended |= kept > 0;
-            if (SCI_LIKELY(walk->has_ended || count == limit))
-                break;
+        if (SCI_LIKELY(sci_may_step_quickly(walk) &&
+                       gather_quickly(walk, memo, &slot, &count, limit))) {
+            walk->has_ended = true;
+            slot = remember_frames(memo, slot, count, walk->stack.trusted.end);
+            return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot};
         }
-        memo->pcs[count] = walk->frame.pc;
-        memo->steps[count] = (struct memo_step){walk->frame.sp, SCI_RULE_UNKNOWN};
-        count += sci_walk_step(walk, count);
+        if (count < limit) {
+            memo->new_pcs[count] = walk->frame.pc;
+            memo->new_steps[count].rule = SCI_RULE_UNKNOWN;
+            count += sci_walk_step(walk, count);
+        }
     }
-    return settle_memo(walk->thread, count, kept);
+    return (struct sci_frame_list){memo->new_pcs, count};
 }

@@ -6,8 +6,7 @@
 #include "unwind/frame_checks.h"
 #include "unwind/walk.h"
 
-/* One more than a capture keeps, which shows whether it was cut. */
-enum { SCI_MEMO_FRAMES = SC_CAPTURE_MAX_FRAMES + 1 };
+enum { SCI_MEMO_FRAMES = 384 };
 
 extern SCI_HIDDEN void *_Atomic sci_rule_caches;
 
@@ -17,7 +16,7 @@ SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext)
 {
     walk->has_ended = walk->has_exact = false;
     walk->lowest_sp = UINTPTR_MAX;
-    walk->generation = SCI_GENERATION_START;
+    walk->generation = SCI_GENERATION_NOW;
     walk->seen.module = NULL;
     walk->thread = sci_thread_self();
     walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
@@ -44,11 +43,12 @@ struct sci_frame_list {
     size_t count;
 };
 
-/* Lists the same frames, at most `limit` <= SCI_MEMO_FRAMES of them, in the thread's memo, which
- * must have been taken. The walk can go on only if the list is full and it has not ended. */
+/* Lists the same frames in the thread's memo, which must have been taken. It gives up after
+ * `limit` <= SCI_MEMO_FRAMES new frames, and the walk can then go on. It may list more. */
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit);
 
-bool sci_map_memo(struct sci_thread *thread);
+/* Maps a memo, or empties the one that an earlier thread left. */
+bool sci_prepare_memo(struct sci_thread *thread);
 
 /* Fails in a handler that interrupts a walk, and when memory runs out. */
 static inline bool sci_take_memo(const struct sci_walk *walk)
@@ -58,7 +58,7 @@ static inline bool sci_take_memo(const struct sci_walk *walk)
         return false;
     thread->locals.is_using_memo = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (SCI_UNLIKELY(!thread->unwind_memo) && !sci_map_memo(thread))
+    if (SCI_UNLIKELY(!thread->locals.has_memo) && !sci_prepare_memo(thread))
         return thread->locals.is_using_memo = false;
     return true;
 }

@@ -4,6 +4,9 @@
  * A handler may interrupt this and run it too. Each store leaves a true, if smaller, span. */
 #include "unwind/frame_checks.h"
 
+/* The memo keeps depths in 32 bits. */
+enum { MAX_TRUSTED_STACK_BYTES = INT32_MAX };
+
 static SCI_COLD void find_stack_limits(struct sci_thread_locals *locals)
 {
     struct sci_os_thread thread;
@@ -14,7 +17,8 @@ static SCI_COLD void find_stack_limits(struct sci_thread_locals *locals)
     atomic_signal_fence(memory_order_seq_cst);
     locals->stack_top = top;
     atomic_signal_fence(memory_order_seq_cst);
-    locals->stack_floor = sci_align_up(SCI_MAX(thread.stack_low, SCI_PAGE_BYTES), SCI_WORD_BYTES);
+    uintptr_t floor = SCI_MAX(thread.stack_low, top - SCI_MIN(top, MAX_TRUSTED_STACK_BYTES));
+    locals->stack_floor = sci_align_up(SCI_MAX(floor, SCI_PAGE_BYTES), SCI_WORD_BYTES);
 }
 
 static SCI_COLD void probe_stack_pages(struct sci_thread_locals *locals, uintptr_t sp)

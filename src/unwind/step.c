@@ -18,7 +18,8 @@ void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_rea
     if (!sci_find_announced_code)
         return;
     sci_generation generation = sci_find_announced_code(address, read, context);
-    walk->generation = SCI_MAX(walk->generation, generation);
+    /* Never 0: code that is announced here later must not lend this frame its name. */
+    walk->generation = SCI_MAX(walk->generation, SCI_MAX(generation, SCI_GENERATION_START));
 }
 
 static sci_rule find_module_rule(struct sci_walk *walk, const struct sci_module *module)

@@ -2,14 +2,19 @@
 #include "base/bytes.h"
 #include "unwind/memo.h"
 
+enum { LOOK_AHEAD_PERIOD = 32 };
+
 SCI_INLINE size_t list_frames(const void *ucontext, uintptr_t *pcs, size_t capacity)
 {
     struct sci_walk walk;
     sci_walk_start(&walk, ucontext);
     size_t count = 0;
     if (SCI_LIKELY(capacity > 0 && sci_take_memo(&walk))) {
-        struct sci_frame_list list = sci_walk_with_memo(&walk, SCI_MIN(capacity, SCI_MEMO_FRAMES));
-        count = list.count;
+        /* The memo holds only whole stacks, so now and then a walk goes past a small capacity. */
+        bool looks_ahead = ++walk.thread->locals.unwind_count % LOOK_AHEAD_PERIOD == 0;
+        struct sci_frame_list list = sci_walk_with_memo(
+            &walk, looks_ahead ? SCI_MEMO_FRAMES : SCI_MIN(capacity, SCI_MEMO_FRAMES));
+        count = SCI_MIN(list.count, capacity);
         sci_copy(pcs, list.pcs, count * sizeof *pcs);
         sci_return_memo(&walk);
     }
