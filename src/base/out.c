@@ -83,17 +83,19 @@ sc_status sci_out_end(struct sci_out *out)
     return out->status;
 }
 
+/* Most pieces are a few bytes, for which a loop is several times as fast as a block copy. */
 void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size)
 {
-    while (size > 0) {
-        if (out->used == sizeof out->bytes)
+    size_t used = out->used;
+    for (size_t i = 0; i < size; i++) {
+        if (SCI_UNLIKELY(used == sizeof out->bytes)) {
+            out->used = used;
             sci_out_flush(out);
-        size_t part = SCI_MIN(size, sizeof out->bytes - out->used);
-        sci_copy(out->bytes + out->used, bytes, part);
-        out->used += part;
-        bytes += part;
-        size -= part;
+            used = out->used;
+        }
+        out->bytes[used++] = bytes[i];
     }
+    out->used = used;
 }
 
 void sci_out_text(struct sci_out *out, const char *text)

@@ -1,2 +1,3 @@
-# Only the lifecycle, the queries and sc_registry_self are hot.
-$(patsubst %,$(BUILD)/src/thread_registry/%.o,amend destroy fork freeze keys reap): FILE_FLAGS := -Os
+# These run far less often than the steps of the lifecycle and the queries.
+$(patsubst %,$(BUILD)/src/thread_registry/%.o,amend change destroy fork freeze keys owner reap) \
+    $(BUILD)/src/thread_wrapper/create.o: FILE_FLAGS := -Os

@@ -1,8 +1,6 @@
-/* The frame around every change: the lock, the freeze, the retention limit and the callbacks.
+/* The frame around every change: the lock, the freeze and the callbacks.
  * Every user of a registry links this file, so it also plugs the registry into the base. */
 #include "thread_registry/change.h"
-
-#include "thread_registry/commit.h"
 
 /* How soon a delayed change notices that the freezer has died. */
 enum { FREEZER_POLL_US = 100000 };
@@ -101,8 +99,7 @@ SCI_COLD bool sci_change_try_begin(struct sci_thread_change *change, struct sci_
 sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_registry *state,
                                sc_thread_id id)
 {
-    struct sci_thread_record *record =
-        state ? sci_registry_record(state, sci_thread_slot(id)) : NULL;
+    struct sci_thread_record *record = sci_registry_record_of(state, id);
     if (!record)
         return SC_UNKNOWN_THREAD;
     sc_status status = sci_change_begin(change, state);
@@ -131,53 +128,7 @@ void sci_change_commit(struct sci_thread_change *change, sc_thread_event event)
     sci_registry_commit(change->state, change->record, &change->entry);
 }
 
-void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
-{
-    sci_change_note(change, record, SC_ON_FINISH);
-    sci_registry_commit_finish(change->state, record);
-    sci_change_drop_oldest(change);
-}
-
-void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link)
-{
-    struct sci_thread_record *record = *link;
-    sci_change_note(change, record, SC_ON_RELEASE);
-    sci_commit_step(change->state, record, record->entry.info.state, SCI_THREAD_VACANT, 0);
-    SCI_KEEP_ORDER_FOR_FORK();
-    *link = record->next;
-    if (change->state->settings.on_event)
-        return;
-    SCI_KEEP_ORDER_FOR_FORK();
-    record->next = change->state->spare;
-    SCI_KEEP_ORDER_FOR_FORK();
-    change->state->spare = record;
-}
-
-/* The record that goes next was last used long ago. */
-static void prefetch_thread_record(const struct sci_thread_record *record)
-{
-    for (size_t offset = 0; offset < sizeof *record; offset += SCI_CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)record + offset, 1);
-}
-
-/* A record whose owner still runs destructors stays past the limit, until a later thread ends. */
-void sci_change_drop_oldest(struct sci_thread_change *change)
-{
-    struct sci_registry *state = change->state;
-    struct sci_thread_record **link = &state->oldest_ended;
-    size_t event_limit = change->event_count + SCI_MAX_DROPS_PER_FINISH;
-    for (uint64_t newer = state->tallies[SCI_ENDED_TALLY];
-         newer > state->settings.max_ended && change->event_count < event_limit; newer--) {
-        struct sci_thread_record *record = *link;
-        if (record->entry.owner && !sci_record_owner_is_gone(record))
-            link = &record->next;
-        else
-            sci_change_release(change, link); /* Never the tail: at least one is kept. */
-        prefetch_thread_record(*link);
-    }
-}
-
-SCI_NOINLINE static void run_thread_callbacks(const struct sci_thread_change *change)
+static void run_thread_callbacks(const struct sci_thread_change *change)
 {
     struct sci_registry *state = change->state;
     const sc_registry *settings = &state->settings;

@@ -64,12 +64,6 @@ void sci_change_note_for_callback(struct sci_thread_change *change,
                                   struct sci_thread_record *record, sc_thread_event event);
 /* Commits the copy that is being edited, and notes the event. */
 void sci_change_commit(struct sci_thread_change *change, sc_thread_event event);
-/* Drops the ended records that are past the retention limit. */
-void sci_change_drop_oldest(struct sci_thread_change *change);
-/* Finishes a thread that has not ended. */
-void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
-/* Vacates the record that `link` points to, and unlinks it. */
-void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
 
 static inline void sci_change_prepare(struct sci_thread_change *change, struct sci_registry *state)
 {
@@ -124,6 +118,13 @@ void sci_registry_leave(struct sci_registry *state);
 sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
                          const struct sci_thread_launch *launch);
 
+/* retention.c */
+
+/* Finishes a thread that has not ended, and drops what is then past the limit. */
+void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
+/* Vacates the record that `link` points to, and unlinks it. */
+void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
+
 /* amend.c */
 
 void sci_copy_thread_name(char out[SC_THREAD_NAME_BYTES], const char *name);
@@ -146,8 +147,9 @@ void sci_change_take_key(struct sci_thread_change *change, enum sci_thread_key k
 sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key key,
                            uint64_t value, enum sci_key_claim claim);
 
-/* self.c */
+/* owner.c */
 
+sc_thread_id sci_registry_find_or_adopt(sc_registry *registry);
 /* Commits the copy that is being edited, as running and owned by the calling thread. */
 void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self);
 /* Starts the selected record as the calling thread, which has just been created or met. */

@@ -19,7 +19,8 @@ SCI_INLINE bool try_quick_begin(struct sci_thread_change *change, struct sci_reg
     return true;
 }
 
-SCI_INLINE sc_status end_lifecycle_change(struct sci_thread_change *change, sc_status status)
+SCI_NOINLINE static sc_status end_lifecycle_change(struct sci_thread_change *change,
+                                                   sc_status status)
 {
     if (change->event_count || change->lock != SCI_LOCK_TAKEN)
         return sci_change_end(change, status);
@@ -29,8 +30,8 @@ SCI_INLINE sc_status end_lifecycle_change(struct sci_thread_change *change, sc_s
     return status;
 }
 
-SCI_INLINE sc_status begin_lifecycle_change(struct sci_thread_change *change, sc_registry *registry,
-                                            sc_thread_id id)
+SCI_NOINLINE static sc_status begin_lifecycle_change(struct sci_thread_change *change,
+                                                     sc_registry *registry, sc_thread_id id)
 {
     struct sci_registry *state = sci_registry_state(registry);
     if (SCI_LIKELY(try_quick_begin(change, state))) {

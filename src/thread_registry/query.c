@@ -6,15 +6,10 @@ int64_t sc_thread_number(sc_thread_id id)
     return (int64_t)(id >> SCI_THREAD_SLOT_BITS) - 1;
 }
 
-static struct sci_thread_record *record_named_by(struct sci_registry *state, sc_thread_id id)
-{
-    return state ? sci_registry_record(state, sci_thread_slot(id)) : NULL;
-}
-
 sc_status sc_registry_get(sc_registry *registry, sc_thread_id id, sc_thread_info *info)
 {
     struct sci_registry *state = sci_registry_view(registry);
-    struct sci_thread_record *record = record_named_by(state, id);
+    struct sci_thread_record *record = sci_registry_record_of(state, id);
     if (!record)
         return SC_UNKNOWN_THREAD;
     struct sci_thread_entry entry;
@@ -23,19 +18,6 @@ sc_status sc_registry_get(sc_registry *registry, sc_thread_id id, sc_thread_info
     if (status == SC_OK && info)
         *info = entry.info;
     return status;
-}
-
-void *sc_registry_payload(sc_registry *registry, sc_thread_id id)
-{
-    struct sci_registry *state = sci_registry_state(registry);
-    struct sci_thread_record *record = record_named_by(state, id);
-    if (!record)
-        return NULL;
-    struct sci_thread_entry head;
-    sci_registry_read(state, record, &head, SCI_OS_ID_WORD + 1);
-    if (sci_thread_id_status(&head.info, id) != SC_OK)
-        return NULL;
-    return sci_registry_payload(state, record);
 }
 
 sc_thread_id sc_registry_find_os_id(sc_registry *registry, uint64_t os_id)

@@ -146,6 +146,13 @@ static inline struct sci_thread_record *sci_registry_record(struct sci_registry 
     return (void *)(chunk + slot % SCI_RECORDS_PER_CHUNK * state->record_bytes);
 }
 
+/* Returns the record in the slot that `id` names, whichever thread has it. `state` may be NULL. */
+static inline struct sci_thread_record *sci_registry_record_of(struct sci_registry *state,
+                                                               sc_thread_id id)
+{
+    return state ? sci_registry_record(state, sci_thread_slot(id)) : NULL;
+}
+
 static inline void *sci_registry_payload(struct sci_registry *state,
                                          struct sci_thread_record *record)
 {
