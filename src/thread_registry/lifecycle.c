@@ -151,7 +151,8 @@ sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
     if ((status = sci_record_joinability(record)) != SC_OK)
         return sci_change_end(&change, status);
     if (!sci_thread_has_ended(&record->entry.info)) {
-        if (!sci_record_owner_is_gone(record))
+        bool is_exiting = record->entry.owner && sci_os_thread_is_exiting(record->entry.info.os_id);
+        if (!is_exiting && !sci_record_owner_is_gone(record))
             return sci_change_end(&change, SC_NOT_FINISHED);
         sci_change_finish(&change, record);
     }

@@ -7,6 +7,7 @@
 #include <sancommon/unwind.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -156,14 +157,24 @@ double in_child(double (*measure)())
     return figure;
 }
 
-double print_median(const char *what, double (*measure)(), size_t count = SAMPLES)
+struct Row {
+    const char *what;
+    double (*measure)();
+};
+
+/* The rows take turns, so that a slow spell of the machine falls on all of them. */
+template <size_t count> std::array<double, count> print_medians(const Row (&rows)[count])
 {
-    double samples[SAMPLES];
-    for (size_t i = 0; i < count; i++)
-        samples[i] = in_child(measure);
-    double figure = median(samples, count);
-    std::printf("  %-58s %9.2f\n", what, figure);
-    return figure;
+    double samples[count][SAMPLES];
+    std::array<double, count> medians;
+    for (size_t turn = 0; turn < SAMPLES; turn++)
+        for (size_t row = 0; row < count; row++)
+            samples[row][turn] = in_child(rows[row].measure);
+    for (size_t row = 0; row < count; row++) {
+        medians[row] = median(samples[row], SAMPLES);
+        std::printf("  %-58s %9.2f\n", rows[row].what, medians[row]);
+    }
+    return medians;
 }
 
 template <class Registry> double lifecycle_ns()
@@ -233,23 +244,27 @@ template <bool with_payload> double self_ns()
 int main()
 {
     std::puts("Thread registry");
-    print_median("sc_registry_self, ns", self_ns<false>);
-    print_median("sc_registry_self and sc_registry_payload, ns", self_ns<true>);
-    [[maybe_unused]] double ours = print_median("add, start, finish, join, ns", lifecycle_ns<Ours>);
-#ifdef WITH_LLVM
-    double llvm = print_median("  LLVM", lifecycle_ns<Llvm<>>);
-    print_median("  LLVM, reusing all but 16,384 records", lifecycle_ns<Llvm<16384>>);
-    print_at_least("lifecycle, times as fast as LLVM", llvm / ours, 2);
-    print_median("LLVM after a million threads, resident MB", resident_mb<Llvm<>>, 1);
-#endif
-    print_at_most("after a million threads, resident MB", in_child(resident_mb<Ours>), 8);
-
-    double history = print_median("history of 10,000 threads, ms", history_ms<Ours, 10000>);
+    print_medians({{"sc_registry_self, ns", self_ns<false>},
+                   {"sc_registry_self and sc_registry_payload, ns", self_ns<true>}});
+    const Row lifecycle = {"add, start, finish, join, ns", lifecycle_ns<Ours>};
+    const Row history = {"history of 10,000 threads, ms", history_ms<Ours, 10000>};
+    const Row longer = {"history of 100,000 threads, ms", history_ms<Ours, 100000>};
 #ifdef WITH_LLVM
     __ubsan::InitAsStandalone();
-    double llvm_history = print_median("  LLVM", history_ms<Llvm<>, 10000>, 3);
-    print_at_least("history, times as fast as LLVM", llvm_history / history, 50);
+    auto ns =
+        print_medians({lifecycle,
+                       {"  LLVM", lifecycle_ns<Llvm<>>},
+                       {"  LLVM, reusing all but 16,384 records", lifecycle_ns<Llvm<16384>>}});
+    print_at_least("lifecycle, times as fast as LLVM", ns[1] / ns[0], 2);
+    auto ms = print_medians({history, longer, {"LLVM's of 10,000, ms", history_ms<Llvm<>, 10000>}});
+    print_at_least("history, times as fast as LLVM", ms[2] / ms[0], 50);
+#else
+    print_medians({lifecycle});
+    auto ms = print_medians({history, longer});
 #endif
-    double longer = print_median("history of 100,000 threads, ms", history_ms<Ours, 100000>);
-    print_at_most("100,000 threads over 10,000", longer / history, 15);
+    print_at_most("100,000 threads over 10,000", ms[1] / ms[0], 15);
+    print_at_most("resident after a million threads, MB", in_child(resident_mb<Ours>), 8);
+#ifdef WITH_LLVM
+    std::printf("  %-58s %9.2f\n", "  LLVM", in_child(resident_mb<Llvm<>>));
+#endif
 }

@@ -6,6 +6,8 @@
 
 #include <sancommon/mutex.h>
 
+#include <sched.h>
+
 TestSuite(thread_exit, .timeout = 120);
 
 enum { DESTRUCTOR_ROUNDS = 4, MARK = 0x5a };
@@ -135,6 +137,19 @@ Test(thread_exit, finds_dead_a_thread_that_was_adopted_in_a_destructor)
     sc_thread_id successor = add_running(ending_os_id);
     cr_assert_eq(info_of(id).state, SC_THREAD_FINISHED);
     cr_assert_eq(sc_registry_find_os_id(&threads, ending_os_id), successor);
+}
+
+Test(thread_exit, joins_such_a_thread_as_soon_as_the_real_join_returns)
+{
+    threads.payload_bytes = 1;
+    pthread_key_create(&key, adopt_in_second_round);
+    for (unsigned i = 0; i < 300; i++) {
+        pthread_t thread = create_plain(set_key, NULL);
+        while (pthread_tryjoin_np(thread, NULL) != 0)
+            sched_yield();
+        assert_ok(sc_registry_join(&threads, ending_id));
+    }
+    assert_status(sc_registry_join(&threads, sc_registry_self(&threads)), SC_NOT_FINISHED);
 }
 
 Test(thread_exit, bounds_the_threads_that_die_unnoticed)

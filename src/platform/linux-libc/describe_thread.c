@@ -21,8 +21,8 @@
 enum { UNLIMITED_MAIN_STACK_BYTES = 128 << 20 };
 
 #ifdef __GLIBC__
-/* The descriptor is longer than this on every target, and its fields come before this point. */
-enum { DESCRIPTOR_SEARCH_WORDS = 224, MOST_BYTES_ABOVE_DESCRIPTOR = 64 << 10 };
+/* The search ends after the fields and before the descriptor does. Static TLS may lie above it. */
+enum { DESCRIPTOR_SEARCH_WORDS = 224, MOST_BYTES_ABOVE_DESCRIPTOR = 16 << 20 };
 
 static bool find_created_stack(struct sci_os_thread *thread)
 {

@@ -42,4 +42,7 @@ struct sci_timespec {
     intptr_t seconds, nanoseconds;
 };
 
+/* Returns a numeric field of a stat file in /proc, counting from 1, or 0 if it cannot be read. */
+uint64_t sci_read_stat_field(const char *path, unsigned wanted);
+
 #endif

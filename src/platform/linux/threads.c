@@ -31,27 +31,10 @@ uint64_t sci_os_thread_birth(void)
     return 0;
 }
 #else
-/* The start time is field 22 of the stat file. Field 2, the name, ends at the last ')'. */
 uint64_t sci_os_thread_birth(void)
 {
-    char text[512];
-    size_t size = 0;
-    sci_fd fd;
-    if (sci_os_open("/proc/thread-self/stat", &fd) != SC_OK)
-        return 0;
-    sci_os_read(fd, 0, text, sizeof text, &size);
-    sci_os_close(fd);
-    size_t at = size;
-    while (at > 0 && text[at - 1] != ')')
-        at--;
-    uint64_t ticks = 0;
-    for (unsigned field = 2; at < size && field <= 22; at++) {
-        if (text[at] == ' ')
-            field++;
-        else if (field == 22)
-            ticks = ticks * 10 + (uint64_t)(text[at] - '0');
-    }
-    return ticks;
+    enum { STAT_START_TIME_FIELD = 22 };
+    return sci_read_stat_field("/proc/thread-self/stat", STAT_START_TIME_FIELD);
 }
 #endif
 

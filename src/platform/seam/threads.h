@@ -14,4 +14,8 @@ struct sci_os_thread {
 /* Describes the calling thread. */
 void sci_os_describe_thread(struct sci_os_thread *thread);
 
+/* True if a thread has run its last instruction, though it is not yet gone. A join can return in
+ * between. It may be slow, and false if the port cannot tell. */
+bool sci_os_thread_is_exiting(sci_os_id id);
+
 #endif
