@@ -20,33 +20,21 @@ static const char gdb_section_names[] =
 
 enum { GDB_DWARF_VERSION = 2, GDB_UNIT_ENTRY = 1, GDB_FUNCTION_ENTRY = 2 };
 
-static const uint8_t gdb_abbreviations[] = {
-    GDB_UNIT_ENTRY,
-    0x11,
-    1, /* DW_TAG_compile_unit, with children */
-    0x10,
-    0x06, /* DW_AT_stmt_list, DW_FORM_data4 */
-    0x03,
-    0x08, /* DW_AT_name, DW_FORM_string */
-    0x11,
-    0x01, /* DW_AT_low_pc, DW_FORM_addr */
-    0x12,
-    0x01, /* DW_AT_high_pc, DW_FORM_addr */
-    0,
-    0, /* The end of the attributes. */
-    GDB_FUNCTION_ENTRY,
-    0x2e,
-    0, /* DW_TAG_subprogram, with no children */
-    0x03,
-    0x08,
-    0x11,
-    0x01,
-    0x12,
-    0x01, /* A name and addresses, as above. */
-    0,
-    0,
-    0,
-};
+enum { GDB_TAG_UNIT = 0x11, GDB_TAG_FUNCTION = 0x2e };
+enum { GDB_AT_NAME = 0x03, GDB_AT_LINES = 0x10, GDB_AT_LOW_PC = 0x11, GDB_AT_HIGH_PC = 0x12 };
+enum { GDB_FORM_ADDRESS = 0x01, GDB_FORM_DATA4 = 0x06, GDB_FORM_STRING = 0x08 };
+
+/* The attributes that emit_gdb_attributes writes, and the end of the list. */
+#define GDB_NAME_AND_SPAN                                                          \
+    GDB_AT_NAME, GDB_FORM_STRING, GDB_AT_LOW_PC, GDB_FORM_ADDRESS, GDB_AT_HIGH_PC, \
+        GDB_FORM_ADDRESS, 0, 0
+
+/* Each has its number, its tag, whether it has children, and its attributes. */
+static const struct {
+    uint8_t unit[13], function[11], end;
+} gdb_abbreviations = {
+    .unit = {GDB_UNIT_ENTRY, GDB_TAG_UNIT, true, GDB_AT_LINES, GDB_FORM_DATA4, GDB_NAME_AND_SPAN},
+    .function = {GDB_FUNCTION_ENTRY, GDB_TAG_FUNCTION, false, GDB_NAME_AND_SPAN}};
 
 /* The DW_LNS and DW_LNE opcodes. */
 enum gdb_line_opcode {
@@ -60,14 +48,11 @@ enum gdb_line_opcode {
     GDB_LINE_SET_ADDRESS = 2
 };
 
-static const uint8_t gdb_line_parameters[] = {
-    1,  /* The least length of an instruction. */
-    1,  /* Every row is a statement. */
-    0,  /* The line base, and */
-    1,  /* the line range, of special opcodes. None is used. */
-    10, /* The first special opcode. The counts of operands of those before it follow. */
-    0,  1, 1, 1, 1, 0, 0, 0, 1, 0, /* No directories. */
-};
+/* No special opcode is used, and no directory is listed. */
+static const struct {
+    uint8_t least_instruction_bytes, rows_are_statements, line_base, line_range, first_special;
+    uint8_t operand_counts[9], end_of_directories;
+} gdb_line_parameters = {1, true, 0, 1, 10, {0, 1, 1, 1, 1, 0, 0, 0, 1}, 0};
 
 static const char *gdb_file_of(const struct sci_jit_code *code, size_t row)
 {
@@ -95,7 +80,7 @@ static void emit_gdb_lines(struct sci_jit_buffer *out, const struct sci_jit_code
     size_t unit = sci_jit_begin_record(out);
     sci_jit_emit_number(out, GDB_DWARF_VERSION, 2);
     size_t header = sci_jit_begin_record(out);
-    sci_jit_emit(out, gdb_line_parameters, sizeof gdb_line_parameters);
+    sci_jit_emit(out, &gdb_line_parameters, sizeof gdb_line_parameters);
     for (size_t index = 0; index < code->row_count; index++) {
         if (gdb_row_starts_file(code, index)) {
             sci_jit_emit_string(out, gdb_file_of(code, index));
@@ -134,22 +119,11 @@ static void emit_gdb_attributes(struct sci_jit_buffer *out, const char *name, st
 static void emit_gdb_info(struct sci_jit_buffer *out, const struct sci_jit_code *code,
                           struct sci_span span)
 {
-    static const uint8_t opening[] = {
-        GDB_DWARF_VERSION,
-        0, /* The version, in two bytes. */
-        0,
-        0,
-        0,
-        0, /* Where the abbreviations start. */
-        8, /* The size of an address. */
-        GDB_UNIT_ENTRY,
-        0,
-        0,
-        0,
-        0, /* Where its lines start. */
-    };
+    static const struct {
+        uint8_t version[2], abbreviations_offset[4], address_bytes, entry, lines_offset[4];
+    } opening = {.version = {GDB_DWARF_VERSION}, .address_bytes = 8, .entry = GDB_UNIT_ENTRY};
     size_t unit = sci_jit_begin_record(out);
-    sci_jit_emit(out, opening, sizeof opening);
+    sci_jit_emit(out, &opening, sizeof opening);
     emit_gdb_attributes(out, gdb_file_of(code, 0), span);
     sci_jit_emit_number(out, GDB_FUNCTION_ENTRY, 1);
     emit_gdb_attributes(out, sci_jit_name(code), span);
@@ -184,7 +158,7 @@ static void emit_gdb_section(struct sci_jit_buffer *out, enum gdb_section index,
         sci_jit_emit(out, gdb_section_names, sizeof gdb_section_names);
         sci_jit_emit_string(out, sci_jit_name(code));
     } else if (index == GDB_ABBREVIATIONS) {
-        sci_jit_emit(out, gdb_abbreviations, sizeof gdb_abbreviations);
+        sci_jit_emit(out, &gdb_abbreviations, sizeof gdb_abbreviations);
     } else if (index == GDB_INFO) {
         emit_gdb_info(out, code, span);
     } else {

@@ -24,10 +24,10 @@ Test(history, each_stack_names_the_code_that_had_the_address)
         cr_assert_str_eq(name_of_frame(stacks[i], 0), names[i]);
 }
 
-Test(history, code_that_is_not_announced_borrows_no_name)
+static void assert_only_announced_code_is_named(char *code)
 {
-    char *code = generate(1);
     sc_stack_id before = capture_through(code);
+    cr_assert_neq(before, SC_STACK_NONE);
     assert_ok(announce(code, "announced"));
     sc_stack_id during = capture_through(code);
     cr_assert_str_empty(name_of_frame(before, 0));
@@ -36,6 +36,22 @@ Test(history, code_that_is_not_announced_borrows_no_name)
     cr_assert_str_empty(name_of_frame(before, 0));
     cr_assert_str_eq(name_of_frame(during, 0), "announced");
     cr_assert_str_empty(name_of_frame(after, 0));
+}
+
+Test(history, code_that_is_not_announced_borrows_no_name)
+{
+    assert_only_announced_code_is_named(generate(1));
+}
+
+Test(history, code_in_a_buffer_of_the_program_borrows_no_name)
+{
+    enum { LARGEST_PAGE_BYTES = 64 << 10 };
+    static char buffer[2 * LARGEST_PAGE_BYTES];
+    char *code = buffer + -(uintptr_t)buffer % LARGEST_PAGE_BYTES;
+    cr_assert_eq(mprotect(code, LARGEST_PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+    memcpy(code, machine_code, sizeof machine_code);
+    __builtin___clear_cache(code, code + sizeof machine_code);
+    assert_only_announced_code_is_named(code);
 }
 
 Test(history, other_code_coming_and_going_does_not_split_a_stack)

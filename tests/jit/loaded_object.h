@@ -9,10 +9,6 @@
 
 enum { PLACE_BYTES = 256 };
 
-/* These point into an array of bytes. */
-typedef Elf64_Shdr section_header __attribute__((may_alias));
-typedef Elf64_Rela relocation __attribute__((may_alias));
-
 struct object {
     union {
         char bytes[1 << 15];
@@ -22,9 +18,11 @@ struct object {
     char *first, *second;
 };
 
-static inline section_header *section_named(struct object *object, const char *name)
+/* Not inlined: gcc 12 would take the bytes that fread wrote for uninitialized. */
+__attribute__((noinline, unused)) static Elf64_Shdr *section_named(struct object *object,
+                                                                   const char *name)
 {
-    section_header *sections = (section_header *)(object->bytes + object->header.e_shoff);
+    Elf64_Shdr *sections = (Elf64_Shdr *)(object->bytes + object->header.e_shoff);
     const char *names = object->bytes + sections[object->header.e_shstrndx].sh_offset;
     size_t index = 0;
     while (index < object->header.e_shnum && strcmp(names + sections[index].sh_name, name) != 0)
@@ -36,7 +34,7 @@ static inline section_header *section_named(struct object *object, const char *n
 
 static inline void place_section(struct object *object, const char *name, char *code)
 {
-    section_header *section = section_named(object, name);
+    Elf64_Shdr *section = section_named(object, name);
     section->sh_addr = (uintptr_t)code;
     memcpy(code, object->bytes + section->sh_offset, section->sh_size);
     __builtin___clear_cache(code, code + section->sh_size);

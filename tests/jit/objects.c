@@ -76,9 +76,9 @@ Test(objects, are_announced_whole_or_not_at_all)
     cr_assert_str_eq(name_now(object.second), "in_the_way");
 }
 
-static relocation *first_relocation(struct object *object)
+static Elf64_Rela *first_relocation(struct object *object)
 {
-    return (relocation *)(object->bytes + section_named(object, ".rela.eh_frame")->sh_offset);
+    return (Elf64_Rela *)(object->bytes + section_named(object, ".rela.eh_frame")->sh_offset);
 }
 
 #define assert_refused(change, status)                   \
@@ -119,7 +119,7 @@ Test(objects, with_random_damage_are_refused_or_can_be_withdrawn)
             object.bytes[random_below(&seed, (uint32_t)object.size_bytes)] =
                 (char)random_next(&seed);
         /* Damage may move the code, but one function stays put, to withdraw the object by. */
-        section_header *kept = section_named(&whole, ".text.compiled_first");
+        Elf64_Shdr *kept = section_named(&whole, ".text.compiled_first");
         memcpy(object.bytes + ((char *)kept - whole.bytes), kept, sizeof *kept);
         object.header = whole.header;
         sc_status status = announce_object(&object);

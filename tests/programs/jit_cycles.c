@@ -13,7 +13,7 @@
 #include <stdio.h>
 
 enum { THREADS = 4, ROUNDS = 4, CYCLES = 1000000, SLOTS = 256 };
-/* The threads' stacks, and a few records more or fewer in flight. */
+/* For code that is first run late, and a few more records in flight. */
 enum { SLACK_BYTES = 256 << 10 };
 
 static pthread_barrier_t between_rounds;
@@ -46,6 +46,7 @@ static void *run_cycles(void *unused)
         for (unsigned cycle = 0; cycle < CYCLES / ROUNDS / THREADS; cycle++)
             run_cycle(code + (size_t)(cycle % SLOTS) * SLOT_BYTES, cycle);
         pthread_barrier_wait(&between_rounds);
+        pthread_barrier_wait(&between_rounds); /* Until memory has been measured. */
     }
     return unused;
 }
@@ -61,6 +62,7 @@ int main(void)
         pthread_barrier_wait(&between_rounds);
         mapped[round] = sc_mapped_bytes();
         resident[round] = resident_bytes();
+        pthread_barrier_wait(&between_rounds);
     }
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
