@@ -27,7 +27,8 @@ static inline uint32_t sci_bucket_key_at(const struct sci_address_bucket *bucket
 }
 
 /* Sets an empty key, or clears that same key. */
-static inline void sci_bucket_toggle_key(struct sci_address_bucket *bucket, size_t index, uint64_t key)
+static inline void sci_bucket_toggle_key(struct sci_address_bucket *bucket, size_t index,
+                                         uint64_t key)
 {
     bucket->keys[index / SCI_KEYS_PER_WORD] ^= key << index % SCI_KEYS_PER_WORD * 16;
 }

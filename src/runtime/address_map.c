@@ -39,7 +39,8 @@ SCI_INLINE bool lock_shard(struct shard_hold *hold, struct sci_address_shard *sh
     hold->shard = shard;
     hold->thread = sci_thread_self();
     bool nested = hold->thread && hold->thread->locals.address_map_depth++;
-    hold->result = sci_lock_acquire_within(&shard->lock, nested ? ADDRESS_NESTED_WAIT_MS : SCI_FOREVER);
+    hold->result =
+        sci_lock_acquire_within(&shard->lock, nested ? ADDRESS_NESTED_WAIT_MS : SCI_FOREVER);
     if (SCI_LIKELY(hold->result == SCI_LOCK_TAKEN))
         return true;
     if (hold->result == SCI_LOCK_ORPHANED) {

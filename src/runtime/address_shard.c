@@ -1,4 +1,5 @@
-/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that waste none of it. */
+/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that waste none of it.
+ */
 #include "runtime/address_shard.h"
 
 #include "runtime/address_bucket.h"
@@ -67,7 +68,8 @@ static SCI_NOINLINE void close_table_hole(struct sci_bucket_table *table, struct
 static SCI_COLD sc_status grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool)
 {
     struct sci_bucket_table *old = shard->table;
-    size_t size = sci_pool_round_up(sizeof *old + (old ? old->capacity + 2 : 8) * sizeof *old->entries);
+    size_t size =
+        sci_pool_round_up(sizeof *old + (old ? old->capacity + 2 : 8) * sizeof *old->entries);
     sc_status status;
     struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, &status);
     if (!fresh)
@@ -85,7 +87,8 @@ static SCI_COLD sc_status grow_bucket_table(struct sci_address_shard *shard, sc_
 }
 
 /* Gives `entry` a bucket with room for one more record. */
-static SCI_NOINLINE sc_status grow_bucket(struct bucket_entry *entry, sc_pool *pool, size_t record_bytes)
+static SCI_NOINLINE sc_status grow_bucket(struct bucket_entry *entry, sc_pool *pool,
+                                          size_t record_bytes)
 {
     struct sci_address_bucket *old = entry->number ? entry->bucket : NULL;
     size_t fixed_bytes = sizeof *old + (SCI_KEYS_PER_WORD - 1) * sizeof(uint16_t);
@@ -101,7 +104,8 @@ static SCI_NOINLINE sc_status grow_bucket(struct bucket_entry *entry, sc_pool *p
     if (old) {
         fresh->count = old->count;
         sci_copy(fresh->keys, old->keys, old->key_words * sizeof *old->keys);
-        sci_copy(sci_bucket_record(fresh, 0), sci_bucket_record(old, 0), old->capacity * record_bytes);
+        sci_copy(sci_bucket_record(fresh, 0), sci_bucket_record(old, 0),
+                 old->capacity * record_bytes);
     }
     SCI_KEEP_ORDER_FOR_FORK();
     entry->bucket = fresh;
@@ -153,7 +157,8 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
 sc_status sci_shard_find(struct sci_address_shard *shard, sc_pool *removal_pool, uintptr_t address,
                          void *record)
 {
-    struct bucket_entry *entry = shard->table ? probe_entries(shard->table, bucket_number(address)) : NULL;
+    struct bucket_entry *entry =
+        shard->table ? probe_entries(shard->table, bucket_number(address)) : NULL;
     if (!entry || !entry->number)
         return SC_NOT_FOUND;
     struct sci_address_bucket *bucket = entry->bucket;
@@ -180,7 +185,8 @@ SCI_COLD sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_ar
             size_t key = sci_bucket_key_at(entry.bucket, index), size = entry.bucket->record_bytes;
             if (key == SCI_NO_KEY)
                 continue;
-            uint64_t *copy = sci_array_add(words, sizeof *copy, 1 + (size + sizeof *copy - 1) / sizeof *copy);
+            uint64_t *copy =
+                sci_array_add(words, sizeof *copy, 1 + (size + sizeof *copy - 1) / sizeof *copy);
             if (!copy)
                 return SC_NO_MEMORY;
             copy[0] = ((entry.number - 1) << SCI_BUCKET_ADDRESS_BITS) + key - 1;

@@ -6,18 +6,26 @@ $(WORKLOADS): $(BUILD)/%: %.c
 
 # A runtime that was built with a sanitizer cannot be preloaded, so those builds test a plain one.
 ifeq ($(findstring -fsanitize,$(CFLAGS)),)
-RUNTIMES := $(BUILD)/examples
+PRELOADABLE := $(BUILD)
 test-examples: examples
 else
-RUNTIMES := $(BUILD)/plain/examples
-test-examples: plain-examples
-.PHONY: plain-examples
-plain-examples:
-	@$(MAKE) -s examples BUILD=$(BUILD)/plain CFLAGS='-O2 -g'
+PRELOADABLE := $(BUILD)/plain
+$(PRELOADABLE)/libsancommon.a: FORCE
+	@$(MAKE) -s all BUILD=$(@D) CFLAGS='-O2 -g'
 endif
-$(BUILD)/tests/examples/%.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(RUNTIMES))"'
-tidy/tests/examples/%: FILE_FLAGS := -DRUNTIMES='""'
-test-examples: $(WORKLOADS)
+$(BUILD)/tests/examples/preload.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(PRELOADABLE))/examples"'
+tidy/tests/examples/preload.c: FILE_FLAGS := -DRUNTIMES='""'
+
+# The tutorial's blocks of C, from 0: the hooks, and then each step.
+$(BUILD)/tests/examples/tutorial_%.c: docs/tutorial.md
+	@mkdir -p $(@D)
+	awk '/^```$$/ { copy = 0 } copy; /^```c$$/ { copy = blocks++ == $* }' $< > $@
+
+$(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_0.c \
+    $(BUILD)/tests/examples/tutorial_%.c $(PRELOADABLE)/libsancommon.a
+	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
+
+test-examples: $(WORKLOADS) $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)
 
 GO ?= go
 PYTHON ?= /usr/bin/python3

@@ -111,6 +111,7 @@ int main(int count, char **arguments)
     if (strcmp(mode, "vfork") == 0)
         borrow_memory();
     EXPECT(write(STDOUT_FILENO, "done\n", 5) == 5 && chdir("/") == 0);
-    close(STDERR_FILENO);
+    if (strcmp(arguments[count - 1], "keep_stderr") != 0)
+        close(STDERR_FILENO);
     return 3;
 }
