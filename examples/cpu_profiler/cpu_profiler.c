@@ -118,6 +118,9 @@ static void start_afresh_in_child(void)
 
 __attribute__((destructor)) static void report(void)
 {
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&reported))
+        return;
     /* The report is no part of the program's profile. */
     signal(SAMPLE_SIGNAL, SIG_IGN);
     sc_report_begin();

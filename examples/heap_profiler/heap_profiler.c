@@ -202,6 +202,9 @@ static void print_leaks(sc_writer *out)
 static void report(void *unused)
 {
     (void)unused;
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&reported))
+        return;
     sc_report_begin();
     sc_writer *out = sc_log_writer(&output);
     sc_status status = sc_address_map_for_each(&blocks, count_live_block, NULL);

@@ -5,7 +5,7 @@
 
 TestSuite(tutorial, .timeout = 120);
 
-/* With `keep_stderr` the program leaves stderr open, which only step 3 can do without. */
+/* The program closes stderr unless it is given `keep_stderr`. Only step 3 outlasts that. */
 static const char *track(unsigned step, const char *options, const char *arguments)
 {
     struct outcome run =
@@ -35,6 +35,6 @@ Test(tutorial, step_3_groups_blocks_and_takes_options)
 {
     assert_contains(track(3, "", "leak"), "21000 bytes leaked from:");
     const char *report = track(3, "top=1", "leak");
-    assert_contains(report, marked_line("heap_workload", "main's leak"));
-    assert_lacks(report, "21000");
+    cr_assert_eq(count_of(report, "bytes leaked from:"), 1);
+    assert_contains(report, marked_line("heap_workload", "thread's leak"));
 }
