@@ -24,3 +24,9 @@ uint64_t sci_hash_lanes_portably(const uintptr_t *pcs, size_t count)
         sum += stir_lane(lanes[i], multipliers[i]);
     return sum;
 }
+
+sci_lane_hasher *sci_choose_lane_hasher(void)
+{
+    sci_lane_hasher *vector_hasher = sci_cpu_lane_hasher();
+    return vector_hasher ? vector_hasher : sci_hash_lanes_portably;
+}

@@ -5,6 +5,7 @@
 #include "stackdepot/store.h"
 
 uint64_t sci_hash_lanes_portably(const uintptr_t *pcs, size_t count);
+sci_lane_hasher *sci_choose_lane_hasher(void);
 
 SCI_INLINE uint64_t sci_depot_mix(uint64_t value)
 {

@@ -69,8 +69,7 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     if (!store)
         return NULL;
 
-    sci_lane_hasher *vector_hasher = sci_cpu_lane_hasher();
-    store->hash_lanes = vector_hasher ? vector_hasher : sci_hash_lanes_portably;
+    store->hash_lanes = sci_choose_lane_hasher();
     store->record_bytes =
         (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
     store->chunk_limit = (uint32_t)chunk_limit;
