@@ -32,7 +32,10 @@ typedef struct sc_depot {
 } sc_depot;
 
 /* An initializer for C++17, which has no designated ones. */
-#define SC_DEPOT(max_bytes, payload_bytes) {(max_bytes), (payload_bytes), NULL, 0, 0}
+#define SC_DEPOT(max_bytes, payload_bytes)       \
+    {                                            \
+        (max_bytes), (payload_bytes), NULL, 0, 0 \
+    }
 
 typedef struct sc_depot_stats {
     size_t stack_count;

@@ -16,9 +16,10 @@ static struct list_walk start_walk(struct sci_depot_store *store, uint32_t hash)
 {
     uint32_t mask = sci_depot_bucket_mask(store);
     uint32_t step = mask & -mask;
-    for (uint32_t bucket = hash & mask; bucket >> 31; bucket -= step) {
+    for (uint32_t bucket = hash & mask; bucket & SCI_HASH_TOP_BIT; bucket -= step) {
         /* Acquire: pairs with the store in point_hint_at. */
-        sci_depot_ref ref = atomic_load_explicit(sci_depot_hint(store, bucket), memory_order_acquire);
+        sci_depot_ref ref =
+            atomic_load_explicit(sci_depot_hint(store, bucket), memory_order_acquire);
         struct sci_depot_record *record = ref ? sci_depot_record_at(store, ref) : NULL;
         if (record && record->hash < hash)
             return (struct list_walk){store, mask, &record->next, record->hash & mask};
@@ -38,23 +39,6 @@ static void point_hint_at(struct list_walk *walk, sci_depot_ref ref, uint32_t ha
      * a hint. If it replaces a better hint, a later walk mends that. */
     if (atomic_load_explicit(hint, memory_order_relaxed) != ref)
         atomic_store_explicit(hint, ref, memory_order_release);
-}
-
-static bool record_is_for(struct sci_depot_store *store, sci_depot_ref ref,
-                          const struct sci_depot_key *key)
-{
-    uintptr_t *words = sci_depot_words(store, ref);
-    struct sci_depot_record *record = sci_depot_record_at(store, ref);
-    /* Relaxed: the link was acquired, and only the issued bit has changed since. */
-    uint32_t shape = atomic_load_explicit(&record->shape, memory_order_relaxed);
-    if (!sci_depot_record_holds(store, words, record, shape | SCI_SHAPE_ISSUED, key))
-        return false;
-    size_t depth = shape & SCI_SHAPE_DEPTH;
-    for (size_t frame = 0; (shape & SCI_SHAPE_EXACT_SET) && frame < depth; frame += 32)
-        if (sci_depot_exact_set(words, shape)[frame / 32] !=
-            sci_depot_exact_bits(key->exact, frame, depth))
-            return false;
-    return true;
 }
 
 /* Makes a linked record's id valid. Its own thread may never get this far, so any finder does. */
@@ -81,7 +65,7 @@ static sci_depot_ref walk_to_stack(struct list_walk *walk, const struct sci_depo
         if (record->hash > key->hash)
             break;
         point_hint_at(walk, *next, record->hash);
-        if (record->hash == key->hash && record_is_for(walk->store, *next, key))
+        if (record->hash == key->hash && sci_depot_record_holds(walk->store, *next, key))
             return *next;
         walk->link = &record->next;
     }

@@ -1,17 +1,14 @@
-/* Writes records and blocks into chunks, reusing the blocks and words that the caches know.
+/* Writes into chunks, reusing the blocks and words that the caches know.
  * A cache that forgets, or loses a race, costs a duplicate and nothing else. */
 #include "stackdepot/match.h"
 
-/* A node's frames, then a record's generation. */
-enum { NODE_VALUES = SCI_NODE_FRAMES + 1 };
-
-/* A node on its way into a chunk. */
-struct node_draft {
-    uintptr_t values[NODE_VALUES];
-    sci_word_index indexes[NODE_VALUES];
-    uint32_t missing;     /* One bit for each value that needs a new word. */
-    uint32_t set_bytes;   /* Room after the generation's word, which is then never shared. */
-    bool is_record;
+/* Something that is about to be written in a chunk. */
+struct chunk_item {
+    /* A node has frames, for which it may need new words. */
+    const uintptr_t *pcs;
+    size_t frame_count;
+    uint32_t front_bytes; /* 0 for a record, which goes at the back. */
+    bool is_word_aligned;
 };
 
 static _Atomic uint32_t *word_cache_entry(struct sci_depot_chunk *chunk, uintptr_t value)
@@ -19,88 +16,93 @@ static _Atomic uint32_t *word_cache_entry(struct sci_depot_chunk *chunk, uintptr
     return &chunk->word_cache[sci_hash_index(value, chunk->word_cache_bits)];
 }
 
-/* Fills in the indexes of the values that `chunk` has, and returns how many it lacks. */
-static uint32_t look_up_words(struct sci_depot_chunk *chunk, struct node_draft *draft)
+/* Returns the index of a word that holds `value`, or else of one that does not. */
+static sci_word_index look_up_word(struct sci_depot_chunk *chunk, uintptr_t value)
 {
-    const uintptr_t *words = (const uintptr_t *)chunk;
-    uint32_t missing_count = 0;
-    draft->missing = 0;
-    for (unsigned i = 0; i < NODE_VALUES; i++) {
-        uintptr_t value = draft->values[i];
-        /* Acquire: pairs with the store in add_words. */
-        uint32_t pair =
-            value ? atomic_load_explicit(word_cache_entry(chunk, value), memory_order_acquire) : 0;
-        sci_word_index index = (sci_word_index)(words[pair & 0xffff] == value ? pair : pair >> 16);
-        draft->indexes[i] = index;
-        if (words[index] != value || (i == SCI_NODE_FRAMES && draft->set_bytes)) {
-            draft->missing |= 1u << i;
-            missing_count++;
-        }
-    }
-    return missing_count;
+    /* Acquire: pairs with the store in add_word. */
+    uint32_t pair = atomic_load_explicit(word_cache_entry(chunk, value), memory_order_acquire);
+    return (sci_word_index)(((uintptr_t *)chunk)[pair & UINT16_MAX] == value ? pair : pair >> 16);
 }
 
-static void add_words(struct sci_depot_chunk *chunk, struct node_draft *draft, uint32_t index)
+static void add_word(struct sci_depot_chunk *chunk, sci_word_index index, uintptr_t value)
 {
-    for (uint32_t left = draft->missing; left; left &= left - 1, index++) {
-        unsigned i = (unsigned)__builtin_ctz(left);
-        ((uintptr_t *)chunk)[index] = draft->values[i];
-        draft->indexes[i] = (sci_word_index)index;
-        /* The load acquires the older word, which the store releases again with the new one. */
-        _Atomic uint32_t *entry = word_cache_entry(chunk, draft->values[i]);
-        uint32_t older = atomic_load_explicit(entry, memory_order_acquire);
-        atomic_store_explicit(entry, older << 16 | index, memory_order_release);
-    }
+    ((uintptr_t *)chunk)[index] = value;
+    /* The load acquires the older word, which the store releases again with the new one. */
+    _Atomic uint32_t *entry = word_cache_entry(chunk, value);
+    uint32_t older = atomic_load_explicit(entry, memory_order_acquire);
+    atomic_store_explicit(entry, older << 16 | index, memory_order_release);
 }
 
-/* Takes room in `chunk` for a node and its words. Returns the node's offset in bytes, or 0. */
-static uint32_t place_in_chunk(struct sci_depot_store *store, struct sci_depot_chunk *chunk,
-                               struct node_draft *draft)
+/* Offsets in a chunk, in bytes. `item` is 0 if there was no room. */
+struct chunk_room {
+    uint32_t words, item;
+};
+
+static struct chunk_room claim_room(struct sci_depot_store *store, struct sci_depot_chunk *chunk,
+                                    const struct chunk_item *item, uint32_t word_count)
 {
-    uint32_t word_bytes = look_up_words(chunk, draft) * (uint32_t)sizeof(uintptr_t);
-    uint32_t words_start, words_end, back, claimed;
     /* Relaxed: this only divides the chunk. What is written there is published by other means. */
     uint32_t used = atomic_load_explicit(&chunk->used, memory_order_relaxed);
-    do {
-        words_start = (used & SCI_REF_OFFSET_MASK) * SCI_REF_UNIT_BYTES;
-        if (word_bytes)
-            words_start = (uint32_t)sci_align_up(words_start, sizeof(uintptr_t));
-        words_end = words_start + word_bytes + draft->set_bytes;
-        uint32_t front = words_end + (draft->is_record ? 0 : sizeof(struct sci_depot_node));
-        uint32_t record_count = (used >> SCI_REF_OFFSET_BITS) + draft->is_record;
-        back = record_count * store->record_bytes;
+    for (;;) {
+        uint32_t words = (used & SCI_REF_OFFSET_MASK) * SCI_REF_UNIT_BYTES;
+        if (word_count > 0 || item->is_word_aligned)
+            words = (uint32_t)sci_align_up(words, sizeof(uintptr_t));
+        uint32_t words_end = words + word_count * (uint32_t)sizeof(uintptr_t);
+        uint32_t front = words_end + item->front_bytes;
+        uint32_t record_count = (used >> SCI_REF_OFFSET_BITS) + (item->front_bytes == 0);
+        uint32_t back = record_count * store->record_bytes;
         if (front + back >= chunk->size_bytes)
-            return 0;
-        claimed = record_count << SCI_REF_OFFSET_BITS | front / SCI_REF_UNIT_BYTES;
-    } while (!atomic_compare_exchange_weak_explicit(&chunk->used, &used, claimed,
-                                                    memory_order_relaxed, memory_order_relaxed));
-    add_words(chunk, draft, words_start / sizeof(uintptr_t));
-    return draft->is_record ? chunk->size_bytes - back : words_end;
+            return (struct chunk_room){0};
+        uint32_t claimed = record_count << SCI_REF_OFFSET_BITS | front / SCI_REF_UNIT_BYTES;
+        if (atomic_compare_exchange_weak_explicit(&chunk->used, &used, claimed,
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return (struct chunk_room){words,
+                                       item->front_bytes ? words_end : chunk->size_bytes - back};
+    }
 }
 
-/* Writes a node of `count` frames into the newest chunk, adding chunks as needed. */
-static sci_depot_ref write_node(sc_depot *depot, struct node_draft *draft, const uintptr_t *pcs,
-                                size_t count, sci_depot_ref outer)
+/* Takes room in the chunk numbered `number`, and writes the item's frames. Returns 0 if it is full.
+ */
+static sci_depot_ref place_in_chunk(struct sci_depot_store *store, uint32_t number,
+                                    const struct chunk_item *item)
+{
+    sci_depot_ref ref = number << SCI_REF_OFFSET_BITS;
+    uintptr_t *words = sci_depot_words(store, ref);
+    struct sci_depot_chunk *chunk = (struct sci_depot_chunk *)words;
+    sci_word_index indexes[SCI_NODE_FRAMES];
+    uint32_t missing_count = 0;
+    for (size_t i = 0; i < item->frame_count; i++) {
+        indexes[i] = look_up_word(chunk, item->pcs[i]);
+        missing_count += words[indexes[i]] != item->pcs[i];
+    }
+    struct chunk_room room = claim_room(store, chunk, item, missing_count);
+    if (!room.item)
+        return 0;
+    ref |= room.item / SCI_REF_UNIT_BYTES;
+    sci_word_index fresh = (sci_word_index)(room.words / sizeof(uintptr_t));
+    for (size_t i = 0; i < item->frame_count; i++) {
+        if (words[indexes[i]] != item->pcs[i])
+            add_word(chunk, indexes[i] = fresh++, item->pcs[i]);
+        sci_depot_node_in(words, ref)->frames[i] = indexes[i];
+    }
+    return ref;
+}
+
+static uint32_t count_chunks(struct sci_depot_store *store)
+{
+    /* Acquire: pairs with the exchange in sci_depot_add_chunk. */
+    return atomic_load_explicit(&store->chunk_count, memory_order_acquire);
+}
+
+/* Places an item in the newest chunk, adding chunks as needed. Returns 0 if it cannot. */
+static sci_depot_ref place_item(sc_depot *depot, struct chunk_item item)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    for (size_t i = 0; i < SCI_NODE_FRAMES; i++)
-        draft->values[i] = i < count ? pcs[i] : 0;
     for (;;) {
-        /* Acquire: pairs with the exchange in sci_depot_add_chunk. */
-        uint32_t chunk_count = atomic_load_explicit(&store->chunk_count, memory_order_acquire);
-        sci_depot_ref ref = (chunk_count - 1) << SCI_REF_OFFSET_BITS;
-        uintptr_t *words = chunk_count ? sci_depot_words(store, ref) : NULL;
-        uint32_t offset = words ? place_in_chunk(store, (struct sci_depot_chunk *)words, draft) : 0;
-        if (offset) {
-            ref |= offset / SCI_REF_UNIT_BYTES;
-            struct sci_depot_node *node = sci_depot_node_in(words, ref);
-            for (size_t i = 0; i < SCI_NODE_FRAMES; i++)
-                node->frames[i] = draft->indexes[i];
-            node->outer = outer;
+        uint32_t chunk_count = count_chunks(store);
+        sci_depot_ref ref = chunk_count ? place_in_chunk(store, chunk_count - 1, &item) : 0;
+        if (ref || !sci_depot_add_chunk(depot, chunk_count))
             return ref;
-        }
-        if (!sci_depot_add_chunk(depot, chunk_count))
-            return 0;
     }
 }
 
@@ -108,7 +110,7 @@ static sci_depot_ref write_node(sc_depot *depot, struct node_draft *draft, const
 static sci_depot_link *block_cache_pair(struct sci_depot_store *store, const uintptr_t *pcs,
                                         const uintptr_t *end)
 {
-    uint64_t hash = sci_depot_mix(store->hash_lanes(pcs, (size_t)(end - pcs)));
+    uint64_t hash = sci_depot_mix(sci_depot_hash_frames(store, pcs, (size_t)(end - pcs)));
     return store->block_cache[hash >> (64 - store->block_cache_bits)];
 }
 
@@ -122,20 +124,6 @@ static void remember_block(sci_depot_link *pair, sci_depot_ref block)
     atomic_store_explicit(&pair[0], block, memory_order_release);
 }
 
-static bool chain_is_for(struct sci_depot_store *store, sci_depot_ref block, const uintptr_t *pcs,
-                         const uintptr_t *end)
-{
-    while (block && pcs != end) {
-        uintptr_t *words = sci_depot_words(store, block);
-        const struct sci_depot_node *node = sci_depot_node_in(words, block);
-        if (!sci_depot_node_holds(words, node, pcs))
-            return false;
-        block = node->outer;
-        pcs += SCI_NODE_FRAMES;
-    }
-    return !block && pcs == end;
-}
-
 static sci_depot_ref find_chain(struct sci_depot_store *store, const uintptr_t *pcs,
                                 const uintptr_t *end)
 {
@@ -143,7 +131,7 @@ static sci_depot_ref find_chain(struct sci_depot_store *store, const uintptr_t *
     for (size_t way = 0; way < 2; way++) {
         /* Acquire: pairs with the stores in remember_block. */
         sci_depot_ref block = atomic_load_explicit(&pair[way], memory_order_acquire);
-        if (chain_is_for(store, block, pcs, end)) {
+        if (sci_depot_chain_holds(store, block, pcs, end)) {
             remember_block(pair, block);
             return block;
         }
@@ -159,42 +147,81 @@ static sci_depot_ref write_chain(sc_depot *depot, const uintptr_t *pcs, const ui
     const uintptr_t *stored = pcs;
     while (stored != end && !(chain = find_chain(store, stored, end)))
         stored += SCI_NODE_FRAMES;
-    struct node_draft draft = {.is_record = false};
     while (stored != pcs) {
         stored -= SCI_NODE_FRAMES;
-        chain = write_node(depot, &draft, stored, SCI_NODE_FRAMES, chain);
-        if (!chain)
+        sci_depot_ref block =
+            place_item(depot, (struct chunk_item){.pcs = stored,
+                                                  .frame_count = SCI_NODE_FRAMES,
+                                                  .front_bytes = sizeof(struct sci_depot_node)});
+        if (!block)
             return 0;
-        remember_block(block_cache_pair(store, stored, end), chain);
+        sci_depot_node_in(sci_depot_words(store, block), block)->outer = chain;
+        remember_block(block_cache_pair(store, stored, end), block);
+        chain = block;
     }
     return chain;
 }
 
-sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key)
+static sci_depot_ref write_marks(sc_depot *depot, const struct sci_depot_key *key,
+                                 sci_depot_ref chain)
 {
-    size_t depth = key->shape & SCI_SHAPE_DEPTH;
-    sci_depot_ref chain = 0;
-    if (depth > SCI_NODE_FRAMES &&
-        !(chain = write_chain(depot, key->pcs + sci_depot_unshared_frames(depth), key->pcs + depth)))
-        return 0;
-
-    uint32_t set_words = key->shape & SCI_SHAPE_EXACT_SET ? (uint32_t)(depth + 31) / 32 : 0;
-    struct node_draft draft = {.values[SCI_NODE_FRAMES] = key->generation,
-                               .set_bytes = set_words * (uint32_t)sizeof(uint32_t),
-                               .is_record = true};
-    sci_depot_ref ref = write_node(depot, &draft, key->pcs, depth, chain);
+    uint32_t depth = key->label & SCI_SHAPE_DEPTH;
+    uint32_t set_words = key->label & SCI_SHAPE_EXACT_SET ? (depth + 31) / 32 : 0;
+    size_t size = sizeof(struct sci_depot_marks) + set_words * sizeof(uint32_t);
+    sci_depot_ref ref = place_item(depot, (struct chunk_item){.front_bytes = (uint32_t)size});
     if (!ref)
         return 0;
-
-    struct sci_depot_store *store = sci_depot_store_of(depot);
-    uint32_t shape = (key->shape & ~(uint32_t)SCI_SHAPE_ISSUED) |
-                     (uint32_t)draft.indexes[SCI_NODE_FRAMES] << SCI_SHAPE_WORD_SHIFT;
+    struct sci_depot_marks *marks = sci_depot_item_at(sci_depot_store_of(depot), ref);
+    marks->outer = chain;
+    marks->generation = (uint32_t)(key->label >> 32);
     for (size_t i = 0; i < set_words; i++)
-        sci_depot_exact_set(sci_depot_words(store, ref), shape)[i] =
-            sci_depot_exact_bits(key->exact, i * 32, depth);
-    struct sci_depot_record *record = sci_depot_record_at(store, ref);
+        marks->exact[i] = sci_depot_exact_bits(key->exact, i * 32, depth);
+    return ref;
+}
+
+sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key)
+{
+    size_t depth = key->label & SCI_SHAPE_DEPTH;
+    sci_depot_ref outer = 0;
+    if (depth > SCI_NODE_FRAMES &&
+        !(outer = write_chain(depot, key->pcs + sci_second_row(depth), key->pcs + depth)))
+        return 0;
+    if ((key->label & SCI_SHAPE_HAS_MARKS) && !(outer = write_marks(depot, key, outer)))
+        return 0;
+    sci_depot_ref ref =
+        place_item(depot, (struct chunk_item){.pcs = key->pcs,
+                                              .frame_count = SCI_MIN(depth, SCI_NODE_FRAMES)});
+    if (!ref)
+        return 0;
+    struct sci_depot_record *record = sci_depot_record_at(sci_depot_store_of(depot), ref);
+    record->inner.outer = outer;
     record->hash = key->hash;
     /* Relaxed: readers ignore a record until it is linked or issued. */
-    atomic_store_explicit(&record->shape, shape, memory_order_relaxed);
+    atomic_store_explicit(&record->shape, (uint32_t)key->label, memory_order_relaxed);
     return ref;
+}
+
+void sci_depot_write_copy(struct sci_depot_store *store, sc_stack_id id,
+                          const struct sci_depot_key *key)
+{
+    size_t depth = key->label & SCI_SHAPE_DEPTH;
+    size_t size = sizeof(struct sci_depot_copy) + depth * sizeof(uintptr_t);
+    struct chunk_item item = {.front_bytes = (uint32_t)size, .is_word_aligned = true};
+    sci_depot_ref ref = place_in_chunk(store, count_chunks(store) - 1, &item);
+    if (!ref)
+        return;
+    /* Relaxed: it orders nothing. */
+    atomic_fetch_sub_explicit(&store->copy_budget_bytes, (int32_t)size, memory_order_relaxed);
+    struct sci_depot_copy *copy = sci_depot_item_at(store, ref);
+    *copy = (struct sci_depot_copy){key->label, key->hash, id};
+    for (size_t i = 0; i < depth; i++)
+        copy->pcs[i] = key->pcs[i];
+    for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
+        /* Release: pairs with the load in copy_in_way. A failure reads nothing through the slot. */
+        struct sci_depot_copy *none = NULL;
+        if (atomic_compare_exchange_strong_explicit(sci_depot_copy_slot(store, key->hash, way),
+                                                    &none, copy, memory_order_release,
+                                                    memory_order_relaxed))
+            return;
+    }
 }

@@ -1,42 +1,89 @@
-/* The quick path of a put: finds a stack that is already stored, and writes nothing shared. */
+/* The paths of a put that finds its stack: first among the hot copies, then by its hint. */
 #include "stackdepot/match.h"
 
-/* Returns the stack's id if its bucket's hint leads straight to it. */
-SCI_INLINE sc_stack_id find_by_hint(struct sci_depot_store *store, const struct sci_depot_key *key)
+SCI_INLINE const struct sci_depot_copy *copy_in_way(struct sci_depot_store *store, uint32_t hash,
+                                                    uint32_t way)
 {
-    sci_depot_link *link = sci_depot_hint(store, key->hash & sci_depot_bucket_mask(store));
-    for (;;) {
-        /* Acquire: pairs with the releases in list.c, so the record and its chain are visible. */
-        sci_depot_ref ref = atomic_load_explicit(link, memory_order_acquire);
-        if (SCI_UNLIKELY(!ref))
-            return SC_STACK_NONE;
-        uintptr_t *words = sci_depot_words(store, ref);
-        struct sci_depot_record *record = (struct sci_depot_record *)sci_depot_node_in(words, ref);
-        if (SCI_LIKELY(record->hash == key->hash)) {
-            /* Relaxed: only the issued bit can change, and it guards nothing that is read here. */
-            uint32_t shape = atomic_load_explicit(&record->shape, memory_order_relaxed);
-            return sci_depot_record_holds(store, words, record, shape, key) ? ref : SC_STACK_NONE;
-        }
-        if (record->hash > key->hash)
-            return SC_STACK_NONE;
-        link = &record->next;
-    }
+    /* Acquire: pairs with the exchange in sci_depot_write_copy. */
+    return atomic_load_explicit(sci_depot_copy_slot(store, hash, way), memory_order_acquire);
 }
 
-SCI_INLINE sc_stack_id put_shaped(sc_depot *depot, const uintptr_t *pcs, uint32_t shape,
-                                  uint32_t generation, const uint32_t *exact)
+/* Counts a put that a hot copy would have served. The less is left of the budget, the more hits a
+ * copy takes, so there is still room for a stack that turns hot late. Once no copy can be made,
+ * this writes nothing. */
+static void count_hit(struct sci_depot_store *store, sci_depot_ref ref, uint32_t shape,
+                      const struct sci_depot_key *key)
+{
+    enum { LEAST_HITS = 16, MOST_HITS = 2048, HITS_TIMES_BUDGET = 4 << 20 };
+    /* The loads are relaxed: a stale one gains or loses a hit. */
+    int32_t budget = atomic_load_explicit(&store->copy_budget_bytes, memory_order_relaxed);
+    if (budget < HITS_TIMES_BUDGET / MOST_HITS || (shape & SCI_SHAPE_EXACT_SET) ||
+        atomic_load_explicit(sci_depot_copy_slot(store, key->hash, SCI_COPY_WAYS - 1),
+                             memory_order_relaxed))
+        return;
+    uint32_t hits = shape / SCI_SHAPE_ONE_HIT;
+    if (hits >= LEAST_HITS && (int64_t)hits * budget >= HITS_TIMES_BUDGET) {
+        shape %= SCI_SHAPE_ONE_HIT;
+        sci_depot_write_copy(store, ref, key);
+    }
+    /* Racing stores lose only hits, since each has the issued bit.
+     * Release: pairs with the load in read.c, as issuing the id did. */
+    atomic_store_explicit(&sci_depot_record_at(store, ref)->shape, shape + SCI_SHAPE_ONE_HIT,
+                          memory_order_release);
+}
+
+SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs,
+                                           sci_depot_label label, uint32_t hash,
+                                           const uint32_t *exact)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (SCI_UNLIKELY(!store) && !(store = sci_depot_open(depot)))
+    hash |= SCI_HASH_TOP_BIT;
+    const struct sci_depot_copy *copy;
+    for (uint32_t way = 0; way < SCI_COPY_WAYS && (copy = copy_in_way(store, hash, way)); way++)
+        if (copy->hash == hash && copy->label == label &&
+            sci_portable_equal(copy->pcs, pcs, label & SCI_SHAPE_DEPTH))
+            return copy->id;
+
+    struct sci_depot_key key = {pcs, exact, label, hash};
+    sci_depot_link *link = sci_depot_hint(store, hash & sci_depot_bucket_mask(store));
+    /* Acquire: pairs with the releases in list.c, so the record and its chain are visible. */
+    for (sci_depot_ref ref; (ref = atomic_load_explicit(link, memory_order_acquire));) {
+        struct sci_depot_record *record = sci_depot_record_at(store, ref);
+        /* Relaxed: the link was acquired. */
+        uint32_t shape = atomic_load_explicit(&record->shape, memory_order_relaxed);
+        if (record->hash == hash && (shape & SCI_SHAPE_ISSUED) &&
+            sci_depot_record_holds(store, ref, &key)) {
+            count_hit(store, ref, shape, &key);
+            return ref;
+        }
+        if (record->hash > hash)
+            break;
+        link = &record->next;
+    }
+    return sci_depot_find_or_add(depot, &key);
+}
+
+/* The path of most puts. It makes no call but a last one, so it needs no stack frame. */
+SCI_VECTOR_CODE static sc_stack_id put_with_vectors(sc_depot *depot, const uintptr_t *pcs,
+                                                    sci_depot_label label, size_t depth,
+                                                    struct sci_depot_store *store)
+{
+    uint32_t hash = sci_depot_finish_hash(sci_vector_hash(pcs, depth), label);
+    const struct sci_depot_copy *copy = copy_in_way(store, hash, 0);
+    if (SCI_LIKELY(copy && copy->label == label && sci_vector_equal(copy->pcs, pcs, depth)))
+        return copy->id;
+    return put_hashed(depot, pcs, label, hash, NULL);
+}
+
+/* Also serves the first put, short stacks, and those with a set of exact frames. */
+SCI_NOINLINE static sc_stack_id put_portably(sc_depot *depot, const uintptr_t *pcs,
+                                             sci_depot_label label, const uint32_t *exact)
+{
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    if (!store && !(store = sci_depot_open(depot)))
         return sci_depot_refuse(depot);
-    struct sci_depot_key key = {pcs, exact, shape | SCI_SHAPE_ISSUED, generation, 0};
-    key.hash = sci_depot_hash(store, &key);
-    sc_stack_id id = shape & SCI_SHAPE_EXACT_SET ? SC_STACK_NONE : find_by_hint(store, &key);
-    if (SCI_LIKELY(id))
-        return id;
-    /* A copy, so that the key above can live in registers. */
-    struct sci_depot_key copy = key;
-    return sci_depot_find_or_add(depot, &copy);
+    uint64_t frames_hash = sci_depot_hash_frames(store, pcs, label & SCI_SHAPE_DEPTH);
+    return put_hashed(depot, pcs, label, sci_depot_finish_hash(frames_hash, label), exact);
 }
 
 /* Each set has one shape, so that equal sets compare equal. */
@@ -46,25 +93,35 @@ static uint32_t shape_of_exact_set(const uint32_t *exact, size_t depth)
     for (size_t frame = 32; frame < depth; frame += 32)
         later_frames |= sci_depot_exact_bits(exact, frame, depth);
     if (later_frames)
-        return SCI_SHAPE_EXACT_SET;
+        return SCI_SHAPE_EXACT_SET | SCI_SHAPE_HAS_MARKS;
     return exact[0] & 1 ? SCI_SHAPE_FIRST_EXACT : 0;
 }
 
-SCI_NOINLINE sc_stack_id sci_depot_put_marked(sc_depot *depot, const uintptr_t *pcs, size_t count,
-                                              struct sci_stack_marks marks)
+sc_stack_id sci_depot_put_marked(sc_depot *depot, const uintptr_t *pcs, size_t count,
+                                 struct sci_stack_marks marks)
 {
-    if (count == 0)
+    if (SCI_UNLIKELY(count == 0))
         return SC_STACK_NONE;
-    uint32_t depth = (uint32_t)SCI_MIN(count, SC_STACK_MAX_DEPTH);
-    uint32_t shape = depth | (marks.is_cut || depth < count ? SCI_SHAPE_CUT : 0);
-    if (marks.exact)
-        shape |= shape_of_exact_set(marks.exact, depth);
-    return put_shaped(depot, pcs, shape, marks.generation, marks.exact);
+    size_t depth = SCI_MIN(count, SC_STACK_MAX_DEPTH);
+    sci_depot_label label = depth;
+    if (SCI_UNLIKELY(marks.is_cut || depth < count))
+        label |= SCI_SHAPE_CUT;
+    if (SCI_UNLIKELY(marks.generation))
+        label |= (uint64_t)marks.generation << 32 | SCI_SHAPE_HAS_MARKS;
+    if (SCI_UNLIKELY(marks.exact))
+        label |= shape_of_exact_set(marks.exact, depth);
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    if (SCI_LIKELY(store && store->has_vectors && depth >= SCI_LANE_COUNT &&
+                   !(label & SCI_SHAPE_EXACT_SET)))
+        return put_with_vectors(depot, pcs, label, depth, store);
+    return put_portably(depot, pcs, label, marks.exact);
 }
 
 sc_stack_id sc_depot_put(sc_depot *depot, const uintptr_t *pcs, size_t count)
 {
-    if (SCI_UNLIKELY(count < SCI_NODE_FRAMES || count > SC_STACK_MAX_DEPTH))
-        return sci_depot_put_marked(depot, pcs, count, (struct sci_stack_marks){0});
-    return put_shaped(depot, pcs, (uint32_t)count, 0, NULL);
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    if (SCI_LIKELY(store && store->has_vectors && count >= SCI_LANE_COUNT &&
+                   count <= SC_STACK_MAX_DEPTH))
+        return put_with_vectors(depot, pcs, count, count, store);
+    return sci_depot_put_marked(depot, pcs, count, (struct sci_stack_marks){0});
 }

@@ -39,6 +39,13 @@ static struct issued_stack find_issued_stack(struct sci_depot_store *store, sc_s
     return (struct issued_stack){record, (uintptr_t *)chunk, shape};
 }
 
+static const struct sci_depot_marks *marks_of_stack(sc_depot *depot, struct issued_stack stack)
+{
+    if (!(stack.shape & SCI_SHAPE_HAS_MARKS))
+        return NULL;
+    return sci_depot_item_at(sci_depot_store_of(depot), stack.record->inner.outer);
+}
+
 size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *pcs,
                       size_t capacity)
 {
@@ -49,11 +56,14 @@ size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *
         return depth;
     size_t end = first + SCI_MIN(capacity, depth - first);
     const struct sci_depot_node *node = &stack.record->inner;
-    size_t node_start = 0, node_end = sci_depot_unshared_frames(depth);
+    const struct sci_depot_marks *marks = marks_of_stack(depot, stack);
+    sci_depot_ref outer = marks ? marks->outer : node->outer;
+    size_t node_start = 0, node_end = sci_second_row(depth);
     for (size_t frame = first; frame < end; frame++) {
         while (frame >= node_end) {
-            stack.words = sci_depot_words(store, node->outer);
-            node = sci_depot_node_in(stack.words, node->outer);
+            stack.words = sci_depot_words(store, outer);
+            node = sci_depot_node_in(stack.words, outer);
+            outer = node->outer;
             node_start = node_end;
             node_end += SCI_NODE_FRAMES;
         }
@@ -76,14 +86,15 @@ bool sc_depot_is_exact(sc_depot *depot, sc_stack_id id, size_t frame)
 {
     struct issued_stack stack = find_issued_stack(sci_depot_store_of(depot), id);
     if ((stack.shape & SCI_SHAPE_EXACT_SET) && frame < (stack.shape & SCI_SHAPE_DEPTH))
-        return sci_depot_exact_set(stack.words, stack.shape)[frame / 32] >> frame % 32 & 1;
+        return marks_of_stack(depot, stack)->exact[frame / 32] >> frame % 32 & 1;
     return frame == 0 && (stack.shape & SCI_SHAPE_FIRST_EXACT);
 }
 
 uint32_t sci_depot_generation(sc_depot *depot, sc_stack_id id)
 {
     struct issued_stack stack = find_issued_stack(sci_depot_store_of(depot), id);
-    return stack.record ? (uint32_t)stack.words[stack.shape >> SCI_SHAPE_WORD_SHIFT] : 0;
+    const struct sci_depot_marks *marks = marks_of_stack(depot, stack);
+    return marks ? marks->generation : 0;
 }
 
 void *sc_depot_payload(sc_depot *depot, sc_stack_id id)
@@ -102,7 +113,8 @@ sc_stack_id sc_depot_next(sc_depot *depot, sc_stack_id previous)
     struct sci_depot_chunk *chunk;
     for (uint32_t number = previous >> SCI_REF_OFFSET_BITS; (chunk = chunk_if_any(store, number));
          number++, offset = 0) {
-        for (offset = offset ? offset : chunk->size_bytes; offset > start_of_records(store, chunk);) {
+        for (offset = offset ? offset : chunk->size_bytes;
+             offset > start_of_records(store, chunk);) {
             offset -= store->record_bytes;
             sc_stack_id id = number << SCI_REF_OFFSET_BITS | offset / SCI_REF_UNIT_BYTES;
             if (find_issued_stack(store, id).record)

@@ -1,7 +1,7 @@
 /* Maps and unmaps a depot's store, chunks and levels of hints, all within max_bytes.
  * Any thread that needs one maps it, and tries to install it. The losers unmap theirs. */
+#include "stackdepot/store.h"
 #include "base/memory.h"
-#include "stackdepot/match.h"
 
 enum {
     DEPOT_DEFAULT_MAX_BYTES = 1 << 30,
@@ -11,8 +11,9 @@ enum {
     DEPOT_MAX_CHUNKS = 1 << (32 - SCI_REF_OFFSET_BITS),
     /* More than the chunks below the largest size, which come at the start and near the bound. */
     DEPOT_SMALL_CHUNKS = 32,
-    DEPOT_MAX_BLOCK_CACHE_BITS = 14,
-    /* The most that a record takes from the front of a chunk, with the chunk's own header. */
+    DEPOT_MAX_CACHE_BITS = 14, /* For the block cache and for the slots of hot copies. */
+    DEPOT_COPY_SHARE = 8,      /* Hot copies may take one part in this many of the chunks. */
+    /* More than a record's words and a chunk's header take, apart from the word cache. */
     DEPOT_FRONT_RESERVE_BYTES = 512,
     DEPOT_ROOT_LEVEL = 31 - SCI_ROOT_HINT_BITS
 };
@@ -60,22 +61,26 @@ static struct sci_depot_store *map_store(sc_depot *depot)
         return NULL;
     size_t chunk_limit =
         SCI_MIN(max_bytes / DEPOT_LARGEST_CHUNK_BYTES + DEPOT_SMALL_CHUNKS, DEPOT_MAX_CHUNKS);
-    unsigned cache_bits = SCI_MIN(log2_of_size(max_bytes / 512), DEPOT_MAX_BLOCK_CACHE_BITS);
+    unsigned cache_bits = SCI_MIN(log2_of_size(max_bytes / 1024), DEPOT_MAX_CACHE_BITS);
+    size_t copy_slot_count = (size_t)1 << cache_bits;
     struct sci_depot_store *store;
-    size_t cache_offset = sizeof *store + chunk_limit * sizeof store->chunks[0];
+    size_t slots_offset = sizeof *store + chunk_limit * sizeof store->chunks[0];
+    size_t cache_offset = slots_offset + copy_slot_count * sizeof *store->copy_slots;
     size_t own_bytes =
         sci_align_up(cache_offset + (sizeof *store->block_cache << cache_bits), SCI_PAGE_BYTES);
     store = map_for_depot(depot, max_bytes, own_bytes);
     if (!store)
         return NULL;
 
-    store->hash_lanes = sci_choose_lane_hasher();
+    store->has_vectors = sci_cpu_has_vectors();
     store->record_bytes =
         (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
     store->chunk_limit = (uint32_t)chunk_limit;
     store->block_cache_bits = cache_bits;
     store->max_bytes = max_bytes;
     store->own_bytes = own_bytes;
+    store->copy_slot_mask = (uint32_t)copy_slot_count - 1;
+    store->copy_slots = (sci_depot_copy_link *)((char *)store + slots_offset);
     store->block_cache = (sci_depot_link(*)[2])((char *)store + cache_offset);
     atomic_init(&store->bucket_mask, UINT32_MAX << DEPOT_ROOT_LEVEL);
     for (unsigned level = DEPOT_ROOT_LEVEL; level < SCI_COUNT(store->hint_levels); level++)
@@ -87,9 +92,9 @@ struct sci_depot_store *sci_depot_open(sc_depot *depot)
 {
     struct sci_depot_store *fresh = map_store(depot), *none = NULL;
     /* Release: pairs with sci_depot_store_of, which also serves a loser. */
-    if (fresh && !atomic_compare_exchange_strong_explicit(SCI_ATOMIC(depot->store), &none, fresh,
-                                                          memory_order_release,
-                                                          memory_order_relaxed))
+    if (fresh &&
+        !atomic_compare_exchange_strong_explicit(SCI_ATOMIC(depot->store), &none, fresh,
+                                                 memory_order_release, memory_order_relaxed))
         unmap_from_depot(depot, fresh, fresh->own_bytes);
     return sci_depot_store_of(depot);
 }
@@ -128,11 +133,16 @@ bool sci_depot_add_chunk(sc_depot *depot, uint32_t number)
                          slot, &none, fresh, memory_order_release, memory_order_relaxed))
             unmap_from_depot(depot, fresh, fresh->size_bytes);
     }
-    if (!atomic_load_explicit(slot, memory_order_acquire))
+    struct sci_depot_chunk *chunk = atomic_load_explicit(slot, memory_order_acquire);
+    if (!chunk)
         return false;
-    /* Release: pairs with the load in write_node. It fails if another thread has done this. */
-    atomic_compare_exchange_strong_explicit(&store->chunk_count, &number, number + 1,
-                                            memory_order_release, memory_order_relaxed);
+    /* Release: pairs with the load in count_chunks. It fails if another thread has done this.
+     * The budget is relaxed: it orders nothing. */
+    if (atomic_compare_exchange_strong_explicit(&store->chunk_count, &number, number + 1,
+                                                memory_order_release, memory_order_relaxed))
+        atomic_fetch_add_explicit(&store->copy_budget_bytes,
+                                  (int32_t)chunk->size_bytes / DEPOT_COPY_SHARE,
+                                  memory_order_relaxed);
     return true;
 }
 

@@ -4,10 +4,13 @@
  * counted from the root, so stacks with the same outer frames share them, and a record may overlap
  * its first block. Each frame is the 16-bit index of a word in the same chunk.
  *
+ * Following a chain is slower than comparing an array, so the few stacks that are put most often
+ * also get a plain copy. Copies take a fixed share of each chunk.
+ *
  * Only records must be unique. They form one list, sorted by hash, and a stack exists from the
  * moment that one compare-exchange links its record. Everything else is a shortcut whose answers
- * are checked: hints into the list, and caches of blocks and words. A thread that stops half way
- * therefore wastes a little space, and leaves nothing for others to wait for.
+ * are checked: copies, hints into the list, and caches of blocks and words. A thread that stops
+ * half way therefore wastes a little space, and leaves nothing for others to wait for.
  *
  * Nothing moves or is unmapped until the depot is destroyed. */
 #ifndef SCI_STACKDEPOT_STORE_H
@@ -27,8 +30,12 @@ enum {
     SCI_REF_UNIT_BYTES = 4,
     SCI_REF_OFFSET_BITS = 17,
     SCI_REF_OFFSET_MASK = (1 << SCI_REF_OFFSET_BITS) - 1,
-    SCI_ROOT_HINT_BITS = 9
+    SCI_ROOT_HINT_BITS = 9,
+    SCI_COPY_WAYS = 4
 };
+
+/* Set in every stored hash; see sci_depot_hint. */
+#define SCI_HASH_TOP_BIT (UINT32_C(1) << 31)
 
 /* A block, or the start of a record. It never changes once another thread can reach it. */
 struct sci_depot_node {
@@ -41,12 +48,36 @@ enum {
     SCI_SHAPE_DEPTH = (1 << 11) - 1,
     SCI_SHAPE_CUT = 1 << 11,
     SCI_SHAPE_FIRST_EXACT = 1 << 12, /* Frame 0 is the only exact frame. */
-    SCI_SHAPE_EXACT_SET = 1 << 13,   /* The set of exact frames follows the generation's word. */
-    /* Set after linking, by each put that returns the id. A record that lost a race never has it. */
-    SCI_SHAPE_ISSUED = 1 << 14,
-    /* The index of the word that holds the generation. It is 0 for generation 0 with no set. */
-    SCI_SHAPE_WORD_SHIFT = 16
+    SCI_SHAPE_EXACT_SET = 1 << 13,   /* Its marks have a set of exact frames. */
+    SCI_SHAPE_HAS_MARKS = 1 << 14,   /* Its `outer` is a struct sci_depot_marks. */
+    SCI_SHAPE_IDENTITY = (1 << 15) - 1,
+    /* Set after linking, by each put that returns the id. A record that lost a race never has it.
+     */
+    SCI_SHAPE_ISSUED = 1 << 15,
+    /* The remaining bits count puts towards a hot copy. */
+    SCI_SHAPE_ONE_HIT = 1 << 16
 };
+
+/* What a put knows of a stack besides its frames, in one register: the generation in the upper
+ * half, and the identity bits of the shape in the lower. */
+typedef uint64_t sci_depot_label;
+
+/* Stands between a record and its chain, for the few stacks with a generation or a set. */
+struct sci_depot_marks {
+    sci_depot_ref outer;
+    uint32_t generation;
+    uint32_t exact[];
+};
+
+/* A hot stack, laid out to be compared quickly. It never changes once it is in its slot. */
+struct sci_depot_copy {
+    sci_depot_label label;
+    uint32_t hash;
+    sc_stack_id id;
+    uintptr_t pcs[];
+};
+
+typedef _Atomic(struct sci_depot_copy *) sci_depot_copy_link;
 
 /* The stack's payload follows it. */
 struct sci_depot_record {
@@ -56,9 +87,9 @@ struct sci_depot_record {
     _Atomic uint32_t shape;
 };
 
-/* One mapping. Words and blocks fill it from the front, and records from the back. */
+/* One mapping. Records fill it from the back, and all else from the front. */
 struct sci_depot_chunk {
-    uintptr_t zero; /* Word 0, so that an empty cache entry names a true word. */
+    uintptr_t zero; /* Word 0, which an empty cache entry names. It never changes. */
     uint32_t size_bytes;
     uint32_t word_cache_bits;
     /* Laid out like a ref: the count of records, then the units used at the front. */
@@ -68,7 +99,10 @@ struct sci_depot_chunk {
 };
 
 struct sci_depot_store {
-    sci_lane_hasher *hash_lanes;
+    bool has_vectors;
+    uint32_t copy_slot_mask;
+    sci_depot_copy_link *copy_slots; /* Each is filled once. */
+    _Atomic int32_t copy_budget_bytes;
     /* Selects the leading bits of a hash, which name its bucket. It only gains bits. */
     _Atomic uint32_t bucket_mask;
     uint32_t record_bytes; /* With the payload. */
@@ -92,8 +126,7 @@ struct sci_depot_store {
 struct sci_depot_key {
     const uintptr_t *pcs;
     const uint32_t *exact; /* Read only if the shape has SCI_SHAPE_EXACT_SET. */
-    uint32_t shape;        /* With SCI_SHAPE_ISSUED, and no word index. */
-    uint32_t generation;
+    sci_depot_label label;
     uint32_t hash;
 };
 
@@ -108,7 +141,7 @@ static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
 static inline uintptr_t *sci_depot_words(struct sci_depot_store *store, sci_depot_ref ref)
 {
     /* Relaxed: the chunk was installed before the ref was made, and the ref was acquired. */
-    return (uintptr_t *)atomic_load_explicit(&store->chunks[ref >> SCI_REF_OFFSET_BITS],
+    return (uintptr_t *)atomic_load_explicit(&store->chunks[(size_t)ref >> SCI_REF_OFFSET_BITS],
                                              memory_order_relaxed);
 }
 
@@ -117,21 +150,22 @@ static inline struct sci_depot_node *sci_depot_node_in(uintptr_t *words, sci_dep
     return (struct sci_depot_node *)((uint32_t *)words + (ref & SCI_REF_OFFSET_MASK));
 }
 
+/* Returns the node, marks or copy at `ref`. */
+static inline void *sci_depot_item_at(struct sci_depot_store *store, sci_depot_ref ref)
+{
+    return sci_depot_node_in(sci_depot_words(store, ref), ref);
+}
+
 static inline struct sci_depot_record *sci_depot_record_at(struct sci_depot_store *store,
                                                            sci_depot_ref ref)
 {
-    return (struct sci_depot_record *)sci_depot_node_in(sci_depot_words(store, ref), ref);
+    return sci_depot_item_at(store, ref);
 }
 
-/* Returns how many innermost frames of a stack are in no block: 1 to SCI_NODE_FRAMES. */
-static inline size_t sci_depot_unshared_frames(size_t depth)
+static inline sci_depot_copy_link *sci_depot_copy_slot(struct sci_depot_store *store, uint32_t hash,
+                                                       uint32_t way)
 {
-    return (depth - 1) % SCI_NODE_FRAMES + 1;
-}
-
-static inline uint32_t *sci_depot_exact_set(uintptr_t *words, uint32_t shape)
-{
-    return (uint32_t *)&words[(shape >> SCI_SHAPE_WORD_SHIFT) + 1];
+    return &store->copy_slots[(hash & store->copy_slot_mask) ^ way];
 }
 
 /* Returns the word of a set that starts at `frame`, without the bits past `depth`. */
@@ -172,6 +206,9 @@ void sci_depot_grow_hints(sc_depot *depot, uint32_t stack_count);
 
 /* Writes a record that is not linked yet, and any blocks that it needs. Returns 0 if it cannot. */
 sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key);
+/* Gives an issued stack a hot copy, if the newest chunk has room. */
+void sci_depot_write_copy(struct sci_depot_store *store, sc_stack_id id,
+                          const struct sci_depot_key *key);
 
 /* list.c */
 

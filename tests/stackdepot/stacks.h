@@ -8,7 +8,9 @@
 
 #include <string.h>
 
-enum { NUMBERED_MAX_DEPTH = 40 };
+#ifndef NUMBERED_MAX_DEPTH
+#define NUMBERED_MAX_DEPTH 40
+#endif
 
 struct numbered_stack {
     size_t depth;

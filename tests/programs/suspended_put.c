@@ -1,0 +1,148 @@
+/* Steps through a put with the x86-64 trap flag, and forks before each instruction. In the child
+ * the put stays suspended while others finish, grow the depot, and store the same stack. Only then
+ * does it go on, and it must arrive at the id that they were given. */
+#define NUMBERED_MAX_DEPTH 16 /* Enough for a block, and quick to step through. */
+
+#include "base/memory.h"
+#include "stackdepot/stacks.h"
+#include "stackdepot/store.h"
+
+#include <err.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { TRAP_FLAG = 0x100, HOT_PUTS = 1300, OTHER_STACKS = 20 };
+
+static sc_depot depot;
+static uint32_t stepped_number, stack_count;
+static volatile sc_stack_id id_of_others; /* Set only in a child. */
+static volatile bool is_stepping;
+static volatile unsigned step_count;
+static atomic_size_t mapped_bytes;
+
+void *sci_map(size_t size_bytes)
+{
+    mapped_bytes += size_bytes;
+    return mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void sci_unmap(void *memory, size_t size_bytes)
+{
+    mapped_bytes -= size_bytes;
+    munmap(memory, size_bytes);
+}
+
+static void require(bool holds, const char *what)
+{
+    if (!holds)
+        errx(1, "stack %u, instruction %u: %s", stepped_number, step_count, what);
+}
+
+static void act_as_other_threads(void)
+{
+    alarm(30);
+    for (sc_stack_id id = SC_STACK_NONE; (id = sc_depot_next(&depot, id));)
+        require(sc_depot_get(&depot, id, NULL, 0) > 0, "a walk met a stack with no frames");
+    uint32_t first = stepped_number - SCI_MIN(stepped_number, OTHER_STACKS);
+    require(stores_range(&depot, first, stack_count - first), "a put failed");
+    id_of_others = put_numbered(&depot, stepped_number);
+    for (unsigned i = 0; i < HOT_PUTS; i++)
+        require(put_numbered(&depot, stepped_number) == id_of_others, "a hot put changed the id");
+    require(count_by_walking(&depot) == stack_count, "a stack is missing or stored twice");
+}
+
+static void on_trap(int signal_number, siginfo_t *info, void *context)
+{
+    (void)signal_number, (void)info;
+    greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
+    *flags &= ~TRAP_FLAG;
+    if (!is_stepping)
+        return;
+    step_count++;
+    pid_t child = fork();
+    if (child == 0) {
+        act_as_other_threads();
+        return;
+    }
+    int status;
+    require(waitpid(child, &status, 0) == child && status == 0, "the child failed");
+    *flags |= TRAP_FLAG;
+}
+
+static void step_through_put(const char *name, uint32_t number)
+{
+    struct numbered_stack stack = stack_numbered(number);
+    stepped_number = number;
+    stack_count = number + OTHER_STACKS;
+    step_count = 0;
+    is_stepping = true;
+    __asm__ volatile("int3" ::: "memory");
+    sc_stack_id id = sc_depot_put(&depot, stack.pcs, stack.depth);
+    is_stepping = false;
+    if (id_of_others) {
+        require(id == id_of_others, "the resumed put got another id");
+        require(stores_range(&depot, stepped_number, OTHER_STACKS),
+                "the resumed put harmed a stack");
+        require(count_by_walking(&depot) == stack_count, "the resumed put added a stack");
+        require(sc_depot_get_stats(&depot).stack_count == stack_count, "the count is wrong");
+        sc_depot_destroy(&depot);
+        require(mapped_bytes == 0, "a mapping leaked");
+        _exit(0);
+    }
+    require(step_count > 100, "the trap flag had no effect");
+    printf("%s: %u instructions\n", name, step_count);
+    fflush(stdout);
+    sc_depot_destroy(&depot);
+}
+
+static uint32_t count_chunks_now(void)
+{
+    return depot.store->chunk_count;
+}
+
+static uint32_t bucket_mask_now(void)
+{
+    return depot.store->bucket_mask;
+}
+
+/* Steps through the first put of a new stack that changes what `observe` returns. */
+static void step_through_growth(const char *name, uint32_t (*observe)(void))
+{
+    put_numbered(&depot, 0);
+    uint32_t number = 0;
+    for (uint32_t before = observe(); observe() == before;)
+        put_numbered(&depot, ++number);
+    sc_depot_destroy(&depot);
+    require(stores_range(&depot, 0, number), "a put failed");
+    step_through_put(name, number);
+}
+
+static void step_through_hot_copy(void)
+{
+    put_numbered(&depot, 0);
+    unsigned put_count = 0;
+    for (int32_t before = depot.store->copy_budget_bytes; depot.store->copy_budget_bytes == before;
+         put_count++)
+        put_numbered(&depot, 0);
+    require(put_count < HOT_PUTS, "the others would make no copy");
+    sc_depot_destroy(&depot);
+    while (put_count-- > 0)
+        put_numbered(&depot, 0);
+    step_through_put("a hot copy", 0);
+}
+
+int main(void)
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+    /* Small tables keep the forks quick. */
+    depot.max_bytes = 64 << 10;
+    require(stack_numbered(0).depth > SCI_NODE_FRAMES, "stack 0 needs no block");
+    step_through_put("the first put", 0);
+    step_through_hot_copy();
+    step_through_growth("more hints", bucket_mask_now);
+    step_through_growth("another chunk", count_chunks_now);
+}

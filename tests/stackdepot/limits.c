@@ -1,0 +1,122 @@
+/* Memory is measured and bounded, and running out is a result that harms nothing stored. */
+#include "stacks.h"
+#include "support/failures.h"
+
+#include <sancommon/process.h>
+
+#include <criterion/criterion.h>
+#include <errno.h>
+
+TestSuite(depot_limits, .timeout = 120);
+
+static sc_stack_id ids[100000];
+
+/* Puts stacks up to the first refusal, and returns how many were stored. */
+static uint32_t fill(sc_depot *depot, uint32_t limit)
+{
+    uint32_t count = 0;
+    while (count < limit && (ids[count] = put_numbered(depot, count)))
+        count++;
+    return count;
+}
+
+static bool still_serves(sc_depot *depot, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (!gives_numbered(depot, ids[i], i) || put_numbered(depot, i) != ids[i])
+            return false;
+    return true;
+}
+
+Test(depot_limits, a_full_depot_refuses_new_stacks_and_serves_old_ones)
+{
+    static const size_t bounds[] = {8192, 65536, 100001, 1 << 20, 3 << 20};
+    for (size_t i = 0; i < sizeof bounds / sizeof *bounds; i++) {
+        size_t mapped_before = sc_mapped_bytes();
+        sc_depot depot = {.max_bytes = bounds[i]};
+        uint32_t count = fill(&depot, sizeof ids / sizeof *ids);
+        cr_assert_geq(count, (bounds[i] - 4096) / 110, "%u in %zu bytes", count, bounds[i]);
+        cr_assert_eq(put_numbered(&depot, count), SC_STACK_NONE);
+        cr_assert(still_serves(&depot, count));
+
+        sc_depot_stats stats = sc_depot_get_stats(&depot);
+        cr_assert_eq(stats.stack_count, count);
+        cr_assert_eq(count_by_walking(&depot), count);
+        cr_assert_eq(stats.refused_count, 2);
+        cr_assert_leq(stats.mapped_bytes, bounds[i]);
+        cr_assert_eq(stats.mapped_bytes, sc_mapped_bytes() - mapped_before);
+        sc_depot_destroy(&depot);
+        cr_assert_eq(sc_mapped_bytes(), mapped_before);
+    }
+}
+
+Test(depot_limits, settings_that_cannot_work_refuse_every_stack)
+{
+    sc_depot depots[] = {SC_DEPOT(1, 0), SC_DEPOT(4096, 0), SC_DEPOT(16384, 16384),
+                         SC_DEPOT(0, SC_DEPOT_MAX_PAYLOAD_BYTES + 1), SC_DEPOT(0, SIZE_MAX)};
+    for (size_t i = 0; i < sizeof depots / sizeof *depots; i++) {
+        cr_assert_eq(put_numbered(&depots[i], 0), SC_STACK_NONE);
+        sc_depot_stats stats = sc_depot_get_stats(&depots[i]);
+        cr_assert_eq(stats.refused_count, 1);
+        cr_assert_leq(stats.mapped_bytes, depots[i].max_bytes);
+    }
+}
+
+Test(depot_limits, a_large_bound_maps_little_in_advance)
+{
+    sc_depot depot = {.max_bytes = SIZE_MAX};
+    cr_assert(stores_range(&depot, 0, 100));
+    cr_assert_lt(sc_depot_get_stats(&depot).mapped_bytes, 600 << 10);
+}
+
+Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
+{
+    enum { STACK_COUNT = 5000 };
+    unsigned successes = 0;
+    for (bool has_failed = true; has_failed; successes++) {
+        size_t mapped_before = sc_mapped_bytes();
+        sc_depot depot = {0};
+        errno = EDOM;
+        fail_from(SEAM_MAP, successes);
+        uint32_t count = fill(&depot, STACK_COUNT);
+        bool serves = still_serves(&depot, count);
+        has_failed = stop_failing(SEAM_MAP);
+        cr_assert_eq(errno, EDOM);
+        cr_assert(serves);
+        cr_assert_eq(sc_depot_get_stats(&depot).refused_count, count < STACK_COUNT);
+        cr_assert_eq(sc_depot_get_stats(&depot).mapped_bytes, sc_mapped_bytes() - mapped_before);
+
+        cr_assert(stores_range(&depot, 0, STACK_COUNT));
+        cr_assert(still_serves(&depot, count));
+        cr_assert_eq(count_by_walking(&depot), STACK_COUNT);
+        sc_depot_destroy(&depot);
+        cr_assert_eq(sc_mapped_bytes(), mapped_before);
+    }
+    cr_assert_gt(successes, 6);
+}
+
+Test(depot_limits, frames_that_share_nothing_are_stored_too)
+{
+    sc_depot depot = {0};
+    uint64_t seed = 3;
+    size_t wrong_count = 0;
+    for (unsigned i = 0; i < 10000; i++) {
+        uintptr_t pcs[32];
+        for (size_t frame = 0; frame < 32; frame++)
+            pcs[frame] = (uintptr_t)random_next(&seed);
+        wrong_count += !gives_back(&depot, sc_depot_put(&depot, pcs, 32), pcs, 32);
+    }
+    cr_assert_eq(wrong_count, 0);
+}
+
+Test(depot_limits, a_destroyed_depot_is_empty_and_keeps_its_settings)
+{
+    sc_depot depot = {.max_bytes = 1 << 16, .payload_bytes = 8};
+    sc_depot_destroy(&depot);
+    uint32_t count = fill(&depot, 10000);
+    sc_depot_destroy(&depot);
+    sc_depot_stats stats = sc_depot_get_stats(&depot);
+    cr_assert_eq(stats.stack_count + stats.refused_count + stats.mapped_bytes, 0);
+    cr_assert_eq(sc_depot_get(&depot, ids[0], NULL, 0), 0);
+    cr_assert_eq(fill(&depot, 10000), count);
+}
