@@ -197,7 +197,8 @@ static void name_outermost_frame(struct sci_binary *binary, struct sci_answer *a
         return;
     if (symbol.size || !frame->function)
         frame->function = symbol.name;
-    if (answer->frame_count == 0 && binary->spec.wants_symbol_files && kind == SCI_CODE_SYMBOL)
+    if (answer->frame_count == 0 && binary->spec.wants_symbol_files && kind == SCI_CODE_SYMBOL &&
+        symbols == &binary->contents.own_symbols)
         frame->path[0] = sci_symbols_file_of(symbols, symbol);
     answer->frame_count = SCI_MAX(answer->frame_count, 1);
     answer->symbol_offset = answer->module_offset - symbol.address;

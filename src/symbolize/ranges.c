@@ -86,7 +86,7 @@ const struct sci_range *sci_ranges_before(struct sci_ranges ranges, uint64_t add
         return NULL;
     const struct sci_range *range = ranges.items;
     for (size_t count = ranges.count; count > 1; count -= count / 2)
-        range += range[count / 2].low <= address ? count / 2 : 0;
+        range += (range[count / 2].low <= address) * (count / 2);
     return range;
 }
 

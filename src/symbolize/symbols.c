@@ -5,7 +5,7 @@
 
 enum { SYMBOL_UNTYPED = 0, SYMBOL_OBJECT, SYMBOL_FUNCTION, SYMBOL_FILE = 4, SYMBOL_INDIRECT = 10 };
 enum { SYMBOL_LOCAL = 0 };
-enum { SYMBOLS_PER_READ = 1024, SCANS_BEFORE_SORTING = 12 };
+enum { SYMBOLS_PER_READ = 1024, SCANS_BEFORE_SORTING = 32 };
 
 static unsigned type_of_symbol(const struct sci_elf_symbol *symbol)
 {
@@ -59,6 +59,14 @@ static bool place_symbol(const struct sci_elf *elf, const struct sci_elf_symbol 
     return offset < section->size_bytes && symbol->size <= section->size_bytes - offset;
 }
 
+/* True if it neither holds `address` nor starts between `from` and it. Wrapping subtraction makes
+ * each test one comparison, which nearly always goes the same way. */
+static bool symbol_is_far(const struct sci_elf_symbol *symbol, uint64_t from, uint64_t address)
+{
+    uint64_t distance = address - symbol->value;
+    return distance >= symbol->size && distance > address - from;
+}
+
 /* Makes a table of all symbols of a kind, or of only those that matter to `*only_address`. */
 static struct sci_ranges collect_symbols(struct sci_symbols *symbols, enum sci_symbol_kind kind,
                                          const uint64_t *only_address)
@@ -74,12 +82,14 @@ static struct sci_ranges collect_symbols(struct sci_symbols *symbols, enum sci_s
             !sci_section_read(&symbols->table, i * sizeof *batch, batch,
                               SCI_MIN(count - i, (size_t)SYMBOLS_PER_READ) * sizeof *batch))
             return (struct sci_ranges){0};
-        if (!place_symbol(symbols->elf, &batch[i % SYMBOLS_PER_READ], kind, &range))
+        const struct sci_elf_symbol *symbol = &batch[i % SYMBOLS_PER_READ];
+        if ((only_address && symbol_is_far(symbol, nearest.low, *only_address)) ||
+            !place_symbol(symbols->elf, symbol, kind, &range))
             continue;
         if (!only_address || (range.low <= *only_address && *only_address < range.high)) {
             if (!sci_ranges_add(store, &store->new_ranges, range.low, range.high, i))
                 return (struct sci_ranges){0};
-        } else if (range.low <= *only_address && range.low >= nearest.low) {
+        } else if (range.low <= *only_address) {
             nearest = (struct sci_range){.low = range.low, .high = range.high, .value = i};
         }
     }

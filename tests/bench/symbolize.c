@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum tool { OURS, LLVM, ADDR2LINE, LIBBACKTRACE, TOOL_COUNT };
-enum { ROUNDS = 3 };
+enum { ROUNDS = 5 };
 
 struct cost {
     double cpu_ms, peak_mb;

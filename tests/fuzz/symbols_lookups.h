@@ -18,7 +18,7 @@ static void check_name(const char *name, size_t max_bytes)
 static void look_up_all_over(const uint8_t *object, size_t size, unsigned how)
 {
     /* Enough to make a symbol table sort itself, with an eviction on the way. */
-    enum { LOOKUP_COUNT = 20, EVICTION_AFTER = 3 };
+    enum { LOOKUP_COUNT = 36, EVICTION_AFTER = 1 };
     size_t mapped_before = sc_mapped_bytes();
     struct sci_store store = {.allowance = 1 << 20};
     struct sci_elf elf = {

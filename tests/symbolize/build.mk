@@ -50,7 +50,7 @@ test-symbolize: symbol-scratch \
     $(SYMBOL_PLUGIN_KINDS:%=$(SYMBOL_PLUGINS)/%.so) $(BUILD)/examples/symbolize \
     $(BUILD)/tests/symbolize/self_sha1 $(BUILD)/tests/symbolize/self_none
 
-# Real programs for check-symbolize and the benchmark: the library itself in C, and a C++ sample.
+# Real programs for check-symbolize and the benchmark: the library with these tests, and C++.
 
 SAMPLES := $(BUILD)/samples
 SAMPLE_CLANG ?= clang-22
@@ -60,11 +60,10 @@ sample_compiler = $(if $(findstring clang,$*),$(SAMPLE_CLANG),gcc)
 SAMPLE_BUILDS := $(foreach language,c c++,$(foreach compiler,gcc clang, \
     $(addprefix $(SAMPLES)/$(language)-$(compiler)-,dwarf4 dwarf5 lto)))
 
-# Default visibility keeps link-time optimization from discarding the library.
 $(SAMPLES)/c-%:
 	@mkdir -p $(@D)
-	$(sample_compiler) $(sample_flags) -std=c11 -ffreestanding -fPIC -shared $(PRIVATE_FLAGS) \
-	    $(SOURCES) -o $@
+	$(sample_compiler) $(sample_flags) -fPIC -shared $(TEST_FLAGS) \
+	    $(SOURCES) $(wildcard tests/symbolize/*.c tests/stackdepot/*.c) -o $@
 
 $(SAMPLES)/c++-%: tests/programs/symbols_sample.cpp
 	@mkdir -p $(@D)

@@ -157,7 +157,7 @@ Test(resources, reads_no_file_for_the_module_alone_or_for_a_repeat)
     cr_assert(place.frame_count == 0 && place.module_offset == call.offset && place.build_id);
     cr_assert_not(stop_failing(SEAM_OPEN));
 
-    for (unsigned i = 0; i < 20; i++)
+    for (unsigned i = 0; i < 50; i++)
         name_call(&place, call);
     fail_from(SEAM_OPEN, 0);
     cr_assert_eq(name_call(&place, call), SC_OK);

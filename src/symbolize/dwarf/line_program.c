@@ -1,7 +1,7 @@
 /* Runs the program that generates the rows of a line table. */
 #include "symbolize/dwarf/lines.h"
 
-enum { ROWS_PER_LINE_MARK = 32 };
+enum { ROWS_PER_LINE_MARK = 16 };
 
 enum line_opcode {
     LINE_EXTENDED,
