@@ -85,6 +85,22 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
     return slot;
 }
 
+/* The innermost frames are mostly the runtime's own, and so the same as last time. Taking their
+ * rules from there spares the wait for the cache. Stops at `end_sp`, and returns the new count. */
+SCI_INLINE size_t repeat_inner_steps(struct sci_unwind_memo *memo, struct sci_frame *frame,
+                                     size_t count, size_t limit, uintptr_t end_sp,
+                                     struct sci_span trusted)
+{
+    for (; count < limit && memo->new_pcs[count] == frame->pc && frame->sp < end_sp; count++) {
+        struct memo_step *step = &memo->new_steps[count];
+        step->sp = frame->sp;
+        step->fp = frame->fp;
+        if (!sci_step_quickly(frame, step->rule, trusted))
+            break;
+    }
+    return count;
+}
+
 /* Gathers new frames for as long as the steps are quick. Returns true if it came to the remembered
  * frame in *slot, which only moves outwards. If not, it stopped at walk->frame. */
 SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *memo, size_t *slot,
@@ -94,6 +110,7 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
     struct sci_span trusted = walk->stack.trusted;
     struct sci_frame frame = walk->frame;
     walk->lowest_sp = SCI_MIN(walk->lowest_sp, frame.sp);
+    *count = repeat_inner_steps(memo, &frame, *count, limit, memo->steps[*slot].sp, trusted);
     for (; *count < limit; ++*count) {
         while (memo->steps[*slot].sp < frame.sp)
             ++*slot;
