@@ -99,7 +99,8 @@ struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *s
         return (struct sci_sighting){NULL, generation_of_vacancy(address), 0};
     const struct sci_module *module = status == SC_OK ? &record->layout.module : &spare->module;
     if (module->is_permanent)
-        return (struct sci_sighting){module, SCI_GENERATION_NOW, status == SC_OK ? record->serial : 0};
+        return (struct sci_sighting){module, SCI_GENERATION_NOW,
+                                     status == SC_OK ? record->serial : 0};
     if (status != SC_OK)
         return (struct sci_sighting){module, SCI_GENERATION_LOST, 0};
     sci_generation since = atomic_load(&record->since);

@@ -50,8 +50,8 @@ enum { CFI_STACK_DEPTH = 16, CFI_MAX_STEPS = 256, CFI_WORD_BITS = 8 * sizeof(uin
 /* Any error fails `code`. */
 struct cfi_evaluation {
     const struct sci_cfi_machine *machine;
-    struct sci_cfi_cursor code;
-    uintptr_t code_start;
+    struct sci_cursor code;
+    const uint8_t *code_start;
     size_t depth;
     uintptr_t stack[CFI_STACK_DEPTH];
 };
@@ -61,14 +61,14 @@ static void push_cfi_value(struct cfi_evaluation *run, uintptr_t value)
     if (run->depth < CFI_STACK_DEPTH)
         run->stack[run->depth++] = value;
     else
-        run->code.failed = true;
+        sci_cursor_fail(&run->code);
 }
 
 static uintptr_t pick_cfi_value(struct cfi_evaluation *run, size_t from_top)
 {
     if (from_top < run->depth)
         return run->stack[run->depth - 1 - from_top];
-    run->code.failed = true;
+    sci_cursor_fail(&run->code);
     return 0;
 }
 
@@ -83,7 +83,7 @@ static uintptr_t divide_cfi_values(struct cfi_evaluation *run, bool wants_remain
                                    uintptr_t right)
 {
     if (right == 0) {
-        run->code.failed = true;
+        sci_cursor_fail(&run->code);
         return 0;
     }
     if (wants_remainder)
@@ -129,7 +129,7 @@ static uintptr_t combine_cfi_values(struct cfi_evaluation *run, uint8_t operatio
     case CFI_OP_LT:
         return (intptr_t)left < (intptr_t)right;
     default:
-        run->code.failed = true;
+        sci_cursor_fail(&run->code);
         return 0;
     }
 }
@@ -137,50 +137,49 @@ static uintptr_t combine_cfi_values(struct cfi_evaluation *run, uint8_t operatio
 static uintptr_t load_cfi_value(struct cfi_evaluation *run, size_t size)
 {
     uintptr_t value = 0;
-    run->code.failed |=
-        size > sizeof value ||
-        sci_window_copy(run->machine->memory, pop_cfi_value(run), &value, size) != size;
+    sci_cursor_fail_if(&run->code, size > sizeof value ||
+                                       sci_window_copy(run->machine->memory, pop_cfi_value(run),
+                                                       &value, size) != size);
     return value;
 }
 
 static uintptr_t offset_cfi_register(struct cfi_evaluation *run, uint64_t number)
 {
     uintptr_t value = 0;
-    run->code.failed |= !sci_read_register(run->machine->registers, number, &value);
-    return value + (uintptr_t)sci_cfi_sleb(&run->code);
+    sci_cursor_fail_if(&run->code, !sci_read_register(run->machine->registers, number, &value));
+    return value + (uintptr_t)sci_cursor_long_leb(&run->code, true);
 }
 
 /* For the operations that push one value. */
 static uintptr_t compute_cfi_value(struct cfi_evaluation *run, uint8_t operation)
 {
-    struct sci_cfi_cursor *code = &run->code;
+    struct sci_cursor *code = &run->code;
     if (operation >= CFI_OP_LIT0 && operation < CFI_OP_REG0)
         return operation - (uintptr_t)CFI_OP_LIT0;
     if (operation >= CFI_OP_BREG0 && operation < CFI_OP_REGX)
         return offset_cfi_register(run, operation - (uint64_t)CFI_OP_BREG0);
     if (operation >= CFI_OP_CONST1U && operation < CFI_OP_CONSTU) {
         size_t size = (size_t)1 << (operation - CFI_OP_CONST1U) / 2;
-        return operation & 1 ? (uintptr_t)sci_cfi_signed(code, size)
-                             : (uintptr_t)sci_cfi_unsigned(code, size);
+        return sci_cursor_integer(code, size, operation & 1);
     }
     switch (operation) {
     case CFI_OP_ADDR:
-        return (uintptr_t)sci_cfi_unsigned(code, sizeof(uintptr_t));
+        return (uintptr_t)sci_cursor_number(code, sizeof(uintptr_t));
     case CFI_OP_CONSTU:
-        return (uintptr_t)sci_cfi_uleb(code);
+        return (uintptr_t)sci_cursor_long_leb(code, false);
     case CFI_OP_CONSTS:
-        return (uintptr_t)sci_cfi_sleb(code);
+        return (uintptr_t)sci_cursor_long_leb(code, true);
     case CFI_OP_BREGX:
-        return offset_cfi_register(run, sci_cfi_uleb(code));
+        return offset_cfi_register(run, sci_cursor_long_leb(code, false));
     case CFI_OP_DEREF:
         return load_cfi_value(run, sizeof(uintptr_t));
     case CFI_OP_DEREF_SIZE:
-        return load_cfi_value(run, sci_cfi_byte(code));
+        return load_cfi_value(run, sci_cursor_byte(code));
     case CFI_OP_DUP:
     case CFI_OP_OVER:
         return pick_cfi_value(run, operation == CFI_OP_OVER);
     case CFI_OP_PICK:
-        return pick_cfi_value(run, sci_cfi_byte(code));
+        return pick_cfi_value(run, sci_cursor_byte(code));
     case CFI_OP_ABS:
         return (intptr_t)pick_cfi_value(run, 0) < 0 ? -pop_cfi_value(run) : pop_cfi_value(run);
     case CFI_OP_NEG:
@@ -188,7 +187,7 @@ static uintptr_t compute_cfi_value(struct cfi_evaluation *run, uint8_t operation
     case CFI_OP_NOT:
         return ~pop_cfi_value(run);
     case CFI_OP_PLUS_UCONST:
-        return pop_cfi_value(run) + (uintptr_t)sci_cfi_uleb(code);
+        return pop_cfi_value(run) + (uintptr_t)sci_cursor_long_leb(code, false);
     default:
         return combine_cfi_values(run, operation);
     }
@@ -199,7 +198,7 @@ static void sink_cfi_value(struct cfi_evaluation *run, size_t count)
 {
     uintptr_t top = pick_cfi_value(run, 0);
     pick_cfi_value(run, count - 1);
-    if (run->code.failed)
+    if (sci_cursor_failed(&run->code))
         return;
     uintptr_t *last = &run->stack[run->depth - count];
     for (size_t i = count - 1; i > 0; i--)
@@ -209,12 +208,12 @@ static void sink_cfi_value(struct cfi_evaluation *run, size_t count)
 
 static void branch_in_cfi(struct cfi_evaluation *run, bool is_taken)
 {
-    uintptr_t distance = (uintptr_t)sci_cfi_signed(&run->code, sizeof(int16_t));
-    uintptr_t target = run->code.at + (is_taken ? distance : 0);
-    if (target < run->code_start || target > run->code.end)
-        run->code.failed = true;
+    uintptr_t distance = sci_cursor_integer(&run->code, sizeof(int16_t), true);
+    uintptr_t target = (uintptr_t)run->code.at + (is_taken ? distance : 0);
+    if (target < (uintptr_t)run->code_start || target > (uintptr_t)run->code.end)
+        sci_cursor_fail(&run->code);
     else
-        run->code.at = target;
+        run->code.at = (const uint8_t *)target;
 }
 
 static void run_cfi_operation(struct cfi_evaluation *run, uint8_t operation)
@@ -233,17 +232,17 @@ bool sci_evaluate_cfi(const struct sci_cfi_machine *machine, int32_t offset, con
                       uintptr_t *result)
 {
     struct sci_span frames = machine->tables->frames;
-    struct sci_cfi_cursor rest = {frames.start + (uintptr_t)offset, frames.end, false};
+    struct sci_cursor rest = sci_cursor_over(frames.start + (uintptr_t)offset, frames.end);
     struct cfi_evaluation run = {.machine = machine};
-    run.code = sci_cfi_take(&rest, sci_cfi_uleb(&rest));
+    run.code = sci_cursor_block(&rest);
     run.code_start = run.code.at;
     if (cfa)
         push_cfi_value(&run, *cfa);
-    for (unsigned steps = 0; run.code.at < run.code.end; steps++) {
-        if (run.code.failed || steps == CFI_MAX_STEPS)
+    for (unsigned steps = 0; sci_cursor_left(&run.code) > 0; steps++) {
+        if (steps == CFI_MAX_STEPS)
             return false;
-        run_cfi_operation(&run, sci_cfi_byte(&run.code));
+        run_cfi_operation(&run, sci_cursor_byte(&run.code));
     }
     *result = pop_cfi_value(&run);
-    return !run.code.failed;
+    return !sci_cursor_failed(&run.code);
 }

@@ -41,7 +41,7 @@ enum { CFA_MAX_REMEMBERED = 3, CFA_OPERAND_MASK = 0x3f };
 struct cfa_run {
     const struct sci_unwind_tables *tables;
     const struct sci_fde *fde;
-    struct sci_cfi_cursor program;
+    struct sci_cursor program;
     uintptr_t location;
     struct sci_cfi_row *row;
     size_t remembered_count;
@@ -50,26 +50,25 @@ struct cfa_run {
 
 static int32_t narrow_cfa_operand(struct cfa_run *run, uint64_t value)
 {
-    run->program.failed |= (int64_t)value != (int32_t)value;
+    sci_cursor_fail_if(&run->program, (int64_t)value != (int32_t)value);
     return (int32_t)value;
 }
 
 static int32_t read_cfa_operand(struct cfa_run *run)
 {
-    return narrow_cfa_operand(run, sci_cfi_uleb(&run->program));
+    return narrow_cfa_operand(run, sci_cursor_long_leb(&run->program, false));
 }
 
 static int32_t read_factored_offset(struct cfa_run *run, bool is_signed)
 {
-    uint64_t count =
-        is_signed ? (uint64_t)sci_cfi_sleb(&run->program) : sci_cfi_uleb(&run->program);
+    uint64_t count = sci_cursor_long_leb(&run->program, is_signed);
     return narrow_cfa_operand(run, count * (uint64_t)run->fde->data_factor);
 }
 
 static int32_t skip_cfa_expression(struct cfa_run *run)
 {
-    uintptr_t offset = run->program.at - run->tables->frames.start;
-    sci_cfi_take(&run->program, sci_cfi_uleb(&run->program));
+    uintptr_t offset = (uintptr_t)run->program.at - run->tables->frames.start;
+    sci_cursor_block(&run->program);
     return narrow_cfa_operand(run, offset);
 }
 
@@ -100,7 +99,7 @@ static struct sci_cfi_rule read_register_rule(struct cfa_run *run, enum cfa_opco
     case CFA_VAL_EXPRESSION:
         return (struct sci_cfi_rule){SCI_CFI_IS_EXPRESSION, skip_cfa_expression(run)};
     default:
-        run->program.failed |= opcode != CFA_SAME_VALUE;
+        sci_cursor_fail_if(&run->program, opcode != CFA_SAME_VALUE);
         return (struct sci_cfi_rule){SCI_CFI_SAME, 0};
     }
 }
@@ -129,7 +128,7 @@ static void set_cfa_rule(struct cfa_run *run, enum cfa_opcode opcode)
 static void remember_or_restore_row(struct cfa_run *run, bool remember)
 {
     if (run->remembered_count == (remember ? CFA_MAX_REMEMBERED : 0))
-        run->program.failed = true;
+        sci_cursor_fail(&run->program);
     else if (remember)
         run->remembered[run->remembered_count++] = *run->row;
     else
@@ -143,19 +142,19 @@ static void advance_cfa_location(struct cfa_run *run, uint64_t count)
 
 static void run_long_instruction(struct cfa_run *run, enum cfa_opcode opcode)
 {
-    struct sci_cfi_cursor *program = &run->program;
+    struct sci_cursor *program = &run->program;
     switch (opcode) {
     case CFA_NOP:
     case CFA_AARCH64_NEGATE_RA_STATE: /* Signatures are always stripped. */
     case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
         break;
     case CFA_SET_LOC:
-        run->location = sci_cfi_address(program, run->fde->address_encoding);
+        run->location = sci_eh_address(program, run->fde->address_encoding);
         break;
     case CFA_ADVANCE_LOC1:
     case CFA_ADVANCE_LOC2:
     case CFA_ADVANCE_LOC4:
-        advance_cfa_location(run, sci_cfi_unsigned(program, 1U << (opcode - CFA_ADVANCE_LOC1)));
+        advance_cfa_location(run, sci_cursor_number(program, 1U << (opcode - CFA_ADVANCE_LOC1)));
         break;
     case CFA_REMEMBER_STATE:
     case CFA_RESTORE_STATE:
@@ -170,18 +169,18 @@ static void run_long_instruction(struct cfa_run *run, enum cfa_opcode opcode)
         set_cfa_rule(run, opcode);
         break;
     case CFA_GNU_ARGS_SIZE:
-        sci_cfi_uleb(program);
+        sci_cursor_long_leb(program, false);
         break;
     default:
-        set_register_rule(run, opcode, sci_cfi_uleb(program));
+        set_register_rule(run, opcode, sci_cursor_long_leb(program, false));
     }
 }
 
-static bool run_cfa_program(struct cfa_run *run, struct sci_cfi_cursor program, uintptr_t address)
+static bool run_cfa_program(struct cfa_run *run, struct sci_cursor program, uintptr_t address)
 {
     run->program = program;
-    while (run->location <= address && run->program.at < program.end && !run->program.failed) {
-        uint8_t byte = sci_cfi_byte(&run->program), operand = byte & CFA_OPERAND_MASK;
+    while (run->location <= address && sci_cursor_left(&run->program) > 0) {
+        uint8_t byte = sci_cursor_byte(&run->program), operand = byte & CFA_OPERAND_MASK;
         if (byte >= CFA_RESTORE)
             set_register_rule(run, CFA_RESTORE_EXTENDED, operand);
         else if (byte >= CFA_OFFSET)
@@ -191,7 +190,7 @@ static bool run_cfa_program(struct cfa_run *run, struct sci_cfi_cursor program, 
         else
             run_long_instruction(run, (enum cfa_opcode)byte);
     }
-    return !run->program.failed;
+    return !sci_cursor_failed(&run->program);
 }
 
 bool sci_find_cfi_row(const struct sci_unwind_tables *tables, const struct sci_fde *fde,

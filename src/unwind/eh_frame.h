@@ -4,14 +4,14 @@
 #ifndef SCI_UNWIND_EH_FRAME_H
 #define SCI_UNWIND_EH_FRAME_H
 
+#include "modules/eh_numbers.h"
 #include "modules/modules.h"
 #include "platform/seam/frames.h"
-#include "unwind/cursor.h"
 
 /* An FDE, with what its CIE adds. */
 struct sci_fde {
     struct sci_span code;
-    struct sci_cfi_cursor shared_program, program;
+    struct sci_cursor shared_program, program;
     uint64_t code_factor;
     int64_t data_factor;
     uint8_t return_register;

@@ -34,7 +34,8 @@ struct sci_unwind_memo {
 
 SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
 {
-    struct sci_unwind_memo *memo = thread->unwind_memo ? thread->unwind_memo : sci_map(sizeof *memo);
+    struct sci_unwind_memo *memo =
+        thread->unwind_memo ? thread->unwind_memo : sci_map(sizeof *memo);
     if (!memo)
         return false;
     memo->check_count = 0;
@@ -66,8 +67,8 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
         uintptr_t return_slot = sci_rule_return_slot(step->rule, cfa);
         uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
         bool saves_fp = fp_slot != return_slot;
-        memo->checks[check_count++] =
-            (struct memo_check){sci_peek(return_slot), (uint32_t)(top - return_slot), (uint32_t)slot};
+        memo->checks[check_count++] = (struct memo_check){
+            sci_peek(return_slot), (uint32_t)(top - return_slot), (uint32_t)slot};
         /* Written in any case, since a branch here would often be mispredicted. */
         memo->checks[check_count] =
             (struct memo_check){sci_peek(fp_slot), (uint32_t)(top - fp_slot), (uint32_t)slot};

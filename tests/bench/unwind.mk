@@ -16,7 +16,7 @@ define compare_with_libunwind
 	@LD_PRELOAD=$(UNWIND_PRELOAD) $$(g++ -print-prog-name=cc1plus) -quiet -O2 -D_GNU_SOURCE \
 	    -imultiarch $$(g++ -print-multiarch) tests/bench/unwind_workload.cpp -o /dev/null
 	@LD_PRELOAD=$(UNWIND_PRELOAD) PYTHONMALLOC=malloc /usr/bin/python3 tests/bench/unwind_workload.py
-	@LD_PRELOAD=$(UNWIND_PRELOAD) gdb -batch -nx -ex 'info functions printf' -ex 'list malloc' \
+	@LD_PRELOAD=$(UNWIND_PRELOAD) gdb -batch -nx -ex 'info functions printf' -ex 'info scope malloc' \
 	    $$(gcc -print-file-name=libc.so.6) > /dev/null
 endef
 

@@ -100,7 +100,8 @@ static _Atomic bool is_done;
 static void *reload_plugins(void *unused)
 {
     for (unsigned i = 0; i < 2000; i++) {
-        struct plugin plugin = load_plugin(i % 2 ? PLUGIN_PATH("small") : PLUGIN_PATH("large_no_id"));
+        struct plugin plugin =
+            load_plugin(i % 2 ? PLUGIN_PATH("small") : PLUGIN_PATH("large_no_id"));
         plugin_address = (uintptr_t)plugin.call;
         dlclose(plugin.handle);
     }

@@ -61,7 +61,8 @@ __attribute__((constructor)) static void start_sampling(void)
     event._sigev_un._tid = gettid();
     struct sigaction action = {.sa_sigaction = on_timer, .sa_flags = SA_SIGINFO | SA_RESTART};
     timer_t timer;
-    if (sigaction(event.sigev_signo, &action, NULL) || timer_create(CLOCK_MONOTONIC, &event, &timer) ||
+    if (sigaction(event.sigev_signo, &action, NULL) ||
+        timer_create(CLOCK_MONOTONIC, &event, &timer) ||
         timer_settime(timer, 0, &(struct itimerspec){{0, 100000}, {0, 100000}}, NULL))
         abort();
 }

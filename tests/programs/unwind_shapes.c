@@ -69,8 +69,8 @@ static void realigned_variable(struct chain *chain, size_t depth)
     KEEP(more);
 }
 
-static link_function *const links[SHAPE_COUNT] = {
-    plain, plain_twin, saves_registers, large, variable, realigned, realigned_variable};
+static link_function *const links[SHAPE_COUNT] = {plain,    plain_twin, saves_registers,   large,
+                                                  variable, realigned,  realigned_variable};
 
 void run_chain(struct chain *chain)
 {

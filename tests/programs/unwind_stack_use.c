@@ -15,9 +15,12 @@
 enum { PAINT = 0xa5, CAPACITY = 64 };
 enum call { UNWIND, CONTEXT, CAPTURE, CAPTURE_CONTEXT, POINTERS, CAPTURE_POINTERS, CALL_COUNT };
 
-static const char *const names[CALL_COUNT] = {
-    "sc_unwind",        "sc_unwind_context",        "sc_depot_capture", "sc_depot_capture_context",
-    "sc_unwind_frame_pointers", "sc_depot_capture_frame_pointers"};
+static const char *const names[CALL_COUNT] = {"sc_unwind",
+                                              "sc_unwind_context",
+                                              "sc_depot_capture",
+                                              "sc_depot_capture_context",
+                                              "sc_unwind_frame_pointers",
+                                              "sc_depot_capture_frame_pointers"};
 
 static unsigned char signal_stack[64 << 10];
 static enum call call;

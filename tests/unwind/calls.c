@@ -105,7 +105,8 @@ static void check_random_call(struct chain *unused)
         depth -= skip;
     }
     size_t limit = capacity > 0 ? capacity : SC_CAPTURE_MAX_FRAMES;
-    wrong_count += taken.count != (depth < limit ? depth : limit) || !has_chain_at(&taken, first, &chain);
+    wrong_count +=
+        taken.count != (depth < limit ? depth : limit) || !has_chain_at(&taken, first, &chain);
 }
 
 /* Each stack is like the last, which leaves its return addresses all over the unused stack. */

@@ -1,8 +1,8 @@
 /* A stack is whole whatever the OS refuses, since only caches and names need its help. */
+#include "support/failures.h"
 #include "programs/unwind_plugin.h"
 #include "stacks.h"
 #include "support/child.h"
-#include "support/failures.h"
 
 #include <sancommon/process.h>
 

@@ -63,7 +63,8 @@ static uintptr_t random_word(uint64_t *seed)
     case 6:
         return (uintptr_t)fake_stack + (near & -sizeof near);
     case 7:
-        return ((uintptr_t)__builtin_frame_address(0) + (near << random_below(seed, 12))) & -sizeof near;
+        return ((uintptr_t)__builtin_frame_address(0) + (near << random_below(seed, 12))) &
+               -sizeof near;
     case 8:
         return real_pc + (near << random_below(seed, 7));
     default:

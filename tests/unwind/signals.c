@@ -45,7 +45,8 @@ static void assert_stacks_pass_the_signal(void)
 
 static void *map_stack(void)
 {
-    return mmap(NULL, OTHER_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mmap(NULL, OTHER_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                0);
 }
 
 static void use_signal_stack(void *stack)

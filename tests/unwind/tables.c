@@ -32,7 +32,8 @@ static bool step(uintptr_t offset, const uint8_t *program, size_t size)
     append((uint64_t[]){CODE, CODE_BYTES}, 16);
     append(program, size);
 
-    struct sci_unwind_tables tables = {.frames = {(uintptr_t)frames, (uintptr_t)frames + frames_size}};
+    struct sci_unwind_tables tables = {
+        .frames = {(uintptr_t)frames, (uintptr_t)frames + frames_size}};
     struct sci_registers registers = {.known = SCI_ALL_REGISTERS};
     for (size_t i = 0; i < SCI_REGISTER_COUNT; i++)
         registers.values[i] = i == SP ? (uintptr_t)stack : 100 + i;
@@ -96,14 +97,16 @@ Test(tables, applies_each_kind_of_frame_rule)
 
 Test(tables, starts_each_row_at_its_own_address)
 {
-    const uint8_t program[] = {0x41, 0x09, 3, 1, 0x02, 0xff, 0x09, 3, 2, 0x03, 0, 1, 0x09, 3, 4,
-                               0x04, 0, 0, 1, 0, 0x09, 3, 5, 0x01, 0, 3, 2, 0, 0, 0, 0, 0, 0x07, 3};
+    const uint8_t program[] = {0x41, 0x09, 3, 1,    0x02, 0xff, 0x09, 3, 2,    0x03, 0, 1,
+                               0x09, 3,    4, 0x04, 0,    0,    1,    0, 0x09, 3,    5, 0x01,
+                               0,    3,    2, 0,    0,    0,    0,    0, 0x07, 3};
     const struct {
         uintptr_t offset;
         intptr_t value;
     } rows[] = {{0, 103}, {1, 101}, {0x100, 102}, {0x200, 104}, {0x10200, 105}, {0x10300, -2}};
     for (size_t i = 1; i < SCI_COUNT(rows); i++) {
-        cr_assert_eq(register_after(rows[i].offset - 1, program, sizeof program), rows[i - 1].value);
+        cr_assert_eq(register_after(rows[i].offset - 1, program, sizeof program),
+                     rows[i - 1].value);
         cr_assert_eq(register_after(rows[i].offset, program, sizeof program), rows[i].value);
     }
 }
@@ -147,10 +150,12 @@ Test(tables, evaluates_arithmetic)
     const struct {
         uint8_t operation;
         intptr_t result;
-    } cases[] = {{0x1a, 0},  {0x1b, -6}, {0x1c, -23}, {0x1d, 2},   {0x1e, -60},
-                 {0x21, -17}, {0x22, -17}, {0x24, -160}, {0x25, (intptr_t)((uintptr_t)-20 >> 3)},
-                 {0x26, -3}, {0x27, -17}, {0x29, 0},   {0x2a, 0},   {0x2b, 0},
-                 {0x2c, 1},  {0x2d, 1},  {0x2e, 1}};
+    } cases[] = {{0x1a, 0},   {0x1b, -6},   {0x1c, -23},
+                 {0x1d, 2},   {0x1e, -60},  {0x21, -17},
+                 {0x22, -17}, {0x24, -160}, {0x25, (intptr_t)((uintptr_t)-20 >> 3)},
+                 {0x26, -3},  {0x27, -17},  {0x29, 0},
+                 {0x2a, 0},   {0x2b, 0},    {0x2c, 1},
+                 {0x2d, 1},   {0x2e, 1}};
     for (size_t i = 0; i < SCI_COUNT(cases); i++)
         cr_assert_eq(value_of(BYTES(0x09, (uint8_t)-20, 0x33, cases[i].operation)), cases[i].result,
                      "operation %#x", cases[i].operation);

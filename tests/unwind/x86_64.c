@@ -38,7 +38,7 @@ static uint8_t *generate(const char *code, size_t size)
 
 /* UBSan looks for a signature before a function that is called through a pointer. */
 static const char with_frame[] = "\x90\x90\x90\x90\x90\x90\x90\x90"
-                                 "\x55\x48\x89\xe5" /* push %rbp; mov %rsp, %rbp */
+                                 "\x55\x48\x89\xe5"  /* push %rbp; mov %rsp, %rbp */
                                  "\xff\xd7\x5d\xc3"; /* call *%rdi; pop %rbp; ret */
 
 Test(x86_64, passes_through_generated_code_that_keeps_a_frame_pointer)
