@@ -24,7 +24,7 @@ sc_status sc_registry_withdraw(sc_registry *registry, sc_thread_id id)
         return status;
     if (!sci_record_awaits_start(change.record))
         return sci_change_end(&change, SC_ALREADY_STARTED);
-    sci_change_release(&change, &change.record);
+    sci_change_withdraw(&change);
     return sci_change_end(&change, SC_OK);
 }
 

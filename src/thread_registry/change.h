@@ -122,8 +122,10 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
 
 /* Finishes a thread that has not ended, and drops what is then past the limit. */
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
-/* Vacates the record that `link` points to, and unlinks it. */
-void sci_change_release(struct sci_thread_change *change, struct sci_thread_record **link);
+/* Only commits the end of a thread, and queues its record to be dropped in its turn. */
+void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record);
+/* Vacates the selected record, whose thread has not started. */
+void sci_change_withdraw(struct sci_thread_change *change);
 
 /* amend.c */
 

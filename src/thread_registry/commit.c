@@ -97,20 +97,6 @@ void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
                            SC_THREAD_NAME_BYTES / sizeof *words);
 }
 
-void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record)
-{
-    const sc_thread_info *info = &record->entry.info;
-    record->next = NULL;
-    SCI_KEEP_ORDER_FOR_FORK();
-    *state->ended_tail = record;
-    state->ended_tail = &record->next;
-    /* Spelled out so that the compiler knows that both are states of a thread that has not ended.
-     */
-    sc_thread_state from = info->state == SC_THREAD_RUNNING ? SC_THREAD_RUNNING : SC_THREAD_CREATED;
-    sci_commit_step(state, record, from, info->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED,
-                    info->os_id);
-}
-
 SCI_COLD void sci_registry_redo_commit(struct sci_registry *state)
 {
     struct sci_thread_record *record = state->commits[state->sequence & 1].record;

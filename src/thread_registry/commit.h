@@ -37,6 +37,8 @@ SCI_INLINE uint64_t sci_word_of_pair(uint32_t first, uint32_t second)
 
 SCI_INLINE void sci_tally_state_change(uint64_t *tallies, sc_thread_state from, sc_thread_state to)
 {
+    if (from >= SC_THREAD_FINISHED && to >= SC_THREAD_FINISHED)
+        return;
     if (from != SCI_THREAD_VACANT)
         tallies[SCI_MIN(from, SC_THREAD_FINISHED)]--;
     if (to != SCI_THREAD_VACANT || from != SC_THREAD_CREATED) /* A withdrawal is no drop. */

@@ -19,8 +19,7 @@ SCI_INLINE bool try_quick_begin(struct sci_thread_change *change, struct sci_reg
     return true;
 }
 
-SCI_NOINLINE static sc_status end_lifecycle_change(struct sci_thread_change *change,
-                                                   sc_status status)
+SCI_INLINE sc_status end_lifecycle_change(struct sci_thread_change *change, sc_status status)
 {
     if (change->event_count || change->lock != SCI_LOCK_TAKEN)
         return sci_change_end(change, status);
@@ -30,13 +29,15 @@ SCI_NOINLINE static sc_status end_lifecycle_change(struct sci_thread_change *cha
     return status;
 }
 
-SCI_NOINLINE static sc_status begin_lifecycle_change(struct sci_thread_change *change,
-                                                     sc_registry *registry, sc_thread_id id)
+SCI_INLINE sc_status begin_lifecycle_change(struct sci_thread_change *change, sc_registry *registry,
+                                            sc_thread_id id)
 {
     struct sci_registry *state = sci_registry_state(registry);
-    if (SCI_LIKELY(try_quick_begin(change, state))) {
-        change->record = sci_registry_record(state, sci_thread_slot(id));
-        if (change->record && sci_thread_id_status(&change->record->entry.info, id) == SC_OK)
+    struct sci_thread_record *record = sci_registry_record_of(state, id);
+    if (SCI_LIKELY(record && try_quick_begin(change, state))) {
+        change->record = record;
+        if (SCI_LIKELY(record->entry.info.id == id &&
+                       record->entry.info.state != SCI_THREAD_VACANT))
             return SC_OK;
         sci_registries_unlock(SCI_LOCK_TAKEN);
     }
@@ -72,13 +73,14 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
     if (holder)
         sci_change_take_key(change, SCI_BY_USER_ID, holder);
 
-    char name[SC_THREAD_NAME_BYTES] = {0};
+    static const char no_name[SC_THREAD_NAME_BYTES];
+    char name[SC_THREAD_NAME_BYTES];
     if (spec->name)
         sci_copy_thread_name(name, spec->name);
     if (launch)
         record->launch = *launch;
     change->record = record;
-    sci_registry_fill(record, id, spec, name);
+    sci_registry_fill(record, id, spec, spec->name ? name : no_name);
     sci_change_note(change, record, SC_ON_ADD);
     sci_commit_step(state, record, SCI_THREAD_VACANT, SC_THREAD_CREATED, 0);
     return SC_OK;

@@ -182,8 +182,6 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
 /* Describes a new thread in a vacant record, which stays vacant until its first step. */
 void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
                        const sc_thread_spec *spec, const char name[SC_THREAD_NAME_BYTES]);
-/* Commits the end of a thread, and queues its record to be dropped in its turn. */
-void sci_registry_commit_finish(struct sci_registry *state, struct sci_thread_record *record);
 /* Finishes the last commit that took effect, for a writer that never will. */
 void sci_registry_redo_commit(struct sci_registry *state);
 

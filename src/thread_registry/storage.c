@@ -64,7 +64,7 @@ SCI_COLD static sc_status grow_thread_tables(struct sci_registry *state, uint32_
     return SC_OK;
 }
 
-sc_status sci_registry_reserve_keys(struct sci_registry *state)
+inline sc_status sci_registry_reserve_keys(struct sci_registry *state)
 {
     struct sci_thread_tables *tables = state->tables;
     if (!tables)

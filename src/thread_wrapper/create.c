@@ -18,8 +18,6 @@ void *sci_thread_start(void *record);
 
 /* The system's signals are all in the first bytes of a sigset_t. */
 enum { LAUNCH_SIGNAL_BYTES = SCI_MIN(sizeof(sigset_t), sizeof(sci_signal_mask)) };
-/* SIGKILL cannot be blocked, so no thread has this mask. */
-#define LAUNCH_KEEPS_SIGNALS (~(sci_signal_mask)0)
 
 /* Not sci_os_block_signals: libc's own signals must get through while pthread_create waits. */
 static void block_signals_for_launch(sigset_t *previous)
@@ -36,14 +34,14 @@ static void block_signals_for_launch(sigset_t *previous)
 static sci_signal_mask signals_for_launch(const sigset_t *creators,
                                           const pthread_attr_t *attributes)
 {
+    sci_signal_mask mask = 0;
+    sci_copy(&mask, creators, LAUNCH_SIGNAL_BYTES);
 #ifdef PTHREAD_ATTR_NO_SIGMASK_NP
     sigset_t chosen;
     if (attributes && pthread_attr_getsigmask_np(attributes, &chosen) == 0)
-        return LAUNCH_KEEPS_SIGNALS;
+        sci_copy(&mask, &chosen, LAUNCH_SIGNAL_BYTES);
 #endif
     (void)attributes;
-    sci_signal_mask mask = 0;
-    sci_copy(&mask, creators, LAUNCH_SIGNAL_BYTES);
     return mask;
 }
 
@@ -52,8 +50,7 @@ static void let_launch_signals_in(sci_signal_mask mask)
     sigset_t signals;
     sigemptyset(&signals);
     sci_copy(&signals, &mask, LAUNCH_SIGNAL_BYTES);
-    if (mask != LAUNCH_KEEPS_SIGNALS)
-        pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
 }
 
 /* Small enough to be returned in registers, so that the trampoline can end in a tail call. */
@@ -132,7 +129,7 @@ static void withdraw_launched_thread(struct sci_thread_change *change)
     if (!change->record->launch.state)
         return; /* This is a forked child, which has finished it. */
     change->record->launch.state = NULL;
-    sci_change_release(change, &change->record);
+    sci_change_withdraw(change);
     sci_registry_leave(change->state);
 }
 

@@ -76,16 +76,17 @@ Test(lifecycle, keeps_a_name_given_before_the_start)
     sc_thread_id id = add_thread((sc_thread_spec){0});
     assert_ok(sc_registry_set_name(&threads, id, "early"));
     assert_ok(sc_registry_start(&threads, id, FAKE_OS_ID));
-    cr_assert_str_eq(info_of(id).name, "early");
+    cr_assert_eq(strcmp(info_of(id).name, "early"), 0);
     assert_ok(sc_registry_set_name(&threads, id, NULL));
-    cr_assert_str_empty(info_of(id).name);
+    cr_assert_eq(info_of(id).name[0], 0);
 }
 
 Test(lifecycle, cuts_a_long_name_between_characters_and_marks_it)
 {
     char name[SC_THREAD_NAME_BYTES + 1] = {0};
     memset(name, 'a', SC_THREAD_NAME_BYTES - 1);
-    cr_assert_str_eq(info_of(add_thread((sc_thread_spec){.name = name})).name, name);
+    sc_thread_info whole = info_of(add_thread((sc_thread_spec){.name = name}));
+    cr_assert_str_eq(whole.name, name);
     memcpy(name + 58,
            "\xe2\x82\xac"
            "bcd",
