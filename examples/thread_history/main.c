@@ -170,7 +170,7 @@ static void note_live_threads(void)
 
 static sc_writer output;
 static struct stat output_file;
-static bool keeps_output;
+static _Atomic bool keeps_output;
 static _Atomic pid_t unreported_process; /* A child of vfork shares this, and so stays silent. */
 static uint64_t inherited_count;
 
@@ -185,29 +185,29 @@ static void follow_fork(void)
     }
 }
 
+/* Takes hold of stderr again, unless descriptor 2 is by now one of the program's own files. */
+static bool keep_output(void)
+{
+    struct stat file;
+    if (!keeps_output && fstat(STDERR_FILENO, &file) == 0 && file.st_dev == output_file.st_dev &&
+        file.st_ino == output_file.st_ino) {
+        output = sc_writer_keep_fd(STDERR_FILENO);
+        keeps_output = true;
+    }
+    return keeps_output;
+}
+
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
     sc_options_load(&options);
     sc_set_report_options(&style);
     sc_registry_self(&threads);
-    output = sc_writer_keep_fd(STDERR_FILENO);
-    keeps_output = true;
     fstat(STDERR_FILENO, &output_file);
+    keep_output();
     unreported_process = getpid();
     pthread_atfork(NULL, NULL, follow_fork);
     errno = saved_errno;
-}
-
-/* Descriptor 2 may by now be one of the program's own files. */
-static bool find_output(void)
-{
-    struct stat file;
-    if (keeps_output)
-        return true;
-    output = sc_writer_to_fd(STDERR_FILENO);
-    return fstat(STDERR_FILENO, &file) == 0 && file.st_dev == output_file.st_dev &&
-           file.st_ino == output_file.st_ino;
 }
 
 static void print_heading(pid_t process)
@@ -228,7 +228,7 @@ static void print_heading(pid_t process)
 __attribute__((destructor)) static void report(void)
 {
     pid_t process = getpid(), expected = process;
-    if (!atomic_compare_exchange_strong(&unreported_process, &expected, 0) || !find_output())
+    if (!atomic_compare_exchange_strong(&unreported_process, &expected, 0) || !keep_output())
         return;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL); /* open and read would act on it. */
     sc_registry_reap(&threads);
@@ -238,6 +238,15 @@ __attribute__((destructor)) static void report(void)
     sc_print_thread_history(&output, &threads, &stacks);
     sc_printf(&output, "%s", style.json ? "}\n" : "\n");
     sc_report_end();
+}
+
+/* The exit handlers that come next may close stderr. */
+void exit(int status)
+{
+    if (unreported_process == getpid())
+        keep_output();
+    SC_REAL(exit)(status);
+    __builtin_unreachable();
 }
 
 /* These two run no destructor. Shells and most forked children end this way. */

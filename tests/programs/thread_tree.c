@@ -121,6 +121,14 @@ static void fork_with_threads(void)
     wait(NULL);
 }
 
+static void close_stderr_in_a_child(void)
+{
+    close_stderr_at_exit();
+    if (fork() == 0)
+        exit(0);
+    wait(NULL);
+}
+
 /* The daemon lives until its standard input ends. */
 static void fork_a_daemon(void)
 {
@@ -143,9 +151,15 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"running", leave_one_running}, {"c11", run_c11_thread},         {"timer", start_timer_thread},
-    {"refused", fail_to_create},    {"close", close_stderr_at_exit}, {"fork", fork_with_threads},
-    {"daemon", fork_a_daemon},      {"main_exits", end_main_first},
+    {"running", leave_one_running},
+    {"c11", run_c11_thread},
+    {"timer", start_timer_thread},
+    {"refused", fail_to_create},
+    {"close", close_stderr_at_exit},
+    {"fork", fork_with_threads},
+    {"child_closes", close_stderr_in_a_child},
+    {"daemon", fork_a_daemon},
+    {"main_exits", end_main_first},
 };
 
 int main(int count, char **arguments)

@@ -105,6 +105,27 @@ Test(fatal_reports, are_valid_json_for_every_kind_of_violation)
     }
 }
 
+static OWN_FRAME void print_own_violation(void)
+{
+    sc_lock_use use = {&inner, &table, "inner", .place = (uintptr_t)__builtin_return_address(0)};
+    sc_lock_violation violation = {.kind = SC_VIOLATION_RELOCK, .wanted = use};
+    cr_assert_eq(sc_print_lock_violation(fresh_writer(&options), &violation), SC_OK);
+}
+
+static inline __attribute__((always_inline)) void handle_violation(void)
+{
+    print_own_violation();
+}
+
+Test(fatal_reports, print_to_a_handlers_own_writer)
+{
+    handle_violation();
+    assert_contains(printed, " at handle_violation, fatal.c:");
+    assert_contains(printed, "\n         inlined in ");
+    assert_contains(printed, "\n  stack:\n    #0 ");
+    assert_lacks(printed, "print_own_violation");
+}
+
 static void lock_backwards_without_memory(void)
 {
     sc_mutex_lock(&inner);

@@ -81,6 +81,8 @@ Test(preloaded_history, leaves_out_a_creation_that_failed)
 Test(preloaded_history, outlasts_a_closed_stderr)
 {
     assert_contains(run_case("close").errors, "Thread T0/");
+    struct outcome piped = run_command(THREAD_TREE "child_closes 2>&1 | cat");
+    cr_assert_eq(count_of(piped.output, "Thread T0/"), 2, "%s", piped.output);
 }
 
 Test(preloaded_history, reports_when_the_last_thread_ends_the_process)
