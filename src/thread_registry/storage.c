@@ -64,7 +64,7 @@ SCI_COLD static sc_status grow_thread_tables(struct sci_registry *state, uint32_
     return SC_OK;
 }
 
-inline sc_status sci_registry_reserve_keys(struct sci_registry *state)
+sc_status sci_registry_reserve_keys(struct sci_registry *state)
 {
     struct sci_thread_tables *tables = state->tables;
     if (!tables)
@@ -114,8 +114,9 @@ void sci_registry_give_back_record(struct sci_registry *state, struct sci_thread
         continue;
 }
 
-sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,
-                                   sc_thread_id *id)
+__attribute__((flatten)) sc_status sci_registry_take_record(struct sci_registry *state,
+                                                            struct sci_thread_record **taken,
+                                                            sc_thread_id *id)
 {
     if (state->next_number == SCI_MAX_THREAD_NUMBERS)
         return SC_LIMIT_REACHED;

@@ -112,25 +112,48 @@ static sc_status add_launched_thread(struct sci_thread_change *change, sc_regist
     return sci_change_end(change, status);
 }
 
-/* The creator may look the thread up as soon as it returns. If the thread has started, it has set
- * its own user id, and may have freed `*thread`. */
-static void record_thread_handle(struct sci_thread_change *change, const pthread_t *thread)
+static bool lacks_thread_handle(struct sci_thread_change *change, struct sci_thread_record *record,
+                                sc_thread_id id)
 {
-    sc_thread_info *info = sci_change_edit(change);
-    if (info->state != SC_THREAD_CREATED || info->user_id)
-        return;
-    info->user_id = (uintptr_t)*thread;
-    if (sci_change_claim(change, SCI_BY_USER_ID, info->user_id, SCI_CLAIM_FROM_OS) == SC_OK)
-        sci_registry_commit(change->state, change->record, &change->entry);
+    struct sci_thread_entry head;
+    sci_registry_read(change->state, record, &head, SCI_ENTRY_HEAD_WORDS);
+    return head.info.id == id && head.info.state == SC_THREAD_CREATED && !head.info.user_id;
 }
 
-static void withdraw_launched_thread(struct sci_thread_change *change)
+/* The creator may look the thread up as soon as it returns. A thread that has started has set its
+ * own user id. It may also have freed `*thread` or frozen the registry, so that ends the wait. */
+static void record_thread_handle(struct sci_thread_change *change, sc_thread_id id,
+                                 const pthread_t *thread)
 {
-    if (!change->record->launch.state)
-        return; /* This is a forked child, which has finished it. */
-    change->record->launch.state = NULL;
-    sci_change_withdraw(change);
-    sci_registry_leave(change->state);
+    enum { HANDLE_RETRY_US = 200 };
+    struct sci_thread_record *record = change->record;
+    for (;;) {
+        if (!lacks_thread_handle(change, record, id))
+            return;
+        if (sci_change_try_begin(change, change->state))
+            break;
+        sci_os_wait(&change->state->thaws, change->state->thaws, HANDLE_RETRY_US);
+    }
+    change->record = record;
+    if (lacks_thread_handle(change, record, id) &&
+        sci_change_claim(change, SCI_BY_USER_ID, (uintptr_t)*thread, SCI_CLAIM_FROM_OS) == SC_OK) {
+        sci_change_edit(change)->user_id = (uintptr_t)*thread;
+        sci_registry_commit(change->state, record, &change->entry);
+    }
+    sci_change_end(change, SC_OK);
+}
+
+static void withdraw_launched_thread(struct sci_thread_change *change, sc_thread_id id)
+{
+    if (sci_change_begin_for(change, change->state, id) != SC_OK)
+        return;
+    /* It is NULL in a forked child, which has finished the thread. */
+    if (change->record->launch.state) {
+        change->record->launch.state = NULL;
+        sci_change_withdraw(change);
+        sci_registry_leave(change->state);
+    }
+    sci_change_end(change, SC_OK);
 }
 
 int sc_registry_create_thread(sc_registry *registry, const sc_thread_spec *spec,
@@ -154,12 +177,9 @@ int sc_registry_create_thread(sc_registry *registry, const sc_thread_spec *spec,
     int error = create(thread, attributes, sci_thread_start, change.record);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
-    if (sci_change_begin_for(&change, change.state, id) != SC_OK)
-        return error; /* The thread has come and gone. */
     if (error)
-        withdraw_launched_thread(&change);
+        withdraw_launched_thread(&change, id);
     else
-        record_thread_handle(&change, thread);
-    sci_change_end(&change, SC_OK);
+        record_thread_handle(&change, id, thread);
     return error;
 }

@@ -101,6 +101,14 @@ static void adopt_in_second_round(void *round)
         mark_self();
 }
 
+/* False under ThreadSanitizer, which crashes when the library's key then runs in round 4. */
+static bool adopt_in_destructors(void)
+{
+    threads.payload_bytes = 1;
+    pthread_key_create(&key, adopt_in_second_round);
+    return !sci_race_detector_is_present();
+}
+
 static void *set_key(void *unused)
 {
     pthread_setspecific(key, (void *)1);
@@ -120,8 +128,8 @@ static sc_thread_id die_unnoticed(const pthread_attr_t *attributes)
 
 Test(thread_exit, finds_dead_a_thread_that_was_adopted_in_a_destructor)
 {
-    threads.payload_bytes = 1;
-    pthread_key_create(&key, adopt_in_second_round);
+    if (!adopt_in_destructors())
+        return;
     assert_ok(sc_registry_join(&threads, die_unnoticed(NULL)));
 
     sc_thread_id id = die_unnoticed(NULL);
@@ -141,8 +149,8 @@ Test(thread_exit, finds_dead_a_thread_that_was_adopted_in_a_destructor)
 
 Test(thread_exit, joins_such_a_thread_as_soon_as_the_real_join_returns)
 {
-    threads.payload_bytes = 1;
-    pthread_key_create(&key, adopt_in_second_round);
+    if (!adopt_in_destructors())
+        return;
     for (unsigned i = 0; i < 300; i++) {
         pthread_t thread = create_plain(set_key, NULL);
         while (pthread_tryjoin_np(thread, NULL) != 0)
@@ -154,8 +162,8 @@ Test(thread_exit, joins_such_a_thread_as_soon_as_the_real_join_returns)
 
 Test(thread_exit, bounds_the_threads_that_die_unnoticed)
 {
-    threads.payload_bytes = 1;
-    pthread_key_create(&key, adopt_in_second_round);
+    if (!adopt_in_destructors())
+        return;
     for (unsigned i = 0; i < 200; i++) {
         sc_thread_id id = die_unnoticed(NULL);
         /* Otherwise the next thread's equal pthread_t would give this one away. */
@@ -199,6 +207,8 @@ static void end_a_thread_with_a_lock_held(void)
 
 Test(thread_exit, names_a_thread_that_ends_with_a_lock_held)
 {
+    if (sci_race_detector_is_present()) /* It allows no new thread in a forked child. */
+        return;
     struct outcome child = run_in_child(end_a_thread_with_a_lock_held);
     cr_assert_not(succeeded(child));
     assert_contains(child.errors, "T1 \"io\\x0a\"");

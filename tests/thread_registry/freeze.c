@@ -86,3 +86,30 @@ Test(freeze, ends_with_the_thread_that_held_it)
     assert_ok(sc_registry_thaw(&threads));
     assert_status(sc_registry_thaw(&threads), SC_NOT_FROZEN);
 }
+
+static void *freeze_until_told(void *unused)
+{
+    require(sc_registry_freeze(&threads) == SC_OK);
+    is_ready = true;
+    wait_until_set(&may_go);
+    require(sc_registry_thaw(&threads) == SC_OK);
+    return unused;
+}
+
+static int create_and_wait_for_freeze(pthread_t *thread, const pthread_attr_t *attributes,
+                                      void *(*routine)(void *), void *argument)
+{
+    int error = pthread_create(thread, attributes, routine, argument);
+    wait_until_set(&is_ready);
+    return error;
+}
+
+Test(freeze, does_not_hold_up_the_creator_of_the_thread_that_froze)
+{
+    pthread_t thread;
+    cr_assert_eq(sc_registry_create_thread(&threads, NULL, create_and_wait_for_freeze, &thread,
+                                           NULL, freeze_until_told, NULL),
+                 0);
+    may_go = true;
+    pthread_join(thread, NULL);
+}

@@ -1,6 +1,7 @@
 /* The retention limit, growth, running out of memory, and destruction. */
 #include "fixtures.h"
 
+#include "platform/platform.h"
 #include "support/failures.h"
 
 #include <errno.h>
@@ -17,17 +18,18 @@ static size_t bytes_before_first_use(void)
 Test(memory, levels_off_within_eight_megabytes)
 {
     size_t before = bytes_before_first_use(), level = 0;
+    unsigned count = sci_race_detector_is_present() ? 50000 : 5000000;
     sc_thread_id last = SC_THREAD_NONE;
-    for (unsigned i = 1; i <= 5000000; i++) {
+    for (unsigned i = 1; i <= count; i++) {
         last = live_and_join();
         if (i == 2 * SC_DEFAULT_MAX_ENDED)
             level = sc_mapped_bytes();
     }
     cr_assert_eq(sc_mapped_bytes(), level);
     cr_assert_leq(level - before, 8000000);
-    cr_assert_eq(sc_thread_number(last), 5000000 - 1);
+    cr_assert_eq(sc_thread_number(last), count - 1);
     sc_thread_counts counts = sc_registry_counts(&threads);
-    cr_assert(counts.ended == SC_DEFAULT_MAX_ENDED && counts.dropped == 5000000 - counts.ended);
+    cr_assert(counts.ended == SC_DEFAULT_MAX_ENDED && counts.dropped == count - counts.ended);
     sc_registry_destroy(&threads);
     cr_assert_eq(sc_mapped_bytes(), before);
 }
