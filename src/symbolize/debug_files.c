@@ -27,14 +27,16 @@ sc_status sci_elf_open(struct sci_elf *elf, struct sci_store *store, const char 
 
 static bool file_has_checksum(struct sci_source *source, uint32_t expected)
 {
-    enum { PIECE_BYTES = 64 * 1024 };
+    enum { PIECE_BYTES = 64 * 1024, MAX_CHECKED_BYTES = 1 << 30 };
+    if (source->version.size_bytes > MAX_CHECKED_BYTES)
+        return false;
     struct sci_store *store = source->store;
     store->new_records.count = 0;
     uint8_t *piece = sci_store_add(store, &store->new_records, 1, PIECE_BYTES);
     uint32_t checksum = 0;
     for (uint64_t at = 0; at < source->version.size_bytes; at += PIECE_BYTES) {
         size_t size = SCI_MIN(source->version.size_bytes - at, (uint64_t)PIECE_BYTES);
-        if (!piece || !sci_store_spend(store, size) || !sci_source_read(source, at, piece, size))
+        if (!piece || !sci_source_read(source, at, piece, size))
             return false;
         checksum = sci_crc32(checksum, piece, size);
     }

@@ -10,9 +10,19 @@ SCI_COLD bool sci_store_fail(struct sci_store *store, sc_status trouble)
     return false;
 }
 
+static bool charge_for_memory(struct sci_store *store, size_t held_bytes, uint64_t size_bytes)
+{
+    /* The cache is brought within its limit only between lookups. */
+    const uint64_t max_excess_bytes = 1 << 30;
+    uint64_t total_bytes = held_bytes + size_bytes;
+    if (total_bytes > max_excess_bytes && total_bytes - max_excess_bytes > store->max_cache_bytes)
+        return sci_store_fail(store, SC_LIMIT_REACHED);
+    return sci_store_spend(store, size_bytes);
+}
+
 static void *take_from_arena(struct sci_store *store, struct sci_arena *arena, uint64_t size_bytes)
 {
-    if (!sci_store_spend(store, size_bytes))
+    if (!charge_for_memory(store, arena->mapped_bytes, size_bytes))
         return NULL;
     void *memory = sci_arena_take(arena, SCI_MAX(size_bytes, 1));
     if (!memory)
@@ -33,7 +43,7 @@ void *sci_store_keep(struct sci_store *store, uint64_t size_bytes)
 void *sci_store_add(struct sci_store *store, struct sci_array *array, size_t item_bytes,
                     size_t count)
 {
-    if (!sci_store_spend(store, item_bytes * count))
+    if (!charge_for_memory(store, array->mapped_bytes, item_bytes * count))
         return NULL;
     void *items = sci_array_add(array, item_bytes, count);
     if (!items)

@@ -26,7 +26,7 @@ struct sci_store {
 
 static inline uint64_t sci_allowance_for(uint64_t file_bytes)
 {
-    const uint64_t least = 8 << 20, per_file_byte = 64, most = 1 << 30;
+    const uint64_t least = 8 << 20, per_file_byte = 64, most = UINT64_C(4) << 30;
     return file_bytes < (most - least) / per_file_byte ? least + per_file_byte * file_bytes : most;
 }
 

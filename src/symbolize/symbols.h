@@ -27,7 +27,7 @@ void sci_symbols_load(struct sci_symbols *symbols, struct sci_elf *elf);
 struct sci_symbol sci_symbols_find(struct sci_symbols *symbols, enum sci_symbol_kind kind,
                                    uint64_t address);
 /* Returns the name of the source file that a local symbol came from, or NULL. */
-const char *sci_symbols_file_of(struct sci_symbols *symbols, struct sci_symbol symbol);
+const char *sci_symbols_file_of(struct sci_symbols *symbols, struct sci_symbol local);
 /* Call this when the cache is evicted. */
 void sci_symbols_forget(struct sci_symbols *symbols);
 

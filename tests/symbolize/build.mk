@@ -3,6 +3,7 @@
 SYMBOL_PLUGINS := $(BUILD)/tests/symbolize/plugins
 SYMBOL_PLUGIN_SOURCE := tests/programs/symbols_plugin.c
 SYMBOL_PLUGIN_FLAGS := -O2 -g -fPIC -shared -Wl,--build-id
+symbol_flags.dwarf2 := -gdwarf-2
 symbol_flags.dwarf3 := -gdwarf-3
 symbol_flags.dwarf4 := -gdwarf-4
 symbol_flags.dwarf5 := -gdwarf-5

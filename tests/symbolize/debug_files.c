@@ -98,6 +98,17 @@ Test(debug_files, goes_by_the_checksum_when_there_is_no_build_id)
     assert_symbol_only("lib.so", offset);
 }
 
+Test(debug_files, checks_one_that_is_far_larger_than_its_binary)
+{
+    uint64_t offset = split_plugin(PLUGINS "noid.so");
+    shell("truncate -s 12M lib.debug && "
+          "objcopy --strip-all --add-gnu-debuglink=lib.debug " PLUGINS "noid.so lib.so");
+    assert_chain("lib.so", offset);
+    shell("truncate -s 2G lib.debug");
+    assert_symbol_only("lib.so", offset);
+    unlink("lib.debug");
+}
+
 Test(debug_files, passes_over_a_link_to_a_pipe_or_to_the_stripped_file)
 {
     uint64_t offset = split_plugin(PLUGINS "dwarf5.so");

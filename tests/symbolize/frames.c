@@ -20,9 +20,9 @@ static sc_place name_call(struct call call)
 
 Test(frames, gives_each_inlined_call_its_own_line_in_every_layout)
 {
-    static const char *const kinds[] = {"dwarf3",      "dwarf4", "dwarf5", "dwarf64",
-                                        "unoptimized", "lto",    "zlib",   "zdebug",
-                                        "dead4",       "dead5",  "noid",   "mixed"};
+    static const char *const kinds[] = {"dwarf2",      "dwarf3", "dwarf4", "dwarf5", "dwarf64",
+                                        "unoptimized", "lto",    "zlib",   "zdebug", "dead4",
+                                        "dead5",       "noid",   "mixed"};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         char path[4096];
         snprintf(path, sizeof path, PLUGINS "%s.so", kinds[i]);

@@ -55,7 +55,8 @@ static bool compile_steps(struct sci_cursor *cursor, struct sci_dwarf_format for
         if (is_implicit)
             step.implicit_value = (uint32_t)sci_cursor_long_leb(cursor, true);
         if (!step.attribute && (is_implicit || step.form.encoding <= SCI_ENCODING_MAX_FIXED)) {
-            abbreviation->trailing_bytes += is_implicit ? 0 : step.form.encoding;
+            if (!is_implicit)
+                abbreviation->trailing_bytes += step.form.encoding;
             continue;
         }
         if (abbreviation->step_count == MAX_ABBREVIATION_STEPS)
