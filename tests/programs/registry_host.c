@@ -19,9 +19,9 @@
 enum { COPIES = 32, THREADS = 4 };
 
 void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *block, size_t size);
-void __libc_free(void *block);
+void *__libc_calloc(size_t nmemb, size_t size);
+void *__libc_realloc(void *ptr, size_t size);
+void __libc_free(void *ptr);
 
 static sc_registry hooked = {.payload_bytes = sizeof(unsigned)};
 static _Thread_local volatile bool is_in_hook;
@@ -46,22 +46,22 @@ void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
     hook();
-    return __libc_calloc(count, size);
+    return __libc_calloc(nmemb, size);
 }
 
-void *realloc(void *block, size_t size)
+void *realloc(void *ptr, size_t size)
 {
     hook();
-    return __libc_realloc(block, size);
+    return __libc_realloc(ptr, size);
 }
 
-void free(void *block)
+void free(void *ptr)
 {
     hook();
-    __libc_free(block);
+    __libc_free(ptr);
 }
 
 static void *plugins[COPIES];

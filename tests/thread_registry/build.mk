@@ -1,7 +1,7 @@
 # The programs replace malloc or load many copies of the library, which no sanitizer allows. So
 # they link a build of the library that has fixed flags.
 REGISTRY_PROGRAMS := $(addprefix $(BUILD)/tests/programs/registry_, \
-    host plugin.so tls_plugin.so thread_local)
+    host plugin.so tls_plugin.so thread_local static)
 REGISTRY_PLAIN := $(if $(findstring -fsanitize,$(CFLAGS))$(findstring -coverage,$(CFLAGS)), \
     $(BUILD)/registry-plain/libsancommon.a,$(LIBRARY))
 REGISTRY_PROGRAM_FLAGS := -O2 -g -D_GNU_SOURCE -Iinclude $(WARNINGS) -pthread
@@ -12,6 +12,10 @@ $(BUILD)/registry-plain/libsancommon.a: FORCE
 $(BUILD)/tests/programs/registry_host: tests/programs/registry_host.c $(REGISTRY_PLAIN)
 	@mkdir -p $(@D)
 	$(CC) $(REGISTRY_PROGRAM_FLAGS) -fno-builtin $^ -o $@
+
+$(BUILD)/tests/programs/registry_static: tests/programs/registry_static.c $(REGISTRY_PLAIN)
+	@mkdir -p $(@D)
+	$(CC) $(REGISTRY_PROGRAM_FLAGS) -static $^ -o $@
 
 $(BUILD)/tests/programs/registry_%.so: tests/programs/registry_%.c $(REGISTRY_PLAIN)
 	@mkdir -p $(@D)

@@ -26,3 +26,8 @@ Test(embedding, can_be_unloaded_while_threads_that_used_it_live_on)
 {
     assert_host_passes("unload");
 }
+
+Test(embedding, finds_stack_bounds_in_a_static_program)
+{
+    cr_assert(succeeded(run_command(BUILD_DIR "/tests/programs/registry_static")));
+}

@@ -22,11 +22,12 @@ enum { UNLIMITED_MAIN_STACK_BYTES = 128 << 20 };
 
 #ifdef __GLIBC__
 /* The search ends after the fields and before the descriptor does. Static TLS may lie above it. */
-enum { DESCRIPTOR_SEARCH_WORDS = 224, MOST_BYTES_ABOVE_DESCRIPTOR = 16 << 20 };
+enum { DESCRIPTOR_SEARCH_WORDS = 224, MOST_BYTES_ABOVE_DESCRIPTOR = 64 << 10 };
 
-static bool find_created_stack(struct sci_os_thread *thread)
+static void find_created_stack(struct sci_os_thread *thread)
 {
     uintptr_t descriptor = (uintptr_t)thread->handle, size_bytes = 0, guard_bytes = 0;
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     const _Atomic uintptr_t *words = (const _Atomic uintptr_t *)descriptor;
     for (size_t i = 0; i < DESCRIPTOR_SEARCH_WORDS; i++) {
         uintptr_t start = size_bytes;
@@ -34,18 +35,20 @@ static bool find_created_stack(struct sci_os_thread *thread)
         /* Relaxed: other threads write some of the words, but not the three that match. */
         guard_bytes = atomic_load_explicit(&words[i], memory_order_relaxed);
         uintptr_t end = start + size_bytes;
-        if (start >= SCI_PAGE_BYTES && start < descriptor && end > descriptor &&
+        /* Two pointers can add up to a likely end by chance, in a program at low addresses. */
+        bool is_confirmed = (start < frame && frame < descriptor) ||
+                            (start % SCI_PAGE_BYTES == 0 && guard_bytes != 0);
+        if (is_confirmed && start >= SCI_PAGE_BYTES && start < descriptor && end > descriptor &&
             end - descriptor <= MOST_BYTES_ABOVE_DESCRIPTOR && guard_bytes % SCI_PAGE_BYTES == 0 &&
             guard_bytes < descriptor - start) {
             thread->stack_low = start + guard_bytes;
             thread->stack_high = end;
-            return true;
+            return;
         }
     }
-    return false;
 }
 #else
-static bool find_created_stack(struct sci_os_thread *thread)
+static void find_created_stack(struct sci_os_thread *thread)
 {
     pthread_attr_t attributes;
     void *low;
@@ -57,10 +60,9 @@ static bool find_created_stack(struct sci_os_thread *thread)
     /* For the first thread it gives only what is mapped so far, up to the auxiliary vector. */
     uintptr_t first_stack = getauxval(AT_RANDOM);
     if (!found || (uintptr_t)low + size_bytes + SCI_PAGE_BYTES - first_stack <= 2 * SCI_PAGE_BYTES)
-        return false;
+        return;
     thread->stack_low = (uintptr_t)low;
     thread->stack_high = (uintptr_t)low + size_bytes;
-    return true;
 }
 #endif
 
@@ -84,7 +86,10 @@ void sci_os_describe_thread(struct sci_os_thread *thread)
 {
     *thread = (struct sci_os_thread){.handle = (uintptr_t)pthread_self(),
                                      .is_main = sci_os_thread_id() == sci_os_process_id()};
-    /* The main thread of a forked child may be on the stack of an ordinary one. */
-    if (!find_created_stack(thread) && thread->is_main)
+    if (thread->is_main)
         find_main_stack(thread);
+    /* The main thread of a forked child may be on the stack of an ordinary one. */
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (frame < thread->stack_low || frame >= thread->stack_high)
+        find_created_stack(thread);
 }

@@ -1,4 +1,8 @@
 /* Identifies threads and the process, and masks signals. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include "platform/linux/syscall.h"
 
 #if SCI_TLS
