@@ -27,7 +27,7 @@ llvm_put(struct llvm_stack stack) __asm__("_ZN11__sanitizer13StackDepotPutENS_10
     __attribute__((weak));
 
 enum subject { OURS, LLVM, SUBJECT_COUNT };
-enum figure { RESIDENT_BYTES, FIRST_PASS_NS, REPEATED_NS, FIGURE_COUNT };
+enum figure { RESIDENT_BYTES, FIRST_PASS_NS, SECOND_PASS_NS, FOURTH_PASS_NS, FIGURE_COUNT };
 typedef double figures[FIGURE_COUNT][SUBJECT_COUNT][ROUNDS];
 
 static sc_depot depot;
@@ -62,7 +62,9 @@ static void measure_round(figures results, unsigned round)
             size_t before = resident_bytes();
             results[FIRST_PASS_NS][subject][round] = replay(subject, 0);
             results[RESIDENT_BYTES][subject][round] = (double)(resident_bytes() - before);
-            results[REPEATED_NS][subject][round] = replay(subject, 0);
+            results[SECOND_PASS_NS][subject][round] = replay(subject, 0);
+            replay(subject, 0);
+            results[FOURTH_PASS_NS][subject][round] = replay(subject, 0);
         }
         _exit(0);
     }
@@ -164,10 +166,11 @@ int main(int argument_count, char **arguments)
 {
     if (argument_count < 2)
         errx(2, "usage: depot CORPUS...");
-    printf("Stack depot, ours / LLVM's%s\n  %-22s %22s %22s %22s\n",
+    printf("Stack depot, ours / LLVM's%s\n  %-22s %22s %22s %22s %22s\n",
            llvm_put ? "" : " (which is not installed)", "corpus", "resident bytes a stack",
-           "first pass ns", "repeated put ns");
-    double ratios[FIGURE_COUNT] = {1, 1, 1}, spread_ratios[FIGURE_COUNT] = {1, 1, 1}, gain = 1;
+           "first pass, ns a put", "second pass", "fourth pass");
+    double ratios[FIGURE_COUNT] = {1, 1, 1, 1}, spread_ratios[FIGURE_COUNT] = {1, 1, 1, 1},
+           gain = 1;
     for (int i = 1; i < argument_count; i++) {
         corpus = read_corpus(arguments[i]);
         compare_with_llvm(basename(arguments[i]), ratios);
@@ -180,7 +183,10 @@ int main(int argument_count, char **arguments)
     if (llvm_put) {
         print_at_least("times less resident memory", pow(ratios[RESIDENT_BYTES], root), 6);
         print_at_least("first pass, times as fast", pow(ratios[FIRST_PASS_NS], root), 1);
-        print_at_least("repeated put, times as fast", pow(ratios[REPEATED_NS], root), 1.3);
+        print_at_least("repeated put, second pass, times as fast",
+                       pow(ratios[SECOND_PASS_NS], root), 1.3);
+        print_at_least("repeated put, fourth pass, times as fast",
+                       pow(ratios[FOURTH_PASS_NS], root), 1.3);
     }
     print_at_least("repeated puts of two threads over one", pow(gain, root), 1.7);
     fflush(stdout);
