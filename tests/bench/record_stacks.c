@@ -3,8 +3,8 @@
 #include "corpus.h"
 
 #include <sancommon/stackdepot.h>
+#include <sancommon/unwind.h>
 
-#include <execinfo.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ static sc_depot depot = {.payload_bytes = sizeof(uint32_t)};
 static sc_stack_id calls[MAX_CALLS];
 static size_t call_count;
 static bool is_recording;
-/* It checks errors so that it refuses, rather than blocks, when backtrace itself allocates. */
+/* It checks errors so that it refuses, rather than blocks, when writing the file allocates. */
 static pthread_mutex_t recorder = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
 __attribute__((noinline)) static void record_call(void)
@@ -29,11 +29,10 @@ __attribute__((noinline)) static void record_call(void)
     if (pthread_mutex_lock(&recorder) != 0)
         return;
     if (is_recording && call_count < MAX_CALLS) {
-        void *frames[OWN_FRAMES + MAX_DEPTH];
-        int depth = backtrace(frames, OWN_FRAMES + MAX_DEPTH) - OWN_FRAMES;
-        if (depth > 0)
-            calls[call_count] =
-                sc_depot_put(&depot, (const uintptr_t *)frames + OWN_FRAMES, (size_t)depth);
+        uintptr_t pcs[OWN_FRAMES + MAX_DEPTH];
+        size_t depth = sc_unwind(pcs, OWN_FRAMES + MAX_DEPTH);
+        if (depth > OWN_FRAMES)
+            calls[call_count] = sc_depot_put(&depot, pcs + OWN_FRAMES, depth - OWN_FRAMES);
         call_count += calls[call_count] != SC_STACK_NONE;
     }
     pthread_mutex_unlock(&recorder);

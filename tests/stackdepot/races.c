@@ -1,4 +1,5 @@
 /* Puts that race with other threads, with signal handlers and with fork. */
+#include "platform/platform.h"
 #include "stacks.h"
 #include "support/child.h"
 
@@ -163,7 +164,8 @@ static bool store_what_others_were_storing(void)
 
 Test(depot_races, each_of_a_thousand_children_can_store_stacks)
 {
-    fork_repeatedly(1000, 100, store_what_others_were_storing);
+    /* ThreadSanitizer makes each fork take tens of milliseconds. */
+    fork_repeatedly(sci_race_detector_is_present() ? 50 : 1000, 100, store_what_others_were_storing);
 }
 
 static bool double_the_depot(void)
