@@ -122,7 +122,7 @@ static sci_generation find_generation_of_code(uintptr_t address, struct sci_span
         return seen.generation;
     *same = (struct sci_span){0};
     sci_generation announced = sci_find_announced_code(address, ignore_announced_tables, NULL);
-    return SCI_MAX(seen.generation, announced);
+    return SCI_MAX(SCI_MAX(seen.generation, announced), SCI_GENERATION_START);
 }
 
 sci_generation (*sci_generation_of_code)(uintptr_t, struct sci_span *) = find_generation_of_code;

@@ -38,6 +38,9 @@ SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
         thread->unwind_memo ? thread->unwind_memo : sci_map(sizeof *memo);
     if (!memo)
         return false;
+    /* A thread that a fork left behind may have stopped between a new pc and its rule. */
+    for (size_t i = 0; thread->unwind_memo && i < SCI_MEMO_FRAMES; i++)
+        memo->new_pcs[i] = 0;
     memo->check_count = 0;
     memo->checks[0].slot = SCI_MEMO_FRAMES;
     memo->steps[SCI_MEMO_FRAMES].sp = UINTPTR_MAX;

@@ -34,8 +34,9 @@ $(UNWIND_LINKED): $(UNWIND_BIN)/unwind_linked_%: tests/programs/unwind_linked.c 
     $(UNWIND_LIBRARY)
 	$(UNWIND_CC) $(UNWIND_LINK_$*) $^ -o $@
 
-$(UNWIND_BIN)/unwind_steps $(UNWIND_BIN)/unwind_stack_use: $(UNWIND_BIN)/%: tests/programs/%.c \
-    $(UNWIND_SHAPES) $(UNWIND_LIBRARY)
+UNWIND_PROGRAMS := $(addprefix $(UNWIND_BIN)/unwind_, \
+    stack_use pointers_only $(if $(filter x86_64,$(ARCH)),steps))
+$(UNWIND_PROGRAMS): $(UNWIND_BIN)/%: tests/programs/%.c $(UNWIND_SHAPES) $(UNWIND_LIBRARY)
 	$(UNWIND_CC) -Wl,-z,lazy $^ -o $@
 
 $(UNWIND_BIN)/unwind_sampled: tests/programs/unwind_sampled.cpp $(UNWIND_LIBRARY)
@@ -43,8 +44,7 @@ $(UNWIND_BIN)/unwind_sampled: tests/programs/unwind_sampled.cpp $(UNWIND_LIBRARY
 	    -lstdc++ -o $@
 
 test-modules: $(UNWIND_PLUGINS)
-test-unwind: $(UNWIND_PLUGINS) $(UNWIND_LINKED) $(UNWIND_BIN)/unwind_stack_use \
-    $(UNWIND_BIN)/unwind_sampled $(if $(filter x86_64,$(ARCH)),$(UNWIND_BIN)/unwind_steps)
+test-unwind: $(UNWIND_PLUGINS) $(UNWIND_LINKED) $(UNWIND_PROGRAMS) $(UNWIND_BIN)/unwind_sampled
 
 SAMPLING_SECONDS ?= 60
 .PHONY: check-unwind check-unwind-sampling

@@ -70,6 +70,13 @@ Test(calls, captures_256_frames_whole_and_marks_a_deeper_stack)
     }
 }
 
+Test(calls, gives_the_id_that_a_put_of_the_same_frames_gives)
+{
+    skip = 2;
+    run_each_shape(&chain, capture_and_take);
+    cr_assert_eq(sc_depot_put(&depot, taken.pcs + skip, taken.count - skip), captured);
+}
+
 Test(calls, lists_a_thousand_frames)
 {
     chain = (struct chain){.length = MAX_CHAIN_LENGTH, .at_end = take_whole_stack};

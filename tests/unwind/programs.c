@@ -37,6 +37,14 @@ Test(programs, tells_plugins_apart_without_the_loaders_help)
     assert_contains(output, "/unwind_plugin_large.so\n");
 }
 
+Test(programs, links_no_table_reader_for_frame_pointers_alone)
+{
+    const char *symbols = output_of(PROGRAM("pointers_only && nm ") PROGRAM("pointers_only"));
+    assert_contains(symbols, "sci_follow_frame_records");
+    assert_lacks(symbols, "sci_find_fde");
+    assert_lacks(symbols, "sci_read_image_layout");
+}
+
 Test(programs, needs_no_more_stack_than_documented)
 {
     const char *line = output_of(PROGRAM("stack_use"));
