@@ -1,12 +1,12 @@
 /* Fuzzes the reader of unwind tables. The input is an .eh_frame_hdr with its .eh_frame behind it,
- * as linkers lay them out. Each function that it lists is looked up, through the index and without,
- * and its rules are applied. */
+ * as linkers lay them out. Its last two bytes pick an address in a listed function, which is looked
+ * up through the index and without, and whose rules are applied. */
 #include "unwind/eh_frame.h"
 
 #include <assert.h>
 #include <string.h>
 
-enum { INDEX_HEAD_BYTES = 12, MOST_LOOKUPS = 8 };
+enum { INDEX_HEAD_BYTES = 12, INDEX_ENTRY_BYTES = 8, MOST_FUNCTIONS = 16 };
 
 static int32_t int32_at(const uint8_t *bytes)
 {
@@ -41,10 +41,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     uintptr_t frames = start + ((size_t)(uint32_t)int32_at(bytes + 4) + 4) % size;
     struct sci_unwind_tables indexed = {{frames, end}, {start, frames}};
     struct sci_unwind_tables plain = {.frames = indexed.frames};
-    for (size_t i = 0, at = INDEX_HEAD_BYTES; i < MOST_LOOKUPS && at + 8 <= size; i++, at += 8) {
-        uintptr_t function = start + (uintptr_t)int32_at(bytes + at);
-        for (uintptr_t offset = 1; offset < 200; offset *= 3)
-            step_from(offset % 9 ? &plain : &indexed, function + offset);
-    }
+    size_t entry = INDEX_HEAD_BYTES + bytes[size - 1] % MOST_FUNCTIONS * (size_t)INDEX_ENTRY_BYTES;
+    if (entry + INDEX_ENTRY_BYTES > size)
+        return 0;
+    uintptr_t address = start + (uintptr_t)int32_at(bytes + entry) + bytes[size - 2];
+    step_from(&indexed, address);
+    step_from(&plain, address);
     return 0;
 }

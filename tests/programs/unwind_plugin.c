@@ -3,7 +3,8 @@
 
 uintptr_t call_through_plugin(plugin_callback *callback)
 {
-    volatile char frame[FRAME_BYTES];
-    frame[0] = 0;
-    return callback((uintptr_t)__builtin_return_address(0)) + (uintptr_t)frame[0];
+    char frame[FRAME_BYTES];
+    uintptr_t result = callback((uintptr_t)__builtin_return_address(0));
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    return result;
 }

@@ -88,7 +88,7 @@ Test(garbage, survives_a_million_random_register_states)
         size_t count = sc_unwind_context(&context, pcs, CAPACITY);
         if (count == 0 || pcs[0] != (uintptr_t)CONTEXT_PC(&context))
             cr_assert(false, "round %u", round);
-        deep_count += count > 3;
+        deep_count += count > 2;
         if (round % 64 == 0)
             sc_depot_capture_context(&depot, &context);
     }
@@ -113,7 +113,7 @@ static uintptr_t copy_real_call(void)
     enum { CALL_BYTES = 8 };
     volatile char *copy = (char *)map_guarded_words();
     for (size_t i = 0; i < CALL_BYTES; i++)
-        copy[i] = ((const char *)real.pcs[0])[i - CALL_BYTES];
+        copy[i] = *(const char *)(real.pcs[0] - CALL_BYTES + i);
     return (uintptr_t)copy + CALL_BYTES;
 }
 

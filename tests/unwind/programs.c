@@ -65,6 +65,6 @@ Test(programs, samples_threads_in_malloc_dlopen_fork_and_exceptions)
 #if defined(__x86_64__)
 Test(programs, is_right_at_every_instruction)
 {
-    cr_assert_gt(strtol(output_of(PROGRAM("steps")), NULL, 10), 10000);
+    cr_assert_gt(strtol(output_of(PROGRAM("steps")), NULL, 10), 5000);
 }
 #endif

@@ -113,7 +113,7 @@ Test(signals, leaves_a_signal_stack_that_is_below_within_or_above_the_threads)
 static void (*volatile bad_function)(void);
 static uintptr_t bad_callers_return;
 
-static void call_bad_function(struct chain *unused)
+__attribute__((no_sanitize("undefined"))) static void call_bad_function(struct chain *unused)
 {
     (void)unused;
     bad_callers_return = RETURN_ADDRESS();
