@@ -65,15 +65,15 @@ static SCI_NOINLINE void close_table_hole(struct sci_bucket_table *table, struct
     table->count--;
 }
 
-static SCI_COLD sc_status grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool)
+static SCI_COLD struct sci_bucket_table *grow_bucket_table(struct sci_address_shard *shard,
+                                                           sc_pool *pool, sc_status *failure)
 {
     struct sci_bucket_table *old = shard->table;
     size_t size =
         sci_pool_round_up(sizeof *old + (old ? old->capacity + 2 : 8) * sizeof *old->entries);
-    sc_status status;
-    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, &status);
+    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, failure);
     if (!fresh)
-        return status;
+        return NULL;
     fresh->capacity = (uint32_t)((size - sizeof *fresh) / sizeof *fresh->entries);
     for (size_t i = 0; old && i < old->capacity; i++) {
         if (old->entries[i].number) {
@@ -83,7 +83,8 @@ static SCI_COLD sc_status grow_bucket_table(struct sci_address_shard *shard, sc_
     }
     SCI_KEEP_ORDER_FOR_FORK();
     shard->table = fresh;
-    return sc_pool_free(pool, old);
+    sc_pool_free(pool, old);
+    return fresh;
 }
 
 /* Gives `entry` a bucket with room for one more record. */
@@ -112,6 +113,23 @@ static SCI_NOINLINE sc_status grow_bucket(struct bucket_entry *entry, sc_pool *p
     return sc_pool_free(pool, old);
 }
 
+static SCI_NOINLINE struct bucket_entry *add_bucket(struct sci_address_shard *shard, sc_pool *pool,
+                                                    uintptr_t number, size_t record_bytes,
+                                                    sc_status *status)
+{
+    struct sci_bucket_table *table = shard->table;
+    if ((!table || table->count >= table->capacity / 2) &&
+        !(table = grow_bucket_table(shard, pool, status)))
+        return NULL;
+    struct bucket_entry *entry = probe_entries(table, number);
+    if ((*status = grow_bucket(entry, pool, record_bytes)) != SC_OK)
+        return NULL;
+    SCI_KEEP_ORDER_FOR_FORK();
+    entry->number = number;
+    table->count++;
+    return entry;
+}
+
 static void add_to_shard_count(struct sci_address_shard *shard, size_t change)
 {
     size_t count = atomic_load_explicit(&shard->count, memory_order_relaxed);
@@ -123,26 +141,16 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
 {
     uintptr_t number = bucket_number(address);
     uint32_t key = sci_bucket_key_for(address);
-    struct sci_bucket_table *table = shard->table;
-    struct bucket_entry *entry = table ? probe_entries(table, number) : NULL;
-    sc_status status;
-    if (SCI_UNLIKELY(!entry || !entry->number)) {
-        if (!table || table->count >= table->capacity / 2) {
-            if ((status = grow_bucket_table(shard, pool)) != SC_OK)
-                return status;
-            entry = probe_entries(table = shard->table, number);
-        }
-        if ((status = grow_bucket(entry, pool, record_bytes)) != SC_OK)
-            return status;
-        SCI_KEEP_ORDER_FOR_FORK();
-        entry->number = number;
-        table->count++;
-    } else if (sci_bucket_find(entry->bucket, key) < entry->bucket->capacity) {
+    struct bucket_entry *entry = shard->table ? probe_entries(shard->table, number) : NULL;
+    sc_status status = SC_OK;
+    if (SCI_UNLIKELY(!entry || !entry->number))
+        entry = add_bucket(shard, pool, number, record_bytes, &status);
+    else if (sci_bucket_find(entry->bucket, key) < entry->bucket->capacity)
         return SC_ALREADY_EXISTS;
-    } else if (entry->bucket->count == entry->bucket->capacity &&
-               (status = grow_bucket(entry, pool, record_bytes)) != SC_OK) {
+    else if (entry->bucket->count == entry->bucket->capacity)
+        status = grow_bucket(entry, pool, record_bytes);
+    if (!entry || status != SC_OK)
         return status;
-    }
     struct sci_address_bucket *bucket = entry->bucket;
     size_t index = sci_bucket_find(bucket, SCI_NO_KEY);
     if (record_bytes)

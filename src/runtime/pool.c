@@ -31,8 +31,8 @@ struct pool_header {
 struct pool_state {
     /* The first free record in the low half. The count in the high half defeats ABA. */
     _Atomic uint64_t free_lists[POOL_LANE_COUNT][POOL_CLASS_COUNT];
-    _Atomic uint32_t carved_units;
-    _Alignas(SCI_CACHE_LINE_BYTES) void *_Atomic chunks[POOL_CHUNK_COUNT];
+    void *_Atomic chunks[POOL_CHUNK_COUNT];
+    _Atomic uint32_t carved_units; /* Shares a cache line only with the chunks past 4 GiB. */
 };
 
 static unsigned pool_log2(uint32_t value)

@@ -8,10 +8,7 @@ TestSuite(cpu_profiler, .timeout = 120);
 
 static const char *profile(const char *options, const char *command)
 {
-    struct outcome run = run_preloaded("cpu_profiler", options, command);
-    cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
-    cr_assert_str_eq(run.output, "done\n");
-    return run.errors;
+    return run_workload("cpu_profiler", options, command);
 }
 
 Test(cpu_profiler, ranks_the_functions_of_all_threads)
@@ -21,7 +18,7 @@ Test(cpu_profiler, ranks_the_functions_of_all_threads)
     cr_assert(heavy && medium > heavy && strstr(medium, "  light\n"), "%s", report);
     unsigned long long samples = number_after(report, "samples: ");
     cr_assert(samples > 150 && samples < 350, "%s", report);
-    assert_contains(run_command("cat %s/cpu.*", scratch_folder()).output, "main;heavy ");
+    assert_contains(run_command("cat %s/cpu.*", scratch_folder()).output, "main;heavy;burn ");
 }
 
 Test(cpu_profiler, gives_a_forked_child_only_its_own_samples)

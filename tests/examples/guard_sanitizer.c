@@ -73,12 +73,8 @@ Test(guard_sanitizer, stays_silent_without_a_bug)
 Test(guard_sanitizer, serves_the_whole_malloc_family_to_threads_and_children)
 {
     const char *settings[] = {"", "max_freed=1:underflow=1", "one_in=3:max_live=5"};
-    for (size_t i = 0; i < 3; i++) {
-        struct outcome run = run_preloaded("guard_sanitizer", settings[i], "heap_workload fork");
-        cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
-        cr_assert_str_eq(run.output, "done\n");
-        cr_assert_str_empty(run.errors);
-    }
+    for (size_t i = 0; i < 3; i++)
+        cr_assert_str_empty(run_workload("guard_sanitizer", settings[i], "heap_workload fork"));
 }
 
 Test(guard_sanitizer, leaves_other_faults_to_the_program)

@@ -8,10 +8,7 @@ TestSuite(heap_profiler, .timeout = 120);
 /* The program also changes directory and closes stderr before it exits. */
 static const char *profile(const char *options, const char *command)
 {
-    struct outcome run = run_preloaded("heap_profiler", options, command);
-    cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
-    cr_assert_str_eq(run.output, "done\n");
-    return run.errors;
+    return run_workload("heap_profiler", options, command);
 }
 
 Test(heap_profiler, counts_each_call_of_the_malloc_family_once)

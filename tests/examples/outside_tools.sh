@@ -85,7 +85,7 @@ check_pprof() {
     pprof_shows '^ *3 .* leak_in_thread .*heap_workload.c:[1-9]' -top -lines -sample_index=inuse_objects heap.*
     under cpu_profiler profile_path=cpu "$build/tests/programs/cpu_workload" 50 \
         > /dev/null 2>&1 || test $? = 3
-    pprof_shows '[0-9]ms .* heavy$' -top cpu.*
+    pprof_shows '[0-9]ms .* heavy$' -top -noinlines cpu.*
 }
 
 # Both tools watch one run. Each of the top three must have the same rank, and nearly the same share.

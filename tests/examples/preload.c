@@ -33,6 +33,14 @@ struct outcome run_preloaded(const char *runtime, const char *options, const cha
                        scratch_folder(), variable, options, runtime, command);
 }
 
+const char *run_workload(const char *runtime, const char *options, const char *command)
+{
+    struct outcome run = run_preloaded(runtime, options, command);
+    cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
+    cr_assert_str_eq(run.output, "done\n");
+    return run.errors;
+}
+
 const char *marked_line(const char *program, const char *marker)
 {
     const char *found =

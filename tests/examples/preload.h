@@ -7,6 +7,8 @@
 /* `command` starts with a program's name. It runs in the scratch folder, with
  * `options` in the runtime's variable. */
 struct outcome run_preloaded(const char *runtime, const char *options, const char *command);
+/* The same for a workload that must print "done" and exit with 3. Returns its stderr. */
+const char *run_workload(const char *runtime, const char *options, const char *command);
 /* The working directory of run_preloaded. It is removed when the test ends. */
 const char *scratch_folder(void);
 

@@ -18,19 +18,34 @@ static long thread_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static inline __attribute__((always_inline)) void *burn(long units, void *result)
+{
+    for (long end = thread_ms() + units * unit_ms; thread_ms() < end;)
+        for (volatile unsigned i = 0; i < 200000; i++)
+            continue;
+    return result;
+}
+
 /* Not static, so that no compiler renames a specialised copy. */
-#define BURNER(name, units)                                                \
-    void *name(void *unused)                                               \
-    {                                                                      \
-        for (long end = thread_ms() + (units)*unit_ms; thread_ms() < end;) \
-            for (volatile unsigned i = 0; i < 200000; i++)                 \
-                continue;                                                  \
-        return unused;                                                     \
-    }
-BURNER(heavy, 6)
-BURNER(medium, 3)
-BURNER(light, 1)
-BURNER(in_child, 2)
+void *heavy(void *unused)
+{
+    return burn(6, unused);
+}
+
+void *medium(void *unused)
+{
+    return burn(3, unused);
+}
+
+void *light(void *unused)
+{
+    return burn(1, unused);
+}
+
+void *in_child(void *unused)
+{
+    return burn(2, unused);
+}
 
 int main(int count, char **arguments)
 {

@@ -12,3 +12,4 @@ $(BUILD)/tests/programs/allocates_once: tests/programs/allocates_once.c
 	@mkdir -p $(@D)
 	$(CC) -O2 $< -o $@
 $(BUILD)/tests/runtime/profile.o: FILE_FLAGS := -g
+tidy/tests/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'

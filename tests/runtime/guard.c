@@ -55,7 +55,7 @@ Test(guard, belongs_to_one_thread)
 
 Test(guard, refuses_a_handler_only_while_it_interrupts_guarded_code)
 {
-    signal(SIGUSR1, enter_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = enter_in_handler}, NULL);
     raise(SIGUSR1);
     cr_assert(entered);
     cr_assert(sc_guard_enter());
