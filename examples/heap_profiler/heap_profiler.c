@@ -47,8 +47,8 @@ static const sc_counter_type counter_types[] = {
 
 struct block {
     size_t size;
-    sc_thread_id thread;
     sc_stack_id stack;
+    int32_t thread_number;
 };
 
 static sc_depot sites = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
@@ -61,7 +61,8 @@ static inline __attribute__((always_inline)) void *record(void *address, size_t 
 {
     if (!address || !sc_guard_enter())
         return address;
-    struct block block = {size, sc_registry_self(&threads), sc_depot_capture(&sites, 1)};
+    struct block block = {size, sc_depot_capture(&sites, 1),
+                          (int32_t)sc_thread_number(sc_registry_self(&threads))};
     sc_profile_add(&sites, block.stack, ALLOCATIONS, 1);
     sc_profile_add(&sites, block.stack, ALLOCATED_BYTES, size);
     if (!block.stack || sc_address_map_add(&blocks, (uintptr_t)address, &block) != SC_OK)
@@ -159,7 +160,7 @@ static bool count_live_block(void *context, uintptr_t address, const void *recor
     sc_profile_add(&sites, block->stack, LIVE_BLOCKS, 1);
     sc_profile_add(&sites, block->stack, LIVE_BYTES, block->size);
 
-    uintptr_t pair[PAIR] = {[STACK] = block->stack, [THREAD] = block->thread};
+    uintptr_t pair[PAIR] = {[STACK] = block->stack, [THREAD] = (uintptr_t)block->thread_number};
     sc_stack_id group = sc_depot_put(&leak_groups, pair, PAIR);
     sc_profile_add(&leak_groups, group, LIVE_BLOCKS, 1);
     sc_profile_add(&leak_groups, group, LIVE_BYTES, block->size);
@@ -185,11 +186,9 @@ static void print_leaks(sc_writer *out)
         sc_depot_get(&leak_groups, shown[next], pair, PAIR);
         if (sc_suppressions_match_stack(&suppressions, "leak", &sites, (sc_stack_id)pair[STACK]))
             continue;
-        sc_printf(
-            out,
-            "\n%" PRIu64 " bytes in %" PRIu64 " blocks never freed, from thread T%" PRId64 ":\n",
-            sc_profile_get(&leak_groups, shown[next], LIVE_BYTES),
-            sc_profile_get(&leak_groups, shown[next], LIVE_BLOCKS), sc_thread_number(pair[THREAD]));
+        sc_printf(out, "\n%" PRIu64 " bytes in %" PRIu64 " blocks never freed, from thread T%d:\n",
+                  sc_profile_get(&leak_groups, shown[next], LIVE_BYTES),
+                  sc_profile_get(&leak_groups, shown[next], LIVE_BLOCKS), (int)pair[THREAD]);
         sc_print_stack(out, &sites, (sc_stack_id)pair[STACK]);
         printed++;
     }

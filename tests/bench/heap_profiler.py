@@ -1,7 +1,7 @@
 """Runs one Python program natively, under our heap profiler, and under the installed peers.
 
 Usage: heap_profiler.py PROFILER.so LIBLSAN.so. CPU time covers every process of a tool, and its
-report. Peak memory is that of its largest process, which favours heaptrack: it runs three."""
+report. Peak memory is given for the largest process, and for all of a tool's processes at once."""
 import os
 import pathlib
 import re
@@ -9,29 +9,47 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 
 WORKLOAD = [sys.executable, str(pathlib.Path(__file__).with_name("heap_workload.py"))]
 
 
+def resident_megabytes(pid):
+    """Of a process and its descendants, now."""
+    folder = pathlib.Path("/proc", str(pid))
+    try:
+        pages = int((folder / "statm").read_text().split()[1])
+        children = (folder / "task" / str(pid) / "children").read_text().split()
+    except OSError:
+        return 0  # It has just ended.
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(map(resident_megabytes, children))
+
+
 def run_once(command, variables):
     environment = dict(os.environ, PYTHONMALLOC="malloc", PYTHONHASHSEED="0", **variables)
-    child = subprocess.Popen(command, env=environment, text=True, errors="replace",
-                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    printed = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        child = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        together = ended = 0
+        while not ended:
+            together = max(together, resident_megabytes(child.pid))
+            time.sleep(0.02)
+            ended, status, usage = os.wait4(child.pid, os.WNOHANG)
+        output.seek(0)
+        printed = output.read()
     if status != 0:
         sys.exit(f"{command} failed:\n{printed}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed
+    largest = usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, largest, max(largest, together), printed
 
 
 def measure(name, runs=1, prefix=(), **variables):
-    """Prints and returns the seconds and megabytes of the median run."""
+    """Prints and returns the figures of the median run."""
     results = sorted(run_once([*prefix, *WORKLOAD], variables) for _ in range(runs))
-    seconds, megabytes, printed = results[runs // 2]
+    seconds, largest, together, printed = results[runs // 2]
     count = re.search(r"allocations:\s*(\d+)", printed)
     counted = f"{count[1]:>10} allocations" if count else ""
-    print(f"  {name:<38}{seconds:6.2f} s {megabytes:5.0f} MB {counted}", flush=True)
-    return seconds, megabytes
+    print(f"  {name:<38}{seconds:6.2f} s {largest:5.0f} MB {together:5.0f} MB {counted}", flush=True)
+    return seconds, largest, together
 
 
 def print_at_most(what, figure, target):
@@ -39,14 +57,15 @@ def print_at_most(what, figure, target):
 
 
 def main(profiler, leak_sanitizer):
-    print("Heap profiling of Python: CPU time and peak memory")
+    print("Heap profiling of Python: CPU time, largest process, all processes")
     measure("native", runs=3)
     ours = measure("heap_profiler", runs=3, LD_PRELOAD=profiler)
     if shutil.which("heaptrack"):
         with tempfile.TemporaryDirectory() as folder:
             theirs = measure("heaptrack", prefix=["heaptrack", "-o", folder + "/profile"])
         print_at_most("our share of heaptrack's CPU time", ours[0] / theirs[0], 0.25)
-        print_at_most("our share of heaptrack's peak memory", ours[1] / theirs[1], 0.5)
+        print_at_most("our share of heaptrack's largest process", ours[1] / theirs[1], 0.5)
+        print_at_most("our share of all its processes", ours[2] / theirs[2], 0.5)
     if os.path.exists(leak_sanitizer):
         for name, fast in ("frame pointers", 1), ("exact, 30 frames", 0):
             measure(f"LeakSanitizer, {name}", LD_PRELOAD=leak_sanitizer,
