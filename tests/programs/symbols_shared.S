@@ -24,7 +24,7 @@
     .asciz "shared_entry"
     .byte 0
 2:
-    .section .debug_str, "", %progbits
+    .section .debug_str, "MS", %progbits, 1
     .asciz "shared_string"
 
     .section .note.gnu.build-id, "a", %note

@@ -47,24 +47,26 @@ bool sci_entry_at(const struct sci_dwarf_unit *unit, uint64_t offset, struct sci
     return false;
 }
 
-uint64_t sci_unit_table_item(const struct sci_dwarf_unit *unit, enum sci_dwarf_section section,
-                             uint64_t base, uint64_t index, size_t item_bytes)
+bool sci_unit_table_item(const struct sci_dwarf_unit *unit, enum sci_dwarf_section section,
+                         uint64_t base, size_t item_bytes, uint64_t *number)
 {
     /* A table follows a header, so a base of 0 means that the unit gave none. */
-    if (base == 0 || base > UINT32_MAX || index > UINT32_MAX)
-        return UINT64_MAX;
+    if (base == 0 || base > UINT32_MAX || *number > UINT32_MAX)
+        return false;
     struct sci_cursor cursor =
-        sci_section_view(&unit->dwarf->sections[section], base + index * item_bytes, item_bytes);
-    uint64_t item = sci_cursor_number(&cursor, item_bytes);
-    return sci_cursor_failed(&cursor) ? UINT64_MAX : item;
+        sci_section_view(&unit->dwarf->sections[section], base + *number * item_bytes, item_bytes);
+    *number = sci_cursor_number(&cursor, item_bytes);
+    return !sci_cursor_failed(&cursor);
 }
 
-uint64_t sci_unit_address(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value)
+bool sci_unit_address(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value,
+                      uint64_t *address)
 {
+    *address = value.number;
     if (value.kind == SCI_VALUE_ADDRESS_INDEX)
-        return sci_unit_table_item(unit, SCI_DEBUG_ADDR, unit->addresses_base, value.number,
-                                   unit->format.address_bytes);
-    return value.kind == SCI_VALUE_ADDRESS ? value.number : UINT64_MAX;
+        return sci_unit_table_item(unit, SCI_DEBUG_ADDR, unit->addresses_base,
+                                   unit->format.address_bytes, address);
+    return value.kind == SCI_VALUE_ADDRESS;
 }
 
 const char *sci_unit_string(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value)
@@ -77,8 +79,9 @@ const char *sci_unit_string(const struct sci_dwarf_unit *unit, struct sci_dwarf_
                                                                                        : NULL;
     }
     case SCI_VALUE_STRING_INDEX:
-        value.number = sci_unit_table_item(unit, SCI_DEBUG_STR_OFFSETS, unit->strings_base,
-                                           value.number, unit->format.offset_bytes);
+        if (!sci_unit_table_item(unit, SCI_DEBUG_STR_OFFSETS, unit->strings_base,
+                                 unit->format.offset_bytes, &value.number))
+            return NULL;
         break;
     case SCI_VALUE_STRING_OFFSET:
         break;

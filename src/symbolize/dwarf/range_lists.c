@@ -29,7 +29,10 @@ static uint64_t read_listed_address(const struct sci_dwarf_unit *unit, struct sc
     if (!is_index)
         return sci_cursor_number(cursor, unit->format.address_bytes);
     struct sci_dwarf_value index = {sci_cursor_leb(cursor), SCI_VALUE_ADDRESS_INDEX};
-    return sci_unit_address(unit, index);
+    uint64_t address;
+    if (!sci_unit_address(unit, index, &address))
+        sci_cursor_fail(cursor);
+    return address;
 }
 
 /* Both readers return END, BASE, OFFSET_PAIR, START_END or UNKNOWN. */
@@ -102,19 +105,22 @@ bool sci_entry_add_ranges(const struct sci_dwarf_unit *unit, const struct sci_dw
                           struct sci_array *ranges, uint32_t value)
 {
     struct sci_dwarf_value list = entry->values[SCI_ATTRIBUTE_RANGES];
-    if (list.kind == SCI_VALUE_RANGES_INDEX) {
-        uint64_t offset = sci_unit_table_item(unit, SCI_DEBUG_RNGLISTS, unit->ranges_base,
-                                              list.number, unit->format.offset_bytes);
-        return offset != UINT64_MAX &&
-               add_range_list(unit, unit->ranges_base + offset, ranges, value);
-    }
+    if (list.kind == SCI_VALUE_RANGES_INDEX)
+        return sci_unit_table_item(unit, SCI_DEBUG_RNGLISTS, unit->ranges_base,
+                                   unit->format.offset_bytes, &list.number) &&
+               add_range_list(unit, unit->ranges_base + list.number, ranges, value);
     if (list.kind)
         return list.kind == SCI_VALUE_NUMBER && add_range_list(unit, list.number, ranges, value);
 
     struct sci_dwarf_value end = entry->values[SCI_ATTRIBUTE_HIGH_PC];
     if (!end.kind)
         return true;
-    uint64_t low = sci_unit_address(unit, entry->values[SCI_ATTRIBUTE_LOW_PC]);
-    uint64_t high = end.kind == SCI_VALUE_NUMBER ? low + end.number : sci_unit_address(unit, end);
-    return high == UINT64_MAX || sci_dwarf_add_range(unit->dwarf, ranges, low, high, value);
+    uint64_t low, high;
+    if (!sci_unit_address(unit, entry->values[SCI_ATTRIBUTE_LOW_PC], &low))
+        return false;
+    if (end.kind == SCI_VALUE_NUMBER)
+        high = low + end.number;
+    else if (!sci_unit_address(unit, end, &high))
+        return false;
+    return sci_dwarf_add_range(unit->dwarf, ranges, low, high, value);
 }

@@ -74,9 +74,8 @@ static bool read_unit_root(struct sci_dwarf_unit *unit)
     unit->ranges_base = root.values[SCI_ATTRIBUTE_RANGES_BASE].number;
     unit->line_table = root.values[SCI_ATTRIBUTE_LINE_TABLE];
     unit->folder = root.values[SCI_ATTRIBUTE_FOLDER];
-    if (root.values[SCI_ATTRIBUTE_LOW_PC].kind)
-        unit->base_address = sci_unit_address(unit, root.values[SCI_ATTRIBUTE_LOW_PC]);
-    return true;
+    struct sci_dwarf_value base = root.values[SCI_ATTRIBUTE_LOW_PC];
+    return !base.kind || sci_unit_address(unit, base, &unit->base_address);
 }
 
 struct sci_dwarf_unit *sci_unit_holding(struct sci_dwarf *dwarf, uint64_t offset)

@@ -52,16 +52,16 @@ void sci_entry_read(const struct sci_dwarf_unit *unit, const struct sci_abbrevia
 bool sci_entry_at(const struct sci_dwarf_unit *unit, uint64_t offset,
                   struct sci_dwarf_entry *entry);
 
-/* Reads one item of a table of numbers. Returns UINT64_MAX, which is no offset and no address of
- * code, if there is none. */
-uint64_t sci_unit_table_item(const struct sci_dwarf_unit *unit, enum sci_dwarf_section section,
-                             uint64_t base, uint64_t index, size_t item_bytes);
-/* Returns UINT64_MAX if the value is no address. */
-uint64_t sci_unit_address(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value);
+/* Replaces an index into a table of numbers with the item there. */
+bool sci_unit_table_item(const struct sci_dwarf_unit *unit, enum sci_dwarf_section section,
+                         uint64_t base, size_t item_bytes, uint64_t *number);
+bool sci_unit_address(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value,
+                      uint64_t *address);
 /* Returns NULL if the value is no string. */
 const char *sci_unit_string(const struct sci_dwarf_unit *unit, struct sci_dwarf_value value);
 
-/* Adds the ranges of an entry's code to `ranges`, each with `value`. */
+/* Adds the ranges of an entry's code to `ranges`, each with `value`.
+ * Returns false if any cannot be read: without it, its lines would pass for an outer function's. */
 bool sci_entry_add_ranges(const struct sci_dwarf_unit *unit, const struct sci_dwarf_entry *entry,
                           struct sci_array *ranges, uint32_t value);
 /* Adds one range, unless it is empty or of discarded code. */
