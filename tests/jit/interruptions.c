@@ -85,13 +85,14 @@ Test(interruptions, lookups_are_right_at_every_instruction_of_a_change)
 
 static unsigned chosen_step;
 
-/* Replaces every range but the middle one, in an order that gives their memory to other ranges. */
+/* Replaces every range but the middle one, so that their memory goes to other ranges, live and
+ * withdrawn. */
 static bool replace_neighbours(void)
 {
     if (steps < chosen_step)
         return true;
     for (size_t i = 0; i <= NEIGHBOURS; i++)
-        if (i != NEIGHBOURS / 2)
+        if (i != NEIGHBOURS / 2 && meet(code + i))
             sc_jit_withdraw(code + i);
     for (size_t i = 0; i <= NEIGHBOURS; i++)
         if (i != NEIGHBOURS / 2)
@@ -103,6 +104,7 @@ Test(interruptions, a_lookup_is_right_whichever_instruction_its_ranges_are_reuse
 {
     code = map_code(NEIGHBOURS + 1);
     assert_ok(announce_span(code + NEIGHBOURS / 2, 1, "middle"));
+    assert_ok(sc_jit_set_history_limit(4000));
     replace_neighbours();
     for (chosen_step = 1; chosen_step < 500; chosen_step++) {
         size_t offset = chosen_step % 2 ? 1 : NEIGHBOURS / 2;
