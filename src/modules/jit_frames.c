@@ -4,16 +4,12 @@
  * written again with absolute addresses, behind a CIE of its own. A sorted index leads to the
  * pairs. What only exceptions need is left out. */
 
-#include "base/cursor.h"
 #include "base/sort.h"
+#include "modules/eh_numbers.h"
 #include "modules/jit.h"
 
-/* The DW_EH_PE constants. */
+/* What a pointer counts from: the high bits of a DW_EH_PE encoding. */
 enum {
-    JIT_POINTER_FORMAT = 0x07, /* 0 is a word, 1 is LEB128, and 2 to 4 are 2, 4 and 8 bytes. */
-    JIT_POINTER_LEB128 = 0x01,
-    JIT_POINTER_WIDEST = 0x04,
-    JIT_POINTER_SIGNED = 0x08,
     JIT_POINTER_BASE = 0xf0,
     JIT_POINTER_ABSOLUTE = 0x00,
     JIT_POINTER_FROM_PC = 0x10,
@@ -60,27 +56,6 @@ static sc_status check_jit_instructions(struct sci_cursor in)
     return sci_cursor_failed(&in) ? SC_BAD_FORMAT : SC_OK;
 }
 
-/* Reads a value in the format of `encoding`, and adds no base. */
-static uintptr_t read_jit_pointer(struct sci_cursor *in, uint8_t encoding)
-{
-    unsigned format = encoding & JIT_POINTER_FORMAT;
-    if (format > JIT_POINTER_WIDEST)
-        sci_cursor_fail(in);
-    if (format == JIT_POINTER_LEB128 || format > JIT_POINTER_WIDEST)
-        return sci_cursor_long_leb(in, encoding & JIT_POINTER_SIGNED);
-    size_t size = format ? (size_t)1 << (format - 1) : sizeof(uintptr_t);
-    uint64_t sign = encoding & JIT_POINTER_SIGNED ? UINT64_C(1) << (8 * size - 1) : 0;
-    return (sci_cursor_number(in, size) ^ sign) - sign;
-}
-
-/* Steps over `size` bytes, and returns a cursor over them. */
-static struct sci_cursor take_jit_bytes(struct sci_cursor *in, uint64_t size)
-{
-    const uint8_t *first = in->at;
-    sci_cursor_skip(in, size);
-    return sci_cursor_failed(in) ? *in : (struct sci_cursor){first, in->at};
-}
-
 /* Ends a record with its instructions, padded with DW_CFA_nop. */
 static void end_jit_frame_record(struct sci_jit_buffer *out, size_t record,
                                  struct sci_cursor instructions)
@@ -97,7 +72,7 @@ static sc_status copy_jit_augmentation(struct sci_jit_buffer *out, const char *l
     cie->has_augmentation_data = *letters == 'z';
     if (!cie->has_augmentation_data)
         return *letters ? SC_UNSUPPORTED : SC_OK;
-    struct sci_cursor data = take_jit_bytes(in, sci_cursor_long_leb(in, false));
+    struct sci_cursor data = sci_cursor_block(in);
     while (*++letters) {
         if (*letters == 'S' || *letters == 'B' || *letters == 'G') {
             sci_jit_emit(out, letters, 1);
@@ -107,7 +82,7 @@ static sc_status copy_jit_augmentation(struct sci_jit_buffer *out, const char *l
         if (*letters == 'R')
             cie->pointer_encoding = encoding;
         else if (*letters == 'P')
-            read_jit_pointer(&data, encoding);
+            sci_eh_number(&data, encoding);
         else if (*letters != 'L')
             return SC_UNSUPPORTED;
     }
@@ -117,7 +92,7 @@ static sc_status copy_jit_augmentation(struct sci_jit_buffer *out, const char *l
 static sc_status copy_jit_cie(struct sci_jit_buffer *out, struct sci_cursor rest,
                               struct jit_cie *cie)
 {
-    struct sci_cursor in = take_jit_bytes(&rest, sci_cursor_number(&rest, 4));
+    struct sci_cursor in = sci_cursor_take(&rest, sci_cursor_number(&rest, 4));
     if (sci_cursor_number(&in, 4) != 0)
         return SC_BAD_FORMAT;
     if (sci_cursor_left(&in) > MAX_JIT_CIE_BYTES)
@@ -125,9 +100,9 @@ static sc_status copy_jit_cie(struct sci_jit_buffer *out, struct sci_cursor rest
     uint64_t version = sci_cursor_number(&in, 1);
     const char *augmentation = sci_cursor_string(&in);
     const uint8_t *factors = in.at;
-    sci_cursor_long_leb(&in, false);           /* Code alignment. */
-    sci_cursor_long_leb(&in, true);            /* Data alignment. */
-    read_jit_pointer(&in, JIT_POINTER_LEB128); /* The return address column, a byte below 128. */
+    sci_cursor_long_leb(&in, false); /* Code alignment. */
+    sci_cursor_long_leb(&in, true);  /* Data alignment. */
+    sci_cursor_long_leb(&in, false); /* The return address column, a byte below 128. */
     if (sci_cursor_failed(&in) || (version != 1 && version != 3))
         return SC_BAD_FORMAT;
     size_t factor_bytes = (size_t)(in.at - factors);
@@ -162,10 +137,10 @@ static sc_status copy_jit_fde(struct sci_jit_buffer *out, const struct sci_jit_f
     *start = base == JIT_POINTER_FROM_PC     ? source->address + (size_t)(in.at - source->bytes)
              : base == JIT_POINTER_FROM_TEXT ? source->code.start
                                              : 0;
-    *start += read_jit_pointer(&in, cie.pointer_encoding);
-    uintptr_t size = read_jit_pointer(&in, cie.pointer_encoding);
+    *start += sci_eh_number(&in, cie.pointer_encoding);
+    uintptr_t size = sci_eh_number(&in, cie.pointer_encoding);
     if (cie.has_augmentation_data)
-        take_jit_bytes(&in, sci_cursor_long_leb(&in, false));
+        sci_cursor_block(&in);
     status = size > UINTPTR_MAX - *start ? SC_BAD_FORMAT : check_jit_instructions(in);
     if (status != SC_OK)
         return status;
@@ -195,7 +170,7 @@ static sc_status copy_jit_records(struct sci_jit_code *code,
         uint64_t length = sci_cursor_number(&rest, 4);
         if (length == 0 && !sci_cursor_failed(&rest))
             break;
-        struct sci_cursor in = take_jit_bytes(&rest, length);
+        struct sci_cursor in = sci_cursor_take(&rest, length);
         size_t offset = (uintptr_t)in.at - (uintptr_t)source->bytes;
         uint64_t cie_distance = sci_cursor_number(&in, 4);
         if (sci_cursor_failed(&in) || cie_distance > offset)

@@ -91,9 +91,11 @@ static bool replace_neighbours(void)
 {
     if (steps < chosen_step)
         return true;
-    for (size_t i = 0; i <= NEIGHBOURS; i++)
-        if (i != NEIGHBOURS / 2 && meet(code + i))
-            sc_jit_withdraw(code + i);
+    for (size_t i = 0; i <= NEIGHBOURS; i++) {
+        char *neighbour = code + (chosen_step % 2 ? i : NEIGHBOURS - i);
+        if (i != NEIGHBOURS / 2 && meet(neighbour))
+            sc_jit_withdraw(neighbour);
+    }
     for (size_t i = 0; i <= NEIGHBOURS; i++)
         if (i != NEIGHBOURS / 2)
             faults += announce_span(code + i, 1, i == 1 ? "one" : "neighbour") != SC_OK;
