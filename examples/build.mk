@@ -12,6 +12,7 @@ $(BUILD)/examples/%.so: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(EXAMPLE_FLAGS) -fPIC -shared -Wl,-z,now,-z,nodelete $(filter %.c,$^) $(LIBRARY) \
 	    $(LDFLAGS) -o $@
+$(BUILD)/examples/guard_sanitizer.so: EXAMPLE_FLAGS += -Wl,-z,initfirst
 
 $(filter-out %.so,$(EXAMPLES)): $(BUILD)/examples/%: $$(wildcard examples/%/*.[ch]) $(LIBRARY)
 	@mkdir -p $(@D)

@@ -292,8 +292,12 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
                                      routine, argument);
 }
 
-__attribute__((constructor)) static void start(void)
+/* Linked with -z initfirst, so that a fork takes our locks last: another library's fork handler may
+ * wait for a thread that is in free. That is before libc has set `environ`. */
+__attribute__((constructor)) static void start(int count, char **arguments, char **environment)
 {
+    (void)count, (void)arguments;
+    environ = environ ? environ : environment;
     if (sc_options_load(&options) != SC_OK)
         _Exit(1);
     sc_mutex_enrol_for_fork(&quarantine_lock);

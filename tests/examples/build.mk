@@ -4,6 +4,11 @@ $(WORKLOADS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE -O2 -g -fno-builtin -fno-inline -fno-optimize-sibling-calls -pthread $< -o $@
 
+$(BUILD)/tests/programs/worker_pool.so: tests/programs/worker_pool.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -fno-builtin -fPIC -shared -pthread $< -o $@
+test-examples: $(BUILD)/tests/programs/worker_pool.so
+
 # A runtime that was built with a sanitizer cannot be preloaded, so those builds test a plain one.
 ifeq ($(findstring -fsanitize,$(CFLAGS)),)
 PRELOADABLE := $(BUILD)
@@ -13,8 +18,8 @@ PRELOADABLE := $(BUILD)/plain
 $(PRELOADABLE)/libsancommon.a: FORCE
 	@$(MAKE) -s all BUILD=$(@D) CFLAGS='-O2 -g'
 endif
-$(BUILD)/tests/examples/preload.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(PRELOADABLE))/examples"'
-tidy/tests/examples/preload.c: FILE_FLAGS := -DRUNTIMES='""'
+$(BUILD)/tests/examples/%.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(PRELOADABLE))/examples"'
+tidy/tests/examples/%: FILE_FLAGS := -DRUNTIMES='""'
 
 # The tutorial's blocks of C, from 0: the hooks, and then each step.
 $(BUILD)/tests/examples/tutorial_%.c: docs/tutorial.md
