@@ -59,7 +59,7 @@ static void print_module(sc_stack_id id)
 int main(int argument_count, char **arguments)
 {
     pthread_t thread;
-    signal(SIGUSR1, check_stack);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = check_stack}, NULL);
     chain.at_end = raise_signal;
     run(NULL);
     assert(pthread_create(&thread, NULL, run, NULL) == 0 && pthread_join(thread, NULL) == 0);

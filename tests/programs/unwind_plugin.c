@@ -1,6 +1,10 @@
 /* Built with two values of FRAME_BYTES, this gives plugins that differ only in a frame's layout. */
 #include "unwind_plugin.h"
 
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 200
+#endif
+
 uintptr_t call_through_plugin(plugin_callback *callback)
 {
     char frame[FRAME_BYTES];

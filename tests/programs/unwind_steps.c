@@ -108,8 +108,8 @@ __asm__(".text\n"
 int main(void)
 {
     static struct chain chain = {.length = SHAPE_COUNT, .at_end = use_libraries};
-    for (uint8_t shape = 0; shape < SHAPE_COUNT; shape++)
-        chain.shapes[shape] = shape;
+    for (size_t shape = 0; shape < SHAPE_COUNT; shape++)
+        chain.shapes[shape] = (uint8_t)shape;
     uintptr_t pcs[CAPACITY];
     for (size_t count = sc_unwind(pcs, CAPACITY); count > 1; shadow_depth++) {
         shadow[shadow_depth].pc = pcs[--count];

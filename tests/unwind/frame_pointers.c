@@ -1,4 +1,5 @@
 /* The plain frame-pointer walk. This file is built with frame pointers. */
+#include "platform/platform.h"
 #include "stacks.h"
 
 #include <setjmp.h>
@@ -96,6 +97,9 @@ Test(frame_pointers, comes_home_from_a_signal_stack)
     if (!sigsetjmp(escape, 1))
         __builtin_trap();
     read_stack(&taken, &depot, captured);
+    cr_assert_eq(taken.pcs[0], returns[0]);
+    if (sci_race_detector_is_present())
+        return; /* Its own handler, which calls ours, keeps no frame pointer. */
     size_t caller = index_of(&taken, RETURN_ADDRESS());
     cr_assert_lt(caller, taken.count);
     cr_assert(sc_depot_is_exact(&depot, captured, caller - 1));

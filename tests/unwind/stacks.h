@@ -57,8 +57,8 @@ static inline bool has_whole_chain(const struct stack *stack, const struct chain
 static inline void run_each_shape(struct chain *chain, void (*at_end)(struct chain *))
 {
     *chain = (struct chain){.length = SHAPE_COUNT, .at_end = at_end};
-    for (uint8_t shape = 0; shape < SHAPE_COUNT; shape++)
-        chain->shapes[shape] = shape;
+    for (size_t shape = 0; shape < SHAPE_COUNT; shape++)
+        chain->shapes[shape] = (uint8_t)shape;
     run_chain(chain);
 }
 
