@@ -11,6 +11,9 @@ $(SYMBOLIZE_BENCH)_backtrace: tests/bench/symbolize_backtrace.c
 	@mkdir -p $(@D)
 	gcc -O2 -D_GNU_SOURCE $< -lbacktrace -lstdc++ -o $@
 
+# The header comes with gcc.
+tidy/tests/bench/symbolize_backtrace.c: FILE_FLAGS = -idirafter $(shell gcc -print-file-name=include)
+
 bench-symbolize: $(SYMBOLIZE_BENCH) $(SYMBOLIZE_BENCH)_backtrace $(BUILD)/examples/symbolize \
     $(SYMBOLIZE_BENCH_FILES)
 	@for file in $(SYMBOLIZE_BENCH_FILES); do for count in 30 5000; do \

@@ -19,9 +19,10 @@ static void split_sections(struct sci_dwarf *dwarf, struct sci_source *sources, 
     for (size_t i = 0; i < SCI_DEBUG_SECTION_COUNT; i++) {
         const uint8_t *cut = memmem(data, (size_t)(end - data), mark, sizeof mark - 1);
         size_t length = (size_t)((cut ? cut : end) - data);
-        sources[i] = (struct sci_source){.store = dwarf->store,
-                                         .memory = memcpy(malloc(length), data, length),
-                                         .version.size_bytes = length};
+        sources[i] =
+            (struct sci_source){.store = dwarf->store,
+                                .memory = length ? memcpy(malloc(length), data, length) : NULL,
+                                .version.size_bytes = length};
         dwarf->sections[i] = (struct sci_section){.source = &sources[i], .size = (uint32_t)length};
         data = cut ? cut + sizeof mark - 1 : end;
     }

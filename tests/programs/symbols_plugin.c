@@ -32,10 +32,11 @@ static inline __attribute__((always_inline)) uintptr_t sibling(void)
 
 static inline __attribute__((always_inline)) uintptr_t middle(void)
 {
-    uintptr_t address = sibling();
+    uintptr_t address;
+    sibling();
     {
         /* The block makes the call below deeper than its sibling, yet not inside it. */
-        volatile uintptr_t in_block = address;
+        volatile uintptr_t in_block;
         in_block = inner(); /* MIDDLE */
         address = in_block;
     }

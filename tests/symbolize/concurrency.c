@@ -69,7 +69,7 @@ static void look_up_in_handler(int number)
 
 Test(concurrency, gives_the_whole_answer_in_a_handler_that_interrupts_a_lookup)
 {
-    signal(SIGUSR1, look_up_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = look_up_in_handler}, NULL);
     pthread_t thread = start_busy_thread();
     while (handled_signals < 100) {
         pthread_kill(thread, SIGUSR1);
@@ -92,7 +92,7 @@ Test(concurrency, does_not_wait_for_ever_on_a_thread_stopped_in_a_lookup)
 {
     sem_init(&has_paused, 0, 0);
     sem_init(&may_resume, 0, 0);
-    signal(SIGUSR1, pause_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = pause_in_handler}, NULL);
     pthread_t thread = start_busy_thread();
     for (unsigned i = 0; i < 5; i++) {
         usleep(2000);
