@@ -1,0 +1,111 @@
+/* Steps that capture stacks in code that comes and goes, and print them. */
+#include "soak.h"
+
+#include "jit/code_memory.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+static _Thread_local sc_stack_id captured;
+
+static void capture(void)
+{
+    captured = sc_depot_capture(&stacks, 1);
+    sc_profile_add(&stacks, captured, 0, 1);
+}
+
+static const char *print(struct worker *worker, sc_stack_id stack)
+{
+    sc_writer writer = sc_writer_to_buffer(worker->report, REPORT_BYTES);
+    sc_status status = sc_print_stack(&writer, &stacks, stack);
+    require_of(worker->report, status == SC_OK);
+    return worker->report;
+}
+
+static bool top_frame_has(const char *report, const char *part)
+{
+    return memmem(report, strcspn(report, "\n"), part, strlen(part)) != NULL;
+}
+
+/* Other workers may have pushed the code out of the bounded history. */
+static void require_old_name(const char *report, const char *name, const char *caller)
+{
+    bool is_lost = top_frame_has(report, "unloaded code");
+    require_of(report, is_lost || top_frame_has(report, name));
+    require_of(report, strstr(report, caller));
+    ++*(is_lost ? &old_names.marked : &old_names.whole);
+}
+
+static void announce(struct worker *worker, const char *name)
+{
+    struct unwind_data data = unwind_data_for(worker->code);
+    require(sc_jit_announce(&(sc_jit_code){.start = worker->code,
+                                           .size_bytes = sizeof machine_code,
+                                           .name = name,
+                                           .eh_frame = &data,
+                                           .eh_frame_bytes = sizeof data}) == SC_OK);
+}
+
+/* UBSan would look for a signature in front of the generated function. */
+__attribute__((no_sanitize("undefined"))) void run_generated_code(struct worker *worker)
+{
+    char name[32];
+    snprintf(name, sizeof name, "trace_%08x", (unsigned)random_next(&worker->seed));
+    announce(worker, name);
+    if (random_below(&worker->seed, 4) == 0)
+        require(sc_jit_publish(worker->code) == SC_OK);
+    CALL_THROUGH(worker->code, capture);
+    require(sc_jit_withdraw(worker->code) == SC_OK);
+
+    announce(worker, "successor");
+    require_old_name(print(worker, captured), name, " in run_generated_code ");
+    require(sc_jit_withdraw(worker->code) == SC_OK);
+}
+
+/* The plugins have one size, so each tends to land where another was. */
+void run_plugin(struct worker *worker)
+{
+    static const char *const names[] = {"first", "other", "third"};
+    const char *name = names[random_below(&worker->seed, 3)];
+    char path[sizeof BUILD_DIR + 32];
+    snprintf(path, sizeof path, BUILD_DIR "/tests/soak/%s.so", name);
+    void *plugin = dlopen(path, RTLD_NOW);
+    require_of(path, plugin);
+    CALL_THROUGH(dlsym(plugin, name), capture);
+    require(dlclose(plugin) == 0);
+
+    char frame[32];
+    snprintf(frame, sizeof frame, " in %s ", name);
+    require_old_name(print(worker, captured), frame, " in run_plugin ");
+}
+
+void print_own_stack(struct worker *worker)
+{
+    const char *report = print(worker, sc_depot_capture(&stacks, 0));
+    require_of(report, top_frame_has(report, " in print_own_stack "));
+    require_of(report, top_frame_has(report, "tests/soak/code.c:"));
+    require_of(report, strstr(report, " in run_worker "));
+}
+
+static sc_status count_lines(void *count, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        *(size_t *)count += bytes[i] == '\n';
+    return SC_OK;
+}
+
+void export_profile(struct worker *worker)
+{
+    (void)worker;
+    capture();
+    size_t line_count = 0;
+    sc_writer writer = sc_writer_to_callback(count_lines, &line_count);
+    require(sc_print_folded(&writer, &stacks, 0) == SC_OK);
+    require(line_count > 0);
+}
+
+void drop_symbols(struct worker *worker)
+{
+    (void)worker;
+    sc_symbols_release();
+}
