@@ -12,6 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef sigev_notify_thread_id /* glibc 2.36 lacks the documented name. */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 /* Options */
 
 static uint64_t frequency = 250, top = 20;
@@ -71,7 +75,7 @@ struct sampler {
 static void start_sampling(struct sampler *sampler)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    event._sigev_un._tid = gettid();
+    event.sigev_notify_thread_id = gettid();
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &sampler->timer) != 0)
         return;
     sampler->process = getpid();

@@ -2,7 +2,8 @@ WORKLOADS := $(addprefix $(BUILD)/tests/programs/,heap_workload heap_bugs cpu_wo
 
 $(WORKLOADS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -O2 -g -fno-builtin -fno-inline -fno-optimize-sibling-calls -pthread $< -o $@
+	$(CC) -D_GNU_SOURCE -O2 -g -fno-builtin -fno-inline -fno-optimize-sibling-calls \
+	    -fno-unroll-loops -pthread $< -o $@
 
 $(BUILD)/tests/programs/worker_pool.so: tests/programs/worker_pool.c
 	@mkdir -p $(@D)
