@@ -67,6 +67,20 @@ static bool symbol_is_far(const struct sci_elf_symbol *symbol, uint64_t from, ui
     return distance >= symbol->size && distance > address - from;
 }
 
+/* A small table is cached for the next scan. A large one only passes through `batch`. */
+static bool read_symbol_batch(struct sci_section *table, size_t first, struct sci_elf_symbol *batch)
+{
+    enum { MAX_CACHED_TABLE_BYTES = 256 * 1024 };
+    size_t offset = first * sizeof *batch;
+    size_t size = SCI_MIN(table->size - offset, SYMBOLS_PER_READ * sizeof *batch);
+    if (table->size > MAX_CACHED_TABLE_BYTES)
+        return sci_section_read(table, offset, batch, size);
+    struct sci_cursor view = sci_section_view(table, offset, size);
+    if (view.at)
+        sci_copy(batch, view.at, size);
+    return view.at != NULL;
+}
+
 /* Makes a table of all symbols of a kind, or of only those that matter to `*only_address`. */
 static struct sci_ranges collect_symbols(struct sci_symbols *symbols, enum sci_symbol_kind kind,
                                          const uint64_t *only_address)
@@ -78,9 +92,7 @@ static struct sci_ranges collect_symbols(struct sci_symbols *symbols, enum sci_s
     size_t count = symbols->table.size / sizeof *batch;
     struct sci_range nearest = {0}, range;
     for (uint32_t i = 0; batch && i < count; i++) {
-        if (i % SYMBOLS_PER_READ == 0 &&
-            !sci_section_read(&symbols->table, i * sizeof *batch, batch,
-                              SCI_MIN(count - i, (size_t)SYMBOLS_PER_READ) * sizeof *batch))
+        if (i % SYMBOLS_PER_READ == 0 && !read_symbol_batch(&symbols->table, i, batch))
             return (struct sci_ranges){0};
         const struct sci_elf_symbol *symbol = &batch[i % SYMBOLS_PER_READ];
         if ((only_address && symbol_is_far(symbol, nearest.low, *only_address)) ||
