@@ -105,6 +105,17 @@ SCI_INLINE size_t repeat_inner_steps(struct sci_unwind_memo *memo, struct sci_fr
     return count;
 }
 
+/* Returns the cached rule of a return address in the plugin that this walk last checked. It must
+ * stay out of the memo, which outlives that check. */
+SCI_INLINE sci_rule rule_in_checked_plugin(struct sci_walk *walk, uintptr_t pc)
+{
+    uint64_t key = walk->seen.module ? sci_contents_key(&walk->seen, pc, false) : 0;
+    if (key == 0)
+        return SCI_RULE_UNKNOWN;
+    walk->generation = SCI_MAX(walk->generation, walk->seen.generation);
+    return sci_cached_rule(&walk->caches->by_contents, key);
+}
+
 /* Gathers new frames for as long as the steps are quick. Returns true if it came to the remembered
  * frame in *slot, which only moves outwards. If not, it stopped at walk->frame. */
 SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *memo, size_t *slot,
@@ -131,6 +142,8 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
             memo->steps[*slot] = memo->new_steps[*count];
             return true;
         }
+        if (SCI_UNLIKELY(rule == SCI_RULE_UNKNOWN))
+            rule = rule_in_checked_plugin(walk, frame.pc);
         if (!sci_step_quickly(&frame, rule, trusted))
             break;
     }

@@ -24,17 +24,15 @@ void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_rea
 
 static sci_rule find_module_rule(struct sci_walk *walk, const struct sci_module *module)
 {
-    enum { OFFSET_BITS = 32 };
     uintptr_t pc = walk->frame.pc;
-    uint64_t key = pc, offset = pc - module->span.start;
-    if (!walk->caches || walk->seen.contents_id == 0 || offset >> OFFSET_BITS != 0 ||
-        !sci_span_holds(module->code, pc - !walk->is_exact))
+    uint64_t key = sci_contents_key(&walk->seen, pc, walk->is_exact);
+    if (!walk->caches || key == 0)
         return sci_make_rule(&module->tables, module, pc, walk->is_exact);
 
-    struct sci_rule_cache *cache = &walk->caches->by_address;
-    if (walk->is_exact || !module->is_permanent) {
-        cache = &walk->caches->by_contents;
-        key = ((uint64_t)walk->seen.contents_id << 1 | walk->is_exact) << OFFSET_BITS | offset;
+    struct sci_rule_cache *cache = &walk->caches->by_contents;
+    if (module->is_permanent && !walk->is_exact) {
+        cache = &walk->caches->by_address;
+        key = pc;
     }
     sci_rule rule = sci_cached_rule(cache, key);
     if (rule == SCI_RULE_UNKNOWN) {

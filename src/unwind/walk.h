@@ -50,6 +50,18 @@ const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t addres
 void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_reader *read,
                         void *context);
 
+/* The key in `by_contents` of a pc in the last module, or 0 if its rule may not be cached. */
+static inline uint64_t sci_contents_key(const struct sci_sighting *seen, uintptr_t pc,
+                                        bool is_exact)
+{
+    enum { OFFSET_BITS = 32 };
+    uint64_t offset = pc - seen->module->span.start;
+    if (seen->contents_id == 0 || offset >> OFFSET_BITS != 0 ||
+        !sci_span_holds(seen->module->code, pc - !is_exact))
+        return 0;
+    return ((uint64_t)seen->contents_id << 1 | is_exact) << OFFSET_BITS | offset;
+}
+
 /* Forgets all registers but those of `frame`. */
 static inline void sci_registers_of_frame(struct sci_registers *registers, struct sci_frame frame)
 {
