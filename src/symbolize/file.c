@@ -32,7 +32,10 @@ static sc_status identify_symbol_file(sc_symbol_file *file, const char *path,
 
 sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened)
 {
-    *opened = NULL;
+    if (opened)
+        *opened = NULL;
+    if (!opened || !path)
+        return SC_INVALID_ARGUMENT;
     sc_symbol_file *file = sci_map(sizeof *file);
     if (!file)
         return SC_NO_MEMORY;
@@ -52,6 +55,8 @@ sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened)
 sc_status sc_symbol_file_lookup(sc_symbol_file *file, sc_place *place, uint64_t address,
                                 unsigned how)
 {
+    if (!file || !place)
+        return SC_INVALID_ARGUMENT;
     struct sci_answer answer = {
         .module = file->path,
         .module_offset = how & SC_RETURN_ADDRESS ? address - 1 : address,

@@ -100,6 +100,8 @@ sc_status sci_place_fill(sc_place *place, const struct sci_answer *answer)
 
 void sc_place_release(sc_place *place)
 {
+    if (!place)
+        return;
     sci_unmap(place->storage, place->storage_bytes);
     *place = (sc_place){0};
 }

@@ -107,6 +107,8 @@ static sc_status name_in_module(sc_place *place, const struct sci_module *module
 
 sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
+    if (!place)
+        return SC_INVALID_ARGUMENT;
     if (how & SC_RETURN_ADDRESS)
         address--;
     sc_status status = SC_OK;

@@ -164,6 +164,17 @@ Test(resources, reads_no_file_for_the_module_alone_or_for_a_repeat)
     cr_assert_not(stop_failing(SEAM_OPEN));
 }
 
+Test(resources, refuses_null_arguments)
+{
+    sc_symbol_file *file;
+    sc_place place = {0};
+    cr_assert_eq(sc_symbolize(NULL, (uintptr_t)settle, SC_EXACT_PC, 0), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_symbol_file_open(PLUGINS "dwarf5.so", NULL), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_symbol_file_open(NULL, &file), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_symbol_file_lookup(file, &place, 0, SC_EXACT_PC), SC_INVALID_ARGUMENT);
+    sc_place_release(NULL);
+}
+
 Test(resources, keeps_errno_and_no_descriptor)
 {
     struct call call = run_plugin(PLUGINS "stripped.so", "outer");
