@@ -14,15 +14,18 @@ import time
 WORKLOAD = [sys.executable, str(pathlib.Path(__file__).with_name("heap_workload.py"))]
 
 
-def resident_megabytes(pid):
+def resident_megabytes(pid, parents_sizes=None):
     """Of a process and its descendants, now."""
     folder = pathlib.Path("/proc", str(pid))
     try:
-        pages = int((folder / "statm").read_text().split()[1])
+        sizes = (folder / "statm").read_text().split()
         children = (folder / "task" / str(pid) / "children").read_text().split()
     except OSError:
         return 0  # It has just ended.
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(map(resident_megabytes, children))
+    # LeakSanitizer's tracer is a process that shares its parent's memory, and so its virtual size.
+    pages = 0 if parents_sizes and sizes[0] == parents_sizes[0] else int(sizes[1])
+    own = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return own + sum(resident_megabytes(child, sizes) for child in children)
 
 
 def run_once(command, variables):
