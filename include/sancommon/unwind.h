@@ -17,7 +17,7 @@ enum { SC_CAPTURE_MAX_FRAMES = 256 };
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe, even in a handler that interrupts this call. Keeps errno.
- * Failure: None. A result of `capacity` may mean that the stack was cut. */
+ * Failure: Returns 0 if `pcs` is NULL. A result of `capacity` may mean a cut. */
 size_t sc_unwind(uintptr_t *pcs, size_t capacity);
 
 /* Does the same from a ucontext_t, such as the third argument of a signal handler. pcs[0] is the
@@ -25,7 +25,7 @@ size_t sc_unwind(uintptr_t *pcs, size_t capacity);
  *
  * Threads: Any. Takes no lock. The stack of `ucontext` must stay mapped meanwhile.
  * Signals: Safe, even in a handler that interrupts this call. Keeps errno.
- * Failure: Returns 0 if `ucontext` is NULL. A result of `capacity` may mean a cut. */
+ * Failure: Returns 0 if a pointer is NULL. A result of `capacity` may mean a cut. */
 size_t sc_unwind_context(const void *ucontext, uintptr_t *pcs, size_t capacity);
 
 /* Stores the stack, less its `skip` innermost frames. Unlike sc_unwind with sc_depot_put, it

@@ -42,6 +42,8 @@ size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, s
 
 SCI_NOINLINE size_t sc_unwind_frame_pointers(uintptr_t *pcs, size_t capacity)
 {
+    if (!pcs)
+        return 0;
     size_t count =
         sci_follow_frame_records((uintptr_t)__builtin_frame_address(0), 0, pcs, capacity, NULL);
     __asm__ volatile(""); /* No tail call: this frame's record must stay. */

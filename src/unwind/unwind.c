@@ -6,10 +6,12 @@ enum { LOOK_AHEAD_PERIOD = 32 };
 
 SCI_INLINE size_t list_frames(const void *ucontext, uintptr_t *pcs, size_t capacity)
 {
+    if (SCI_UNLIKELY(!pcs || capacity == 0))
+        return 0;
     struct sci_walk walk;
     sci_walk_start(&walk, ucontext);
     size_t count = 0;
-    if (SCI_LIKELY(capacity > 0 && sci_take_memo(&walk))) {
+    if (SCI_LIKELY(sci_take_memo(&walk))) {
         /* The memo holds only whole stacks, so now and then a walk goes past a small capacity. */
         bool looks_ahead = ++walk.thread->locals.unwind_count % LOOK_AHEAD_PERIOD == 0;
         struct sci_frame_list list = sci_walk_with_memo(

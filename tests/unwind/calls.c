@@ -40,8 +40,10 @@ Test(calls, writes_nothing_past_the_capacity)
     cr_assert_eq(sc_unwind(NULL, 0), 0);
 }
 
-Test(calls, refuses_a_null_context)
+Test(calls, refuses_null_pointers)
 {
+    cr_assert_eq(sc_unwind(NULL, 1), 0);
+    cr_assert_eq(sc_unwind_frame_pointers(NULL, 1), 0);
     cr_assert_eq(sc_unwind_context(NULL, taken.pcs, 1), 0);
     cr_assert_eq(sc_depot_capture_context(&depot, NULL), SC_STACK_NONE);
 }
