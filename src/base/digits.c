@@ -5,8 +5,9 @@ static uint32_t take_digit(uint64_t *value, uint32_t base)
 {
     uint32_t high = (uint32_t)(*value >> 32), low = (uint32_t)*value;
     if (high == 0) {
-        *value = low / base;
-        return low % base;
+        enum { TENTH_SHIFT = 35 }; /* The product gives low / 10 exactly, with no division. */
+        *value = base == 10 ? low * UINT64_C(0xcccccccd) >> TENTH_SHIFT : low / base;
+        return low - (uint32_t)*value * base;
     }
     uint32_t middle = high % base << 16 | low >> 16;
     low = middle % base << 16 | (low & 0xffff);

@@ -45,6 +45,18 @@ static inline void sci_lock_give_back(struct sci_lock *lock)
         sci_os_wake(&lock->contended, false);
 }
 
+/* The same with no fence, for the hottest paths. It can miss a waiter that arrives within the time
+ * that one store takes to land. That waiter gets the lock at the next release, or after its nap. */
+static inline void sci_lock_give_back_quickly(struct sci_lock *lock)
+{
+    sci_race_release(lock);
+    /* Release: pairs with the exchange that next takes the lock. */
+    atomic_store_explicit(&lock->owner, 0, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (atomic_load(&lock->contended) && atomic_exchange(&lock->contended, 0))
+        sci_os_wake(&lock->contended, false);
+}
+
 /* For fork hooks: takes the lock, but lets the forking thread's own calls pass through it. */
 void sci_lock_before_fork(struct sci_lock *lock);
 void sci_lock_after_fork(struct sci_lock *lock);

@@ -5,9 +5,10 @@
 #include "base/bytes.h"
 #include "base/digits.h"
 #include "base/lock.h"
+#include "base/memory.h"
 #include "base/utf8.h"
 
-enum { FATAL_PATIENCE_MS = 2000 };
+enum { FATAL_PATIENCE_MS = 2000, WIDE_OUT_BYTES = 32 << 10 };
 
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
@@ -52,6 +53,7 @@ static void begin_out(struct sci_out *out, sc_writer *writer, uint32_t timeout_m
     out->writer = writer ? writer : &standard_error;
     out->status = SC_OK;
     out->used = 0;
+    out->wide = NULL;
     out->holds_gate = enter_report_gate(timeout_ms);
 }
 
@@ -65,42 +67,66 @@ void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer)
     begin_out(out, writer, FATAL_PATIENCE_MS);
 }
 
+static char *out_buffer(struct sci_out *out)
+{
+    return out->wide ? out->wide : out->bytes;
+}
+
+static size_t out_room(const struct sci_out *out)
+{
+    return (out->wide ? WIDE_OUT_BYTES : sizeof out->bytes) - out->used;
+}
+
 void sci_out_flush(struct sci_out *out)
 {
     sc_writer *writer = out->writer;
     if (out->used > 0 && out->status == SC_OK)
-        out->status = writer->write ? writer->write(writer, out->bytes, out->used)
-                                    : sci_os_write(SCI_STDERR, out->bytes, out->used);
+        out->status = writer->write ? writer->write(writer, out_buffer(out), out->used)
+                                    : sci_os_write(SCI_STDERR, out_buffer(out), out->used);
     writer->length += out->used;
     out->used = 0;
+}
+
+void sci_out_widen(struct sci_out *out)
+{
+    if (!out->wide && (out->wide = sci_map(WIDE_OUT_BYTES)))
+        sci_copy(out->wide, out->bytes, out->used);
 }
 
 sc_status sci_out_end(struct sci_out *out)
 {
     sci_out_flush(out);
+    sci_unmap(out->wide, WIDE_OUT_BYTES);
     if (out->holds_gate)
         leave_report_gate();
     return out->status;
 }
 
 /* Most pieces are a few bytes, for which a loop is several times as fast as a block copy. */
+SCI_INLINE void copy_to_out(struct sci_out *out, const char *bytes, size_t size, bool is_terminated)
+{
+    for (;;) {
+        char *to = out_buffer(out) + out->used;
+        size_t count = 0, limit = SCI_MIN(size, out_room(out));
+        for (; count < limit && !(is_terminated && !bytes[count]); count++)
+            to[count] = bytes[count];
+        out->used += count;
+        if (count == size || (is_terminated && !bytes[count]))
+            return;
+        sci_out_flush(out);
+        bytes += count;
+        size -= count;
+    }
+}
+
 void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size)
 {
-    size_t used = out->used;
-    for (size_t i = 0; i < size; i++) {
-        if (SCI_UNLIKELY(used == sizeof out->bytes)) {
-            out->used = used;
-            sci_out_flush(out);
-            used = out->used;
-        }
-        out->bytes[used++] = bytes[i];
-    }
-    out->used = used;
+    copy_to_out(out, bytes, size, false);
 }
 
 void sci_out_text(struct sci_out *out, const char *text)
 {
-    sci_out_bytes(out, text, sci_string_length(text));
+    copy_to_out(out, text, SIZE_MAX, true);
 }
 
 bool sci_prints_as_itself(uint32_t code_point)
@@ -114,6 +140,8 @@ void sci_out_escaped(struct sci_out *out, const char *text)
 {
     while (*text) {
         const char *start = text;
+        while (*text >= ' ' && *text <= '~')
+            text++;
         uint32_t code_point;
         for (size_t length;
              (length = sci_utf8_decode(text, &code_point)) && sci_prints_as_itself(code_point);)

@@ -12,6 +12,7 @@ struct sci_out {
     sc_status status; /* The first failure. Text after it is counted and dropped. */
     bool holds_gate;
     size_t used;
+    char *wide; /* Unless NULL, a mapping that takes the place of `bytes`. */
     char bytes[1024];
 };
 
@@ -23,6 +24,8 @@ void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer);
 /* Writes what is left, leaves the gate, and returns the first failure. */
 sc_status sci_out_end(struct sci_out *out);
 void sci_out_flush(struct sci_out *out);
+/* For a long text: moves it to a larger buffer until its end, if there is memory for one. */
+void sci_out_widen(struct sci_out *out);
 
 void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size);
 void sci_out_text(struct sci_out *out, const char *text);

@@ -2,7 +2,9 @@
  * It works from copies of the records, so a writer's callback may change the registry. */
 #include "base/memory.h"
 #include "report/threads.h"
-#include "thread_registry/snapshot.h"
+
+/* About as many threads as take a few writes from the usual buffer. */
+enum { LONG_HISTORY_THREADS = 128 };
 
 /* Each group is a list of places in a snapshot, oldest first. A link is a place plus one. */
 struct history_groups {
@@ -47,13 +49,15 @@ static bool print_grouped_history(struct sci_thread_report *threads,
     struct history_groups groups;
     if (!link_history_groups(&groups, snapshot))
         return false;
+    if (snapshot->count >= LONG_HISTORY_THREADS)
+        sci_out_widen(&threads->out);
     for (size_t place = 0; place < snapshot->count; place++) {
         sc_stack_id stack = snapshot->threads[place]->stack;
         uint32_t link = *find_history_group(&groups, snapshot, stack);
         if (link != place + 1)
             continue;
         for (; link; link = groups.next[link - 1]) {
-            const sc_thread_info *thread = snapshot->threads[link - 1];
+            const struct sci_thread_summary *thread = snapshot->threads[link - 1];
             sci_report_thread(threads, thread, sci_thread_snapshot_find(snapshot, thread->parent));
         }
         sci_report_end_group(threads, stack);
@@ -66,9 +70,11 @@ static bool print_grouped_history(struct sci_thread_report *threads,
 static bool print_thread_and_climb(struct sci_thread_report *threads, sc_registry *registry,
                                    sc_thread_info *thread)
 {
-    sc_thread_info parent;
+    sc_thread_info parent = {0};
     bool has_parent = sc_registry_get(registry, thread->parent, &parent) == SC_OK;
-    sci_report_thread(threads, thread, has_parent ? &parent : NULL);
+    struct sci_thread_summary child = sci_thread_summarize(thread);
+    struct sci_thread_summary creator = sci_thread_summarize(&parent);
+    sci_report_thread(threads, &child, has_parent ? &creator : NULL);
     sci_report_end_group(threads, thread->stack);
     if (has_parent)
         *thread = parent;

@@ -22,9 +22,9 @@ void sci_thread_report_begin(struct sci_thread_report *threads, sc_writer *write
         sci_out_text(&threads->out, "{\"groups\":[");
 }
 
-/* Prints `T1/4101 (worker)`, or as much of it as is known. */
+/* Prints `T1/4101 (worker)`. Scripts written for LLVM expect the OS id even when it is 0. */
 static void print_thread_label(struct sci_report *report, sc_thread_id id,
-                               const sc_thread_info *info)
+                               const struct sci_thread_summary *thread)
 {
     struct sci_out *out = report->out;
     if (id == SC_THREAD_NONE) {
@@ -34,21 +34,20 @@ static void print_thread_label(struct sci_report *report, sc_thread_id id,
     sci_report_ink(report, SCI_INK_THREAD);
     sci_out_number(out, "T", (uint64_t)sc_thread_number(id), 10);
     sci_report_ink(report, SCI_INK_PLAIN);
-    if (!info) {
+    if (!thread) {
         sci_out_text(out, " [dropped]");
         return;
     }
-    if (info->os_id)
-        sci_out_number(out, "/", info->os_id, 10);
-    if (info->name[0]) {
+    sci_out_number(out, "/", thread->os_id, 10);
+    if (thread->name) {
         sci_out_text(out, " (");
-        sci_out_escaped(out, info->name);
+        sci_out_escaped(out, thread->name);
         sci_out_text(out, ")");
     }
 }
 
-static void print_thread_text(struct sci_report *report, const sc_thread_info *thread,
-                              const sc_thread_info *parent)
+static void print_thread_text(struct sci_report *report, const struct sci_thread_summary *thread,
+                              const struct sci_thread_summary *parent)
 {
     static const char line_ends[][sizeof " [not started]\n"] = {
         [SC_THREAD_CREATED] = " [not started]\n", [SC_THREAD_RUNNING] = "\n",
@@ -62,13 +61,13 @@ static void print_thread_text(struct sci_report *report, const sc_thread_info *t
     sci_out_text(report->out, line_ends[thread->state]);
 }
 
-static void print_thread_json(struct sci_out *out, const sc_thread_info *thread,
-                              const sc_thread_info *parent)
+static void print_thread_json(struct sci_out *out, const struct sci_thread_summary *thread,
+                              const struct sci_thread_summary *parent)
 {
     sci_out_number(out, "{\"number\":", (uint64_t)sc_thread_number(thread->id), 10);
     if (thread->os_id)
         sci_out_number(out, ",\"os_id\":", thread->os_id, 10);
-    sci_json_member(out, "name", thread->name[0] ? thread->name : NULL);
+    sci_json_member(out, "name", thread->name);
     sci_json_member(out, "state", thread_state_words[thread->state]);
     sci_json_member(out, "kind", thread_kind_words[thread->kind]);
     if (thread->parent != SC_THREAD_NONE)
@@ -77,8 +76,8 @@ static void print_thread_json(struct sci_out *out, const sc_thread_info *thread,
     sci_out_text(out, "}");
 }
 
-void sci_report_thread(struct sci_thread_report *threads, const sc_thread_info *thread,
-                       const sc_thread_info *parent)
+void sci_report_thread(struct sci_thread_report *threads, const struct sci_thread_summary *thread,
+                       const struct sci_thread_summary *parent)
 {
     struct sci_out *out = &threads->out;
     if (threads->report.is_json) {

@@ -3,6 +3,7 @@
 #define SCI_REPORT_THREADS_H
 
 #include "report/report.h"
+#include "thread_registry/snapshot.h"
 
 struct sci_thread_report {
     struct sci_out out;
@@ -14,8 +15,8 @@ struct sci_thread_report {
 void sci_thread_report_begin(struct sci_thread_report *threads, sc_writer *writer, sc_depot *depot);
 
 /* Adds a thread to the open group, or opens one. `parent` is NULL if it is not on record. */
-void sci_report_thread(struct sci_thread_report *threads, const sc_thread_info *thread,
-                       const sc_thread_info *parent);
+void sci_report_thread(struct sci_thread_report *threads, const struct sci_thread_summary *thread,
+                       const struct sci_thread_summary *parent);
 void sci_report_end_group(struct sci_thread_report *threads, sc_stack_id stack);
 
 /* `note`, unless NULL, says what else is missing. */

@@ -23,7 +23,7 @@ SCI_INLINE sc_status end_lifecycle_change(struct sci_thread_change *change, sc_s
 {
     if (change->event_count || change->lock != SCI_LOCK_TAKEN)
         return sci_change_end(change, status);
-    sci_lock_give_back(&sci_registries.lock);
+    sci_lock_give_back_quickly(&sci_registries.lock);
     if (SCI_UNLIKELY(sci_registries.unhandled_forker))
         sci_registries_forget_others();
     return status;

@@ -9,20 +9,37 @@ enum { SNAPSHOT_DIGIT_BITS = 6, SNAPSHOT_DIGITS = 1 << SNAPSHOT_DIGIT_BITS };
 /* A change takes well under a microsecond, so a writer that takes this long has been stopped. */
 enum { SNAPSHOT_LOCK_TIMEOUT_MS = 50 };
 
-/* The copies, then the two arrays of pointers that the sort goes back and forth between. */
+/* The copies, the two arrays of pointers that the sort goes back and forth between, and the names.
+ */
 static size_t thread_snapshot_bytes(size_t slot_count)
 {
-    return slot_count * (sizeof(sc_thread_info) + 2 * sizeof(sc_thread_info *));
+    return slot_count * (sizeof(struct sci_thread_summary) +
+                         2 * sizeof(struct sci_thread_summary *) + SC_THREAD_NAME_BYTES);
 }
 
-static size_t thread_number_digit(const sc_thread_info *info, unsigned shift)
+static size_t thread_number_digit(const struct sci_thread_summary *thread, unsigned shift)
 {
-    return (size_t)(info->id >> shift) % SNAPSHOT_DIGITS;
+    return (size_t)(thread->id >> shift) % SNAPSHOT_DIGITS;
 }
 
-static void sort_snapshot(struct sci_thread_snapshot *snapshot, sc_thread_id differing_bits)
+/* Returns the bits in which the ids differ, or 0 if they are in order, as until a slot is reused.
+ */
+static sc_thread_id bits_to_sort_by(const struct sci_thread_snapshot *snapshot)
 {
-    const sc_thread_info **from = snapshot->threads, **to = from + snapshot->slot_count;
+    sc_thread_id differing_bits = 0;
+    bool is_sorted = true;
+    for (size_t i = 1; i < snapshot->count; i++) {
+        sc_thread_id before = snapshot->threads[i - 1]->id, id = snapshot->threads[i]->id;
+        differing_bits |= before ^ id;
+        is_sorted &= before < id;
+    }
+    return is_sorted ? 0 : differing_bits;
+}
+
+static void sort_snapshot(struct sci_thread_snapshot *snapshot)
+{
+    sc_thread_id differing_bits = bits_to_sort_by(snapshot);
+    const struct sci_thread_summary **from = snapshot->threads, **to = from + snapshot->slot_count;
     for (unsigned shift = SCI_THREAD_SLOT_BITS; shift < 64 && differing_bits >> shift;
          shift += SNAPSHOT_DIGIT_BITS) {
         uint32_t starts[SNAPSHOT_DIGITS + 1] = {0};
@@ -38,25 +55,34 @@ static void sort_snapshot(struct sci_thread_snapshot *snapshot, sc_thread_id dif
     }
 }
 
-/* Returns the bits in which the ids differ. */
-static sc_thread_id copy_into_snapshot(struct sci_thread_snapshot *snapshot,
-                                       struct sci_registry *state)
+/* Returns where the next name goes. */
+static char *keep_summary_name(struct sci_thread_summary *thread, char *room)
 {
-    sc_thread_id differing_bits = 0;
+    const char *name = thread->name;
+    if (!name)
+        return room;
+    thread->name = room;
+    for (size_t i = 0; i < SC_THREAD_NAME_BYTES - 1 && name[i]; i++)
+        *room++ = name[i];
+    return room + 1; /* The mapping came zeroed. */
+}
+
+static void copy_into_snapshot(struct sci_thread_snapshot *snapshot, struct sci_registry *state)
+{
+    char *names = (char *)(snapshot->threads + 2 * snapshot->slot_count);
     for (size_t slot = 0; slot < snapshot->slot_count; slot++) {
         struct sci_thread_entry entry;
         sci_registry_read(state, sci_registry_record(state, slot), &entry, SCI_ENTRY_WORDS);
-        snapshot->by_slot[slot] = entry.info;
         if (entry.info.state == SCI_THREAD_VACANT)
             continue;
-        snapshot->threads[snapshot->count++] = &snapshot->by_slot[slot];
-        differing_bits |= entry.info.id ^ snapshot->threads[0]->id;
+        struct sci_thread_summary *thread = &snapshot->by_slot[slot];
+        *thread = sci_thread_summarize(&entry.info);
+        names = keep_summary_name(thread, names);
+        snapshot->threads[snapshot->count++] = thread;
     }
-    return differing_bits;
 }
 
-static sc_status fill_snapshot(struct sci_thread_snapshot *snapshot, struct sci_registry *state,
-                               sc_thread_id *differing_bits)
+static sc_status fill_snapshot(struct sci_thread_snapshot *snapshot, struct sci_registry *state)
 {
     size_t slot_count = state->slot_count;
     if (!slot_count)
@@ -65,8 +91,8 @@ static sc_status fill_snapshot(struct sci_thread_snapshot *snapshot, struct sci_
     if (!snapshot->by_slot)
         return SC_NO_MEMORY;
     snapshot->slot_count = slot_count;
-    snapshot->threads = (const sc_thread_info **)(snapshot->by_slot + slot_count);
-    *differing_bits = copy_into_snapshot(snapshot, state);
+    snapshot->threads = (const struct sci_thread_summary **)(snapshot->by_slot + slot_count);
+    copy_into_snapshot(snapshot, state);
     snapshot->dropped = sci_registry_read_counts(state).dropped;
     return SC_OK;
 }
@@ -79,19 +105,18 @@ sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_regi
     struct sci_registry *state = sci_registry_view(registry);
     if (!state)
         return SC_OK;
-    sc_thread_id differing_bits = 0;
     sc_status status;
     bool was_still;
     do {
         sci_thread_snapshot_release(snapshot);
         enum sci_lock_result lock = sci_registries_lock(SNAPSHOT_LOCK_TIMEOUT_MS);
         uint32_t sequence = state->sequence;
-        status = fill_snapshot(snapshot, state, &differing_bits);
+        status = fill_snapshot(snapshot, state);
         was_still = state->sequence == sequence;
         sci_registries_unlock(lock);
     } while (!was_still);
     if (snapshot->count)
-        sort_snapshot(snapshot, differing_bits);
+        sort_snapshot(snapshot);
     return status;
 }
 
@@ -101,11 +126,11 @@ void sci_thread_snapshot_release(struct sci_thread_snapshot *snapshot)
     *snapshot = (struct sci_thread_snapshot){0};
 }
 
-const sc_thread_info *sci_thread_snapshot_find(const struct sci_thread_snapshot *snapshot,
-                                               sc_thread_id id)
+const struct sci_thread_summary *
+sci_thread_snapshot_find(const struct sci_thread_snapshot *snapshot, sc_thread_id id)
 {
     if (sci_thread_slot(id) >= snapshot->slot_count)
         return NULL;
-    const sc_thread_info *info = &snapshot->by_slot[sci_thread_slot(id)];
-    return sci_thread_id_status(info, id) == SC_OK ? info : NULL;
+    const struct sci_thread_summary *thread = &snapshot->by_slot[sci_thread_slot(id)];
+    return id != SC_THREAD_NONE && thread->id == id ? thread : NULL;
 }

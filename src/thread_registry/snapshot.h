@@ -8,12 +8,34 @@
 
 #include <sancommon/thread_registry.h>
 
+/* What a report prints of a thread. It is small because touching fresh pages is most of the cost of
+ * a snapshot. */
+struct sci_thread_summary {
+    sc_thread_id id, parent;
+    uint64_t os_id;
+    const char *name; /* NULL if it has none. */
+    sc_stack_id stack;
+    uint8_t state, kind;
+};
+
+/* The result borrows the name in `info`. */
+static inline struct sci_thread_summary sci_thread_summarize(const sc_thread_info *info)
+{
+    return (struct sci_thread_summary){.id = info->id,
+                                       .parent = info->parent,
+                                       .os_id = info->os_id,
+                                       .name = info->name[0] ? info->name : NULL,
+                                       .stack = info->stack,
+                                       .state = (uint8_t)info->state,
+                                       .kind = (uint8_t)info->kind};
+}
+
 struct sci_thread_snapshot {
-    const sc_thread_info **threads; /* Oldest first. */
+    const struct sci_thread_summary **threads; /* Oldest first. */
     size_t count;
     uint64_t dropped; /* Threads that were created before it was taken and are not in it. */
 
-    sc_thread_info *by_slot;
+    struct sci_thread_summary *by_slot;
     size_t slot_count;
 };
 
@@ -22,7 +44,7 @@ sc_status sci_thread_snapshot_take(struct sci_thread_snapshot *snapshot, sc_regi
 void sci_thread_snapshot_release(struct sci_thread_snapshot *snapshot);
 
 /* Returns NULL if the thread is not in the snapshot. Takes constant time. */
-const sc_thread_info *sci_thread_snapshot_find(const struct sci_thread_snapshot *snapshot,
-                                               sc_thread_id id);
+const struct sci_thread_summary *
+sci_thread_snapshot_find(const struct sci_thread_snapshot *snapshot, sc_thread_id id);
 
 #endif

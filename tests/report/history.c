@@ -63,7 +63,7 @@ Test(history, groups_threads_by_stack_in_order_of_their_first)
                      "Thread T3/5000003 (worker) was created by T0/5000000 (main) [joined]\n"
                      "    #0 0xb0  (<unknown module>)\n\n"
                      "Thread T2/5000002 was created by T1/5000001 (worker) [finished]\n"
-                     "Thread T4 was created by T0/5000000 (main) [not started]\n"
+                     "Thread T4/0 was created by T0/5000000 (main) [not started]\n"
                      "Thread T5/5000005 was created by T1/5000001 (worker) [detached]\n" FRAME(a0));
 }
 
@@ -121,8 +121,8 @@ Test(history, equals_a_quadratic_model_for_random_threads)
             uint32_t call = calls[first];
             for (uint32_t i = first; call && i < COUNT; i++)
                 if (calls[i] == call) {
-                    end += sprintf(end, "Thread T%u was created by T%d [not started]\n", i,
-                                   (int)parents[i] - 1);
+                    end += sprintf(end, "Thread T%u/0 was created by T%d%s [not started]\n", i,
+                                   (int)parents[i] - 1, parents[i] ? "/0" : "");
                     calls[i] = 0;
                 }
             if (call)
@@ -139,7 +139,7 @@ Test(history, prints_a_forged_line_and_escape_codes_as_text)
 {
     add_thread(SC_THREAD_NONE, 0, "a\nThread T9 was created by T0\033[31m\r\302\233");
     cr_assert_str_eq(print_history(NULL),
-                     "Thread T0 (a\\x0aThread T9 was created by T0\\x1b[31m\\x0d\\xc2\\x9b) "
+                     "Thread T0/0 (a\\x0aThread T9 was created by T0\\x1b[31m\\x0d\\xc2\\x9b) "
                      "was created by T-1 [not started]\n    <empty stack>\n");
 }
 
@@ -177,7 +177,7 @@ Test(history, is_marked_and_lists_every_thread_when_memory_fails)
     for (unsigned successes = 0; successes < 2; successes++) {
         fail_from(SEAM_MAP, successes);
         cr_assert_eq(sc_print_thread_history(fresh_writer(NULL), &threads, &depot), SC_NO_MEMORY);
-        cr_assert_eq(count_of(printed, "was created by T0 "), 2, "%s", printed);
+        cr_assert_eq(count_of(printed, "was created by T0/0 "), 2, "%s", printed);
         assert_contains(printed, "\n<out of memory: threads are not sorted or grouped>\n");
         sc_print_thread_history(fresh_writer(&as_json), &threads, &depot);
         cr_assert(stop_failing(SEAM_MAP));
