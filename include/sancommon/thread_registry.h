@@ -7,7 +7,8 @@
  * change whole or not at all.
  *
  * A call that takes an id and returns a status gives SC_UNKNOWN_THREAD for one that was never
- * issued, and SC_STALE_THREAD once its record is dropped or withdrawn. */
+ * issued, and SC_STALE_THREAD once its record is dropped or withdrawn. A NULL registry is empty,
+ * and refuses to grow with SC_INVALID_ARGUMENT. */
 #ifndef SANCOMMON_THREAD_REGISTRY_H
 #define SANCOMMON_THREAD_REGISTRY_H
 

@@ -8,19 +8,47 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { FATAL_PATIENCE_MS = 2000, WIDE_OUT_BYTES = 32 << 10 };
+enum { FATAL_PATIENCE_MS = 2000, GATE_LOAN_POLL_MS = 16, WIDE_OUT_BYTES = 32 << 10 };
 
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
 static uint32_t report_reentries;
+static _Atomic sci_thread_serial report_guest; /* See sci_lend_report_gate. */
 
+static bool is_calling_thread(sci_thread_serial serial)
+{
+    struct sci_thread *self = sci_thread_self();
+    return self && self->serial == serial;
+}
+
+void sci_lend_report_gate(sci_thread_serial guest)
+{
+    if (is_calling_thread(report_gate.owner))
+        report_guest = guest;
+}
+
+static enum sci_lock_result acquire_report_gate(uint32_t timeout_ms)
+{
+    if (timeout_ms != SCI_FOREVER)
+        return sci_lock_acquire_within(&report_gate, timeout_ms);
+    enum sci_lock_result result;
+    do
+        result = sci_lock_acquire_within(&report_gate,
+                                         is_calling_thread(report_guest) ? 0 : GATE_LOAN_POLL_MS);
+    while (result == SCI_LOCK_TIMED_OUT && !is_calling_thread(report_guest));
+    return result;
+}
+
+/* Returns false if the caller is to go on without the gate. */
 static bool enter_report_gate(uint32_t timeout_ms)
 {
-    enum sci_lock_result result = sci_lock_acquire_within(&report_gate, timeout_ms);
+    enum sci_lock_result result = acquire_report_gate(timeout_ms);
     if (result == SCI_LOCK_REENTERED)
         report_reentries++;
-    if (result == SCI_LOCK_ORPHANED)
+    if (result == SCI_LOCK_ORPHANED) {
         report_reentries = 0;
+        report_guest = 0;
+    }
     return result != SCI_LOCK_TIMED_OUT;
 }
 

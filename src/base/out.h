@@ -2,8 +2,7 @@
 #ifndef SCI_BASE_OUT_H
 #define SCI_BASE_OUT_H
 
-#include "base/base.h"
-#include "platform/platform.h"
+#include "base/thread.h"
 
 #include <sancommon/writer.h>
 
@@ -26,6 +25,10 @@ sc_status sci_out_end(struct sci_out *out);
 void sci_out_flush(struct sci_out *out);
 /* For a long text: moves it to a larger buffer until its end, if there is memory for one. */
 void sci_out_widen(struct sci_out *out);
+
+/* If the caller holds the report gate, lets through `guest`, a thread that it is about to wait for.
+ * That thread's reports then come inside the caller's, as a callback's would. 0 ends the loan. */
+void sci_lend_report_gate(sci_thread_serial guest);
 
 void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size);
 void sci_out_text(struct sci_out *out, const char *text);

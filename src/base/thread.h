@@ -31,6 +31,8 @@ struct sci_thread_locals {
     bool in_lock_handler;
     /* Where the registry last found this thread's record. Only a hint. */
     _Atomic uint32_t registry_slot;
+    /* A registry gave it a record that it could not mark as its own just then. */
+    bool has_unowned_record;
     /* The registry's copy of what sci_os_describe_thread said. */
     bool is_described;
     struct sci_os_thread description;

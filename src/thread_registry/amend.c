@@ -67,6 +67,8 @@ sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64
         status = sci_registry_reserve_keys(change.state);
     if (status == SC_OK)
         status = sci_change_claim(&change, SCI_BY_USER_ID, key, SCI_CLAIM_IF_DEAD);
+    if (status == SC_OK) /* Finishing a dead holder may have dropped this very record. */
+        status = sci_thread_id_status(&change.record->entry.info, id);
     if (status == SC_OK)
         sci_registry_commit(change.state, change.record, &change.entry);
     return sci_change_end(&change, status);

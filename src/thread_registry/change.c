@@ -2,6 +2,8 @@
  * Every user of a registry links this file, so it also plugs the registry into the base. */
 #include "thread_registry/change.h"
 
+#include "base/out.h"
+
 /* How soon a delayed change notices that the freezer has died. */
 enum { FREEZER_POLL_US = 100000 };
 
@@ -27,6 +29,8 @@ void sci_registries_unlock(enum sci_lock_result lock)
 
 SCI_COLD static sc_status open_new_registry(sc_registry *registry, struct sci_registry **state)
 {
+    if (!registry)
+        return SC_INVALID_ARGUMENT;
     enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
     if (lock == SCI_LOCK_REENTERED)
         return SC_REENTERED;
@@ -70,8 +74,11 @@ SCI_COLD static void wait_for_thaw(struct sci_thread_change *change)
     uint32_t thaws = state->thaws;
     if (sci_thread_serial_is_gone(state->freezer))
         sci_registry_lift_freeze(state);
+    sci_thread_serial freezer = state->freezer;
     sci_registries_unlock(change->lock);
+    sci_lend_report_gate(freezer); /* It may print before it thaws. */
     sci_os_wait(&state->thaws, thaws, FREEZER_POLL_US);
+    sci_lend_report_gate(0);
     change->lock = sci_registries_lock(SCI_FOREVER);
 }
 

@@ -101,10 +101,17 @@ static inline sc_status sci_record_joinability(const struct sci_thread_record *r
     return record->entry.info.state == SC_THREAD_JOINED ? SC_ALREADY_JOINED : SC_OK;
 }
 
-/* Costs a system call if the record has an owner. */
+static inline bool sci_record_is_callers(const struct sci_thread_record *record)
+{
+    struct sci_thread *self = record->entry.owner ? sci_thread_self() : NULL;
+    return self && self->serial == record->entry.owner;
+}
+
+/* Costs a system call if another thread owns the record. */
 static inline bool sci_record_owner_is_gone(const struct sci_thread_record *record)
 {
-    return record->entry.owner && sci_thread_is_gone(record->owner_block, record->entry.owner);
+    return record->entry.owner && !sci_record_is_callers(record) &&
+           sci_thread_is_gone(record->owner_block, record->entry.owner);
 }
 
 /* With the lock held: ends the freeze, if any, and wakes the changes that it delayed. */

@@ -158,6 +158,9 @@ sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
             return sci_change_end(&change, SC_NOT_FINISHED);
         sci_change_finish(&change, record);
     }
+    /* No thread joins itself, so the caller only acted for this one, under its own OS id. */
+    if (SCI_UNLIKELY(sci_record_is_callers(record)))
+        sci_change_take_key(&change, SCI_BY_OS_ID, record);
     sci_change_note(&change, record, SC_ON_JOIN);
     sci_commit_step(change.state, record, SC_THREAD_FINISHED, SC_THREAD_JOINED,
                     record->entry.info.os_id);

@@ -11,16 +11,24 @@ static struct sci_thread_record *find_own_record(struct sci_registry *state,
                                                  struct sci_thread_entry *head)
 {
     struct sci_thread_record *record = sci_registry_look_up(state, SCI_BY_OS_ID, self->os_id, head);
-    return record && head->owner == self->serial ? record : NULL;
+    if (!record)
+        return NULL;
+    bool is_own = head->owner ? head->owner == self->serial : self->locals.has_unowned_record;
+    return is_own ? record : NULL;
 }
 
-static void finish_own_record(struct sci_registry *state, sc_thread_id id)
+static void own_selected_record(struct sci_thread_change *change, struct sci_thread *self);
+
+static void finish_own_record(struct sci_registry *state, struct sci_thread *self, sc_thread_id id)
 {
     struct sci_thread_change change;
     if (sci_change_begin_for(&change, state, id) != SC_OK)
         return;
-    if (change.record->entry.info.state == SC_THREAD_RUNNING)
+    if (change.record->entry.info.state == SC_THREAD_RUNNING) {
+        if (!change.record->entry.owner)
+            own_selected_record(&change, self);
         sci_change_finish(&change, change.record);
+    }
     sci_change_end(&change, SC_OK);
 }
 
@@ -37,7 +45,7 @@ static void finish_in_every_registry(void)
             continue;
         atomic_fetch_add(&state->visitors, 1);
         sci_registries_unlock(lock);
-        finish_own_record(state, head.info.id);
+        finish_own_record(state, self, head.info.id);
         lock = sci_registries_lock(SCI_FOREVER);
         sci_registry_leave(state); /* It stays on the list while the lock is held. */
     }
@@ -73,6 +81,13 @@ static void own_edited_record(struct sci_thread_change *change, struct sci_threa
     remember_own_slot(self, info->id);
 }
 
+static void own_selected_record(struct sci_thread_change *change, struct sci_thread *self)
+{
+    sci_change_edit(change);
+    own_edited_record(change, self);
+    sci_registry_commit(change->state, change->record, &change->entry);
+}
+
 void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self)
 {
     own_edited_record(change, self);
@@ -93,19 +108,19 @@ void sci_change_start_new_thread(struct sci_thread_change *change, struct sci_th
 }
 
 /* Takes a record that another thread started with this one's OS id. The caller has its answer
- * either way, so this does not wait. */
+ * either way, so this does not wait: a later call or the thread's exit does it instead. */
 static void try_to_own_record(struct sci_registry *state, struct sci_thread *self,
                               struct sci_thread_record *record, sc_thread_id id)
 {
     struct sci_thread_change change;
-    if (!sci_change_try_begin(&change, state))
+    if (!sci_change_try_begin(&change, state)) {
+        self->locals.has_unowned_record = true;
+        self->locals.finish_in_registry = finish_in_every_registry;
         return;
-    change.record = record;
-    const sc_thread_info *info = sci_change_edit(&change);
-    if (info->id == id && info->state == SC_THREAD_RUNNING) {
-        own_edited_record(&change, self);
-        sci_registry_commit(state, record, &change.entry);
     }
+    change.record = record;
+    if (record->entry.info.id == id && record->entry.info.state == SC_THREAD_RUNNING)
+        own_selected_record(&change, self);
     sci_change_end(&change, SC_OK);
 }
 

@@ -44,7 +44,7 @@ bool sc_registry_next(sc_registry *registry, size_t *cursor, sc_thread_info *inf
 {
     struct sci_registry *state = sci_registry_view(registry);
     struct sci_thread_record *record;
-    while (state && (record = sci_registry_record(state, *cursor))) {
+    while (state && cursor && info && (record = sci_registry_record(state, *cursor))) {
         struct sci_thread_entry entry;
         sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
         ++*cursor;

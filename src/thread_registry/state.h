@@ -128,11 +128,12 @@ static inline bool sci_thread_has_ended(const sc_thread_info *info)
     return info->state >= SC_THREAD_FINISHED;
 }
 
-/* Returns NULL until the first change. */
+/* Returns NULL until the first change, and for a NULL registry. */
 static inline struct sci_registry *sci_registry_state(sc_registry *registry)
 {
     /* Acquire: pairs with the store that publishes a new state. */
-    return atomic_load_explicit(SCI_ATOMIC(registry->state), memory_order_acquire);
+    return registry ? atomic_load_explicit(SCI_ATOMIC(registry->state), memory_order_acquire)
+                    : NULL;
 }
 
 /* Returns NULL past the last slot. */

@@ -300,3 +300,28 @@ Test(creation, recognizes_a_thread_that_its_creator_started)
     cr_assert(seen.id == id && seen.stack_high != 0);
     cr_assert_eq(info_of(id).state, SC_THREAD_FINISHED);
 }
+
+static atomic_bool has_asked, may_leave;
+
+static void *ask_once_and_linger(void *unused)
+{
+    wait_to_be_started(unused);
+    has_asked = true;
+    wait_until_set(&may_leave);
+    return unused;
+}
+
+Test(creation, finishes_such_a_thread_though_it_only_asked_during_a_freeze)
+{
+    pthread_t thread = create_plain(ask_once_and_linger, NULL);
+    wait_until_set(&is_waiting);
+    sc_thread_id id = add_running(waiting_os_id);
+    assert_ok(sc_registry_freeze(&threads));
+    is_started = true;
+    wait_until_set(&has_asked);
+    assert_ok(sc_registry_thaw(&threads));
+    may_leave = true;
+    pthread_join(thread, NULL);
+    cr_assert_eq(seen.id, id);
+    cr_assert_eq(info_of(id).state, SC_THREAD_FINISHED);
+}

@@ -93,20 +93,23 @@ Test(thread_exit, keeps_the_payload_past_the_limit_until_the_os_thread_is_gone)
     cr_assert_eq(sc_registry_counts(&threads).ended, 2);
 }
 
-static void adopt_in_second_round(void *round)
+static uintptr_t adoption_round;
+
+static void adopt_in_its_round(void *value)
 {
-    if (round == (void *)1)
-        pthread_setspecific(key, (void *)2);
+    uintptr_t round = (uintptr_t)value;
+    if (round < adoption_round)
+        pthread_setspecific(key, (void *)(round + 1));
     else
         mark_self();
 }
 
-/* False under ThreadSanitizer, which crashes when the library's key then runs in round 4. */
-static bool adopt_in_destructors(void)
+/* By default so late that the thread misses its last round, under ThreadSanitizer too. */
+static void adopt_in_destructors(void)
 {
     threads.payload_bytes = 1;
-    pthread_key_create(&key, adopt_in_second_round);
-    return !sci_race_detector_is_present();
+    adoption_round = DESTRUCTOR_ROUNDS - 1;
+    pthread_key_create(&key, adopt_in_its_round);
 }
 
 static void *set_key(void *unused)
@@ -128,8 +131,7 @@ static sc_thread_id die_unnoticed(const pthread_attr_t *attributes)
 
 Test(thread_exit, finds_dead_a_thread_that_was_adopted_in_a_destructor)
 {
-    if (!adopt_in_destructors())
-        return;
+    adopt_in_destructors();
     assert_ok(sc_registry_join(&threads, die_unnoticed(NULL)));
 
     sc_thread_id id = die_unnoticed(NULL);
@@ -149,8 +151,7 @@ Test(thread_exit, finds_dead_a_thread_that_was_adopted_in_a_destructor)
 
 Test(thread_exit, joins_such_a_thread_as_soon_as_the_real_join_returns)
 {
-    if (!adopt_in_destructors())
-        return;
+    adopt_in_destructors();
     for (unsigned i = 0; i < 300; i++) {
         pthread_t thread = create_plain(set_key, NULL);
         while (pthread_tryjoin_np(thread, NULL) != 0)
@@ -160,10 +161,31 @@ Test(thread_exit, joins_such_a_thread_as_soon_as_the_real_join_returns)
     assert_status(sc_registry_join(&threads, sc_registry_self(&threads)), SC_NOT_FINISHED);
 }
 
+Test(thread_exit, survives_a_first_call_from_any_round)
+{
+    adopt_in_destructors();
+    for (adoption_round = 1; adoption_round <= last_round(); adoption_round++) {
+        pthread_join(create_plain(set_key, NULL), NULL);
+        assert_ok(sc_registry_join(&threads, ending_id));
+    }
+    cr_assert_eq(sc_registry_counts(&threads).ended, last_round());
+}
+
+Test(thread_exit, does_not_revive_a_record_that_a_dead_threads_finish_drops)
+{
+    adopt_in_destructors();
+    threads.max_ended = 1;
+    sc_thread_id oldest = add_running(FAKE_OS_ID);
+    assert_ok(sc_registry_finish(&threads, oldest));
+    uint64_t user_id = info_of(die_unnoticed(NULL)).user_id;
+    assert_status(sc_registry_set_user_id(&threads, oldest, user_id), SC_STALE_THREAD);
+    assert_status(sc_registry_get(&threads, oldest, NULL), SC_STALE_THREAD);
+    require_consistent();
+}
+
 Test(thread_exit, bounds_the_threads_that_die_unnoticed)
 {
-    if (!adopt_in_destructors())
-        return;
+    adopt_in_destructors();
     for (unsigned i = 0; i < 200; i++) {
         sc_thread_id id = die_unnoticed(NULL);
         /* Otherwise the next thread's equal pthread_t would give this one away. */
@@ -188,6 +210,18 @@ Test(thread_exit, follows_a_thread_that_starts_its_own_records)
     pthread_join(create_plain(start_and_finish_explicitly, NULL), NULL);
     cr_assert_eq(info_of(ending_id).state, SC_THREAD_FINISHED);
     cr_assert_eq(sc_registry_counts(&threads).total, 2);
+}
+
+Test(thread_exit, lets_go_of_a_record_that_its_own_starter_joins)
+{
+    threads.max_ended = 1;
+    sc_thread_id id = add_running(own_os_id());
+    assert_ok(sc_registry_finish(&threads, id));
+    assert_ok(sc_registry_join(&threads, id));
+    live_and_join();
+    assert_status(sc_registry_get(&threads, id, NULL), SC_STALE_THREAD);
+    cr_assert_eq(info_of(sc_registry_self(&threads)).state, SC_THREAD_RUNNING);
+    require_consistent();
 }
 
 static void *lock_and_end(void *name)

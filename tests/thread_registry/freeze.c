@@ -1,6 +1,8 @@
 /* The freeze delays other threads' changes, and nothing else. */
 #include "fixtures.h"
 
+#include <sancommon/writer.h>
+
 TestSuite(freeze, .timeout = 120);
 
 enum { LONG_ENOUGH_TO_FINISH_US = 30000 };
@@ -112,4 +114,30 @@ Test(freeze, does_not_hold_up_the_creator_of_the_thread_that_froze)
                  0);
     may_go = true;
     pthread_join(thread, NULL);
+}
+
+static void *add_one_within_a_report(void *unused)
+{
+    sc_report_begin();
+    is_ready = true;
+    add_one(unused);
+    sc_report_end();
+    return unused;
+}
+
+Test(freeze, lets_its_holder_print_while_it_delays_a_thread_that_is_in_a_report)
+{
+    assert_ok(sc_registry_freeze(&threads));
+    pthread_t thread = create_plain(add_one_within_a_report, NULL);
+    wait_until_set(&is_ready);
+    char text[16];
+    sc_writer writer = sc_writer_to_buffer(text, sizeof text);
+    sc_report_begin();
+    assert_ok(sc_printf(&writer, "leak"));
+    sc_report_end();
+    cr_assert_not(is_done);
+    assert_ok(sc_registry_thaw(&threads));
+    pthread_join(thread, NULL);
+    assert_ok(sc_printf(&writer, "s"));
+    cr_assert_str_eq(text, "leaks");
 }

@@ -175,3 +175,17 @@ Test(lifecycle, keeps_errno)
     sc_registry_destroy(&threads);
     cr_assert_eq(errno, EDOM);
 }
+
+Test(lifecycle, takes_a_null_registry_as_an_empty_one_that_cannot_grow)
+{
+    sc_thread_id id = add_running(FAKE_OS_ID);
+    assert_status(sc_registry_add(NULL, NULL, NULL), SC_INVALID_ARGUMENT);
+    assert_status(sc_registry_freeze(NULL), SC_INVALID_ARGUMENT);
+    assert_status(sc_registry_finish(NULL, id), SC_UNKNOWN_THREAD);
+    assert_status(sc_registry_set_name(NULL, id, "name"), SC_UNKNOWN_THREAD);
+    cr_assert_eq(sc_registry_self(NULL), SC_THREAD_NONE);
+    cr_assert_null(sc_registry_payload(NULL, id));
+    cr_assert_eq(sc_registry_counts(NULL).total, 0);
+    cr_assert_not(sc_registry_next(&threads, NULL, NULL));
+    sc_registry_destroy(NULL);
+}

@@ -24,11 +24,24 @@ static void arm_exit_key(uintptr_t round)
         pthread_setspecific((pthread_key_t)key, (void *)round);
 }
 
+/* ThreadSanitizer forgets a thread in round 4, and then crashes in instrumented code. */
+static uintptr_t last_exit_round(void)
+{
+    return DESTRUCTOR_ROUNDS - sci_race_detector_is_present();
+}
+
+/* A thread may first call in from a destructor, and only under ThreadSanitizer can that be told: it
+ * makes the process's first key, and counts the rounds that are left in it. Were the key somebody
+ * else's, the thread would only finish early, or be found dead later. */
+static uintptr_t next_exit_round(void)
+{
+    uintptr_t left = sci_race_detector_is_present() ? (uintptr_t)pthread_getspecific(0) : 0;
+    return left > 0 && left <= DESTRUCTOR_ROUNDS ? DESTRUCTOR_ROUNDS + 1 - left : 1;
+}
+
 static void run_exit_round(void *value)
 {
-    /* ThreadSanitizer forgets a thread in round 4, and then crashes in instrumented code. */
-    uintptr_t last = DESTRUCTOR_ROUNDS - sci_race_detector_is_present();
-    uintptr_t round = (uintptr_t)value;
+    uintptr_t round = (uintptr_t)value, last = last_exit_round();
     if (round < last)
         arm_exit_key(round + 1);
     /* Relaxed: every store writes the same function. */
@@ -63,5 +76,7 @@ void sci_os_watch_thread_exit(sci_exit_callback *callback)
     /* Relaxed: this thread's own destructor is the reader that matters. */
     atomic_store_explicit(&exit_callback, callback, memory_order_relaxed);
     make_exit_key();
-    arm_exit_key(1);
+    uintptr_t round = next_exit_round();
+    if (round <= last_exit_round())
+        arm_exit_key(round);
 }
