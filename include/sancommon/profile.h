@@ -35,8 +35,8 @@ size_t sc_profile_top(sc_depot *depot, size_t counter, sc_stack_id *stacks, size
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.
- * Failure: SC_INVALID_ARGUMENT for a counter that the depot lacks. After SC_NO_MEMORY or the
- *          writer's failure, the output is incomplete. */
+ * Failure: SC_INVALID_ARGUMENT for a counter that the depot lacks. After SC_NO_MEMORY, SC_IO_ERROR
+ *          or the writer's failure, the output lacks stacks, names or lines. */
 sc_status sc_print_folded(sc_writer *writer, sc_depot *depot, size_t counter);
 
 /* Prints the `limit` functions with the greatest counts of their own: those of the stacks that end

@@ -26,6 +26,8 @@ sc_status sci_export_begin(struct sci_export **begun, sc_writer *writer, sc_depo
 sc_status sci_export_end(struct sci_export *walk)
 {
     sc_status status = sci_out_end(&walk->out);
+    if (status == SC_OK)
+        status = walk->naming_status;
     sc_place_release(&walk->place);
     sc_depot_destroy(&walk->notes);
     sci_arena_release(&walk->names);
@@ -74,7 +76,10 @@ union sci_export_note *sci_export_frame_note(struct sci_export *walk, size_t fra
 
 size_t sci_export_symbolize(struct sci_export *walk, size_t frame)
 {
-    sc_symbolize(&walk->place, walk->pcs[frame], export_frame_kind(walk, frame), walk->generation);
+    sc_status status = sc_symbolize(&walk->place, walk->pcs[frame], export_frame_kind(walk, frame),
+                                    walk->generation);
+    if (status == SC_NO_MEMORY || status == SC_IO_ERROR)
+        walk->naming_status = status;
     return SCI_MAX(walk->place.frame_count, 1);
 }
 

@@ -22,7 +22,8 @@ struct sci_export {
     size_t depth;
     uintptr_t pcs[SC_STACK_MAX_DEPTH];
 
-    sc_place place; /* The frame that was last named. */
+    sc_place place;          /* The frame that was last named. */
+    sc_status naming_status; /* Why names or lines were lost. The export goes on without them. */
     sc_depot notes;
     struct sci_arena names;
 };

@@ -11,6 +11,7 @@ sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
     char name[SC_PATH_BYTES];
     sc_writer writer;
     sc_status status = sc_writer_create(&writer, file->path, name);
+    const char *failure = status == SC_OK ? "incomplete profile " : "cannot save the profile ";
     if (status == SC_OK) {
         status = file->format == SC_FORMAT_FOLDED
                      ? sc_print_folded(&writer, depot, file->folded_counter)
@@ -19,7 +20,7 @@ sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
     }
     struct sci_out out;
     sci_out_begin(&out, messages);
-    sci_out_text(&out, status == SC_OK ? "profile: " : "cannot save the profile ");
+    sci_out_text(&out, status == SC_OK ? "profile: " : failure);
     sci_out_escaped(&out, name);
     if (status != SC_OK)
         sci_out_format(&out, ": %s", sc_status_text(status));
