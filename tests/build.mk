@@ -11,6 +11,18 @@ WRAP_SEAM := $(patsubst %,-Xlinker --wrap=sci_os_%,map open create read write)
 CRITERION_LIBS ?= -lcriterion
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 
+# An instrumented library cannot be preloaded, linked statically or run on a small stack. Programs
+# that do those things use PLAIN_LIBRARY, which such a build makes apart.
+INSTRUMENTATION := $(filter -fsanitize% -fno-sanitize% -fprofile% -fcoverage% --coverage,$(CFLAGS))
+ifeq ($(INSTRUMENTATION),)
+PLAIN_BUILD := $(BUILD)
+else
+PLAIN_BUILD ?= $(BUILD)/plain
+$(PLAIN_BUILD)/libsancommon.a: FORCE
+	@$(MAKE) -s all BUILD=$(@D) CFLAGS='-O2 -g'
+endif
+PLAIN_LIBRARY := $(PLAIN_BUILD)/libsancommon.a
+
 $(BUILD)/tests/%.o: tests/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@

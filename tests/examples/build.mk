@@ -10,16 +10,8 @@ $(BUILD)/tests/programs/worker_pool.so: tests/programs/worker_pool.c
 	$(CC) -O2 -fno-builtin -fPIC -shared -pthread $< -o $@
 test-examples: $(BUILD)/tests/programs/worker_pool.so
 
-# A runtime that was built with a sanitizer cannot be preloaded, so those builds test a plain one.
-ifeq ($(findstring -fsanitize,$(CFLAGS)),)
-PRELOADABLE := $(BUILD)
-test-examples: examples
-else
-PRELOADABLE := $(BUILD)/plain
-$(PRELOADABLE)/libsancommon.a: FORCE
-	@$(MAKE) -s all BUILD=$(@D) CFLAGS='-O2 -g'
-endif
-$(BUILD)/tests/examples/%.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(PRELOADABLE))/examples"'
+test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples)
+$(BUILD)/tests/examples/%.o: FILE_FLAGS := -DRUNTIMES='"$(abspath $(PLAIN_BUILD))/examples"'
 tidy/tests/examples/%: FILE_FLAGS := -DRUNTIMES='""'
 
 # The tutorial's blocks of C, from 0: the hooks, and then each step.
@@ -28,7 +20,7 @@ $(BUILD)/tests/examples/tutorial_%.c: docs/tutorial.md
 	awk '/^```$$/ { copy = 0 } copy; /^```c$$/ { copy = blocks++ == $* }' $< > $@
 
 $(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_0.c \
-    $(BUILD)/tests/examples/tutorial_%.c $(PRELOADABLE)/libsancommon.a
+    $(BUILD)/tests/examples/tutorial_%.c $(PLAIN_LIBRARY)
 	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
 
 test-examples: $(WORKLOADS) $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)

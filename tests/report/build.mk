@@ -5,18 +5,12 @@ test-report: $(REPORT_PROGRAMS)
 # The tests look for their own frames and lines.
 $(BUILD)/tests/report/%.o: FILE_FLAGS := -O1 -g -fno-optimize-sibling-calls -fno-lto
 
-# A sanitizer cannot be preloaded into any program, nor fit on a small signal stack.
-REPORT_PLAIN := $(if $(findstring -fsanitize,$(CFLAGS))$(findstring -coverage,$(CFLAGS)), \
-    $(BUILD)/report-plain/libsancommon.a,$(LIBRARY))
 REPORT_PROGRAM_FLAGS := -O2 -g -D_GNU_SOURCE -Iinclude $(WARNINGS) -pthread
-
-$(BUILD)/report-plain/libsancommon.a: FORCE
-	$(MAKE) library BUILD=$(@D) CFLAGS='-O2 -g'
 
 $(BUILD)/tests/programs/report_script: $(BUILD)/tests/programs/report_script.o $(LIBRARY)
 	$(CC) $(CFLAGS) -pthread $^ $(LDFLAGS) -o $@
 
-$(BUILD)/tests/programs/report_crash: tests/programs/report_crash.cpp $(REPORT_PLAIN)
+$(BUILD)/tests/programs/report_crash: tests/programs/report_crash.cpp $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(REPORT_PROGRAM_FLAGS) -Wl,--build-id $^ -o $@
 
@@ -24,7 +18,7 @@ $(BUILD)/tests/programs/report_%.so: tests/programs/report_plugin.c
 	@mkdir -p $(@D)
 	$(CC) -O0 -g -DENTRY=$*_entry -fPIC -shared -Wl,--build-id $< -o $@
 
-$(BUILD)/tests/programs/thread_history.so: $(wildcard examples/thread_history/*.c) $(REPORT_PLAIN)
+$(BUILD)/tests/programs/thread_history.so: $(wildcard examples/thread_history/*.c) $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(REPORT_PROGRAM_FLAGS) -fPIC -shared $^ -o $@
 

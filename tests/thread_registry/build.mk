@@ -2,27 +2,22 @@
 # they link a build of the library that has fixed flags.
 REGISTRY_PROGRAMS := $(addprefix $(BUILD)/tests/programs/registry_, \
     host plugin.so tls_plugin.so thread_local static)
-REGISTRY_PLAIN := $(if $(findstring -fsanitize,$(CFLAGS))$(findstring -coverage,$(CFLAGS)), \
-    $(BUILD)/registry-plain/libsancommon.a,$(LIBRARY))
 REGISTRY_PROGRAM_FLAGS := -O2 -g -D_GNU_SOURCE -Iinclude $(WARNINGS) -pthread
 
-$(BUILD)/registry-plain/libsancommon.a: FORCE
-	$(MAKE) library BUILD=$(@D) CFLAGS='-O2 -g' COMPONENTS='base thread_registry thread_wrapper'
-
-$(BUILD)/tests/programs/registry_host: tests/programs/registry_host.c $(REGISTRY_PLAIN)
+$(BUILD)/tests/programs/registry_host: tests/programs/registry_host.c $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(REGISTRY_PROGRAM_FLAGS) -fno-builtin $^ -o $@
 
-$(BUILD)/tests/programs/registry_static: tests/programs/registry_static.c $(REGISTRY_PLAIN)
+$(BUILD)/tests/programs/registry_static: tests/programs/registry_static.c $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(REGISTRY_PROGRAM_FLAGS) -static $^ -o $@
 
-$(BUILD)/tests/programs/registry_%.so: tests/programs/registry_%.c $(REGISTRY_PLAIN)
+$(BUILD)/tests/programs/registry_%.so: tests/programs/registry_%.c $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(REGISTRY_PROGRAM_FLAGS) -fPIC -shared $^ -o $@
 
 $(BUILD)/tests/programs/registry_thread_local: tests/programs/registry_thread_local.cpp \
-    $(REGISTRY_PLAIN)
+    $(PLAIN_LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(REGISTRY_PROGRAM_FLAGS) $^ -o $@
 

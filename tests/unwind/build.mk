@@ -1,14 +1,7 @@
 # These programs depend on their exact code, so they and their library are built with no sanitizer.
 UNWIND_BIN := $(BUILD)/tests/programs
-UNWIND_CFLAGS := $(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS)) -O2 -fomit-frame-pointer
+UNWIND_CFLAGS := $(filter-out $(INSTRUMENTATION),$(CFLAGS)) -O2 -fomit-frame-pointer
 UNWIND_CC = mkdir -p $(@D) && $(CC) $(TEST_FLAGS) $(UNWIND_CFLAGS)
-ifeq ($(findstring -fsanitize,$(CFLAGS)),)
-UNWIND_LIBRARY := $(LIBRARY)
-else
-UNWIND_LIBRARY := $(BUILD)/unsanitized/libsancommon.a
-$(UNWIND_LIBRARY): FORCE
-	@$(MAKE) -s library BUILD=$(@D) CFLAGS='$(UNWIND_CFLAGS)'
-endif
 
 UNWIND_PLUGINS := $(patsubst %,$(UNWIND_BIN)/unwind_plugin_%.so,small large small_no_id large_no_id)
 $(UNWIND_PLUGINS): $(UNWIND_BIN)/unwind_plugin_%.so: tests/programs/unwind_plugin.c
@@ -31,15 +24,15 @@ UNWIND_LINK_no_loader := -Wl,--wrap=_dl_find_object
 UNWIND_LINKED := $(patsubst %,$(UNWIND_BIN)/unwind_linked_%, \
     static static_no_index static_pie gaps no_loader)
 $(UNWIND_LINKED): $(UNWIND_BIN)/unwind_linked_%: tests/programs/unwind_linked.c $(UNWIND_SHAPES) \
-    $(UNWIND_LIBRARY)
+    $(PLAIN_LIBRARY)
 	$(UNWIND_CC) $(UNWIND_LINK_$*) $^ -o $@
 
 UNWIND_PROGRAMS := $(addprefix $(UNWIND_BIN)/unwind_, \
     stack_use pointers_only $(if $(filter x86_64,$(ARCH)),steps))
-$(UNWIND_PROGRAMS): $(UNWIND_BIN)/%: tests/programs/%.c $(UNWIND_SHAPES) $(UNWIND_LIBRARY)
+$(UNWIND_PROGRAMS): $(UNWIND_BIN)/%: tests/programs/%.c $(UNWIND_SHAPES) $(PLAIN_LIBRARY)
 	$(UNWIND_CC) -Wl,-z,lazy $^ -o $@
 
-$(UNWIND_BIN)/unwind_sampled: tests/programs/unwind_sampled.cpp $(UNWIND_LIBRARY)
+$(UNWIND_BIN)/unwind_sampled: tests/programs/unwind_sampled.cpp $(PLAIN_LIBRARY)
 	mkdir -p $(@D) && $(CC) $(filter-out -std=%,$(TEST_FLAGS)) -std=c++17 $(UNWIND_CFLAGS) $^ \
 	    -lstdc++ -o $@
 
@@ -53,7 +46,7 @@ check-unwind: check-unwind-libunwind check-unwind-sampling check-unwind-hosts ##
 check-unwind-sampling: $(UNWIND_BIN)/unwind_sampled $(UNWIND_PLUGINS) ## Sample busy threads at 10 kHz for a minute
 	timeout $$(($(SAMPLING_SECONDS) + 120)) $< $(SAMPLING_SECONDS)000
 
-$(UNWIND_BIN)/unwind_sampler.so: tests/programs/unwind_sampler.c $(UNWIND_LIBRARY)
+$(UNWIND_BIN)/unwind_sampler.so: tests/programs/unwind_sampler.c $(PLAIN_LIBRARY)
 	$(UNWIND_CC) -fPIC -fno-plt -shared $^ -o $@
 
 $(UNWIND_BIN)/unwind_tcc $(UNWIND_BIN)/unwind_fibers: $(UNWIND_BIN)/%: tests/programs/%.c
