@@ -16,9 +16,10 @@ static void count_slowly(void *counter)
     ++*(unsigned *)counter;
 }
 
-static void *initialize_and_read(void *unused)
+/* The later threads find the work done, and so take no lock. */
+static void *initialize_and_read(void *turn)
 {
-    (void)unused;
+    usleep((uintptr_t)turn < 6 ? 0 : 50000);
     return (void *)(uintptr_t)(sc_once(&flag, count_slowly, &calls) == SC_OK ? calls : 0);
 }
 
@@ -26,7 +27,7 @@ Test(once, runs_once_and_makes_the_others_wait)
 {
     pthread_t threads[8];
     for (size_t index = 0; index < 8; index++)
-        threads[index] = start_thread(initialize_and_read, NULL);
+        threads[index] = start_thread(initialize_and_read, (void *)index);
     for (size_t index = 0; index < 8; index++)
         cr_assert_eq(join_thread(threads[index]), (void *)1);
 }

@@ -4,7 +4,8 @@
 #include <sched.h>
 #include <string.h>
 
-/* Stacks come from a family of 20,000 that share outer frames, so workers race for the same ones. */
+/* Stacks come from a family of 20,000 that share outer frames, so workers race for the same ones.
+ */
 void store_stacks(struct worker *worker)
 {
     enum { MAX_DEPTH = 40 };

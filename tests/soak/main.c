@@ -24,11 +24,16 @@ static const struct choice {
     step *run;
     uint32_t weight;
 } choices[] = {
-    {"store_stacks", store_stacks, 400},      {"move_money", move_money, 400},
-    {"keep_records", keep_records, 200},      {"run_generated_code", run_generated_code, 400},
-    {"run_thread", run_thread, 200},          {"run_plugin", run_plugin, 200},
-    {"print_own_stack", print_own_stack, 80}, {"print_history", print_history, 20},
-    {"run_child", run_child, 10},             {"export_profile", export_profile, 1},
+    {"store_stacks", store_stacks, 400},
+    {"move_money", move_money, 400},
+    {"keep_records", keep_records, 200},
+    {"run_generated_code", run_generated_code, 400},
+    {"run_thread", run_thread, 200},
+    {"run_plugin", run_plugin, 200},
+    {"print_own_stack", print_own_stack, 80},
+    {"print_history", print_history, 20},
+    {"run_child", run_child, 10},
+    {"export_profile", export_profile, 1},
     {"drop_symbols", drop_symbols, 1},
 };
 
