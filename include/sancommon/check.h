@@ -50,6 +50,24 @@ typedef enum sc_operand_kind {
     SC_OPERANDS_REAL
 } sc_operand_kind;
 
+/* A type with the value's sign, in which -1 and 1 can be ordered with no warning. */
+#ifdef __cplusplus
+extern "C++" {
+template <typename Value, bool = __is_enum(Value)> struct sc_number {
+    typedef Value type;
+};
+template <typename Enum> struct sc_number<Enum, true> {
+    typedef __underlying_type(Enum) type;
+};
+template <typename Value> typename sc_number<Value>::type sc_as_number(Value);
+template <typename Target> int sc_as_number(Target *);
+}
+#define SC_NUMBER_TYPE(value) __typeof__(sc_as_number(value))
+#else
+#define SC_NUMBER_TYPE(value) \
+    __typeof__(__builtin_choose_expr(__builtin_classify_type(value) == 5, 0, value))
+#endif
+
 /* 5 and 8 are the compilers' classes for pointers and reals. */
 #define SC_OPERAND_KIND(type, value)                              \
     (__builtin_classify_type(value) == 5   ? SC_OPERANDS_POINTER  \
@@ -57,13 +75,14 @@ typedef enum sc_operand_kind {
      : (type)-1 > (type)1                  ? SC_OPERANDS_UNSIGNED \
                                            : SC_OPERANDS_SIGNED)
 
-#define SC_CHECK_OPERANDS(left, relation, right, text)                                         \
-    do {                                                                                       \
-        typedef __typeof__(1 ? (left) : (right)) sc_operand;                                   \
-        sc_operand sc_pair[2] = {(sc_operand)(left), (sc_operand)(right)};                     \
-        if (__builtin_expect(!(sc_pair[0] relation sc_pair[1]), 0))                            \
-            sc_check_failed(__FILE__, __LINE__, text, SC_OPERAND_KIND(sc_operand, sc_pair[0]), \
-                            sizeof(sc_operand), sc_pair);                                      \
+#define SC_CHECK_OPERANDS(left, relation, right, text)                               \
+    do {                                                                             \
+        typedef __typeof__(1 ? (left) : (right)) sc_operand;                         \
+        sc_operand sc_pair[2] = {(sc_operand)(left), (sc_operand)(right)};           \
+        if (__builtin_expect(!(sc_pair[0] relation sc_pair[1]), 0))                  \
+            sc_check_failed(__FILE__, __LINE__, text,                                \
+                            SC_OPERAND_KIND(SC_NUMBER_TYPE(sc_pair[0]), sc_pair[0]), \
+                            sizeof(sc_operand), sc_pair);                            \
     } while (0)
 
 SC_NORETURN void sc_check_failed(const char *file, unsigned line, const char *condition,
