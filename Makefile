@@ -41,9 +41,13 @@ $(BUILD)/settings: FORCE
 	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' > $@
 .PHONY: FORCE
 
-$(BUILD)/src/%.o: src/%.c $(BUILD)/settings
+# These files may include libc's headers. The others start with base/hidden.h.
+LIBC_USERS := src/platform/% src/thread_wrapper/%
+HIDE_DECLARATIONS = $(if $(filter $(LIBC_USERS),$<),,-include src/base/hidden.h)
+
+$(BUILD)/src/%.o: src/%.c src/base/hidden.h $(BUILD)/settings
 	@mkdir -p $(@D)
-	$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@
+	$(CC) $(LIBRARY_FLAGS) $(HIDE_DECLARATIONS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@
 
 $(LIBRARY): $(OBJECTS)
 	@rm -f $@

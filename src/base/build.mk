@@ -1,3 +1,9 @@
 # Every program links these, and little of their time is spent in them.
-$(patsubst %,$(BUILD)/src/%.o,base/check base/digits base/fork base/format base/out base/place base/thread \
-    platform/linux/write platform/linux-libc/thread_exit): FILE_FLAGS := -Os
+$(patsubst %,$(BUILD)/src/base/%.o,check digits fork format out place thread): FILE_FLAGS := -Os
+
+# These are rare, or spend their time in the kernel.
+$(patsubst %,$(BUILD)/src/base/%.o,arena format_float kept_writer map_once memory printf status) \
+$(patsubst %,$(BUILD)/src/platform/linux/%.o,file_path files futex memory read_memory \
+    thread_status working_directory write) \
+$(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,describe_thread next_function thread_exit): \
+    FILE_FLAGS := -Os
