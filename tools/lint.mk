@@ -1,18 +1,21 @@
-# Formatting, clang-tidy and strict warnings. FILES narrows the first two to some files.
+# Formatting, clang-tidy, strict warnings and layers. FILES narrows the first two to some files.
 
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
 FILES ?= $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
 TIDY_FLAGS = $(if $(filter %.cpp,$*),-std=c++17 $(filter-out -std=%,$(TEST_FLAGS)),$(TEST_FLAGS))
 
-.PHONY: format lint lint-format lint-tidy lint-warnings
+.PHONY: format lint lint-format lint-layers lint-tidy lint-warnings
 format: ## Format all code
 	$(CLANG_FORMAT) -i $(FILES)
 
-lint: lint-format lint-tidy lint-warnings ## Check formatting, clang-tidy and strict warnings
+lint: lint-format lint-layers lint-tidy lint-warnings ## Check formatting, include order, clang-tidy and strict warnings
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(FILES)
+
+lint-layers:
+	@tools/check-layers
 
 lint-tidy: $(addprefix tidy/,$(filter-out %.h,$(FILES)))
 tidy/%: FORCE

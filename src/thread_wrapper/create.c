@@ -7,6 +7,7 @@
 #endif
 
 #include "base/bytes.h"
+#include "platform/seam/pthread.h"
 #include "thread_registry/change.h"
 
 #include <sancommon/thread_wrapper.h>
@@ -34,14 +35,10 @@ static void block_signals_for_launch(sigset_t *previous)
 static sci_signal_mask signals_for_launch(const sigset_t *creators,
                                           const pthread_attr_t *attributes)
 {
-    sci_signal_mask mask = 0;
-    sci_copy(&mask, creators, LAUNCH_SIGNAL_BYTES);
-#ifdef PTHREAD_ATTR_NO_SIGMASK_NP
     sigset_t chosen;
-    if (attributes && pthread_attr_getsigmask_np(attributes, &chosen) == 0)
-        sci_copy(&mask, &chosen, LAUNCH_SIGNAL_BYTES);
-#endif
-    (void)attributes;
+    bool has_chosen = attributes && sci_os_attributes_signal_mask(attributes, &chosen);
+    sci_signal_mask mask = 0;
+    sci_copy(&mask, has_chosen ? &chosen : creators, LAUNCH_SIGNAL_BYTES);
     return mask;
 }
 
