@@ -20,6 +20,7 @@
 #include "symbolize.h"
 #include "thread_registry.h"
 #include "unwind.h"
+#include "version.h"
 #include "writer.h"
 
 #if __STDC_HOSTED__

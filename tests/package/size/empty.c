@@ -1,0 +1,4 @@
+/* The program that the others are measured against. */
+int main(void)
+{
+}

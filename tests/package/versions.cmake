@@ -1,0 +1,15 @@
+# Which requests the package's version file accepts.
+function(expect_request expected)
+  find_package(sancommon ${ARGN} QUIET)
+  if(NOT sancommon_FOUND EQUAL expected)
+    message(FATAL_ERROR "find_package(sancommon ${ARGN}) gave ${sancommon_FOUND}")
+  endif()
+endfunction()
+
+expect_request(1)
+expect_request(1 ${sancommon_VERSION} EXACT)
+expect_request(1 0.0.1...99)
+expect_request(0 0.0.1...<${sancommon_VERSION})
+expect_request(0 0.0.1)
+expect_request(0 ${sancommon_VERSION}.1)
+expect_request(0 99)
