@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -43,5 +44,7 @@ Test(checked_reads, stop_there_when_a_sandbox_forbids_the_usual_call)
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){SCI_COUNT(filter), filter});
     /* qemu has no filters, but lacks the call anyway. */
     cr_assert_eq(syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0), -1);
+    assert_reads_are_checked();
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}), 0);
     assert_reads_are_checked();
 }

@@ -5,10 +5,12 @@
 #include <stdint.h>
 
 enum {
+    SCI_SYS_read = 0,
     SCI_SYS_write = 1,
     SCI_SYS_close = 3,
     SCI_SYS_mmap = 9,
     SCI_SYS_munmap = 11,
+    SCI_SYS_rt_sigaction = 13,
     SCI_SYS_rt_sigprocmask = 14,
     SCI_SYS_ioctl = 16,
     SCI_SYS_pread64 = 17,
@@ -23,6 +25,7 @@ enum {
     SCI_SYS_openat = 257,
     SCI_SYS_readlinkat = 267,
     SCI_SYS_ppoll = 271,
+    SCI_SYS_pipe2 = 293,
     SCI_SYS_process_vm_readv = 310,
     SCI_SYS_statx = 332
 };
