@@ -18,12 +18,14 @@ STRICT_WARNINGS := -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissin
 DEPFLAGS := -MMD -MP
 
 # The library. The platform's file sets PLATFORM_SOURCES, PLATFORM_FLAGS, COMPONENTS and TLS.
+# It may leave out files with PLATFORM_OMITS, and choose examples with PLATFORM_EXAMPLES.
 
 include src/platform/$(PLATFORM).mk
 
 LIBRARY := $(BUILD)/libsancommon.a
 SOURCES := $(sort $(PLATFORM_SOURCES) \
-    $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c)))
+    $(filter-out $(PLATFORM_OMITS), \
+        $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c))))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.

@@ -1,7 +1,8 @@
 # Each folder here is one example. Those in PRELOADED build to a shared object.
 
 PRELOADED := thread_history heap_profiler guard_sanitizer cpu_profiler
-EXAMPLE_NAMES := $(filter-out freestanding,$(notdir $(patsubst %/,%,$(wildcard examples/*/))))
+PLATFORM_EXAMPLES ?= $(filter-out freestanding,$(notdir $(patsubst %/,%,$(wildcard examples/*/))))
+EXAMPLE_NAMES := $(PLATFORM_EXAMPLES)
 EXAMPLES := $(addprefix $(BUILD)/examples/, $(filter-out $(PRELOADED),$(EXAMPLE_NAMES)) \
     $(addsuffix .so,$(filter $(PRELOADED),$(EXAMPLE_NAMES))))
 EXAMPLE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread
@@ -22,3 +23,7 @@ $(filter-out %.so,$(EXAMPLES)): $(BUILD)/examples/%: $$(wildcard examples/%/*.[c
 GDB_SYMBOL_FLAGS := -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
     -Wl,--export-dynamic-symbol=__jit_debug_register_code
 $(BUILD)/examples/jit: EXAMPLE_FLAGS += $(GDB_SYMBOL_FLAGS)
+
+# Built by `make PLATFORM=linux-raw`.
+$(BUILD)/examples/freestanding: EXAMPLE_FLAGS := -std=c11 -Iinclude $(WARNINGS) $(CPPFLAGS) \
+    $(CFLAGS) -ffreestanding -fno-stack-protector -nostdlib -static -Wl,--eh-frame-hdr

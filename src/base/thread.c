@@ -68,27 +68,6 @@ bool sci_thread_serial_is_gone(sci_thread_serial serial)
     return true;
 }
 
-static void note_exit_round(bool last_round)
-{
-    struct sci_thread *self = sci_thread_self();
-    if (!self)
-        return;
-    if (last_round && self->locals.finish_in_registry)
-        self->locals.finish_in_registry();
-    if (last_round && sci_check_locks_at_thread_end)
-        sci_check_locks_at_thread_end(self);
-    uint64_t birth = birth_of(self);
-    sci_race_release(self);
-    /* Release: pairs with birth_of. */
-    atomic_store_explicit(&self->birth, birth ? birth : sci_os_thread_birth() + 1,
-                          memory_order_release);
-}
-
-void sc_thread_ending(void)
-{
-    note_exit_round(true);
-}
-
 /* True if the block is the calling thread's, and not that of an ended one with the same id. */
 static bool is_own_block(const struct sci_thread *block, sci_os_id id)
 {
@@ -106,6 +85,28 @@ static struct sci_thread *look_up_block(sci_os_id id)
         if (is_own_block(block, id))
             return block;
     return NULL;
+}
+
+static void note_exit_round(bool last_round)
+{
+    /* A thread that never called in gets no block now. */
+    struct sci_thread *self = SCI_TLS ? sci_tls_get() : look_up_block(sci_os_thread_id());
+    if (!self)
+        return;
+    if (last_round && self->locals.finish_in_registry)
+        self->locals.finish_in_registry();
+    if (last_round && sci_check_locks_at_thread_end)
+        sci_check_locks_at_thread_end(self);
+    uint64_t birth = birth_of(self);
+    sci_race_release(self);
+    /* Release: pairs with birth_of. */
+    atomic_store_explicit(&self->birth, birth ? birth : sci_os_thread_birth() + 1,
+                          memory_order_release);
+}
+
+void sc_thread_ending(void)
+{
+    note_exit_round(true);
 }
 
 static struct sci_thread *add_block(size_t chain)

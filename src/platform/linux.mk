@@ -4,3 +4,13 @@ COMPONENTS := base mutex stackdepot thread_registry thread_wrapper modules unwin
 PLATFORM_FLAGS := -DSCI_HOSTED=1
 PLATFORM_SOURCES := $(wildcard $(addprefix src/platform/, \
     $(ARCH)/*.c linux/*.c linux-libc/*.c libc/*.c))
+
+# The table unwinder and the symbolizer read only 64-bit ELF.
+ifneq ($(filter i%86,$(ARCH)),)
+include src/platform/core.mk
+COMPONENTS += $(FRAME_POINTER_COMPONENTS)
+PLATFORM_FLAGS += -fno-omit-frame-pointer -Wno-psabi
+PLATFORM_SOURCES := $(FRAME_POINTER_SOURCES) $(wildcard $(addprefix src/platform/, \
+    i686/*.c x86_64/instructions.c linux/*.c linux-libc/describe_thread.c linux-libc/thread_exit.c))
+PLATFORM_EXAMPLES := lock_order
+endif

@@ -1,5 +1,5 @@
 /* All that reports need beyond the four core components and the core of the seam.
- * A port with no unwinder or symbolizer supplies these four functions in place of host.c. */
+ * A port with no unwinder or symbolizer builds a file of src/reduced in place of host.c. */
 #ifndef SCI_REPORT_HOST_H
 #define SCI_REPORT_HOST_H
 

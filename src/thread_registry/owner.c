@@ -138,11 +138,10 @@ static sc_thread_id recognize_own_thread(struct sci_registry *state, struct sci_
     return head.info.id;
 }
 
-static sc_thread_id adopt_own_thread(sc_registry *registry, struct sci_thread *self)
+static sc_thread_id adopt_own_thread(struct sci_registry *state, struct sci_thread *self)
 {
-    struct sci_registry *state;
     struct sci_thread_change change;
-    if (sci_registry_open(registry, &state) != SC_OK || sci_change_begin(&change, state) != SC_OK)
+    if (sci_change_begin(&change, state) != SC_OK)
         return SC_THREAD_NONE;
     /* A handler, or the thread's creator, may have got there first. */
     sc_thread_id id = recognize_own_thread(state, self);
@@ -163,8 +162,26 @@ sc_thread_id sci_registry_find_or_adopt(sc_registry *registry)
     if (!self)
         return SC_THREAD_NONE;
     sc_thread_id id = recognize_own_thread(state, self);
-    return id != SC_THREAD_NONE ? id : adopt_own_thread(registry, self);
+    if (id != SC_THREAD_NONE || sci_registry_open(registry, &state) != SC_OK)
+        return id;
+    return adopt_own_thread(state, self);
 }
+
+static void adopt_in_every_registry(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
+    for (struct sci_registry *state = sci_registries.first; self && state; state = state->next) {
+        atomic_fetch_add(&state->visitors, 1);
+        sci_registries_unlock(lock);
+        adopt_own_thread(state, self);
+        lock = sci_registries_lock(SCI_FOREVER);
+        sci_registry_leave(state); /* It stays on the list while the lock is held. */
+    }
+    sci_registries_unlock(lock);
+}
+
+void (*sci_adopt_system_worker)(void) = adopt_in_every_registry;
 
 SCI_COLD bool sci_registry_print_own_thread(struct sci_out *out)
 {

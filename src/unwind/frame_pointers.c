@@ -28,6 +28,10 @@ size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, s
                 exact[count / 32] |= UINT32_C(1) << count % 32;
             pcs[count++] = pc;
         }
+        /* With a link register, the kernel adds a record. Its return address may be stale. */
+        if (leaves_handler && !SCI_CALL_PUSHES_RETURN_ADDRESS &&
+            !sci_window_read(&stack, next, &next))
+            break;
         bool comes_home = false;
         if (leaves_handler && !sci_span_holds(stack.trusted, record)) {
             stack.trusted = sci_trust_stack_from(thread, next);

@@ -15,6 +15,8 @@ extern SCI_HIDDEN void *_Atomic sci_rule_caches;
 SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext)
 {
     walk->has_ended = walk->has_exact = false;
+    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
+        walk->sp_is_bound = false;
     walk->lowest_sp = UINTPTR_MAX;
     walk->generation = SCI_GENERATION_NOW;
     walk->seen.module = NULL;

@@ -7,7 +7,8 @@
 
 SCI_INLINE bool sci_may_step_quickly(const struct sci_walk *walk)
 {
-    return !walk->is_exact && sci_span_holds(walk->stack.trusted, walk->frame.sp);
+    return !walk->is_exact && !sci_walk_lacks_sp(walk) &&
+           sci_span_holds(walk->stack.trusted, walk->frame.sp);
 }
 
 /* Returns false, with nothing changed, unless the rule is quick and stays on the trusted stack. */

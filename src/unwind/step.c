@@ -162,6 +162,29 @@ static bool step_without_table(struct sci_walk *walk, struct sci_frame *caller)
     walk->lowest_sp = SCI_MIN(walk->lowest_sp, walk->frame.sp);
     sci_registers_of_frame(&walk->anchor, *caller);
     walk->anchor_is_exact = false;
+    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
+        walk->sp_is_bound = !is_fresh;
+    return true;
+}
+
+/* With a link register, a frame record may be anywhere in its frame, so a step through one does not
+ * give the caller's stack pointer. That follows from where the caller's rule puts its own record.
+ */
+static bool recover_sp(struct sci_walk *walk, sci_rule rule)
+{
+    struct sci_frame *frame = &walk->frame;
+    if (!(rule & SCI_RULE_IS_QUICK))
+        return rule == SCI_RULE_NO_TABLE;
+    if (!(rule & SCI_RULE_FROM_FP)) {
+        uintptr_t return_offset = sci_rule_return_slot(rule, sci_rule_cfa(rule, 0, 0));
+        uintptr_t record_offset = sci_rule_fp_slot(rule, return_offset);
+        if (return_offset != record_offset + SCI_WORD_BYTES ||
+            !sci_is_plausible_record(walk->stack.trusted, frame->sp + record_offset, frame->fp))
+            return false;
+        frame->sp = frame->fp - record_offset;
+        sci_registers_of_frame(&walk->anchor, *frame);
+    }
+    walk->sp_is_bound = false;
     return true;
 }
 
@@ -176,6 +199,8 @@ static bool step_by_whole_row(struct sci_walk *walk, struct sci_frame *caller, b
 
 static bool move_to_caller(struct sci_walk *walk, sci_rule rule)
 {
+    if (sci_walk_lacks_sp(walk) && !recover_sp(walk, rule))
+        return false;
     if (rule == SCI_RULE_SIGNAL)
         return step_through_signal(walk);
     struct sci_frame caller;

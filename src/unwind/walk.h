@@ -15,6 +15,7 @@ struct sci_walk {
     bool is_exact;          /* frame.pc is no return address. */
     bool failed_to_fetch;   /* A call or jump led to frame.pc, but nothing ran there. */
     bool has_ended;
+    bool sp_is_bound; /* frame.sp may be too low. Only with a link register. */
     uintptr_t lowest_sp;
 
     /* What the depot stores with the frames. `exact` has no value until `has_exact` is set. */
@@ -31,6 +32,11 @@ struct sci_walk {
     struct sci_window stack;
     struct sci_image_layout spare_layout;
 };
+
+static inline bool sci_walk_lacks_sp(const struct sci_walk *walk)
+{
+    return !SCI_CALL_PUSHES_RETURN_ADDRESS && walk->sp_is_bound;
+}
 
 /* Makes the interrupted instruction the next frame. */
 void sci_walk_enter_context(struct sci_walk *walk, const void *ucontext);

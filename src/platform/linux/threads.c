@@ -11,6 +11,7 @@ _Thread_local struct sci_thread *sci_tls_thread __attribute__((tls_model("initia
 
 #if SCI_HOSTED && !SCI_TLS
 #include <pthread.h>
+#include <time.h>
 
 /* Without TLS every call asks this, so it avoids a system call: glibc and musl build the id of a
  * thread's CPU clock, ~tid << 3 | flags, from the tid that they keep. */

@@ -18,9 +18,23 @@
 
 #if defined(__x86_64__)
 #include "platform/x86_64/frames.h"
+#elif defined(__aarch64__)
+#include "platform/aarch64/frames.h"
+#elif defined(__i386__)
+#include "platform/i686/frames.h"
 #else
 #error "sancommon cannot unwind on this CPU"
 #endif
+
+#define SCI_CODE_STARTS_WITH(code, bytes) sci_code_starts_with(code, bytes, sizeof(bytes) - 1)
+
+static inline bool sci_code_starts_with(const uint8_t *code, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (code[i] != (uint8_t)bytes[i])
+            return false;
+    return true;
+}
 
 /* These take the bytes at a pc, in a buffer in which those that could not be read are 0. */
 

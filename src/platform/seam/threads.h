@@ -18,4 +18,8 @@ void sci_os_describe_thread(struct sci_os_thread *thread);
  * between. It may be slow, and false if the port cannot tell. */
 bool sci_os_thread_is_exiting(sci_os_id id);
 
+/* Adds the calling thread to every registry. A port calls it on a worker that the system has just
+ * made. Such a port defines it weakly, so it is NULL unless a registry is linked. */
+extern __attribute__((visibility("hidden"))) void (*sci_adopt_system_worker)(void);
+
 #endif

@@ -32,3 +32,10 @@ bool sci_os_context_failed_to_fetch(const void *ucontext)
     const uintptr_t *words = ucontext;
     return words[CONTEXT_FAULT_ADDRESS] == words[CONTEXT_RIP];
 }
+
+bool sci_os_is_signal_return(const uint8_t *code)
+{
+    /* mov $15, %rax; syscall */
+    static const char trampoline[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
+    return SCI_CODE_STARTS_WITH(code, trampoline) || SCI_CODE_STARTS_WITH(code - 7, trampoline);
+}

@@ -1,0 +1,25 @@
+/* Reads the ucontext of Linux on AArch64, whose registers follow the flags, stack and mask. */
+#include "platform/seam/frames.h"
+
+enum { CONTEXT_FAULT_ADDRESS = 22, CONTEXT_X0, CONTEXT_PC = CONTEXT_X0 + SCI_REGISTER_COUNT };
+
+uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t values[SCI_REGISTER_COUNT])
+{
+    const uintptr_t *words = ucontext;
+    for (size_t i = 0; i < SCI_REGISTER_COUNT; i++)
+        values[i] = words[CONTEXT_X0 + i];
+    return words[CONTEXT_PC];
+}
+
+bool sci_os_context_failed_to_fetch(const void *ucontext)
+{
+    const uintptr_t *words = ucontext;
+    return words[CONTEXT_FAULT_ADDRESS] == words[CONTEXT_PC];
+}
+
+bool sci_os_is_signal_return(const uint8_t *code)
+{
+    /* mov x8, #139; svc #0 */
+    static const char trampoline[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
+    return SCI_CODE_STARTS_WITH(code, trampoline) || SCI_CODE_STARTS_WITH(code - 4, trampoline);
+}

@@ -1,0 +1,39 @@
+/* Linux system call numbers on i686. mmap is mmap2, and fcntl is fcntl64. */
+#ifndef SCI_PLATFORM_I686_LINUX_SYSCALL_H
+#define SCI_PLATFORM_I686_LINUX_SYSCALL_H
+
+#include <stdint.h>
+
+enum {
+    SCI_SYS_read = 3,
+    SCI_SYS_write = 4,
+    SCI_SYS_close = 6,
+    SCI_SYS_getpid = 20,
+    SCI_SYS_ioctl = 54,
+    SCI_SYS_munmap = 91,
+    SCI_SYS_rt_sigaction = 174,
+    SCI_SYS_rt_sigprocmask = 175,
+    SCI_SYS_rt_sigpending = 176,
+    SCI_SYS_rt_sigtimedwait = 177,
+    SCI_SYS_pread64 = 180,
+    SCI_SYS_getcwd = 183,
+    SCI_SYS_mmap = 192,
+    SCI_SYS_fcntl = 221,
+    SCI_SYS_gettid = 224,
+    SCI_SYS_futex = 240,
+    SCI_SYS_tgkill = 270,
+    SCI_SYS_openat = 295,
+    SCI_SYS_readlinkat = 305,
+    SCI_SYS_ppoll = 309,
+    SCI_SYS_pipe2 = 331,
+    SCI_SYS_process_vm_readv = 347,
+    SCI_SYS_statx = 383
+};
+
+enum { SCI_O_LARGEFILE = 0100000 };
+
+__attribute__((visibility("hidden"))) intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b,
+                                                           intptr_t c, intptr_t d, intptr_t e,
+                                                           intptr_t f);
+
+#endif
