@@ -35,6 +35,6 @@ $(SUITES:%=$(BUILD)/tests/%/run): $(BUILD)/tests/%/run: $$(call objects_in,tests
 .PHONY: test $(SUITES:%=test-%)
 test: $(SUITES:%=test-%) ## Run the tests; test-NAME runs those in tests/NAME
 $(SUITES:%=test-%): test-%: $(BUILD)/tests/%/run
-	$< $(TEST_ARGS)
+	$(TEST_RUNNER) $< $(TEST_ARGS)
 
 include $(wildcard tests/*/build.mk)

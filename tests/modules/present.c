@@ -7,6 +7,7 @@
 #include <sancommon/process.h>
 
 #include <criterion/criterion.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -37,7 +38,8 @@ static int check_object(struct dl_phdr_info *object, size_t size, void *count)
         cr_assert(module->is_permanent, "%s", module->path);
         cr_assert_eq(sci_span_holds(module->code, start), !!(segment->p_flags & PF_X));
         if (object->dlpi_name[0] == '/')
-            cr_assert_str_eq(module->path, object->dlpi_name);
+            cr_assert_str_eq(realpath(module->path, (char[PATH_MAX]){0}),
+                             realpath(object->dlpi_name, (char[PATH_MAX]){0}));
     }
     ++*(size_t *)count;
     return 0;
@@ -47,7 +49,7 @@ Test(present, knows_every_object_that_was_loaded_at_start_as_permanent)
 {
     size_t count = 0;
     dl_iterate_phdr(check_object, &count);
-    cr_assert_gt(count, 2);
+    cr_assert_geq(count, getauxval(AT_BASE) ? 3 : 1); /* A static program has no loader. */
 }
 
 Test(present, knows_the_program_and_the_vdso)

@@ -1,4 +1,4 @@
-/* Loads plugins while threads run, with a malloc hook that calls the registry. glibc only.
+/* Loads plugins while threads run, with a malloc hook that calls the registry.
  * The argument names the scenario. Exits with 0 if it holds. */
 #undef NDEBUG
 #include <sancommon/thread_registry.h>
@@ -18,11 +18,6 @@
 
 enum { COPIES = 32, THREADS = 4 };
 
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t nmemb, size_t size);
-void *__libc_realloc(void *ptr, size_t size);
-void __libc_free(void *ptr);
-
 static sc_registry hooked = {.payload_bytes = sizeof(unsigned)};
 static _Thread_local volatile bool is_in_hook;
 static _Thread_local sc_thread_id id_in_hook;
@@ -40,28 +35,39 @@ static void hook(void)
     is_in_hook = false;
 }
 
+/* A block is never used again. Its size is in the word before it. */
+static void *allocate(size_t size)
+{
+    static _Alignas(16) char heap[64 << 20];
+    static _Atomic size_t used_bytes;
+    hook();
+    size_t offset = atomic_fetch_add(&used_bytes, (size + 31) / 16 * 16) + 16;
+    assert(offset + size <= sizeof heap);
+    memcpy(heap + offset - sizeof size, &size, sizeof size);
+    return heap + offset;
+}
+
 void *malloc(size_t size)
 {
-    hook();
-    return __libc_malloc(size);
+    return allocate(size);
 }
 
-void *calloc(size_t nmemb, size_t size)
+void *calloc(size_t count, size_t size)
 {
-    hook();
-    return __libc_calloc(nmemb, size);
+    return allocate(count * size);
 }
 
-void *realloc(void *ptr, size_t size)
+void *realloc(void *block, size_t size)
 {
-    hook();
-    return __libc_realloc(ptr, size);
+    size_t old_size = block ? ((size_t *)block)[-1] : 0;
+    void *moved = allocate(size);
+    return block ? memcpy(moved, block, old_size < size ? old_size : size) : moved;
 }
 
-void free(void *ptr)
+void free(void *block)
 {
+    (void)block;
     hook();
-    __libc_free(ptr);
 }
 
 static void *plugins[COPIES];
@@ -90,6 +96,8 @@ static void *use_plugins(void *unused)
         uint64_t first = self();
         assert(first && self() == first);
     }
+    void *volatile block = malloc(1);
+    free(block);
     /* glibc frees this text after the last round of destructors. */
     return strerror(-1) ? unused : NULL;
 }

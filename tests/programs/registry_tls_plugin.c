@@ -1,7 +1,9 @@
 /* A plugin with dynamic TLS, for which the loader grows each thread's table with malloc. */
+#include <stdint.h>
+
 static _Thread_local char own_storage[256];
 
-char *plugin_self(void)
+uint64_t plugin_self(void)
 {
-    return own_storage;
+    return (uintptr_t)own_storage;
 }

@@ -4,14 +4,13 @@
 #include <sancommon/thread_wrapper.h>
 #include <sancommon/unwind.h>
 
-#include <cerrno>
-#include <csignal>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <iterator>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -127,7 +126,7 @@ static void deny_own_system_call(uint32_t number)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    sock_fprog filter = {std::size(steps), steps};
+    sock_fprog filter = {sizeof steps / sizeof *steps, steps};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         abort();
@@ -149,8 +148,9 @@ int main(int, char **arguments)
                                   nullptr);
         pthread_join(thread, nullptr);
     }
+    const uint32_t starters[] = {SYS_clone, SYS_clone3, SYS_execve, SYS_execveat};
     if (strcmp(name, "alone") == 0)
-        for (uint32_t number : {SYS_clone, SYS_clone3, SYS_execve, SYS_execveat})
+        for (uint32_t number : starters)
             deny_own_system_call(number);
     if (strcmp(name, "delete") == 0)
         unlink(arguments[0]);

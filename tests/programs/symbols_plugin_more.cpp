@@ -1,5 +1,5 @@
 // Gives the plugin a second unit, with C++ names.
-#include <cstdint>
+#include <stdint.h>
 
 namespace shapes
 {

@@ -2,6 +2,7 @@
  * program's module. With plugins as arguments, it loads each in turn and then prints theirs. */
 #include "modules/modules.h"
 #include "stackdepot/depot.h"
+#include "support/raise.h"
 #include "unwind_plugin.h"
 #include "unwind_shapes.h"
 
@@ -30,7 +31,7 @@ static void check_stack(int signal)
 static void raise_signal(struct chain *unused)
 {
     (void)unused;
-    raise(SIGUSR1);
+    raise_under_tables(SIGUSR1);
 }
 
 static void *run(void *unused)

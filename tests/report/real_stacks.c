@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define CRASH PROGRAMS "report_crash"
+#define RUN_CRASH "$EMULATOR " CRASH
 /* Runs the commands that follow in a fresh folder that holds a copy of the program. */
 #define WITH_COPY "d=$(mktemp -d) && trap 'rm -r $d' EXIT && cd $d && cp " CRASH " copy && "
 
@@ -33,7 +34,7 @@ static void assert_frame_line(const char *stack, const char *function, const cha
 
 Test(real_stacks, print_from_a_small_signal_stack_as_the_first_call_with_inlined_frames)
 {
-    const char *stack = stack_of(CRASH " inlined");
+    const char *stack = stack_of(RUN_CRASH " inlined");
     cr_assert_eq(count_of(stack, "\n"), 3, "%s", stack);
     assert_frame_line(stack, " in inner_store", "inner");
     assert_frame_line(stack, " in outer_store", "outer");
@@ -42,20 +43,20 @@ Test(real_stacks, print_from_a_small_signal_stack_as_the_first_call_with_inlined
 
 Test(real_stacks, name_a_function_that_faults_on_its_first_instruction)
 {
-    cr_assert_str_eq(functions_in(stack_of(CRASH " first")), "faults_at_once main ");
-    cr_assert_str_eq(functions_in(stack_of("PRINT_ARRAY=1 " CRASH " first")),
+    cr_assert_str_eq(functions_in(stack_of(RUN_CRASH " first")), "faults_at_once main ");
+    cr_assert_str_eq(functions_in(stack_of("PRINT_ARRAY=1 " RUN_CRASH " first")),
                      "faults_at_once main ");
 }
 
 Test(real_stacks, blame_the_caller_for_a_fault_inside_the_library)
 {
-    cr_assert_str_eq(functions_in(stack_of(CRASH " library")), "main ");
+    cr_assert_str_eq(functions_in(stack_of(RUN_CRASH " library")), "main ");
 }
 
 Test(real_stacks, hide_a_cpp_runtimes_frames_unless_asked)
 {
-    cr_assert_str_eq(functions_in(stack_of(CRASH " here")), "main ");
-    const char *whole = stack_of("ALL_FRAMES=1 " CRASH " here");
+    cr_assert_str_eq(functions_in(stack_of(RUN_CRASH " here")), "main ");
+    const char *whole = stack_of("ALL_FRAMES=1 " RUN_CRASH " here");
     assert_contains(whole, "rt::capture<unsigned int>()");
     assert_contains(whole, "print_here");
     assert_contains(whole, " in _start ");
@@ -63,12 +64,12 @@ Test(real_stacks, hide_a_cpp_runtimes_frames_unless_asked)
 
 Test(real_stacks, end_at_a_threads_routine)
 {
-    cr_assert_str_eq(functions_in(stack_of(CRASH " thread")), "start_thread ");
+    cr_assert_str_eq(functions_in(stack_of(RUN_CRASH " thread")), "start_thread ");
 }
 
 Test(real_stacks, end_at_a_global_constructor)
 {
-    const char *stack = stack_of("PRINT_IN_CONSTRUCTOR=1 " CRASH " none");
+    const char *stack = stack_of("PRINT_IN_CONSTRUCTOR=1 " RUN_CRASH " none");
     assert_contains(stack, "Global");
     assert_lacks(stack, "libc");
     assert_lacks(stack, "_start");
@@ -76,14 +77,15 @@ Test(real_stacks, end_at_a_global_constructor)
 
 Test(real_stacks, need_no_helper_program)
 {
-    cr_assert_str_eq(functions_in(stack_of("env -i PATH= LD_LIBRARY_PATH=/none " CRASH " alone")),
-                     "main ");
+    cr_assert_str_eq(
+        functions_in(stack_of("env -i PATH= LD_LIBRARY_PATH=/none " RUN_CRASH " alone")), "main ");
 }
 
 Test(real_stacks, fall_back_to_symbols_and_then_to_module_and_offset)
 {
-    assert_contains(stack_of(WITH_COPY "strip -g copy && ./copy inlined"), " in outer_store (/");
-    const char *stack = stack_of(WITH_COPY "strip copy && ./copy inlined");
+    assert_contains(stack_of(WITH_COPY "strip -g copy && $EMULATOR ./copy inlined"),
+                    " in outer_store (/");
+    const char *stack = stack_of(WITH_COPY "strip copy && $EMULATOR ./copy inlined");
     cr_assert_str_eq(functions_in(stack), "? ? ");
     cr_assert_eq(count_of(stack, ") (BuildId: "), 2, "%s", stack);
     const char *offset = strrchr(stack, '+');
@@ -94,9 +96,9 @@ Test(real_stacks, fall_back_to_symbols_and_then_to_module_and_offset)
 
 Test(real_stacks, name_the_running_build_after_its_file_is_deleted_or_replaced)
 {
-    cr_assert_str_eq(functions_in(stack_of(WITH_COPY "./copy delete")), "main ");
+    cr_assert_str_eq(functions_in(stack_of(WITH_COPY "$EMULATOR ./copy delete")), "main ");
     const char *stack =
-        stack_of(WITH_COPY "cp " PROGRAMS "thread_tree other && ./copy replace other");
+        stack_of(WITH_COPY "cp " PROGRAMS "thread_tree other && $EMULATOR ./copy replace other");
     assert_contains(stack, "report_crash.cpp:");
     assert_lacks(stack, "thread_tree");
 }

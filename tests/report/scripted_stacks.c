@@ -9,7 +9,7 @@ TestSuite(clean_stacks, .timeout = 120);
 
 static const char *print_script(const char *script)
 {
-    struct outcome run = run_command(PROGRAMS "report_script %s", script);
+    struct outcome run = run_command("$EMULATOR " PROGRAMS "report_script %s", script);
     cr_assert(succeeded(run), "%s: %s", script, run.errors);
     return run.output;
 }

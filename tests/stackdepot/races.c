@@ -165,7 +165,8 @@ static bool store_what_others_were_storing(void)
 Test(depot_races, each_of_a_thousand_children_can_store_stacks)
 {
     /* ThreadSanitizer makes each fork take tens of milliseconds. */
-    fork_repeatedly(sci_race_detector_is_present() ? 50 : 1000, 100, store_what_others_were_storing);
+    fork_repeatedly(sci_race_detector_is_present() ? 50 : repeats(1000), 100,
+                    store_what_others_were_storing);
 }
 
 static bool double_the_depot(void)

@@ -16,9 +16,12 @@ static const char *contents_of(FILE *file)
     off_t size = lseek(fileno(file), 0, SEEK_END);
     if (write(fileno(file), "", 1) != 1)
         abort();
-    const char *text = mmap(NULL, (size_t)size + 1, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    char *text = mmap(NULL, (size_t)size + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE, fileno(file), 0);
     if (text == MAP_FAILED)
         abort();
+    char *emulators_words = strstr(text, "qemu: uncaught target signal");
+    if (emulators_words)
+        *emulators_words = '\0';
     fclose(file);
     return text;
 }
@@ -78,4 +81,9 @@ unsigned count_of(const char *text, const char *part)
     for (; (text = strstr(text, part)); text += strlen(part))
         count++;
     return count;
+}
+
+unsigned repeats(unsigned count)
+{
+    return getenv("FEWER_REPEATS") ? count / 10 : count;
 }

@@ -14,13 +14,16 @@ struct outcome {
 
 /* The child is killed by SIGALRM after a minute. It exits with 0 if `body` returns. */
 struct outcome run_in_child(void (*body)(void));
-/* Formats a command and runs it with sh. */
+/* Formats a command and runs it with sh. $EMULATOR, if set, starts a program for another CPU. */
 struct outcome run_command(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 static inline bool succeeded(struct outcome outcome)
 {
     return outcome.exited && outcome.exit_code == 0;
 }
+
+/* Returns a number of repeats, or a tenth of it if $FEWER_REPEATS is set, as it is on ports. */
+unsigned repeats(unsigned count);
 
 /* Counts the times that `part` occurs in `text`. */
 unsigned count_of(const char *text, const char *part);

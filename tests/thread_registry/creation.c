@@ -196,8 +196,9 @@ Test(creation, adopts_a_timer_thread)
         return;
     cr_assert_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    wait_until_set(&has_run);
+    timer_delete(timer); /* musl keeps the thread until then. */
     assert_adopted_and_finished();
-    timer_delete(timer);
 }
 
 static void require_own_stack_bounds(void)

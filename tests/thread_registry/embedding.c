@@ -8,7 +8,7 @@ TestSuite(embedding, .timeout = 120);
 static void assert_host_passes(const char *scenario)
 {
     struct outcome run =
-        run_command("cd " BUILD_DIR "/tests/programs && ./registry_host %s", scenario);
+        run_command("cd " BUILD_DIR "/tests/programs && $EMULATOR ./registry_host %s", scenario);
     cr_assert(succeeded(run), "signal %d: %s", run.signal, run.errors);
 }
 
@@ -29,5 +29,5 @@ Test(embedding, can_be_unloaded_while_threads_that_used_it_live_on)
 
 Test(embedding, finds_stack_bounds_in_a_static_program)
 {
-    cr_assert(succeeded(run_command(BUILD_DIR "/tests/programs/registry_static")));
+    cr_assert(succeeded(run_command("$EMULATOR " BUILD_DIR "/tests/programs/registry_static")));
 }

@@ -251,7 +251,8 @@ Test(thread_exit, names_a_thread_that_ends_with_a_lock_held)
 
 Test(thread_exit, finishes_after_cxx_thread_local_destructors)
 {
-    struct outcome run = run_command(BUILD_DIR "/tests/programs/registry_thread_local");
+    struct outcome run =
+        run_command("$EMULATOR " BUILD_DIR "/tests/programs/registry_thread_local");
     cr_assert(succeeded(run), "%s", run.errors);
     cr_assert_str_eq(run.output, "destructor: running\njoined: finished\n");
 }

@@ -102,7 +102,8 @@ Test(fork, gives_a_thousand_children_a_whole_registry)
     forker = sc_registry_self(&threads);
     for (size_t i = 0; i < 4; i++)
         others[i] = create_wrapped(churn_until_stopped, NULL);
-    for (unsigned round = 0; round < (sci_race_detector_is_present() ? 50 : 1000); round++) {
+    for (unsigned round = 0; round < (sci_race_detector_is_present() ? 50 : repeats(1000));
+         round++) {
         int status = -1;
         pid_t child = fork();
         if (child == 0) {

@@ -2,6 +2,7 @@
 #include "fixtures.h"
 
 #include "platform/platform.h"
+#include "support/child.h"
 #include "support/failures.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ static size_t bytes_before_first_use(void)
 Test(memory, levels_off_within_eight_megabytes)
 {
     size_t before = bytes_before_first_use(), level = 0;
-    unsigned count = sci_race_detector_is_present() ? 50000 : 5000000;
+    unsigned count = sci_race_detector_is_present() ? 50000 : repeats(5000000);
     sc_thread_id last = SC_THREAD_NONE;
     for (unsigned i = 1; i <= count; i++) {
         last = live_and_join();

@@ -1,5 +1,6 @@
 /* Walks from registers and stacks that make no sense. */
 #include "stacks.h"
+#include "support/child.h"
 #include "support/random.h"
 
 #include <errno.h>
@@ -78,10 +79,12 @@ Test(garbage, survives_a_million_random_register_states)
     uint64_t seed = 1;
     size_t deep_count = 0;
     prepare();
-    for (unsigned round = 0; round < 1000000; round++) {
+    unsigned round_count = repeats(1000000);
+    for (unsigned round = 0; round < round_count; round++) {
         uintptr_t pcs[CAPACITY];
         fake_stack[random_below(&seed, FAKE_WORDS)] = random_word(&seed);
-        CONTEXT_REGISTERS(&context)[random_below(&seed, 16)] = (intptr_t)random_word(&seed);
+        CONTEXT_REGISTERS(&context)
+        [random_below(&seed, CONTEXT_REGISTER_COUNT)] = (intptr_t)random_word(&seed);
         CONTEXT_PC(&context) = (intptr_t)random_word(&seed);
         CONTEXT_SP(&context) = (intptr_t)random_word(&seed);
         CONTEXT_FP(&context) = (intptr_t)random_word(&seed);
@@ -92,7 +95,7 @@ Test(garbage, survives_a_million_random_register_states)
         if (round % 64 == 0)
             sc_depot_capture_context(&depot, &context);
     }
-    cr_assert_gt(deep_count, 1000);
+    cr_assert_gt(deep_count, round_count / 1000, "%zu", deep_count);
 }
 
 /* Walks from code with no table, through frame records at fake_stack[first] and on. */

@@ -11,7 +11,7 @@ TestSuite(programs, .timeout = 120);
 
 static const char *output_of(const char *command)
 {
-    struct outcome run = run_command("%s", command);
+    struct outcome run = run_command("$EMULATOR %s", command);
     cr_assert(succeeded(run), "%s: signal %d\n%s%s", command, run.signal, run.output, run.errors);
     return run.output;
 }

@@ -1,5 +1,6 @@
 /* Stacks taken in signal handlers, after faults, and on other stacks than the thread's own. */
 #include "stacks.h"
+#include "support/raise.h"
 
 #include <sancommon/mutex.h>
 
@@ -33,7 +34,7 @@ static void take_stacks(int signal, siginfo_t *info, void *ucontext)
 static void raise_signal(struct chain *unused)
 {
     (void)unused;
-    raise(SIGUSR1);
+    raise_under_tables(SIGUSR1);
 }
 
 static void assert_stacks_pass_the_signal(void)
@@ -174,6 +175,8 @@ Test(signals, unwinds_after_a_stack_overflow)
     cr_assert_eq(from_handler.pcs[STACK_CAPACITY - 1], recursive_return);
 }
 
+/* musl has no makecontext. */
+#ifdef __GLIBC__
 static uintptr_t fiber_return;
 
 static void take_on_fiber(struct chain *unused)
@@ -210,3 +213,4 @@ Test(signals, ends_at_the_start_of_a_fiber_whatever_its_frame_pointer)
         cr_assert_leq(from_context.count, 2);
     }
 }
+#endif

@@ -73,11 +73,13 @@ static inline void handle_signal(int signal, void (*handler)(int, siginfo_t *, v
 #define CONTEXT_SP(context) ((context)->uc_mcontext.gregs[REG_RSP])
 #define CONTEXT_FP(context) ((context)->uc_mcontext.gregs[REG_RBP])
 #define CONTEXT_REGISTERS(context) ((context)->uc_mcontext.gregs)
+#define CONTEXT_REGISTER_COUNT 16
 #elif defined(__aarch64__)
 #define CONTEXT_PC(context) ((context)->uc_mcontext.pc)
 #define CONTEXT_SP(context) ((context)->uc_mcontext.sp)
 #define CONTEXT_FP(context) ((context)->uc_mcontext.regs[29])
 #define CONTEXT_REGISTERS(context) ((context)->uc_mcontext.regs)
+#define CONTEXT_REGISTER_COUNT 31
 #endif
 
 #endif

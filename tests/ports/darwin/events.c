@@ -1,0 +1,188 @@
+/* The macOS port's thread hook, against the stand-in for libpthread. */
+#include "libpthread.h"
+#include "support/child.h"
+
+#include <sancommon/mutex.h>
+#include <sancommon/thread_registry.h>
+
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+
+TestSuite(events, .timeout = 120);
+
+static sc_registry threads, other_threads;
+static sc_thread_info seen;
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* Does not adopt. */
+static void *look_up_self(void *registry)
+{
+    sc_registry_get(registry, sc_registry_find_os_id(registry, (uint64_t)gettid()), &seen);
+    return NULL;
+}
+
+static void run_ordinary_thread(void *(*body)(void *))
+{
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, body, NULL), 0);
+    pthread_join(thread, NULL);
+}
+
+Test(events, adopts_a_system_worker_with_no_parent_before_it_runs)
+{
+    sc_registry_self(&threads);
+    sc_registry_self(&other_threads);
+    pthread_t worker = start_system_worker(look_up_self, &threads);
+    pthread_join(worker, NULL);
+    cr_assert_eq(seen.state, SC_THREAD_RUNNING);
+    cr_assert_eq(seen.kind, SC_THREAD_WORKER);
+    cr_assert_eq(seen.parent, SC_THREAD_NONE);
+    cr_assert_eq(seen.user_id, (uintptr_t)worker);
+    cr_assert_eq(sc_registry_counts(&threads).ended, 1);
+    cr_assert_eq(sc_registry_counts(&other_threads).ended, 1);
+}
+
+Test(events, adopts_nobody_at_an_ordinary_create)
+{
+    sc_registry_add(&threads, NULL, NULL);
+    run_ordinary_thread(do_nothing);
+    cr_assert_eq(earlier_hooks_counts[SCI_EVENT_CREATE], 1);
+    cr_assert_eq(sc_registry_counts(&threads).total, 1);
+}
+
+Test(events, finishes_only_on_the_callers_own_terminate)
+{
+    sc_registry_self(&threads);
+    send_event(SCI_EVENT_TERMINATE, pthread_self() + 1);
+    send_event(SCI_EVENT_DESTROY, pthread_self());
+    cr_assert_eq(sc_registry_counts(&threads).running, 1);
+    send_event(SCI_EVENT_TERMINATE, pthread_self());
+    cr_assert_eq(sc_registry_counts(&threads).running, 0);
+}
+
+static pthread_key_t key;
+
+static void adopt_in_last_round(void *round)
+{
+    if ((uintptr_t)round < 4)
+        pthread_setspecific(key, (char *)round + 1);
+    else
+        sc_registry_get(&threads, sc_registry_self(&threads), &seen);
+}
+
+static void *set_key(void *unused)
+{
+    pthread_setspecific(key, (void *)1);
+    return unused;
+}
+
+Test(events, finishes_a_thread_that_first_called_in_from_its_last_destructor)
+{
+    pthread_key_create(&key, adopt_in_last_round);
+    run_ordinary_thread(set_key);
+    cr_assert_eq(seen.state, SC_THREAD_RUNNING);
+    cr_assert_eq(sc_registry_counts(&threads).ended, 1);
+}
+
+static unsigned order;
+
+static void check_event(unsigned event, pthread_t thread, void *address, size_t size)
+{
+    cr_assert(address == (void *)thread && size == event);
+    order = order * 10 + event;
+    errno = EDOM;
+}
+
+Test(events, passes_every_event_to_the_earlier_hook)
+{
+    earlier_hooks_action = check_event;
+    sc_registry_self(&threads);
+    run_ordinary_thread(do_nothing);
+    pthread_join(start_system_worker(do_nothing, NULL), NULL);
+    errno = 0;
+    send_event(SCI_EVENT_TERMINATE, pthread_self() + 1);
+    cr_assert_eq(order, 123412343);
+    cr_assert_eq(errno, 0);
+}
+
+static sci_introspection_hook *hook_wanted_at_the_end;
+
+/* Runs after the library's destructor. */
+#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
+__attribute__((destructor(100))) static void check_last_hook(void)
+{
+    if (hook_wanted_at_the_end)
+        _exit(pthread_introspection_hook_install(NULL) == hook_wanted_at_the_end ? 42 : 1);
+}
+
+static void unload(void)
+{
+    hook_wanted_at_the_end = earlier_hook;
+    exit(0);
+}
+
+static void unload_under_a_later_hook(void)
+{
+    pthread_introspection_hook_install(hook_wanted_at_the_end = check_event);
+    exit(0);
+}
+
+Test(events, puts_back_the_earlier_hook_but_leaves_a_later_one)
+{
+    cr_assert_eq(run_in_child(unload).exit_code, 42);
+    cr_assert_eq(run_in_child(unload_under_a_later_hook).exit_code, 42);
+}
+
+static const sc_lock_type types[] = {{.name = "leaf", .flags = SC_LOCK_LEAF}, {.name = "other"}};
+static sc_lock_table table = SC_LOCK_TABLE(types);
+static sc_mutex first = SC_MUTEX(&table, 0), second = SC_MUTEX(&table, 1);
+
+static void *keep_lock(void *unused)
+{
+    sc_mutex_lock(&first);
+    return unused;
+}
+
+static void end_with_a_lock(void)
+{
+    run_ordinary_thread(keep_lock);
+}
+
+Test(events, reports_a_lock_that_is_held_at_terminate)
+{
+    struct outcome child = run_in_child(end_with_a_lock);
+    cr_assert_eq(child.signal, SIGABRT);
+    assert_contains(child.errors, "leaf");
+}
+
+static jmp_buf escape;
+static sc_violation_kind early_violation;
+
+static void note_violation(const sc_lock_violation *violation)
+{
+    early_violation = violation->kind;
+    longjmp(escape, 1);
+}
+
+/* Runs before the library's constructors. check-port-macos shows that the library has no TLS. */
+__attribute__((constructor(100))) static void break_the_order_early(void)
+{
+    sc_set_lock_handler(note_violation);
+    sc_mutex_lock(&first);
+    if (!setjmp(escape))
+        sc_mutex_lock(&second);
+    sc_mutex_unlock(&first);
+    sc_set_lock_handler(NULL);
+}
+
+Test(events, checks_locks_before_any_constructor_has_run)
+{
+    cr_assert_eq(early_violation, SC_VIOLATION_UNDER_LEAF);
+}
