@@ -163,7 +163,8 @@ static inline void *sci_registry_payload(struct sci_registry *state,
 /* Says whether `id` is the thread in `info`, which comes from the slot that `id` names. */
 static inline sc_status sci_thread_id_status(const sc_thread_info *info, sc_thread_id id)
 {
-    if (id < SCI_MAX_THREAD_SLOTS || id > info->id)
+    /* Slots are first used in order, so no thread has a number below that of its slot. */
+    if (id >> SCI_THREAD_SLOT_BITS <= sci_thread_slot(id) || id > info->id)
         return SC_UNKNOWN_THREAD;
     return id == info->id && info->state != SCI_THREAD_VACANT ? SC_OK : SC_STALE_THREAD;
 }

@@ -189,3 +189,15 @@ Test(lifecycle, takes_a_null_registry_as_an_empty_one_that_cannot_grow)
     cr_assert_not(sc_registry_next(&threads, NULL, NULL));
     sc_registry_destroy(NULL);
 }
+
+Test(lifecycle, does_not_take_an_id_near_a_real_one_for_a_dropped_thread)
+{
+    sc_thread_id first = live_and_join();
+    for (unsigned i = 0; i < 100; i++)
+        live_and_join();
+    for (sc_thread_id id = first + 1; id < first + 200; id++) {
+        assert_status(sc_registry_join(&threads, id), SC_UNKNOWN_THREAD);
+        assert_status(sc_registry_add(&threads, &(sc_thread_spec){.parent = id}, NULL),
+                      SC_UNKNOWN_THREAD);
+    }
+}
