@@ -66,7 +66,7 @@ sc_thread_counts sci_registry_read_counts(struct sci_registry *state)
     return counts;
 }
 
-SCI_COLD void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
+void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
                                   const struct sci_thread_entry *entry)
 {
     sci_commit_words(state, record, entry, record->entry.info.state, entry->info.state,
