@@ -66,7 +66,6 @@ $(AMALGAMATION)/sancommon.h: $(PUBLIC_HEADERS) tools/package/amalgamate.awk
 $(AMALGAMATION)/sancommon.c: $(AMALGAMATED_SOURCES) $(PUBLIC_HEADERS) $(BUILD)/settings \
     $(wildcard src/*/*.h src/*/*/*.h) tools/package/amalgamate.awk
 	@mkdir -p $(@D)
-	@echo 'amalgamate > $@'
 	@$(AMALGAMATE) -v kind=source -v cpus='$(AMALGAMATED_CPUS)' \
 	    -v settings='$(patsubst -D%,%,$(filter -D%,$(PRIVATE_FLAGS)))' \
 	    $(filter-out $(LIBC_USERS),$(AMALGAMATED_SOURCES)) \

@@ -89,7 +89,8 @@ static struct sci_conversion parse_conversion(const char **format, va_list *argu
     }
     int32_t width = parse_amount(format, arguments);
     conversion.left_aligned |= width < 0;
-    conversion.width = SCI_MIN(width < 0 ? -(uint32_t)width : (uint32_t)width, SCI_MAX_FIELD_WIDTH);
+    uint32_t magnitude = width < 0 ? 0 - (uint32_t)width : (uint32_t)width;
+    conversion.width = SCI_MIN(magnitude, SCI_MAX_FIELD_WIDTH);
     if (skip_character(format, '.')) {
         int32_t precision = parse_amount(format, arguments);
         conversion.has_precision = precision >= 0;

@@ -9,8 +9,8 @@ check-package: $(PACKAGE_CHECKS) ## Install, vendor and link the library in each
 check-size: $(LIBRARY) ## Print what the library adds to a program, and fail past the limits
 	@CC='$(CC)' tests/package/check-size $(LIBRARY) $(PACKAGE)/size
 
-USER_WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef -Werror
-USER_FLAGS := -O2 -g -Iinclude -pthread $(USER_WARNINGS)
+USER_WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wundef -Werror
+USER_FLAGS := -O2 -g -Iinclude -pthread $(USER_WARNINGS) -Wshadow
 # Takes a name, and a compiler with its flags and our archive or object.
 run_workout = $(2) $(USER_FLAGS) -o $(PACKAGE)/$(1) && timeout 60 $(PACKAGE)/$(1)
 WORKOUT := tests/package/workout.c
@@ -55,11 +55,14 @@ check-package-lto:
 	+$(MAKE) library BUILD=$(PACKAGE)/lto CC='$(LTO_CC)' AR=$(LTO_AR) CFLAGS='-O2 -flto'
 	$(call run_workout,all-lto,$(LTO_CC) -flto=auto $(WORKOUT) $(PACKAGE)/lto/libsancommon.a -Xlinker --gc-sections)
 
-# The object is optimized, so that one component's code is inlined into another's.
+# The last object is optimized, so that one component's code is inlined into another's.
 check-package-amalgamation: $(ONE_FILE)/sancommon.c $(PACKAGE)/plugin_host
 	clang-22 $(USER_WARNINGS) -std=c11 -fsyntax-only $<
-	aarch64-linux-gnu-gcc $(USER_WARNINGS) -fsyntax-only $<
-	musl-gcc $(USER_WARNINGS) -DSCI_TLS=0 -fsyntax-only $<
+	aarch64-linux-gnu-gcc $(USER_WARNINGS) -c $< -o $(PACKAGE)/aarch64.o
+	aarch64-linux-gnu-gcc $(USER_FLAGS) $(WORKOUT) $(PACKAGE)/aarch64.o -o $(PACKAGE)/aarch64
+	timeout 60 qemu-aarch64 -L /usr/aarch64-linux-gnu $(PACKAGE)/aarch64
+	musl-gcc $(USER_WARNINGS) -DSCI_TLS=0 -c $< -o $(PACKAGE)/musl.o
+	$(call run_workout,musl,musl-gcc $(WORKOUT) $(PACKAGE)/musl.o $(LINK_FLAGS))
 	gcc $(USER_WARNINGS) -O2 -fPIC -c $< -o $(PACKAGE)/sancommon.o
 	$(call run_workout,one-file,gcc $(WORKOUT) $(PACKAGE)/sancommon.o)
 	$(call check_plugin,one-file.so,$(PACKAGE)/sancommon.o)

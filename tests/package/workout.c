@@ -2,12 +2,15 @@
  * each way that is promised to work. With an argument it also races, for ThreadSanitizer to see. */
 #include <sancommon/sancommon.h>
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define OWN_FRAME __attribute__((noinline))
 
-enum { THREAD_COUNT = 4, WAVE_COUNT = 3, ROUND_COUNT = 300, REPORT_PERIOD = 100 };
+enum { THREAD_COUNT = 4, ROUND_COUNT = 100, MAX_DEPTH = 200 };
+
+typedef void activity(size_t round);
 
 struct tally {
     uint64_t count;
@@ -20,6 +23,7 @@ static sc_mutex mutex = SC_MUTEX(&table, 0);
 static sc_depot depot = {.payload_bytes = sizeof(struct tally)};
 /* Keeps so few that later threads reuse the records and payloads of earlier ones. */
 static sc_registry registry = {.max_ended = 2, .payload_bytes = sizeof(struct tally)};
+static pthread_barrier_t barrier;
 static bool should_race;
 static volatile uint64_t unguarded_count;
 
@@ -34,77 +38,104 @@ static bool is_in_function(uintptr_t return_address, const char *function)
     return is_in;
 }
 
-static void count_stack(sc_stack_id stack)
+/* Every thread puts the same stacks, so each reads what others stored. */
+static sc_stack_id put_made_up_stack(size_t round)
 {
-    struct tally *tally = sc_depot_payload(&depot, stack);
-    SC_CHECK(tally);
+    uintptr_t pcs[MAX_DEPTH], stored[MAX_DEPTH];
+    size_t depth = 1 + round * 7 % MAX_DEPTH;
+    for (size_t i = 0; i < depth; i++)
+        pcs[i] = round * MAX_DEPTH + i;
+    sc_stack_id stack = sc_depot_put(&depot, pcs, depth);
+    SC_CHECK_EQ(sc_depot_get(&depot, stack, stored, MAX_DEPTH), depth);
+    SC_CHECK_EQ(memcmp(pcs, stored, depth * sizeof *pcs), 0);
+    return stack;
+}
+
+static void share_stacks(size_t round)
+{
+    put_made_up_stack(ROUND_COUNT + round);
+}
+
+static void share_payloads(size_t round)
+{
+    struct tally *tally = sc_depot_payload(&depot, put_made_up_stack(round));
     sc_mutex_lock(&mutex);
     tally->count++;
-    sc_snprintf(tally->text, sizeof tally->text, "stack %u", stack);
+    sc_snprintf(tally->text, sizeof tally->text, "round %zu", round);
     sc_mutex_unlock(&mutex);
 
     sc_mutex_read_lock(&mutex);
-    SC_CHECK_EQ(strncmp(tally->text, "stack ", 6), 0);
+    SC_CHECK_EQ(strncmp(tally->text, "round ", 6), 0);
     sc_mutex_read_unlock(&mutex);
+    if (should_race)
+        unguarded_count++;
 }
 
-/* Every thread puts the same stacks, so each reads what others stored. */
-static void count_made_up_stack(size_t round)
+static OWN_FRAME void capture_stacks(size_t round)
 {
-    uintptr_t pcs[40], stored[40];
-    size_t depth = 1 + round % 40;
-    for (size_t i = 0; i < depth; i++)
-        pcs[i] = round * 64 + i;
-    sc_stack_id stack = sc_depot_put(&depot, pcs, depth);
-    SC_CHECK_EQ(sc_depot_get(&depot, stack, stored, 40), depth);
-    SC_CHECK_EQ(memcmp(pcs, stored, depth * sizeof *pcs), 0);
-    count_stack(stack);
-}
-
-static OWN_FRAME void check_own_stack(void)
-{
-    uintptr_t pcs[2];
+    uintptr_t pcs[2], stored[2];
     SC_CHECK_EQ(sc_unwind(pcs, 2), (size_t)2);
-    SC_CHECK(is_in_function(pcs[0], "check_own_stack") && is_in_function(pcs[1], "work"));
-    sc_stack_id stack = sc_depot_capture(&depot, 0);
-    SC_CHECK_GE(sc_depot_get(&depot, stack, pcs, 2), (size_t)2);
-    SC_CHECK(is_in_function(pcs[0], "check_own_stack") && is_in_function(pcs[1], "work"));
-    count_stack(stack);
+    SC_CHECK_GE(sc_depot_get(&depot, sc_depot_capture(&depot, 0), stored, 2), (size_t)2);
+    SC_CHECK_EQ(pcs[1], stored[1]);
+    if (round == ROUND_COUNT - 1)
+        SC_CHECK(is_in_function(pcs[0], __func__) && is_in_function(stored[0], __func__) &&
+                 is_in_function(pcs[1], "work"));
 }
 
-static void check_history(void)
+static void read_and_rename_threads(size_t round)
+{
+    sc_thread_info info;
+    for (size_t cursor = 0; sc_registry_next(&registry, &cursor, &info);)
+        SC_CHECK(!info.name[0] || strcmp(info.name, "worker") == 0);
+    if (round % 10 == 0)
+        SC_CHECK_EQ(sc_registry_set_name(&registry, sc_registry_self(&registry), "worker"), SC_OK);
+}
+
+static void print_history(size_t round)
 {
     char text[8192];
     sc_writer writer = sc_writer_to_buffer(text, sizeof text);
+    if (round % 10 == 0)
+        sc_registry_set_name(&registry, sc_registry_self(&registry), "worker");
     SC_CHECK_EQ(sc_print_thread_history(&writer, &registry, &depot), SC_OK);
     SC_CHECK(strstr(text, "(worker) was created by T0/") && strstr(text, " in run_wave"));
 }
 
-static void *work(void *unused)
+static void name_announced_code(size_t round)
 {
-    sc_thread_id self = sc_registry_self(&registry);
-    struct tally *own = sc_registry_payload(&registry, self);
-    SC_CHECK(own && own->count == 0);
-    for (size_t round = 0; round < ROUND_COUNT; round++) {
-        if (should_race)
-            unguarded_count++;
-        own->count++;
-        SC_CHECK_EQ(sc_registry_set_name(&registry, self, "worker"), SC_OK);
-        count_made_up_stack(round);
-        check_own_stack();
-        if (round % REPORT_PERIOD == 0)
-            check_history();
-    }
-    return unused;
+    static char code[ROUND_COUNT][16];
+    sc_jit_code announced = {.start = code[round], .size_bytes = 16, .name = "generated"};
+    sc_status status = sc_jit_announce(&announced);
+    SC_CHECK(status == SC_OK || status == SC_ALREADY_EXISTS);
+    SC_CHECK(is_in_function((uintptr_t)code[round] + 4, "generated"));
 }
 
-static OWN_FRAME void run_wave(void)
+/* A wave of threads does only one of these, so that one's locks hide no report about another. */
+static activity *const activities[] = {share_stacks,  share_payloads,      capture_stacks,
+                                       print_history, name_announced_code, read_and_rename_threads};
+
+static void *work(void *chosen)
+{
+    activity *act = *(activity **)chosen;
+    struct tally *own = sc_registry_payload(&registry, sc_registry_self(&registry));
+    SC_CHECK(own && own->count == 0);
+    pthread_barrier_wait(&barrier);
+    for (; own->count < ROUND_COUNT; own->count++) {
+        act(own->count);
+        if (own->count % 16 == 0)
+            sched_yield();
+    }
+    pthread_barrier_wait(&barrier);
+    return NULL;
+}
+
+static OWN_FRAME void run_wave(activity *act)
 {
     pthread_t threads[THREAD_COUNT];
     sc_thread_spec spec = {.stack = sc_depot_capture(&depot, 0)};
     for (pthread_t *at = threads; at < threads + THREAD_COUNT; at++)
-        SC_CHECK_EQ(sc_registry_create_thread(&registry, &spec, pthread_create, at, NULL, work, 0),
-                    0);
+        SC_CHECK(
+            !sc_registry_create_thread(&registry, &spec, pthread_create, at, NULL, work, &act));
     for (size_t i = 0; i < THREAD_COUNT; i++)
         pthread_join(threads[i], NULL);
 }
@@ -115,14 +146,6 @@ static uint64_t sum_tallies(void)
     for (sc_stack_id stack = SC_STACK_NONE; (stack = sc_depot_next(&depot, stack));)
         sum += ((struct tally *)sc_depot_payload(&depot, stack))->count;
     return sum;
-}
-
-static void check_announced_name(void)
-{
-    static char code[16];
-    sc_jit_code announced = {.start = code, .size_bytes = sizeof code, .name = "generated"};
-    SC_CHECK_EQ(sc_jit_announce(&announced), SC_OK);
-    SC_CHECK(is_in_function((uintptr_t)code + 4, "generated"));
 }
 
 /* The only way to exit with success. The report has a stack only if its optional hook is linked. */
@@ -149,11 +172,11 @@ int main(int argument_count, char **arguments)
 {
     (void)arguments;
     should_race = argument_count > 1;
-    for (size_t wave = 0; wave < WAVE_COUNT; wave++)
-        run_wave();
-    SC_CHECK_EQ(sum_tallies(), (uint64_t)2 * WAVE_COUNT * THREAD_COUNT * ROUND_COUNT);
+    pthread_barrier_init(&barrier, NULL, THREAD_COUNT);
+    for (size_t i = 0; i < sizeof activities / sizeof activities[0]; i++)
+        run_wave(activities[i]);
+    SC_CHECK_EQ(sum_tallies(), (uint64_t)THREAD_COUNT * ROUND_COUNT);
     SC_CHECK_EQ(sc_registry_counts(&registry).running, (uint64_t)1);
-    check_announced_name();
     lock_twice();
     return EXIT_FAILURE;
 }

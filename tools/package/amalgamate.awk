@@ -6,6 +6,8 @@
 
 BEGIN {
     print_licence()
+    if (cpus != "")
+        print_cpu_check()
     if (kind == "source")
         print_settings()
     for (argument = 1; argument < ARGC; argument++)
@@ -19,6 +21,15 @@ function print_licence(    line) {
     while ((getline line < "LICENSE") > 0)
         print " *" (line == "" ? "" : " " line)
     print " */"
+}
+
+function print_cpu_check(    list, count, i, condition) {
+    count = split(cpus, list, " ")
+    for (i = 1; i <= count; i++)
+        condition = condition (i > 1 ? " || " : "") "defined(__" list[i] "__)"
+    print "#if !defined(__linux__) || !(" condition ")"
+    print "#error \"This file is for Linux on " cpus ". Run make amalgamation for your target.\""
+    print "#endif"
 }
 
 function print_settings(    list, count, i, pair) {
