@@ -93,6 +93,13 @@ sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry
     return SC_OK;
 }
 
+sc_status sci_change_open(struct sci_thread_change *change, sc_registry *registry)
+{
+    struct sci_registry *state;
+    sc_status status = sci_registry_open(registry, &state);
+    return status == SC_OK ? sci_change_begin(change, state) : status;
+}
+
 SCI_COLD bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state)
 {
     sci_change_prepare(change, state);

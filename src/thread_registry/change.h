@@ -52,6 +52,8 @@ void sci_registries_unlock(enum sci_lock_result lock);
 /* Maps the registry's state at first use. */
 sc_status sci_registry_open(sc_registry *registry, struct sci_registry **state);
 sc_status sci_change_begin(struct sci_thread_change *change, struct sci_registry *state);
+/* Opens the registry, then begins. */
+sc_status sci_change_open(struct sci_thread_change *change, sc_registry *registry);
 /* Also selects the record of `id`. `state` may be NULL. */
 sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_registry *state,
                                sc_thread_id id);

@@ -67,7 +67,7 @@ sc_thread_counts sci_registry_read_counts(struct sci_registry *state)
 }
 
 void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
-                                  const struct sci_thread_entry *entry)
+                         const struct sci_thread_entry *entry)
 {
     sci_commit_words(state, record, entry, record->entry.info.state, entry->info.state,
                      entry->info.os_id, entry, false);
@@ -79,12 +79,8 @@ void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
 {
     _Atomic uint64_t *words = record->words;
     uintptr_t bounds[] = {spec->stack_low, spec->stack_high};
-    uint32_t detached = (union {
-                            uint32_t half;
-                            bool first_byte[4];
-                        }){
-        .first_byte = {
-            spec->detached}}.half;
+    uint32_t detached = 0; /* With its padding. */
+    sci_copy(&detached, &spec->detached, sizeof spec->detached);
     SCI_COMMIT_STORE(words[SCI_OWNER_WORD], 0);
     SCI_COMMIT_STORE(words[SCI_ID_WORD], id);
     SCI_COMMIT_STORE(words[SCI_STATE_WORD], sci_word_of_pair(SCI_THREAD_VACANT, spec->kind));

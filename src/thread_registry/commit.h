@@ -28,11 +28,11 @@ SCI_INLINE void sci_store_shared_words(_Atomic uint64_t *words, const void *sour
 /* Packs two 32-bit members in a register. Through memory, the wide load would stall. */
 SCI_INLINE uint64_t sci_word_of_pair(uint32_t first, uint32_t second)
 {
-    return (union {
-               uint32_t halves[2];
-               uint64_t word;
-           }){{first, second}}
-        .word;
+    union {
+        uint32_t halves[2];
+        uint64_t word;
+    } pair = {{first, second}};
+    return pair.word;
 }
 
 SCI_INLINE void sci_tally_state_change(uint64_t *tallies, sc_thread_state from, sc_thread_state to)

@@ -5,11 +5,11 @@
 sc_status sc_registry_freeze(sc_registry *registry)
 {
     struct sci_thread *self = sci_thread_self();
-    struct sci_registry *state;
     struct sci_thread_change change;
-    sc_status status = self ? sci_registry_open(registry, &state) : SC_NO_MEMORY;
-    if (status != SC_OK || (status = sci_change_begin(&change, state)) != SC_OK)
+    sc_status status = self ? sci_change_open(&change, registry) : SC_NO_MEMORY;
+    if (status != SC_OK)
         return status;
+    struct sci_registry *state = change.state;
     sci_thread_serial freezer = state->freezer;
     /* Only a fork handler gets past another thread's freeze, and it cannot wait for the thaw. */
     if (freezer && freezer != self->serial)

@@ -89,12 +89,10 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
 sc_status sc_registry_add(sc_registry *registry, const sc_thread_spec *spec, sc_thread_id *added)
 {
     static const sc_thread_spec nothing_known;
-    struct sci_registry *state = sci_registry_state(registry);
     struct sci_thread_change change;
-    sc_status status;
-    if (!try_quick_begin(&change, state) &&
-        ((status = sci_registry_open(registry, &state)) != SC_OK ||
-         (status = sci_change_begin(&change, state)) != SC_OK))
+    bool has_begun = try_quick_begin(&change, sci_registry_state(registry));
+    sc_status status = has_begun ? SC_OK : sci_change_open(&change, registry);
+    if (status != SC_OK)
         return status;
     status = sci_change_add(&change, spec ? spec : &nothing_known, NULL);
     if (status == SC_OK && added)
@@ -143,6 +141,13 @@ sc_status sc_registry_finish(sc_registry *registry, sc_thread_id id)
     return end_lifecycle_change(&change, SC_OK);
 }
 
+/* A real join returns a moment before the kernel forgets the thread. */
+static bool owner_ended_unnoticed(const struct sci_thread_record *record)
+{
+    return record->entry.owner &&
+           (sci_os_thread_is_exiting(record->entry.info.os_id) || sci_record_owner_is_gone(record));
+}
+
 sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
 {
     struct sci_thread_change change;
@@ -153,8 +158,7 @@ sc_status sc_registry_join(sc_registry *registry, sc_thread_id id)
     if ((status = sci_record_joinability(record)) != SC_OK)
         return sci_change_end(&change, status);
     if (!sci_thread_has_ended(&record->entry.info)) {
-        bool is_exiting = record->entry.owner && sci_os_thread_is_exiting(record->entry.info.os_id);
-        if (!is_exiting && !sci_record_owner_is_gone(record))
+        if (!owner_ended_unnoticed(record))
             return sci_change_end(&change, SC_NOT_FINISHED);
         sci_change_finish(&change, record);
     }

@@ -100,9 +100,10 @@ static sc_thread_spec complete_thread_spec(sc_registry *registry, const sc_threa
 static sc_status add_launched_thread(struct sci_thread_change *change, sc_registry *registry,
                                      const sc_thread_spec *spec, struct sci_thread_launch launch)
 {
-    sc_status status = sci_registry_open(registry, &launch.state);
-    if (status != SC_OK || (status = sci_change_begin(change, launch.state)) != SC_OK)
+    sc_status status = sci_change_open(change, registry);
+    if (status != SC_OK)
         return status;
+    launch.state = change->state;
     status = sci_change_add(change, spec, &launch);
     if (status == SC_OK)
         atomic_fetch_add(&launch.state->visitors, 1);

@@ -187,6 +187,19 @@ Test(history, is_marked_and_lists_every_thread_when_memory_fails)
     }
 }
 
+Test(history, is_whole_with_or_without_memory_for_a_larger_buffer)
+{
+    enum { COUNT = 2000, MAPS_BEFORE_THE_BUFFER = 2 };
+    for (unsigned i = 0; i < COUNT; i++)
+        add_thread(SC_THREAD_NONE, 0, "n");
+    size_t mapped_bytes = sc_mapped_bytes();
+    cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
+    cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
+    fail_from(SEAM_MAP, MAPS_BEFORE_THE_BUFFER);
+    cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
+    cr_assert(stop_failing(SEAM_MAP));
+}
+
 Test(ancestry, goes_from_a_thread_to_the_first_and_leaves_out_the_others)
 {
     sc_thread_id first = run_thread(SC_THREAD_NONE, 0, "main");
