@@ -31,8 +31,8 @@ static void expect_label(const struct thread *thread)
         end = stpcpy(end, " [dropped]");
     if (!thread || thread->state == GONE)
         return;
-    if (thread->state != SC_THREAD_CREATED)
-        end += sprintf(end, "/%td", FIRST_OS_ID + (thread - all));
+    bool has_started = thread->state != SC_THREAD_CREATED;
+    end += sprintf(end, "/%td", has_started ? FIRST_OS_ID + (thread - all) : 0);
     if (thread->name)
         end += sprintf(end, " (%s)", thread->name);
 }
