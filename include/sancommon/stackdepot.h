@@ -73,6 +73,13 @@ bool sc_depot_is_cut(sc_depot *depot, sc_stack_id id);
  * Failure: Returns false for a stack or frame that the depot does not have. */
 bool sc_depot_is_exact(sc_depot *depot, sc_stack_id id, size_t frame);
 
+/* Returns the number that tells sc_symbolize which modules a captured stack's frames were in.
+ *
+ * Threads: Any. Lock-free.
+ * Signals: Safe.
+ * Failure: Returns 0, which means the code mapped now, for an id that the depot never issued. */
+uint32_t sc_depot_generation(sc_depot *depot, sc_stack_id id);
+
 /* Returns a stack's payload. It starts zeroed and never moves. It is aligned to 8 bytes, and to 16
  * if its size is a multiple of 16.
  *

@@ -10,7 +10,7 @@ struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id)
     if (depot) {
         stack.end = sc_depot_get(depot, id, NULL, 0);
         stack.is_cut = sc_depot_is_cut(depot, id);
-        stack.generation = sci_depot_generation(depot, id);
+        stack.generation = sc_depot_generation(depot, id);
     }
     return stack;
 }

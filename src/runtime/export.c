@@ -42,7 +42,7 @@ bool sci_export_next_stack(struct sci_export *walk)
         for (size_t i = 0; i < walk->counter_count; i++) {
             if (sc_profile_get(depot, walk->stack, walk->first_counter + i) > 0) {
                 walk->depth = sc_depot_get(depot, walk->stack, walk->pcs, SC_STACK_MAX_DEPTH);
-                walk->generation = sci_depot_generation(depot, walk->stack);
+                walk->generation = sc_depot_generation(depot, walk->stack);
                 return true;
             }
         }

@@ -26,7 +26,7 @@ bool sc_suppressions_match_stack(sc_suppressions *suppressions, const char *kind
     bool matched = false;
     for (size_t i = 0; !matched && i < sci_depot_read(depot, stack, i, &pc, 1); i++) {
         unsigned how = sc_depot_is_exact(depot, stack, i) ? SC_EXACT_PC : SC_RETURN_ADDRESS;
-        sc_symbolize(&place, pc, how, sci_depot_generation(depot, stack));
+        sc_symbolize(&place, pc, how, sc_depot_generation(depot, stack));
         matched = place_is_suppressed(suppressions, kind, &place);
     }
     sc_place_release(&place);

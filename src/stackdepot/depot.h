@@ -27,7 +27,4 @@ sc_stack_id sci_depot_put_marked(sc_depot *depot, const uintptr_t *pcs, size_t c
 size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *pcs,
                       size_t capacity);
 
-/* Returns a stack's generation, or 0. sc_depot_is_cut and sc_depot_is_exact give the rest. */
-uint32_t sci_depot_generation(sc_depot *depot, sc_stack_id id);
-
 #endif

@@ -90,7 +90,7 @@ bool sc_depot_is_exact(sc_depot *depot, sc_stack_id id, size_t frame)
     return frame == 0 && (stack.shape & SCI_SHAPE_FIRST_EXACT);
 }
 
-uint32_t sci_depot_generation(sc_depot *depot, sc_stack_id id)
+uint32_t sc_depot_generation(sc_depot *depot, sc_stack_id id)
 {
     struct issued_stack stack = find_issued_stack(sci_depot_store_of(depot), id);
     const struct sci_depot_marks *marks = marks_of_stack(depot, stack);

@@ -71,7 +71,7 @@ const char *name_of_frame(sc_stack_id stack, size_t index)
     uintptr_t pcs[8] = {0};
     if (index >= sc_depot_get(&test_depot, stack, pcs, SCI_COUNT(pcs)))
         return "";
-    return name_in((const char *)pcs[index] - 1, sci_depot_generation(&test_depot, stack));
+    return name_in((const char *)pcs[index] - 1, sc_depot_generation(&test_depot, stack));
 }
 
 bool found_caller(sc_stack_id stack)

@@ -57,7 +57,7 @@ static uintptr_t first_pc(sc_stack_id id)
 static const struct sci_module *first_module(sc_stack_id id)
 {
     const struct sci_module *module;
-    cr_assert_eq(sci_module_find(first_pc(id), sci_depot_generation(&depot, id), &module), SC_OK);
+    cr_assert_eq(sci_module_find(first_pc(id), sc_depot_generation(&depot, id), &module), SC_OK);
     return module;
 }
 
@@ -195,7 +195,7 @@ Test(plugins, does_not_name_a_plugin_for_generated_code_at_its_address)
 
     const struct sci_module *module;
     cr_assert_eq(first_pc(fresh), first_pc(old));
-    cr_assert_eq(sci_module_find(first_pc(old), sci_depot_generation(&depot, fresh), &module),
+    cr_assert_eq(sci_module_find(first_pc(old), sc_depot_generation(&depot, fresh), &module),
                  SC_NOT_FOUND);
     cr_assert_str_eq(first_module(old)->path, PLUGIN_PATH("small"));
 }
@@ -209,7 +209,7 @@ Test(plugins, says_when_history_was_dropped_and_keeps_the_rest)
     sci_modules_vacate(first_module(dropped)->span);
 
     const struct sci_module *module;
-    cr_assert_eq(sci_module_find(first_pc(dropped), sci_depot_generation(&depot, dropped), &module),
+    cr_assert_eq(sci_module_find(first_pc(dropped), sc_depot_generation(&depot, dropped), &module),
                  SC_TRUNCATED);
     cr_assert_str_eq(first_module(kept)->path, PLUGIN_PATH("small"));
     cr_assert_str_eq(first_module(capture_in(PLUGIN_PATH("large")))->path, PLUGIN_PATH("large"));
@@ -219,6 +219,6 @@ Test(plugins, still_unwinds_a_plugin_that_it_has_no_room_to_record)
 {
     while (sci_take_record_memory(8, SCI_RECORD_LIMIT_BYTES))
         continue;
-    cr_assert_eq(sci_depot_generation(&depot, capture_in(PLUGIN_PATH("small"))),
+    cr_assert_eq(sc_depot_generation(&depot, capture_in(PLUGIN_PATH("small"))),
                  SCI_GENERATION_LOST);
 }

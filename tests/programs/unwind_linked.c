@@ -53,7 +53,7 @@ static void print_module(sc_stack_id id)
     uintptr_t pc;
     const struct sci_module *module;
     assert(sc_depot_get(&depot, id, &pc, 1) > 0);
-    assert(sci_module_find(pc, sci_depot_generation(&depot, id), &module) == SC_OK);
+    assert(sci_module_find(pc, sc_depot_generation(&depot, id), &module) == SC_OK);
     puts(module->path);
 }
 

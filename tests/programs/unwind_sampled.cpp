@@ -18,8 +18,6 @@ extern "C" {
 #include <unistd.h>
 #include <vector>
 
-extern "C" uint32_t sci_depot_generation(sc_depot *depot, sc_stack_id id);
-
 namespace
 {
 
@@ -125,7 +123,7 @@ size_t check_modules(worker &thread)
         uintptr_t pcs[SC_CAPTURE_MAX_FRAMES];
         size_t count = sc_depot_get(&thread.depot, id, pcs, SC_CAPTURE_MAX_FRAMES);
         for (size_t i = 0; i < count; i++) {
-            sc_symbolize(&place, pcs[i], SC_MODULE_ONLY, sci_depot_generation(&thread.depot, id));
+            sc_symbolize(&place, pcs[i], SC_MODULE_ONLY, sc_depot_generation(&thread.depot, id));
             bool is_plugin = place.module && strstr(place.module, "unwind_plugin");
             plugin_frames += is_plugin;
             if (is_plugin ? strcmp(place.module, thread.plugin) != 0 : !place.module) {

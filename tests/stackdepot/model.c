@@ -162,7 +162,7 @@ static void check_reads(sc_stack_id id)
     cr_assert_arr_eq(pcs, expected, sizeof pcs);
     cr_assert(gives_back(&depot, id, stack->pcs, stack->depth));
     cr_assert_eq(sc_depot_is_cut(&depot, id), stack->is_cut);
-    cr_assert_eq(sci_depot_generation(&depot, id), stack->generation);
+    cr_assert_eq(sc_depot_generation(&depot, id), stack->generation);
     size_t wrong_marks = 0;
     for (size_t frame = 0; frame < stack->depth + 40; frame++)
         wrong_marks += sc_depot_is_exact(&depot, id, frame) != is_exact(stack, frame);
