@@ -7,7 +7,6 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,18 +32,24 @@ Test(checked_reads, stop_at_an_unreadable_page)
     assert_reads_are_checked();
 }
 
-Test(checked_reads, stop_there_when_a_sandbox_forbids_the_usual_call)
+/* For the calling thread only. */
+static void forbid_system_call(uint32_t number)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){SCI_COUNT(filter), filter});
+}
+
+Test(checked_reads, stop_there_when_a_sandbox_forbids_the_usual_call)
+{
+    forbid_system_call(SYS_process_vm_readv);
     /* qemu has no filters, but lacks the call anyway. */
     cr_assert_eq(syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0), -1);
     assert_reads_are_checked();
-    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}), 0);
+    forbid_system_call(SYS_pipe2);
     assert_reads_are_checked();
 }
