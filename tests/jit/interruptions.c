@@ -9,7 +9,7 @@
 
 TestSuite(interruptions, .timeout = 120);
 
-#if defined(__x86_64__) && !defined(SCI_INSTRUMENTED)
+#ifdef __x86_64__
 
 enum { TRAP_FLAG = 0x100, NEIGHBOURS = 40 };
 

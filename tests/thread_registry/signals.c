@@ -137,8 +137,8 @@ Test(signals, finds_steady_threads_and_whole_records_beside_a_busy_writer)
     cr_assert_eq(pthread_join(changer, NULL), 0);
 }
 
-/* The trap flag raises SIGTRAP after each instruction. A sanitizer's own code cannot take that. */
-#if defined(__x86_64__) && !defined(SCI_INSTRUMENTED)
+/* The trap flag raises SIGTRAP after each instruction. */
+#ifdef __x86_64__
 enum { TRAP_FLAG = 0x100 };
 
 static void (*at_each_step)(int signal);
