@@ -99,18 +99,29 @@ struct sci_depot_store *sci_depot_open(sc_depot *depot)
     return sci_depot_store_of(depot);
 }
 
-static struct sci_depot_chunk *map_chunk(sc_depot *depot, struct sci_depot_store *store,
-                                         uint32_t number)
+static size_t next_chunk_bytes(sc_depot *depot, struct sci_depot_store *store, uint32_t number)
 {
     size_t size = (size_t)DEPOT_FIRST_CHUNK_BYTES << SCI_MIN(number, 3);
     /* Half of what is left stays for hints, and for others if this thread stops. */
     size = SCI_MIN(size, (store->max_bytes - depot_mapped_bytes(depot)) / 2);
     size = SCI_MIN(size, DEPOT_LARGEST_CHUNK_BYTES);
     size_t least = store->record_bytes + store->record_bytes / 8 + DEPOT_FRONT_RESERVE_BYTES;
-    size = sci_align_up(SCI_MAX(size, least), SCI_PAGE_BYTES);
-    struct sci_depot_chunk *chunk = map_for_depot(depot, store->max_bytes, size);
-    if (!chunk)
-        return NULL;
+    return sci_align_up(SCI_MAX(size, least), SCI_PAGE_BYTES);
+}
+
+static struct sci_depot_chunk *map_chunk(sc_depot *depot, struct sci_depot_store *store,
+                                         uint32_t number)
+{
+    struct sci_depot_chunk *chunk = NULL;
+    size_t size = SIZE_MAX;
+    /* Another thread may take its own share after the size is chosen. A smaller one may fit. */
+    while (!chunk) {
+        size_t failed_size = size;
+        size = next_chunk_bytes(depot, store, number);
+        if (size >= failed_size)
+            return NULL;
+        chunk = map_for_depot(depot, store->max_bytes, size);
+    }
     chunk->size_bytes = (uint32_t)size;
     chunk->word_cache_bits = log2_of_size(size / 128);
     size_t front = offsetof(struct sci_depot_chunk, word_cache) +
