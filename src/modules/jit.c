@@ -53,8 +53,9 @@ static sci_generation meet_announced_code(uintptr_t address, sci_tables_reader *
     struct sci_jit_range *range = sci_jit_pin(&live_code, address, SCI_GENERATION_NOW, 0);
     if (range) {
         struct sci_unwind_tables tables;
-        if (sci_jit_find_frame(range->code, address, &tables))
-            read(&tables, context);
+        if (!sci_jit_find_frame(range->code, address, &tables))
+            tables = (struct sci_unwind_tables){0};
+        read(&tables, context);
         if (atomic_load(&range->since) == 0)
             atomic_compare_exchange_strong(&range->since, &(sci_generation){0},
                                            sci_generation_next());

@@ -75,9 +75,9 @@ void sci_modules_vacate(struct sci_span span);
 /* The unwinder's hook for announced code; see SCI_OPTIONAL. It is asked about each frame that no
  * module has unwind data for. It must take no lock, and may be interrupted by itself.
  *
- * If announced code with .eh_frame holds `address`, it calls `read` once, and keeps the tables
- * mapped and unchanged until that returns. No rule from them is cached, so none outlives the code.
- * It returns the least generation that a stack with this frame must carry: that of the
+ * If announced code holds `address`, it calls `read` once, and keeps the tables, which may be
+ * empty, mapped and unchanged until that returns. No rule from them is cached, so none outlives the
+ * code. It returns the least generation that a stack with this frame must carry: that of the
  * announcement, or else of the last withdrawal that may have covered `address`, or else 0. */
 typedef void sci_tables_reader(const struct sci_unwind_tables *tables, void *context);
 extern SCI_HIDDEN sci_generation (*sci_find_announced_code)(uintptr_t address,

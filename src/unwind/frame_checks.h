@@ -34,7 +34,12 @@ struct sci_nearby_code {
 /* Copies with checks, and returns the place of `pc` in the copy. What cannot be read is 0. */
 const uint8_t *sci_read_nearby_code(uintptr_t pc, struct sci_nearby_code *nearby);
 
-enum sci_pc_kind { SCI_PC_OTHER, SCI_PC_AFTER_CALL, SCI_PC_IN_SIGNAL_RETURN };
+enum sci_pc_kind { SCI_PC_OTHER, SCI_PC_UNREADABLE, SCI_PC_AFTER_CALL, SCI_PC_IN_SIGNAL_RETURN };
+
+static inline bool sci_is_return_site(enum sci_pc_kind kind)
+{
+    return kind >= SCI_PC_AFTER_CALL;
+}
 
 static inline enum sci_pc_kind sci_classify_code(const uint8_t *code)
 {

@@ -18,7 +18,7 @@ size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, s
          record = next) {
         pc = sci_cpu_strip_signature(pc);
         enum sci_pc_kind kind = sci_classify_return_address(pc);
-        if (kind == SCI_PC_OTHER)
+        if (!sci_is_return_site(kind))
             break;
         bool leaves_handler = kind == SCI_PC_IN_SIGNAL_RETURN;
         if (skip > 0) {

@@ -154,7 +154,8 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit)
 {
     struct sci_unwind_memo *memo = walk->thread->unwind_memo;
-    size_t count = 0, slot = find_unchanged_slot(memo, walk->stack.trusted.end);
+    /* A handler may have filled the memo since this walk began, when no stack was trusted yet. */
+    size_t count = 0, slot = find_unchanged_slot(memo, walk->thread->locals.stack_top);
     while (count < limit && !walk->has_ended) {
         if (SCI_LIKELY(sci_may_step_quickly(walk) &&
                        gather_quickly(walk, memo, &slot, &count, limit))) {

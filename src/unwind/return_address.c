@@ -30,5 +30,5 @@ enum sci_pc_kind sci_classify_return_address(uintptr_t pc)
     enum sci_pc_kind kind = sci_classify_code(sci_read_nearby_code(pc, &nearby));
     if (known && kind == SCI_PC_AFTER_CALL)
         atomic_store_explicit(&known[index], pc, memory_order_relaxed);
-    return kind;
+    return kind == SCI_PC_OTHER && !nearby.is_readable ? SCI_PC_UNREADABLE : kind;
 }

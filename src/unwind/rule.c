@@ -52,13 +52,13 @@ sci_rule sci_make_rule(const struct sci_unwind_tables *tables, const struct sci_
     enum sci_pc_kind kind = classify_pc(module, pc, is_exact);
     if (kind == SCI_PC_IN_SIGNAL_RETURN)
         return SCI_RULE_SIGNAL;
-    if (!is_exact && kind != SCI_PC_AFTER_CALL)
+    if (!is_exact && kind == SCI_PC_OTHER)
         return sci_find_fde(tables, pc, &fde) && fde.code.start == pc ? SCI_RULE_PLANTED
                                                                       : SCI_RULE_NO_FRAME;
     /* A call that does not return may be the last instruction of its function. */
     uintptr_t address = is_exact ? pc : pc - 1;
     if (!sci_find_fde(tables, address, &fde))
-        return SCI_RULE_NO_TABLE;
+        return kind == SCI_PC_UNREADABLE ? SCI_RULE_UNREADABLE : SCI_RULE_NO_TABLE;
     return sci_find_cfi_row(tables, &fde, address, &row) ? compact_row(&fde, &row)
                                                          : SCI_RULE_OUTERMOST;
 }

@@ -15,11 +15,13 @@ typedef uint32_t sci_rule;
 enum {
     SCI_RULE_UNKNOWN = 0,
     SCI_RULE_OUTERMOST = 2,
-    SCI_RULE_GENERAL = 4,  /* The whole row must be applied. */
-    SCI_RULE_SIGNAL = 6,   /* A signal trampoline. */
-    SCI_RULE_NO_TABLE = 8, /* Try the frame pointer. */
-    SCI_RULE_PLANTED = 10, /* The start of a function, put there as a fiber's return address. */
-    SCI_RULE_NO_FRAME = 12 /* No call returns here. */
+    SCI_RULE_GENERAL = 4,   /* The whole row must be applied. */
+    SCI_RULE_SIGNAL = 6,    /* A signal trampoline. */
+    SCI_RULE_NO_TABLE = 8,  /* Try the frame pointer. */
+    SCI_RULE_PLANTED = 10,  /* The start of a function, put there as a fiber's return address. */
+    SCI_RULE_NO_FRAME = 12, /* No call returns here. */
+    SCI_RULE_UNREADABLE =
+        14 /* No table, and no code to look at. A frame only if it is announced. */
 };
 
 enum {

@@ -51,6 +51,8 @@ static void read_announced_rule(const struct sci_unwind_tables *tables, void *co
 {
     struct announced_rule_query *query = context;
     query->rule = sci_make_rule(tables, NULL, query->walk->frame.pc, query->walk->is_exact);
+    if (query->rule == SCI_RULE_UNREADABLE)
+        query->rule = SCI_RULE_NO_TABLE;
 }
 
 static sci_rule find_frame_rule(struct sci_walk *walk)
@@ -65,9 +67,9 @@ static sci_rule find_frame_rule(struct sci_walk *walk)
         query.rule = module ? find_module_rule(walk, module)
                             : sci_make_rule(&no_tables, NULL, pc, walk->is_exact);
     }
-    if (query.rule == SCI_RULE_NO_TABLE)
+    if (query.rule == SCI_RULE_NO_TABLE || query.rule == SCI_RULE_UNREADABLE)
         sci_walk_announced(walk, address, read_announced_rule, &query);
-    return query.rule;
+    return query.rule == SCI_RULE_UNREADABLE ? SCI_RULE_NO_FRAME : query.rule;
 }
 
 void sci_walk_enter_context(struct sci_walk *walk, const void *ucontext)
@@ -155,7 +157,7 @@ static bool step_without_table(struct sci_walk *walk, struct sci_frame *caller)
 {
     enum sci_frame_shape shape = shape_of_next_frame(walk);
     bool is_fresh = shape == SCI_FRAME_ABSENT && read_fresh_call(walk, caller) &&
-                    sci_classify_return_address(caller->pc) != SCI_PC_OTHER;
+                    sci_is_return_site(sci_classify_return_address(caller->pc));
     uintptr_t record = shape == SCI_FRAME_PUSHED ? walk->frame.sp : walk->frame.fp;
     if (!is_fresh && !read_frame_record(walk, record, caller))
         return false;

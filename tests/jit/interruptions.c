@@ -120,4 +120,36 @@ Test(interruptions, a_lookup_is_right_whichever_instruction_its_ranges_are_reuse
     cr_assert_eq(faults, 0);
 }
 
+/* Drops the older of two withdrawn ranges, and gives its memory to one at a higher address. */
+static bool move_older_range_up(void)
+{
+    if (steps < chosen_step)
+        return true;
+    size_t entry_bytes = sizeof(struct sci_jit_range) + sizeof(struct sci_jit_code) + sizeof "kept";
+    faults += sc_jit_set_history_limit(entry_bytes) != SC_OK;
+    faults += announce_span(code + 3, 1, "higher") != SC_OK;
+    return false;
+}
+
+Test(interruptions, a_search_of_the_history_goes_past_a_range_that_is_reused)
+{
+    code = map_code(4);
+    bool was_interrupted = true;
+    for (chosen_step = 1; was_interrupted; chosen_step++) {
+        assert_ok(sc_jit_set_history_limit(0));
+        assert_ok(sc_jit_set_history_limit(4000));
+        for (size_t i = 0; i < 2; i++) {
+            assert_ok(announce_span(code + i, 2, i ? "kept" : "old"));
+            old_generation = meet(code + i);
+            assert_ok(sc_jit_withdraw(code + i));
+        }
+        start_stepping(move_older_range_up);
+        char initial = initial_in(code + 1, old_generation);
+        is_stepping = false;
+        cr_assert_eq(initial, 'k', "step %u", chosen_step);
+        was_interrupted = sc_jit_withdraw(code + 3) == SC_OK;
+    }
+    cr_assert(faults == 0 && chosen_step > 100);
+}
+
 #endif

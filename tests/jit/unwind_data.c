@@ -167,3 +167,14 @@ Test(unwind_data, is_refused_with_an_overlong_cie)
     put_fde(&frames, 0, code, NULL);
     assert_status(announce_frames(code, SLOT_BYTES, bytes, frames.size), SC_LIMIT_REACHED);
 }
+
+Test(unwind_data, is_used_for_code_that_can_run_but_not_be_read)
+{
+    char *code = generate(1);
+    cr_assert_eq(mprotect(code, SLOT_BYTES, PROT_EXEC), 0);
+    assert_ok(announce(code, "described"));
+    cr_assert(found_caller(capture_through(code)));
+    assert_ok(sc_jit_withdraw(code));
+    assert_ok(announce_span(code, SLOT_BYTES, "bare"));
+    cr_assert_str_eq(name_of_frame(capture_through(code), 0), "bare");
+}

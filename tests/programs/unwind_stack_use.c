@@ -1,6 +1,7 @@
 /* Measures the stack that each call uses: at worst, as the library's first call, from a signal
  * handler, through a plugin and through frames that need every register; and when it is repeated.
- * Prints a line of "name first repeated" for each. */
+ * Prints a line of "name first repeated" for each, and another for a call inside another walk. */
+#include "base/thread.h"
 #include "unwind_plugin.h"
 #include "unwind_shapes.h"
 
@@ -69,9 +70,13 @@ int main(void)
     sigaction(SIGUSR1,
               &(struct sigaction){.sa_sigaction = take_stack, .sa_flags = SA_SIGINFO | SA_ONSTACK},
               NULL);
-    for (call = 0; call < CALL_COUNT; call++) {
+    for (unsigned run = 0; run < 2 * CALL_COUNT; run++) {
         if (fork() == 0) {
-            printf("%s", names[call]);
+            bool is_nested = run % 2;
+            call = (enum call)(run / 2);
+            if (is_nested) /* All that an interrupted walk shows of itself. */
+                sci_thread_self()->locals.is_using_memo = true;
+            printf("%s%s", names[call], is_nested ? ",nested" : "");
             plugin.call(measure_twice);
             puts("");
             return 0;

@@ -1,6 +1,7 @@
 /* Interrupts optimised code at every instruction, by x86's trap flag, and checks each stack against
  * a shadow stack that follows the calls. The code includes lazy binding, libc, the vdso and the
  * unwinder itself. Prints the number of steps, or the first wrong stack. */
+#include "trap_flag.h"
 #include "unwind_shapes.h"
 
 #include <sancommon/unwind.h>
@@ -95,15 +96,6 @@ static void use_libraries(struct chain *chain)
         abort();
     sc_depot_capture(&depot, 0);
 }
-
-/* Flips the trap flag. It keeps its table right at each instruction. */
-void flip_trap_flag(void);
-__asm__(".text\n"
-        "flip_trap_flag: .cfi_startproc\n"
-        "pushfq; .cfi_adjust_cfa_offset 8\n"
-        "xorq $0x100, (%rsp)\n"
-        "popfq; .cfi_adjust_cfa_offset -8\n"
-        "ret; .cfi_endproc\n");
 
 int main(void)
 {

@@ -59,6 +59,18 @@ Test(unloading, names_an_unloaded_plugin_while_its_file_is_unchanged)
     }
 }
 
+/* Renaming a local symbol changes no byte that is loaded. */
+Test(unloading, lends_no_names_to_a_rebuilt_plugin_that_looks_the_same_in_memory)
+{
+    uintptr_t address;
+    enter_scratch_folder();
+    shell("cp " PLUGINS "noid.so lib.so && touch -d 2020-01-01 lib.so");
+    for (unsigned round = 0; round < 2; round++) /* Until the library's own memory is mapped. */
+        assert_contains(printed(capture_inside("./lib.so", "outer", &address)), " in middle ");
+    shell("LC_ALL=C sed -i s/middle/centre/g lib.so");
+    assert_lacks(printed(capture_inside("./lib.so", "outer", &address)), " in middle ");
+}
+
 Test(unloading, tells_apart_two_plugins_that_had_one_address)
 {
     uintptr_t first_address, second_address;

@@ -28,7 +28,7 @@ $(UNWIND_LINKED): $(UNWIND_BIN)/unwind_linked_%: tests/programs/unwind_linked.c 
 	$(UNWIND_CC) $(UNWIND_LINK_$*) $^ -o $@
 
 UNWIND_PROGRAMS := $(addprefix $(UNWIND_BIN)/unwind_, \
-    stack_use pointers_only $(if $(filter x86_64,$(ARCH)),steps))
+    stack_use pointers_only $(if $(filter x86_64,$(ARCH)),steps interrupted))
 $(UNWIND_PROGRAMS): $(UNWIND_BIN)/%: tests/programs/%.c $(UNWIND_SHAPES) $(PLAIN_LIBRARY)
 	$(UNWIND_CC) -Wl,-z,lazy $^ -o $@
 

@@ -49,12 +49,12 @@ Test(programs, needs_no_more_stack_than_documented)
 {
     const char *line = output_of(PROGRAM("stack_use"));
     unsigned count = 0;
-    size_t first_bytes;
-    for (int length; sscanf(line, "%*s %zu %*u%n", &first_bytes, &length) == 1; line += length) {
-        cr_assert_leq(first_bytes, 8 << 10, "%s", line);
+    size_t bytes;
+    for (int length; sscanf(line, "%*s %zu %*u%n", &bytes, &length) == 1; line += length) {
+        cr_assert_leq(bytes, 8 << 10, "%s", line);
         count++;
     }
-    cr_assert_eq(count, 6);
+    cr_assert_eq(count, 12);
 }
 
 Test(programs, samples_threads_in_malloc_dlopen_fork_and_exceptions)
@@ -66,5 +66,15 @@ Test(programs, samples_threads_in_malloc_dlopen_fork_and_exceptions)
 Test(programs, is_right_at_every_instruction)
 {
     cr_assert_gt(strtol(output_of(PROGRAM("steps")), NULL, 10), 5000);
+}
+
+Test(programs, finishes_a_threads_first_walk_wherever_a_handler_walks_first)
+{
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted first")), NULL, 10), 200);
+}
+
+Test(programs, reuses_a_memo_wherever_a_fork_left_its_walk)
+{
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted")), NULL, 10), 200);
 }
 #endif

@@ -85,6 +85,24 @@ Test(x86_64, finds_the_caller_at_each_instruction_of_generated_code)
     }
 }
 
+Test(x86_64, lists_a_call_that_a_debugger_has_put_a_breakpoint_on)
+{
+    const struct {
+        char code[9];
+        size_t count;
+    } cases[] = {{"\x90\x90\x90\xcc\xf0\xff\xff\xff", 2},  /* call .-11 */
+                 {"\x90\x90\x90\x90\x90\x90\xcc\xd7", 2},  /* call *%rdi */
+                 {"\x90\x90\xcc\x15\x00\x10\x00\x00", 2},  /* call *0x1000(%rip) */
+                 {"\xc3\xcc\xcc\xcc\xcc\xcc\xcc\xcc", 1}}; /* The padding before a function. */
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        uintptr_t stack[] = {(uintptr_t)generate(cases[i].code, 8) + 8, 0};
+        ucontext_t context = {0};
+        CONTEXT_SP(&context) = (greg_t)stack;
+        cr_assert_eq(sc_unwind_context(&context, taken.pcs, STACK_CAPACITY), cases[i].count,
+                     "case %zu", i);
+    }
+}
+
 /* Keeps its frame in %rbx, as the loader's resolver does. */
 void call_with_frame_in_rbx(void (*callback)(void));
 /* Makes its call on the stack that ends at `top`. */

@@ -2,11 +2,14 @@
  * same way on i686. */
 #include "platform/seam/frames.h"
 
+/* A debugger or a probe writes this over the first byte of an instruction. It is also padding. */
+enum { BREAKPOINT = 0xcc };
+
 /* The length, without prefixes, of the `call r/m64` at `code`, or 0 if there is none. */
 static unsigned indirect_call_bytes(const uint8_t *code)
 {
     unsigned mode = code[1] >> 6, operation = code[1] >> 3 & 7, base = code[1] & 7;
-    if (code[0] != 0xff || operation != 2)
+    if ((code[0] != 0xff && code[0] != BREAKPOINT) || operation != 2)
         return 0;
     if (mode == 3)
         return 2;
@@ -18,7 +21,7 @@ static unsigned indirect_call_bytes(const uint8_t *code)
 
 bool sci_cpu_follows_call(const uint8_t *code)
 {
-    if (code[-5] == 0xe8)
+    if (code[-5] == 0xe8 || (code[-5] == BREAKPOINT && code[-1] != BREAKPOINT))
         return true;
     for (unsigned length = 2; length <= 7; length++)
         if (indirect_call_bytes(code - length) == length)
