@@ -1,5 +1,5 @@
 # Every program links these, and little of their time is spent in them.
-$(patsubst %,$(BUILD)/src/base/%.o,check digits fork format out place thread): FILE_FLAGS := -Os
+$(patsubst %,$(BUILD)/src/base/%.o,check digits fork format lock out place thread): FILE_FLAGS := -Os
 
 # These are rare, or spend their time in the kernel.
 $(patsubst %,$(BUILD)/src/base/%.o,arena format_float kept_writer map_once memory printf status) \

@@ -19,7 +19,7 @@ void sci_copy_thread_name(char out[SC_THREAD_NAME_BYTES], const char *name)
 sc_status sc_registry_withdraw(sc_registry *registry, sc_thread_id id)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = sci_change_open_for(&change, registry, id);
     if (status != SC_OK)
         return status;
     if (!sci_record_awaits_start(change.record))
@@ -31,7 +31,7 @@ sc_status sc_registry_withdraw(sc_registry *registry, sc_thread_id id)
 sc_status sc_registry_detach(sc_registry *registry, sc_thread_id id)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = sci_change_open_for(&change, registry, id);
     if (status != SC_OK)
         return status;
     if ((status = sci_record_joinability(change.record)) != SC_OK)
@@ -47,7 +47,7 @@ sc_status sc_registry_detach(sc_registry *registry, sc_thread_id id)
 sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const char *name)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = sci_change_open_for(&change, registry, id);
     if (status != SC_OK)
         return status;
     sci_copy_thread_name(sci_change_edit(&change)->name, name);
@@ -58,7 +58,7 @@ sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const cha
 sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64_t user_id)
 {
     struct sci_thread_change change;
-    sc_status status = sci_change_begin_for(&change, sci_registry_view(registry), id);
+    sc_status status = sci_change_open_for(&change, registry, id);
     if (status != SC_OK)
         return status;
     sci_change_edit(&change)->user_id = user_id;

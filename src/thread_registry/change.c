@@ -124,6 +124,12 @@ sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_regi
     return status == SC_OK ? SC_OK : sci_change_end(change, status);
 }
 
+sc_status sci_change_open_for(struct sci_thread_change *change, sc_registry *registry,
+                              sc_thread_id id)
+{
+    return sci_change_begin_for(change, sci_registry_view(registry), id);
+}
+
 /* An add also takes the reference for being on record, and a release only gives that up. */
 void sci_change_note_for_callback(struct sci_thread_change *change,
                                   struct sci_thread_record *record, sc_thread_event event)

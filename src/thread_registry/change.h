@@ -57,6 +57,9 @@ sc_status sci_change_open(struct sci_thread_change *change, sc_registry *registr
 /* Also selects the record of `id`. `state` may be NULL. */
 sc_status sci_change_begin_for(struct sci_thread_change *change, struct sci_registry *state,
                                sc_thread_id id);
+/* The same from the registry, which it does not map. */
+sc_status sci_change_open_for(struct sci_thread_change *change, sc_registry *registry,
+                              sc_thread_id id);
 /* Returns false rather than wait. */
 bool sci_change_try_begin(struct sci_thread_change *change, struct sci_registry *state);
 /* Unlocks, runs the callbacks, and returns `status`. */
@@ -81,13 +84,6 @@ static inline void sci_change_note(struct sci_thread_change *change,
 {
     if (change->state->settings.on_event)
         sci_change_note_for_callback(change, record, event);
-}
-
-/* Returns a copy of the selected record, to change and commit. */
-static inline sc_thread_info *sci_change_edit(struct sci_thread_change *change)
-{
-    change->entry = change->record->entry;
-    return &change->entry.info;
 }
 
 /* A thread that the wrapper of pthread_create launched will start itself. */
@@ -123,6 +119,8 @@ void sci_registry_leave(struct sci_registry *state);
 
 /* lifecycle.c */
 
+/* Returns a copy of the selected record, to change and commit. */
+sc_thread_info *sci_change_edit(struct sci_thread_change *change);
 /* Adds a record, and selects it. `launch` may be NULL. */
 sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
                          const struct sci_thread_launch *launch);

@@ -41,7 +41,13 @@ SCI_INLINE sc_status begin_lifecycle_change(struct sci_thread_change *change, sc
             return SC_OK;
         sci_registries_unlock(SCI_LOCK_TAKEN);
     }
-    return sci_change_begin_for(change, sci_registry_view(registry), id);
+    return sci_change_open_for(change, registry, id);
+}
+
+SCI_NOINLINE sc_thread_info *sci_change_edit(struct sci_thread_change *change)
+{
+    change->entry = change->record->entry;
+    return &change->entry.info;
 }
 
 static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_spec *spec)
@@ -142,7 +148,7 @@ sc_status sc_registry_finish(sc_registry *registry, sc_thread_id id)
 }
 
 /* A real join returns a moment before the kernel forgets the thread. */
-static bool owner_ended_unnoticed(const struct sci_thread_record *record)
+SCI_COLD static bool owner_ended_unnoticed(const struct sci_thread_record *record)
 {
     return record->entry.owner &&
            (sci_os_thread_is_exiting(record->entry.info.os_id) || sci_record_owner_is_gone(record));

@@ -6,18 +6,24 @@ int64_t sc_thread_number(sc_thread_id id)
     return (int64_t)(id >> SCI_THREAD_SLOT_BITS) - 1;
 }
 
+/* Copies a record's info if it is that of `id`, or of any thread if `id` is NULL. */
+SCI_NOINLINE static sc_status copy_thread_info(struct sci_registry *state,
+                                               const struct sci_thread_record *record,
+                                               const sc_thread_id *id, sc_thread_info *info)
+{
+    struct sci_thread_entry entry;
+    sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
+    sc_status status = sci_thread_id_status(&entry.info, id ? *id : entry.info.id);
+    if (status == SC_OK && info)
+        *info = entry.info;
+    return status;
+}
+
 sc_status sc_registry_get(sc_registry *registry, sc_thread_id id, sc_thread_info *info)
 {
     struct sci_registry *state = sci_registry_view(registry);
     struct sci_thread_record *record = sci_registry_record_of(state, id);
-    if (!record)
-        return SC_UNKNOWN_THREAD;
-    struct sci_thread_entry entry;
-    sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
-    sc_status status = sci_thread_id_status(&entry.info, id);
-    if (status == SC_OK && info)
-        *info = entry.info;
-    return status;
+    return record ? copy_thread_info(state, record, &id, info) : SC_UNKNOWN_THREAD;
 }
 
 sc_thread_id sc_registry_find_os_id(sc_registry *registry, uint64_t os_id)
@@ -45,13 +51,9 @@ bool sc_registry_next(sc_registry *registry, size_t *cursor, sc_thread_info *inf
     struct sci_registry *state = sci_registry_view(registry);
     struct sci_thread_record *record;
     while (state && cursor && info && (record = sci_registry_record(state, *cursor))) {
-        struct sci_thread_entry entry;
-        sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
         ++*cursor;
-        if (entry.info.state != SCI_THREAD_VACANT) {
-            *info = entry.info;
+        if (copy_thread_info(state, record, NULL, info) == SC_OK)
             return true;
-        }
     }
     return false;
 }

@@ -23,7 +23,8 @@ static void spare_vacant_record(struct sci_registry *state, struct sci_thread_re
 
 SCI_COLD void sci_change_withdraw(struct sci_thread_change *change)
 {
-    vacate_record(change, change->record, SC_THREAD_CREATED);
+    sci_change_edit(change)->state = SCI_THREAD_VACANT;
+    sci_change_commit(change, SC_ON_RELEASE);
     spare_vacant_record(change->state, change->record);
 }
 
