@@ -18,17 +18,37 @@ static struct sci_lock forker_lock;
 static _Atomic(struct sci_thread *) forker;
 static _Atomic uint64_t forker_process;
 
+/* A signal handler, or a host's fork handler, may fork at any point of another fork. So every level
+ * announces itself, and pushes these bits on the thread's `fork_levels` to undo just that. */
+enum { LEVEL_TOOK_LOCK = 1, LEVEL_WAS_ANNOUNCED = 2, LEVEL_BITS = 2 };
+
+static void set_forker(struct sci_thread *thread)
+{
+    /* A handler that forked between these would leave its child with the parent's id. */
+    sci_signal_mask signals = sci_os_block_signals();
+    atomic_store(&forker_process, sci_os_process_id());
+    atomic_store(&forker, thread);
+    sci_os_restore_signals(signals);
+}
+
 static void announce_fork(void)
 {
-    sci_lock_before_fork(&forker_lock);
-    atomic_store(&forker_process, sci_os_process_id());
-    atomic_store(&forker, sci_thread_self());
+    struct sci_thread *self = sci_thread_self();
+    uint32_t level = sci_lock_acquire(&forker_lock) != SCI_LOCK_REENTERED ? LEVEL_TOOK_LOCK
+                     : atomic_load(&forker)                               ? LEVEL_WAS_ANNOUNCED
+                                                                          : 0;
+    self->locals.fork_levels = self->locals.fork_levels << LEVEL_BITS | level;
+    set_forker(self);
 }
 
 static void withdraw_fork(void)
 {
-    atomic_store(&forker, NULL);
-    sci_lock_after_fork(&forker_lock);
+    struct sci_thread *self = sci_thread_self();
+    uint32_t level = self->locals.fork_levels;
+    self->locals.fork_levels = level >> LEVEL_BITS;
+    set_forker(level & LEVEL_WAS_ANNOUNCED ? self : NULL);
+    if (level & LEVEL_TOOK_LOCK)
+        sci_lock_release(&forker_lock, SCI_LOCK_TAKEN);
 }
 
 static const struct sci_fork_hooks *const forker_hooks =
@@ -43,11 +63,14 @@ static const struct sci_fork_hooks *const *const fork_order[] = {
 
 SCI_COLD static void forget_other_threads(struct sci_thread *survivor)
 {
+    /* Without TLS, a handler could not find this thread's block meanwhile. */
+    sci_signal_mask signals = sci_os_block_signals();
     atomic_store(&forker, NULL);
     sci_thread_forget_others(survivor);
     for (size_t stage = SCI_COUNT(fork_order); stage-- > 0;)
         if (*fork_order[stage] && (*fork_order[stage])->forget_others)
             (*fork_order[stage])->forget_others();
+    sci_os_restore_signals(signals);
 }
 
 void sci_fork_catch_up(void)
@@ -60,8 +83,12 @@ void sci_fork_catch_up(void)
 SCI_COLD void sc_fork_before(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self || self->locals.fork_depth++ > 0)
+    if (!self)
         return;
+    if (self->locals.fork_depth++ > 0) {
+        announce_fork();
+        return;
+    }
     for (size_t stage = 0; stage < SCI_COUNT(fork_order); stage++)
         if (*fork_order[stage] && (*fork_order[stage])->before)
             (*fork_order[stage])->before();
@@ -70,11 +97,16 @@ SCI_COLD void sc_fork_before(void)
 SCI_COLD void sc_fork_after_in_parent(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self || self->locals.fork_depth == 0 || --self->locals.fork_depth > 0)
+    if (!self || self->locals.fork_depth == 0)
         return;
-    for (size_t stage = SCI_COUNT(fork_order); stage-- > 0;)
-        if (*fork_order[stage] && (*fork_order[stage])->after)
-            (*fork_order[stage])->after();
+    if (self->locals.fork_depth > 1)
+        withdraw_fork();
+    else
+        for (size_t stage = SCI_COUNT(fork_order); stage-- > 0;)
+            if (*fork_order[stage] && (*fork_order[stage])->after)
+                (*fork_order[stage])->after();
+    /* Last, so that a signal handler passes through each lock until it is released. */
+    self->locals.fork_depth--;
 }
 
 SCI_COLD void sc_fork_after_in_child(void)

@@ -71,8 +71,9 @@ bool sci_thread_serial_is_gone(sci_thread_serial serial)
 /* True if the block is the calling thread's, and not that of an ended one with the same id. */
 static bool is_own_block(const struct sci_thread *block, sci_os_id id)
 {
-    return os_id_of(block) == id &&
-           (!birth_of(block) || birth_of(block) == sci_os_thread_birth() + 1);
+    /* The birth comes first: another thread that claims the block clears it after the id. */
+    uint64_t birth = birth_of(block);
+    return os_id_of(block) == id && (!birth || birth == sci_os_thread_birth() + 1);
 }
 
 static struct sci_thread *look_up_block(sci_os_id id)
@@ -158,20 +159,22 @@ static struct sci_thread *claim_block(sci_os_id id)
     /* A blank lock record keeps a thread off the short paths, which tell a race detector nothing.
      */
     block->locals = (struct sci_thread_locals){.held_count = sci_race_detector_is_blind()};
-    /* Relaxed, then release: the last store publishes all three, and pairs with serial_of. */
-    atomic_store_explicit(&block->birth, 0, memory_order_relaxed);
+    /* Each release publishes the id. They pair with birth_of and serial_of. */
     atomic_store_explicit(&block->os_id, id, memory_order_relaxed);
+    atomic_store_explicit(&block->birth, 0, memory_order_release);
     atomic_store_explicit(&block->serial, serial, memory_order_release);
     sci_tls_set(block);
     sci_os_watch_thread_exit(note_exit_round);
     return block;
 }
 
-SCI_COLD static struct sci_thread *make_block(sci_os_id id)
+SCI_COLD static struct sci_thread *make_block(void)
 {
-    /* A handler that ran between the last look and the claim would give the thread two blocks. */
+    /* A handler that ran between the last look and the claim would give the thread two blocks.
+     * One that forked has changed the thread's id. */
     sci_signal_mask signals = sci_os_block_signals();
     sci_fork_catch_up();
+    sci_os_id id = sci_os_thread_id();
     struct sci_thread *block = look_up_block(id);
     if (!block)
         block = claim_block(id);
@@ -181,9 +184,8 @@ SCI_COLD static struct sci_thread *make_block(sci_os_id id)
 
 struct sci_thread *sci_thread_find(void)
 {
-    sci_os_id id = sci_os_thread_id();
-    struct sci_thread *block = look_up_block(id);
-    return block ? block : make_block(id);
+    struct sci_thread *block = look_up_block(sci_os_thread_id());
+    return block ? block : make_block();
 }
 
 void sci_thread_forget_others(struct sci_thread *survivor)

@@ -26,9 +26,11 @@ struct sci_held_lock {
 struct sci_thread_locals {
     uint32_t held_count;
     uint32_t fork_depth;
+    uint32_t fork_levels; /* What each nested fork must undo. See fork.c. */
     uint32_t guard_depth;
     uint32_t address_map_depth;
     bool in_lock_handler;
+    struct sci_waiter *waiter; /* Its newest place in a mutex's queue. */
     /* Where the registry last found this thread's record. Only a hint. */
     _Atomic uint32_t registry_slot;
     /* A registry gave it a record that it could not mark as its own just then. */

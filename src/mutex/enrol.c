@@ -1,6 +1,7 @@
 /* Takes a runtime's mutexes around fork. They form a list in lock order. It only grows, by single
  * stores, so a fork reads it with no lock. The hook's holds have no lock records, since there may
- * be any number of them. */
+ * be any number of them. Signals are blocked while it takes or releases one, so that a handler
+ * always knows whether to pass through the mutex or to wait for it. */
 #include "mutex/enrol.h"
 
 #include "base/fork.h"
@@ -94,6 +95,7 @@ static void note_taken(struct enrolment *entry, struct sci_thread *self)
 static void release_enrolled(void)
 {
     struct sci_thread *self = sci_thread_self();
+    sci_signal_mask signals = sci_os_block_signals();
     for (struct enrolment *entry = enrolments; entry; entry = entry->next) {
         if (entry->taken_by != self)
             continue;
@@ -109,11 +111,13 @@ static void release_enrolled(void)
         atomic_store(SCI_ATOMIC(mutex->holders), record ? SCI_READER : 0);
         sci_wake_if_asked((uintptr_t)mutex);
     }
+    sci_os_restore_signals(signals);
 }
 
 /* No order is known between tables, or within an ANY_ORDER type, and a wait there could deadlock.
  * So this only tries such a mutex, and returns the first that it cannot get. */
-static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool out_of_order)
+static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool out_of_order,
+                                                sci_signal_mask signals)
 {
     const struct sci_held_lock *last = NULL;
     for (struct enrolment *entry = enrolments; entry; entry = entry->next) {
@@ -124,7 +128,7 @@ static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool ou
         if (!sci_spin_for_mutex(lock->mutex, false)) {
             if (out_of_order || (last && may_wait_for(lock, last)))
                 return entry;
-            sci_wait_for_mutex(lock->mutex, false);
+            sci_queue_for_mutex(lock->mutex, false, signals);
         }
         note_taken(entry, self);
         last = lock;
@@ -138,11 +142,14 @@ static void take_enrolled(void)
     for (struct enrolment *entry = enrolments; entry; entry = entry->next)
         if (!sci_find_held(self, entry->lock.mutex))
             check_fork_order(self, &entry->lock);
-    for (struct enrolment *busy = NULL; (busy = take_enrolled_in_order(self, busy != NULL));) {
+    sci_signal_mask signals = sci_os_block_signals();
+    for (struct enrolment *busy = NULL;
+         (busy = take_enrolled_in_order(self, busy != NULL, signals));) {
         release_enrolled();
-        sci_wait_for_mutex(busy->lock.mutex, false);
+        sci_queue_for_mutex(busy->lock.mutex, false, signals);
         note_taken(busy, self);
     }
+    sci_os_restore_signals(signals);
 }
 
 /* A mutex that was enrolled while the fork was under way may be held by a thread left behind. */

@@ -24,6 +24,8 @@ extern SCI_HIDDEN _Atomic uintptr_t sci_wake_requests[SCI_QUEUES];
 
 /* Waits until it has taken the mutex. */
 void sci_wait_for_mutex(sc_mutex *mutex, bool shared);
+/* The same with signals blocked. It lets in those of `signals` only while it holds nothing. */
+void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals);
 /* Tries for a short while, without sleeping. */
 bool sci_spin_for_mutex(sc_mutex *mutex, bool shared);
 /* Wakes the first waiter if it asked for that. It uses only the address. */

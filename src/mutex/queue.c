@@ -26,8 +26,9 @@ enum {
 };
 
 /* Lives on the waiting thread's stack. Its queue's lock guards all but `woken`. */
-struct waiter {
-    struct waiter *next;
+struct sci_waiter {
+    struct sci_waiter *next;
+    struct sci_waiter *interrupted; /* The same thread's, if this one is a signal handler's. */
     sc_mutex *mutex;
     bool shared;
     bool wants_waking;
@@ -36,7 +37,7 @@ struct waiter {
 
 static struct wait_queue {
     struct sci_lock lock;
-    struct waiter *first, *last;
+    struct sci_waiter *first, *last;
     _Atomic uint32_t length;
     uint32_t request_count;
     uintptr_t request_xor; /* Of the requests' mutex addresses, so a lone one can be read off. */
@@ -49,41 +50,43 @@ static struct wait_queue *queue_of(uintptr_t mutex_address)
     return &wait_queues[sci_queue_index(mutex_address)];
 }
 
-/* Blocks signals, since a handler may unlock or wait for a mutex of the same queue. */
-static sci_signal_mask lock_queue(struct wait_queue *queue)
+/* Signals must be blocked, since a handler may unlock or wait for a mutex of the same queue. */
+static void lock_queue(struct wait_queue *queue)
 {
-    sci_signal_mask signals = sci_os_block_signals();
     sci_fork_catch_up();
     sci_lock_acquire(&queue->lock);
-    return signals;
 }
 
-static void unlock_queue(struct wait_queue *queue, sci_signal_mask signals, struct waiter *woken)
+static void unlock_queue(struct wait_queue *queue, struct sci_waiter *woken)
 {
     sci_lock_release(&queue->lock, SCI_LOCK_TAKEN);
     if (woken)
         sci_os_wake(&woken->woken, false);
-    sci_os_restore_signals(signals);
 }
 
-static struct waiter *first_waiter(struct wait_queue *queue, uintptr_t mutex_address)
+static struct sci_waiter *first_waiter(struct wait_queue *queue, uintptr_t mutex_address)
 {
-    struct waiter *waiter = queue->first;
+    struct sci_waiter *waiter = queue->first;
     while (waiter && (uintptr_t)waiter->mutex != mutex_address)
         waiter = waiter->next;
     return waiter;
 }
 
-static void add_waiter(struct wait_queue *queue, struct waiter *waiter)
+/* A handler goes to the front: the waiter that it interrupted would never let it past. */
+static void add_waiter(struct wait_queue *queue, struct sci_waiter *waiter)
 {
-    *(queue->first ? &queue->last->next : &queue->first) = waiter;
-    queue->last = waiter;
+    struct sci_waiter **link =
+        queue->first && !waiter->interrupted ? &queue->last->next : &queue->first;
+    waiter->next = *link;
+    *link = waiter;
+    if (!waiter->next)
+        queue->last = waiter;
     queue->length++;
 }
 
-static void remove_waiter(struct wait_queue *queue, struct waiter *waiter)
+static void remove_waiter(struct wait_queue *queue, struct sci_waiter *waiter)
 {
-    struct waiter *previous = NULL, **link = &queue->first;
+    struct sci_waiter *previous = NULL, **link = &queue->first;
     for (; *link && *link != waiter; link = &previous->next)
         previous = *link;
     *link = waiter->next;
@@ -92,7 +95,7 @@ static void remove_waiter(struct wait_queue *queue, struct waiter *waiter)
     queue->length--;
 }
 
-static void set_wake_request(struct wait_queue *queue, struct waiter *waiter, bool wanted)
+static void set_wake_request(struct wait_queue *queue, struct sci_waiter *waiter, bool wanted)
 {
     if (waiter->wants_waking == wanted)
         return;
@@ -145,11 +148,11 @@ bool sci_spin_for_mutex(sc_mutex *mutex, bool shared)
 }
 
 /* For a first waiter that now holds its mutex. Returns a waiter to wake, or NULL. */
-static struct waiter *leave_queue(struct wait_queue *queue, struct waiter *self)
+static struct sci_waiter *leave_queue(struct wait_queue *queue, struct sci_waiter *self)
 {
     set_wake_request(queue, self, false);
     remove_waiter(queue, self);
-    struct waiter *next = first_waiter(queue, (uintptr_t)self->mutex);
+    struct sci_waiter *next = first_waiter(queue, (uintptr_t)self->mutex);
     /* Readers that overlap never release the mutex, so a writer behind one must reserve it. */
     set_reserved(self->mutex, next && self->shared && !next->shared);
     if (next && self->shared && next->shared) {
@@ -161,15 +164,15 @@ static struct waiter *leave_queue(struct wait_queue *queue, struct waiter *self)
     return NULL;
 }
 
-void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
+void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals)
 {
-    /* Where others sleep already, more threads want the mutex than it can serve. */
-    if (!sci_mutex_may_have_waiters(mutex) && spin(mutex, shared, false))
-        return;
     struct wait_queue *queue = queue_of((uintptr_t)mutex);
-    struct waiter self = {.mutex = mutex, .shared = shared};
-    sci_signal_mask signals = lock_queue(queue);
+    struct sci_thread *thread = sci_thread_self();
+    struct sci_waiter *unlisted = NULL, **newest = thread ? &thread->locals.waiter : &unlisted;
+    struct sci_waiter self = {.interrupted = *newest, .mutex = mutex, .shared = shared};
+    lock_queue(queue);
     add_waiter(queue, &self);
+    *newest = &self;
     uint32_t losses = 0, nap_us = FIRST_NAP_US;
     for (bool taken = false; !taken;) {
         bool is_first = first_waiter(queue, (uintptr_t)mutex) == &self;
@@ -181,14 +184,27 @@ void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
                 set_reserved(mutex, true);
         }
         atomic_store(&self.woken, 0);
-        unlock_queue(queue, signals, NULL);
+        unlock_queue(queue, NULL);
+        sci_os_restore_signals(signals);
         sci_os_wait(&self.woken, 0, is_first ? nap_us : SCI_FOREVER);
+        sci_os_block_signals();
         bool woken = atomic_load(&self.woken);
         nap_us = woken ? FIRST_NAP_US : SCI_MIN(2 * nap_us, LONGEST_NAP_US);
         taken = woken && spin(mutex, shared, true);
-        signals = lock_queue(queue);
+        lock_queue(queue);
     }
-    unlock_queue(queue, signals, leave_queue(queue, &self));
+    *newest = self.interrupted;
+    unlock_queue(queue, leave_queue(queue, &self));
+}
+
+void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
+{
+    /* Where others sleep already, more threads want the mutex than it can serve. */
+    if (!sci_mutex_may_have_waiters(mutex) && spin(mutex, shared, false))
+        return;
+    sci_signal_mask signals = sci_os_block_signals();
+    sci_queue_for_mutex(mutex, shared, signals);
+    sci_os_restore_signals(signals);
 }
 
 void sci_wake_waiter(uintptr_t mutex_address)
@@ -197,14 +213,16 @@ void sci_wake_waiter(uintptr_t mutex_address)
     uintptr_t request = atomic_load(&sci_wake_requests[queue - wait_queues]);
     if (request != mutex_address && request != SEVERAL_REQUESTS)
         return;
-    sci_signal_mask signals = lock_queue(queue);
-    struct waiter *first = first_waiter(queue, mutex_address);
+    sci_signal_mask signals = sci_os_block_signals();
+    lock_queue(queue);
+    struct sci_waiter *first = first_waiter(queue, mutex_address);
     bool wake = first && first->wants_waking;
     if (wake) {
         set_wake_request(queue, first, false);
         atomic_store(&first->woken, 1);
     }
-    unlock_queue(queue, signals, wake ? first : NULL);
+    unlock_queue(queue, wake ? first : NULL);
+    sci_os_restore_signals(signals);
 }
 
 bool sci_mutex_may_have_waiters(const sc_mutex *mutex)
@@ -212,7 +230,8 @@ bool sci_mutex_may_have_waiters(const sc_mutex *mutex)
     return atomic_load(&queue_of((uintptr_t)mutex)->length) > 0;
 }
 
-/* In a forked child nobody waits, and nobody shares the mutexes that this thread reads. */
+/* In a forked child nobody shares the mutexes that this thread reads. Nobody waits either, unless a
+ * signal handler forked while this thread did. */
 SCI_COLD static void forget_waiters(void)
 {
     for (size_t index = 0; index < SCI_QUEUES; index++) {
@@ -223,6 +242,11 @@ SCI_COLD static void forget_waiters(void)
         }
     }
     struct sci_thread *self = sci_thread_self();
+    for (struct sci_waiter *own = self ? self->locals.waiter : NULL; own; own = own->interrupted) {
+        own->wants_waking = false;
+        own->woken = 1;
+        add_waiter(queue_of((uintptr_t)own->mutex), own);
+    }
     for (uint32_t index = 0; self && index < self->locals.held_count; index++) {
         sc_mutex *mutex = self->held[index].mutex;
         if (mutex && mutex->holders > SCI_READER)
