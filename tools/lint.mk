@@ -17,7 +17,9 @@ lint-format:
 lint-layers:
 	@tools/check-layers
 
-lint-tidy: $(addprefix tidy/,$(filter-out %.h,$(FILES)))
+# These need Apple's headers. check-ports compiles them with strict warnings.
+MACOS_ONLY := $(patsubst %,src/platform/darwin/%.c,memory output threads)
+lint-tidy: $(addprefix tidy/,$(filter-out %.h $(MACOS_ONLY),$(FILES)))
 tidy/%: FORCE
 	@$(CLANG_TIDY) --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics $(FILE_FLAGS)
 

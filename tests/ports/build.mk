@@ -106,3 +106,6 @@ check-port-macos-aarch64 check-port-macos-x86_64: check-port-macos-%:
 
 $(BUILD)/everything.dylib: $(OBJECTS)
 	$(CC) $(CFLAGS) -shared $^ -o $@
+
+tidy/src/platform/aarch64/%: FILE_FLAGS := --target=aarch64-linux-gnu
+tidy/src/platform/i686/%: FILE_FLAGS := --target=i686-linux-gnu

@@ -17,7 +17,7 @@
 
 /* Takes a call's name without its prefix, then one to six arguments. */
 #define SCI_SYSCALL(name, ...) SCI_SYSCALL_PADDED(SCI_SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define SCI_SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                        \
+#define SCI_SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                          \
     sci_syscall(number, (intptr_t)(a), (intptr_t)(b), (intptr_t)(c), (intptr_t)(d), (intptr_t)(e), \
                 (intptr_t)(f))
 
