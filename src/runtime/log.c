@@ -45,8 +45,11 @@ static void let_go_of_pipe(sc_writer *kept)
 {
     struct sci_file_info file;
     sci_fd fd = kept->write ? sci_writer_fd(kept) : SCI_NO_FD;
-    if (sci_os_file_info(fd, &file) == SC_OK && !file.is_regular && !sci_os_is_terminal(fd))
-        sc_writer_close(&(sc_writer){.write = kept->write, .to = kept->to});
+    if (sci_os_file_info(fd, &file) != SC_OK || file.is_regular || sci_os_is_terminal(fd))
+        return;
+    sc_writer_close(&(sc_writer){.write = kept->write, .to = kept->to});
+    /* The number is the program's to reuse, so a later fork must not close it again. */
+    kept->to.file.fd = SCI_NO_FD;
 }
 
 static void let_go_of_pipes(void)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(log, .timeout = 120);
@@ -138,6 +139,26 @@ static void fork_a_daemon(void)
 Test(log, lets_a_pipe_end_while_a_forked_daemon_lives_on)
 {
     cr_assert_str_eq(run_in_child(fork_a_daemon).output, "child\n");
+}
+
+static void reuse_the_kept_number(void)
+{
+    int report[2];
+    if (pipe(report) != 0)
+        abort();
+    dup2(report[1], STDERR_FILENO);
+    int kept = sc_log_writer(&output)->to.file.fd;
+    if (fork() == 0) {
+        dup2(STDERR_FILENO, kept);
+        if (fork() == 0)
+            dprintf(STDOUT_FILENO, "%zd", write(kept, "x", 1));
+    }
+    wait(NULL);
+}
+
+Test(log, leaves_a_grandchild_the_descriptors_of_its_parent)
+{
+    cr_assert_str_eq(run_in_child(reuse_the_kept_number).output, "1");
 }
 
 Test(log, returns_why_a_file_cannot_be_created)
