@@ -44,7 +44,7 @@ $(BUILD)/settings: FORCE
 .PHONY: FORCE
 
 # These files may include libc's headers. The others start with base/hidden.h.
-LIBC_USERS := src/platform/% src/thread_wrapper/%
+LIBC_USERS := src/platform/% src/thread_wrapper/% src/signal_wrapper/%
 HIDE_DECLARATIONS = $(if $(filter $(LIBC_USERS),$<),,-include src/base/hidden.h)
 
 $(BUILD)/src/%.o: src/%.c src/base/hidden.h $(BUILD)/settings

@@ -44,6 +44,7 @@ static const sc_counter_type counter_types[] = {
 
 static sc_depot samples = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static atomic_uint_least64_t sample_count;
+static atomic_bool is_finished; /* The report is no part of the program's profile. */
 
 static uint64_t period_ns(void)
 {
@@ -51,18 +52,24 @@ static uint64_t period_ns(void)
 }
 
 /* This may interrupt malloc, the loader, or the profiler itself. */
-static void take_sample(int signal, siginfo_t *info, void *context)
+static bool take_sample(void *signal_info, void *context)
 {
-    (void)signal;
-    if (info->si_code != SI_TIMER)
-        return;
+    const siginfo_t *info = signal_info;
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &samples)
+        return false;
+    if (is_finished)
+        return true;
     /* The kernel looks at CPU timers once a tick, and says how many periods it passed over. */
     uint64_t periods = 1 + (uint64_t)info->si_overrun;
     sc_stack_id stack = sc_depot_capture_context(&samples, context);
     sc_profile_add(&samples, stack, SAMPLES, periods);
     sc_profile_add(&samples, stack, NANOSECONDS, periods * period_ns());
     sample_count += periods;
+    return true;
 }
+
+/* A program that handles the signal too still gets its own, and none of ours. */
+SC_DEFINE_SIGNAL_WRAPPERS
 
 /* Threads */
 
@@ -76,6 +83,7 @@ static void start_sampling(struct sampler *sampler)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event.sigev_notify_thread_id = gettid();
+    event.sigev_value.sival_ptr = &samples;
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &sampler->timer) != 0)
         return;
     sampler->process = getpid();
@@ -122,11 +130,8 @@ static void start_afresh_in_child(void)
 
 __attribute__((destructor)) static void report(void)
 {
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&reported))
+    if (atomic_exchange(&is_finished, true))
         return;
-    /* The report is no part of the program's profile. */
-    signal(SAMPLE_SIGNAL, SIG_IGN);
     sc_report_begin();
     sc_writer *out = sc_log_writer(&output);
     sc_printf(out, "cpu_profiler: process %d\nsamples: %" PRIu64 "\n", getpid(), sample_count);
@@ -138,21 +143,27 @@ __attribute__((destructor)) static void report(void)
     sc_report_end();
 }
 
-/* No destructor runs on this way out. The registry does not know a vfork child, which must leave
+/* No destructor runs on these ways out. The registry does not know a vfork child, which must leave
  * its parent's samples alone. */
 void _exit(int status)
 {
     if (sc_registry_find_os_id(&threads, (uint64_t)gettid()))
         report();
-    _Exit(status);
+    SC_REAL(_exit)(status);
+    __builtin_unreachable();
+}
+
+void _Exit(int status)
+{
+    _exit(status);
 }
 
 __attribute__((constructor)) static void start(void)
 {
     if (sc_options_load(&options) != SC_OK)
         _Exit(1);
-    struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SAMPLE_SIGNAL, &action, NULL);
+    sc_signal_share(SAMPLE_SIGNAL, take_sample);
+    at_quick_exit(report);
     pthread_atfork(NULL, NULL, start_afresh_in_child);
     sc_registry_self(&threads); /* Adopts the main thread, which starts its timer. */
 }

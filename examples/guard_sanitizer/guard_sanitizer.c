@@ -18,7 +18,7 @@
 
 /* A live block takes two of the 65,530 mappings that Linux allows a process by default. */
 static uint64_t one_in = 1, max_live = 20000, max_freed = 8192;
-static bool underflow;
+static bool underflow, warn;
 static sc_log output;
 
 static const sc_option option_list[] = {
@@ -26,16 +26,15 @@ static const sc_option option_list[] = {
     SC_OPTION_NUMBER("max_live", &max_live, 0, UINT32_MAX, "Guard at most this many at a time."),
     SC_OPTION_NUMBER("max_freed", &max_freed, 1, UINT32_MAX, "Watch this many freed blocks."),
     SC_OPTION_FLAG("underflow", &underflow, "Put each block against the guard page before it."),
+    SC_OPTION_FLAG("warn", &warn, "Say when max_live first leaves a block unguarded."),
     SC_OPTION_LOG_PATH(&output),
 };
 static const sc_options options = SC_OPTIONS("GUARD_SANITIZER_OPTIONS", option_list);
 
 enum { QUARANTINE, BLOCKS };
 static const sc_lock_type lock_types[] = {
-    /* Guards the queue of freed blocks. A block that leaves it also leaves the map. */
-    [QUARANTINE] = {.name = "quarantine", .may_lock = SC_BIT(BLOCKS)},
-    /* Guards each block's state, and keeps the records that the map points to alive. */
-    [BLOCKS] = {.name = "blocks"},
+    [QUARANTINE] = {.name = "quarantine", .may_lock = SC_BIT(BLOCKS)}, /* Guards the queue. */
+    [BLOCKS] = {.name = "blocks"}, /* Guards each block's state, and keeps its record alive. */
 };
 static sc_lock_table lock_table = SC_LOCK_TABLE(lock_types);
 static sc_mutex quarantine_lock = SC_MUTEX(&lock_table, QUARANTINE);
@@ -55,9 +54,9 @@ struct block {
     struct block *next_freed;
 };
 
-enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16 };
+enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16, LIVE_BLOCKS = 0 };
 
-static sc_depot stacks;
+static sc_depot stacks = {.payload_bytes = sizeof(uint64_t)}; /* Counts live guarded blocks. */
 static sc_registry threads;
 static sc_pool records;
 static sc_address_map blocks = {.record_bytes = sizeof(struct block *)};
@@ -66,18 +65,6 @@ static atomic_size_t live_count;
 
 /* Reporting */
 
-static void print_event(sc_writer *out, const char *what, struct event event)
-{
-    sc_printf(out, "\n%s by thread T%lld here:\n", what, (long long)sc_thread_number(event.thread));
-    sc_print_stack(out, &stacks, event.stack);
-}
-
-static void print_ancestry(sc_writer *out, sc_thread_id thread)
-{
-    sc_printf(out, "\n");
-    sc_print_thread_ancestry(out, &threads, &stacks, thread);
-}
-
 static _Noreturn void die(const char *error, const char *address, const struct block *block,
                           const char *what, struct event now)
 {
@@ -85,49 +72,73 @@ static _Noreturn void die(const char *error, const char *address, const struct b
     sc_writer *out = sc_log_writer(&output);
     sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
               getpid(), error, (const void *)address, address - block->start, block->size);
-    print_event(out, what, now);
-    if (block->is_freed)
-        print_event(out, "freed", block->freed);
-    print_event(out, "allocated", block->allocated);
-    print_ancestry(out, now.thread);
-    if (block->is_freed && block->freed.thread != now.thread)
-        print_ancestry(out, block->freed.thread);
-    if (block->allocated.thread != now.thread && block->allocated.thread != block->freed.thread)
-        print_ancestry(out, block->allocated.thread);
+    const struct event events[] = {now, block->freed, block->allocated};
+    const char *verbs[] = {what, "freed", "allocated"};
+    for (size_t i = 0; i < 3; i += block->is_freed ? 1 : 2) {
+        sc_printf(out, "\n%s by thread T%lld here:\n", verbs[i],
+                  (long long)sc_thread_number(events[i].thread));
+        sc_print_stack(out, &stacks, events[i].stack);
+    }
+    for (size_t i = 0; i < 3; i += block->is_freed ? 1 : 2) {
+        if (i > 0 && (events[i].thread == now.thread || events[i].thread == events[i - 1].thread))
+            continue;
+        sc_printf(out, "\n");
+        sc_print_thread_ancestry(out, &threads, &stacks, events[i].thread);
+    }
     _Exit(1);
+}
+
+/* A write that stays inside a block's pages cannot fault, but it shows in the padding. */
+static void check_padding(const struct block *block, const char *what, struct event now)
+{
+    const char *before = block->start, *after = block->start + block->size;
+    for (size_t left = -(uintptr_t)after % page_bytes; left > 0; left--, after++)
+        if (*after != (char)PADDING)
+            die("heap-buffer-overflow", after, block, what, now);
+    for (size_t left = (uintptr_t)before % page_bytes; left > 0; left--)
+        if (*--before != (char)PADDING)
+            die("heap-buffer-overflow", before, block, what, now);
+}
+
+static bool check_at_exit(void *now, uintptr_t start, const void *record)
+{
+    (void)start;
+    const struct block *block = *(struct block *const *)record;
+    if (!block->is_freed)
+        check_padding(block, "found at exit", *(struct event *)now);
+    return true;
 }
 
 struct fault {
     char *address;
     void *context;
+    bool is_ours;
 };
 
 static bool die_if_inside(void *context, uintptr_t start, const void *record)
 {
     (void)start;
-    const struct fault *fault = context;
+    struct fault *fault = context;
     const struct block *block = *(struct block *const *)record;
-    if ((uintptr_t)fault->address - (uintptr_t)block->mapping >= block->mapped_bytes)
-        return true;
+    fault->is_ours = (uintptr_t)fault->address - (uintptr_t)block->mapping < block->mapped_bytes;
+    /* A program's signal stack may be too small for a report: drop its handler, and fault again. */
+    if (!fault->is_ours || signal(SIGSEGV, SIG_DFL) != SIG_DFL)
+        return !fault->is_ours;
     struct event now = {sc_depot_capture_context(&stacks, fault->context),
                         sc_registry_self(&threads)};
     die(block->is_freed ? "heap-use-after-free" : "heap-buffer-overflow", fault->address, block,
         "accessed", now);
 }
 
-static struct sigaction earlier_action;
-
-static void on_fault(int signal, siginfo_t *info, void *context)
+static bool on_fault(void *info, void *context)
 {
-    if (info->si_code == SEGV_ACCERR) {
-        sc_mutex_read_lock(&blocks_lock);
-        sc_address_map_for_each(&blocks, die_if_inside, &(struct fault){info->si_addr, context});
-        sc_mutex_read_unlock(&blocks_lock);
-    }
-    /* It is no fault of ours. The instruction faults again, or the signal comes again. */
-    sigaction(signal, &earlier_action, NULL);
-    if (info->si_code <= 0)
-        raise(signal);
+    struct fault fault = {((siginfo_t *)info)->si_addr, context, false};
+    if (((siginfo_t *)info)->si_code != SEGV_ACCERR)
+        return false;
+    sc_mutex_read_lock(&blocks_lock);
+    sc_address_map_for_each(&blocks, die_if_inside, &fault);
+    sc_mutex_read_unlock(&blocks_lock);
+    return fault.is_ours;
 }
 
 /* Guarded blocks */
@@ -136,9 +147,20 @@ static bool wants_guard(size_t size, size_t alignment)
 {
     static atomic_uint_least64_t calls;
     /* The product scatters the samples, so that they do not keep step with a loop. */
-    return page_bytes && live_count < max_live && size < PTRDIFF_MAX && alignment <= page_bytes &&
-           alignment && !(alignment & (alignment - 1)) &&
+    return page_bytes && (size | alignment) < PTRDIFF_MAX / 2 && alignment &&
+           !(alignment & (alignment - 1)) &&
            (calls++ * UINT64_C(0x9e3779b97f4a7c15) >> 32) % one_in == 0;
+}
+
+/* One stack may take only most of the room that is left, so a hoard leaves some for the rest. */
+static bool has_room(sc_stack_id stack)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    bool room = live_count + sc_profile_get(&stacks, stack, LIVE_BLOCKS) / 4 < max_live;
+    if (!room && warn && !atomic_flag_test_and_set(&warned))
+        sc_printf(sc_log_writer(&output),
+                  "guard_sanitizer: near max_live, so bugs may be missed\n");
+    return room;
 }
 
 static char *map_unreadable(char *at, size_t size)
@@ -150,23 +172,25 @@ static char *map_unreadable(char *at, size_t size)
 static void *allocate(size_t size, size_t alignment, struct event now)
 {
     size_t page = page_bytes, step = alignment < MALLOC_ALIGNMENT ? MALLOC_ALIGNMENT : alignment;
-    size_t usable = (size + page - 1) & -page;
-    char *mapping = map_unreadable(NULL, usable + 2 * page);
+    size_t usable = (size + page - 1) & -page, lead = step < page ? page : step;
+    char *mapping = has_room(now.stack) ? map_unreadable(NULL, lead + usable + page) : MAP_FAILED;
     if (mapping == MAP_FAILED)
         return NULL;
-    char *first = mapping + page, *start = first + (underflow ? 0 : (usable - size) & -step);
+    char *first = mapping + lead - (uintptr_t)mapping % lead;
+    char *start = first + (underflow ? 0 : (usable - size) & -step);
     struct block *block = sc_pool_allocate(&records, sizeof *block);
     if (block && mprotect(first, usable, PROT_READ | PROT_WRITE) == 0) {
-        *block = (struct block){mapping, start, usable + 2 * page, size, .allocated = now};
+        *block = (struct block){mapping, start, lead + usable + page, size, .allocated = now};
         memset(first, PADDING, (size_t)(start - first));
         memset(start + size, PADDING, usable - size - (size_t)(start - first));
         if (sc_address_map_add(&blocks, (uintptr_t)start, &block) == SC_OK) {
             live_count++;
+            sc_profile_add(&stacks, now.stack, LIVE_BLOCKS, 1);
             return start;
         }
     }
     sc_pool_free(&records, block);
-    munmap(mapping, usable + 2 * page);
+    munmap(mapping, lead + usable + page);
     return NULL;
 }
 
@@ -175,15 +199,6 @@ static struct block *find(void *address)
     struct block *block = NULL;
     sc_address_map_get(&blocks, (uintptr_t)address, &block);
     return block;
-}
-
-/* A write that stays inside the block's pages cannot fault, but it shows in the padding. */
-static void check_padding(const struct block *block, const char *from, const char *to,
-                          struct event now)
-{
-    for (; from < to; from++)
-        if (*from != (char)PADDING)
-            die("heap-buffer-overflow", from, block, "found when freed", now);
 }
 
 static void quarantine(struct block *block)
@@ -213,9 +228,7 @@ static void release(void *address, struct event now, void *copy, size_t capacity
     SC_CHECK(block);
     if (block->is_freed)
         die("double-free", address, block, "freed again", now);
-    check_padding(block, block->mapping + page_bytes, block->start, now);
-    check_padding(block, block->start + block->size,
-                  block->mapping + block->mapped_bytes - page_bytes, now);
+    check_padding(block, "found when freed", now);
     block->is_freed = true;
     block->freed = now;
     sc_mutex_unlock(&blocks_lock);
@@ -223,10 +236,13 @@ static void release(void *address, struct event now, void *copy, size_t capacity
         memcpy(copy, address, block->size < capacity ? block->size : capacity);
     map_unreadable(block->mapping, block->mapped_bytes);
     live_count--;
+    sc_profile_add(&stacks, block->allocated.stack, LIVE_BLOCKS, (uint64_t)-1);
     quarantine(block);
 }
 
 /* Interposers */
+
+SC_DEFINE_SIGNAL_WRAPPERS
 
 /* A macro, so that the stack starts in the interposer and is taken only for a guarded block. */
 #define GUARDED(size, alignment) \
@@ -238,17 +254,33 @@ void *malloc(size_t size)
     return guarded ? guarded : SC_REAL(malloc)(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *memalign(size_t alignment, size_t size)
 {
-    size_t total;
-    void *guarded = __builtin_mul_overflow(count, size, &total) ? NULL : GUARDED(total, 1);
-    return guarded ? guarded : SC_REAL(calloc)(count, size);
+    void *guarded = GUARDED(size, alignment);
+    return guarded ? guarded : SC_REAL(memalign)(alignment, size);
 }
 
 void *aligned_alloc(size_t alignment, size_t size)
 {
     void *guarded = GUARDED(size, alignment);
     return guarded ? guarded : SC_REAL(aligned_alloc)(alignment, size);
+}
+
+void *valloc(size_t size)
+{
+    return memalign((size_t)getpagesize(), size);
+}
+
+void *pvalloc(size_t size)
+{
+    return valloc(size > PTRDIFF_MAX ? size : size + -size % (size_t)getpagesize());
+}
+
+void *calloc(size_t count, size_t size)
+{
+    size_t total;
+    void *guarded = __builtin_mul_overflow(count, size, &total) ? NULL : GUARDED(total, 1);
+    return guarded ? guarded : SC_REAL(calloc)(count, size);
 }
 
 int posix_memalign(void **address, size_t alignment, size_t size)
@@ -298,12 +330,20 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 {
     (void)count, (void)arguments;
     environ = environ ? environ : environment;
+    warn = isatty(STDERR_FILENO);
     if (sc_options_load(&options) != SC_OK)
         _Exit(1);
     sc_mutex_enrol_for_fork(&quarantine_lock);
     sc_mutex_enrol_for_fork(&blocks_lock);
     sc_registry_self(&threads);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
-    sigaction(SIGSEGV, &action, &earlier_action);
+    sc_signal_share(SIGSEGV, on_fault);
     page_bytes = (size_t)getpagesize();
+}
+
+__attribute__((destructor)) static void finish(void)
+{
+    if (!sc_mutex_try_lock(&blocks_lock)) /* A handler that interrupts free may call exit. */
+        return;
+    sc_address_map_for_each(&blocks, check_at_exit, &HERE);
+    sc_mutex_unlock(&blocks_lock);
 }

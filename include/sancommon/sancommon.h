@@ -24,6 +24,7 @@
 #include "writer.h"
 
 #if __STDC_HOSTED__
+#include "signal_wrapper.h"
 #include "thread_wrapper.h"
 #endif
 

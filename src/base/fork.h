@@ -17,6 +17,7 @@ struct sci_fork_hooks {
 
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_enrolled_mutexes;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_logs;
+extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_signals;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_registries;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_jit;
 extern SCI_HIDDEN const struct sci_fork_hooks *sci_fork_modules;

@@ -1,4 +1,5 @@
-WORKLOADS := $(addprefix $(BUILD)/tests/programs/,heap_workload heap_bugs cpu_workload)
+WORKLOADS := $(addprefix $(BUILD)/tests/programs/,heap_workload heap_bugs cpu_workload \
+    signal_habits)
 
 $(WORKLOADS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)

@@ -30,6 +30,11 @@ Test(cpu_profiler, gives_a_forked_child_only_its_own_samples)
     assert_lacks(child, "heavy");
 }
 
+Test(cpu_profiler, reports_on_a_way_out_that_runs_no_destructor)
+{
+    cr_assert_eq(count_of(profile("", "cpu_workload 1 fork _Exit"), "samples: "), 2);
+}
+
 Test(cpu_profiler, samples_threads_that_allocate_and_fork)
 {
     cr_assert_eq(count_of(profile("frequency=10000", "heap_workload fork"), "samples: "), 11);

@@ -63,6 +63,30 @@ Test(guard_sanitizer, finds_a_write_to_the_padding_at_the_free)
     find_bug("", "heap_bugs underflow", "heap-buffer-overflow", "offset -1 ");
 }
 
+Test(guard_sanitizer, finds_a_write_to_the_padding_of_an_unfreed_block_at_exit)
+{
+    struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs unfreed");
+    cr_assert_eq(run.exit_code, 1);
+    assert_contains(run.errors, "offset 10 in a 10-byte block\n\nfound at exit by thread T0");
+}
+
+Test(guard_sanitizer, guards_blocks_of_any_alignment)
+{
+    const char *commands[] = {"heap_bugs memalign", "heap_bugs aligned_alloc", "heap_bugs valloc",
+                              "heap_bugs pvalloc"};
+    for (size_t i = 0; i < 4; i++)
+        assert_contains(run_preloaded("guard_sanitizer", "", commands[i]).errors,
+                        "offset 8192 in a 8192-byte block");
+}
+
+Test(guard_sanitizer, keeps_room_when_one_stack_hoards_blocks)
+{
+    find_bug("", "heap_bugs hoard", "heap-buffer-overflow", "offset 32 in a 32-byte block");
+    assert_lacks(report, "max_live");
+    find_bug("warn=1", "heap_bugs hoard", "heap-buffer-overflow", "offset 32 ");
+    cr_assert_eq(count_of(report, "near max_live"), 1);
+}
+
 Test(guard_sanitizer, stays_silent_without_a_bug)
 {
     struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs");

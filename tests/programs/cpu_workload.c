@@ -1,6 +1,7 @@
 /* Spends CPU time in three functions, in the ratio 6 : 3 : 1, prints "done" and exits with 3.
  * `medium` runs on a thread that blocks every signal. With a second argument, a forked child then
- * runs `in_child`. The first argument is the unit of time, in milliseconds. */
+ * runs `in_child`, and with a third it leaves by _Exit. The first argument is the unit of time, in
+ * milliseconds. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -60,7 +61,7 @@ int main(int count, char **arguments)
     light(NULL);
     pthread_join(thread, NULL);
     if (count > 2 && fork() == 0)
-        _exit(in_child(NULL) != NULL);
+        (count > 3 ? _Exit : _exit)(in_child(NULL) != NULL);
     wait(NULL);
     puts("done");
     return 3;

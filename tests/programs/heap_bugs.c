@@ -1,7 +1,9 @@
 /* Commits the bug that its argument names. One thread allocates a block, a second may free it, and
  * a third, which a fourth creates, misuses it. Tests find lines by their comments. */
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +19,9 @@ static int is(const char *name)
 
 static void *allocate(void *unused)
 {
-    block = malloc(is("padding") ? 10 : 32); /* allocation */
+    for (int i = 0; is("hoard") && i < 30000; i++)
+        block = malloc(32);
+    block = malloc(is("padding") || is("unfreed") ? 10 : 32); /* allocation */
     return unused;
 }
 
@@ -34,11 +38,11 @@ static void *misuse(void *unused)
 {
     if (is("use-after-free") || is("use-after-realloc"))
         putchar(block[5]); /* stale read */
-    if (is("overflow"))
+    if (is("overflow") || is("hoard"))
         block[32] = 1; /* write past the end */
     if (is("underflow"))
         block[-1] = 1; /* write before the start */
-    block[is("padding") ? 10 : 31] = 1;
+    block[is("padding") || is("unfreed") ? 10 : 31] = 1;
     return unused;
 }
 
@@ -46,7 +50,8 @@ static void *finish(void *unused)
 {
     if (!is("double-free"))
         misuse(NULL);
-    free(block); /* last free */
+    if (!is("unfreed"))
+        free(block); /* last free */
     return unused;
 }
 
@@ -64,6 +69,16 @@ static void *supervise(void *unused)
     return unused;
 }
 
+/* Returns 8,192 bytes from the function that the argument names, or NULL. */
+static char *allocate_aligned(void)
+{
+    if (is("memalign"))
+        return memalign(64, 8192);
+    if (is("aligned_alloc"))
+        return aligned_alloc(8192, 8192);
+    return is("valloc") ? valloc(8192) : is("pvalloc") ? pvalloc(8000) : NULL;
+}
+
 int main(int count, char **arguments)
 {
     bug = count > 1 ? arguments[1] : "";
@@ -71,6 +86,8 @@ int main(int count, char **arguments)
         *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     if (is("raise"))
         raise(SIGSEGV);
+    if ((block = allocate_aligned()))
+        return is("aligned_alloc") && (uintptr_t)block % 8192 ? 2 : block[8192];
     run(allocate);
     run(release);
     run(supervise);

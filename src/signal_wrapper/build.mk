@@ -1,0 +1,1 @@
+$(BUILD)/src/signal_wrapper/share.o: FILE_FLAGS := -Os
