@@ -87,7 +87,7 @@ int main(int count, char **arguments)
     if (is("raise"))
         raise(SIGSEGV);
     if ((block = allocate_aligned()))
-        return is("aligned_alloc") && (uintptr_t)block % 8192 ? 2 : block[8192];
+        block[is("aligned_alloc") && (uintptr_t)block % 8192 ? 0 : 8192] = 1;
     run(allocate);
     run(release);
     run(supervise);

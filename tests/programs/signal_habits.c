@@ -16,6 +16,7 @@ static void print_mask(const char *who)
 {
     sigset_t blocked;
     sigprocmask(SIG_BLOCK, NULL, &blocked);
+    /* NOLINTNEXTLINE(bugprone-signal-handler): the signals are raised, not asynchronous. */
     dprintf(STDOUT_FILENO, "%s, blocking %d %d\n", who, sigismember(&blocked, tested),
             sigismember(&blocked, SIGUSR1));
 }
