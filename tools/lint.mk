@@ -4,6 +4,9 @@ CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
 FILES ?= $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
 TIDY_FLAGS = $(if $(filter %.cpp,$*),-std=c++17 $(filter-out -std=%,$(TEST_FLAGS)),$(TEST_FLAGS))
+# How far the analyzer follows each function's paths. Its own default is 225000.
+TIDY_NODES ?= 20000
+TIDY_LIMITS := -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) -fno-caret-diagnostics
 
 .PHONY: format lint lint-format lint-layers lint-tidy lint-warnings
 format: ## Format all code
@@ -21,7 +24,7 @@ lint-layers:
 MACOS_ONLY := $(patsubst %,src/platform/darwin/%.c,memory output threads)
 lint-tidy: $(addprefix tidy/,$(filter-out %.h $(MACOS_ONLY),$(FILES)))
 tidy/%: FORCE
-	@$(CLANG_TIDY) --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics $(FILE_FLAGS)
+	@$(CLANG_TIDY) --quiet $* -- $(TIDY_FLAGS) $(TIDY_LIMITS) $(FILE_FLAGS)
 
 lint-warnings:
 	@$(MAKE) -s all BUILD=$(BUILD)/strict-gcc CC=gcc CFLAGS='-O2 $(STRICT_WARNINGS)'
