@@ -28,9 +28,12 @@ SOURCES := $(sort $(PLATFORM_SOURCES) \
         $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c))))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
+# Padding before jump targets is 4% of gcc's code. clang pads none, and lacks the option.
+NO_JUMP_PADDING := $(shell $(CC) -Werror -falign-jumps=1 -E -xc /dev/null >/dev/null 2>&1 && \
+    echo -falign-jumps=1)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
 LIBRARY_FLAGS := -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden -ffunction-sections \
-    -fdata-sections -fasynchronous-unwind-tables $(PRIVATE_FLAGS) $(WARNINGS)
+    -fdata-sections -fasynchronous-unwind-tables $(NO_JUMP_PADDING) $(PRIVATE_FLAGS) $(WARNINGS)
 
 .PHONY: all library examples clean help
 all: library examples ## Build the library and the examples

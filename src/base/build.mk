@@ -2,8 +2,10 @@
 $(patsubst %,$(BUILD)/src/base/%.o,check digits fork format lock out place thread): FILE_FLAGS := -Os
 
 # These are rare, or spend their time in the kernel.
-$(patsubst %,$(BUILD)/src/base/%.o,arena format_float kept_writer map_once memory printf status) \
+$(patsubst %,$(BUILD)/src/base/%.o,arena array bytes format_float kept_writer map_once memory \
+    printf status utf8 writer) \
+$(BUILD)/src/platform/libc/process.o \
 $(patsubst %,$(BUILD)/src/platform/linux/%.o,file_path files futex memory read_memory \
-    thread_status working_directory write) \
+    thread_status threads working_directory write) \
 $(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,describe_thread next_function thread_exit): \
     FILE_FLAGS := -Os
