@@ -20,12 +20,13 @@ Test(no_malloc, would_catch_an_allocation_inside_libc)
     assert_contains(run.errors, "the library allocated");
 }
 
-/* A declaration starts its line. Macros, typedefs and inline functions have no symbol. */
+/* A declaration starts its line. Typedefs, templates and inline functions have no symbol. */
 Test(no_malloc, is_checked_for_every_function_that_a_public_header_declares)
 {
     struct outcome run = run_command(
         "called=$(nm -u " PROGRAM ".o); grep -h '^[a-zA-Z]' " SOURCE_DIR "/include/sancommon/*.h | "
-        "grep -v '^typedef\\|^static' | grep -o 'sc_[a-z_0-9]*(' | tr -d '(' | while read name; do "
+        "grep -Ev '^(typedef|template|static)' | grep -o 'sc_[a-z_0-9]*(' | tr -d '(' | "
+        "while read name; do "
         "echo \"$called\" | grep -qw $name && echo $name called || echo $name >&2; done");
     cr_assert_str_empty(run.errors, "tests/programs/no_malloc.c never calls:\n%s", run.errors);
     cr_assert_gt(count_of(run.output, " called\n"), 100);

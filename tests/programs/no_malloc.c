@@ -195,6 +195,7 @@ static void use_stacks(void)
     sc_stack_id id = sc_depot_put(&depot, pcs, depth);
     require(sc_depot_get(&depot, id, pcs, 64) == depth && sc_depot_payload(&depot, id));
     require(!sc_depot_is_cut(&depot, id) && !sc_depot_is_exact(&depot, id, 0));
+    require(sc_depot_generation(&depot, id) == 0);
     require(sc_depot_next(&depot, SC_STACK_NONE) && sc_depot_get_stats(&depot).stack_count);
     require(!sc_set_report_options(&(sc_report_options){.all_frames = true}));
     require_ok(sc_print_stack(&out, &depot, captured));
@@ -347,6 +348,30 @@ static void use_profiles(void)
     sc_profile_clear(&depot);
 }
 
+static bool pass_on(void *info, void *context)
+{
+    (void)info, (void)context;
+    return false;
+}
+
+static void note_signal(int number)
+{
+    text[0] = (char)number;
+}
+
+static void use_shared_signals(void)
+{
+    struct sigaction earlier;
+    sigset_t all, room;
+    sigfillset(&all);
+    require_ok(sc_signal_share(SIGBUS, pass_on));
+    require(sc_signal_wrap_handler(SIGBUS, note_signal, false, signal) == SIG_DFL);
+    require(sc_signal_wrap_action(SIGBUS, NULL, &earlier, sigaction) == 0);
+    require(!sigismember(sc_signal_wrap_mask(SIG_BLOCK, &all, &room), SIGBUS));
+    raise(SIGBUS);
+    require(text[0] == SIGBUS);
+}
+
 /* Shows that the trap works, for allocations inside libc too. */
 static void use_libc(void)
 {
@@ -415,8 +440,8 @@ static bool passes_in(uintptr_t context)
 int main(int count, char **arguments)
 {
     static void (*const groups[])(void) = {
-        use_writers, use_mutexes,        use_stacks,  use_registry, use_symbols,
-        use_plugin,  use_generated_code, use_records, use_settings, use_profiles};
+        use_writers,        use_mutexes, use_stacks,   use_registry, use_symbols,       use_plugin,
+        use_generated_code, use_records, use_settings, use_profiles, use_shared_signals};
     (void)arguments;
     /* glibc allocates for any key above 31, so those are all that a late comer could get. */
     for (pthread_key_t key = 0; key < 40;)
