@@ -215,9 +215,8 @@ template <class Registry> const char *history_of(unsigned thread_count, double *
 template <class Registry, unsigned thread_count> double history_ms()
 {
     double elapsed_ms;
-    const char *text = nullptr;
-    for (unsigned count : {unsigned(CREATION_STACKS), thread_count})
-        text = history_of<Registry>(count, &elapsed_ms);
+    history_of<Registry>(CREATION_STACKS, &elapsed_ms);
+    const char *text = history_of<Registry>(thread_count, &elapsed_ms);
     unsigned lines = 0;
     while ((text = std::strstr(text + 1, "was created by")))
         lines++;

@@ -121,7 +121,8 @@ static void fork_beside(activity *others, unsigned thread_count, activity *child
 {
     pthread_t busy[4];
     busy_with = others;
-    is_done = started_count = 0;
+    is_done = false;
+    started_count = 0;
     for (size_t i = 0; i < thread_count; i++)
         pthread_create(&busy[i], NULL, keep_busy, NULL);
     while (started_count < thread_count)

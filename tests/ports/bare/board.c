@@ -7,7 +7,7 @@
 
 enum { PAGE_COUNT = BOARD_MEMORY_BYTES / SCI_PAGE_BYTES };
 
-static _Alignas(SCI_PAGE_BYTES) char memory[PAGE_COUNT][SCI_PAGE_BYTES];
+static _Alignas(SCI_PAGE_BYTES) char ram[PAGE_COUNT][SCI_PAGE_BYTES];
 static atomic_bool page_is_used[PAGE_COUNT];
 
 static void release_pages(size_t first, size_t end)
@@ -25,16 +25,16 @@ void *sci_os_map(size_t size_bytes)
             release_pages(first, page);
             first = page + 1;
         } else if (page + 1 - first == count) {
-            return __builtin_memset(&memory[first], 0, size_bytes);
+            return __builtin_memset(&ram[first], 0, size_bytes);
         }
     }
     release_pages(first, PAGE_COUNT);
     return NULL;
 }
 
-void sci_os_unmap(void *pages, size_t size_bytes)
+void sci_os_unmap(void *memory, size_t size_bytes)
 {
-    size_t first = ((uintptr_t)pages - (uintptr_t)memory) / SCI_PAGE_BYTES;
+    size_t first = ((uintptr_t)memory - (uintptr_t)ram) / SCI_PAGE_BYTES;
     release_pages(first, first + size_bytes / SCI_PAGE_BYTES);
 }
 

@@ -115,7 +115,7 @@ Test(events, passes_every_event_to_the_earlier_hook)
 static sci_introspection_hook *hook_wanted_at_the_end;
 
 /* Runs after the library's destructor. */
-#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
+#pragma GCC diagnostic ignored "-Wprio-ctor-dtor" /* NOLINT: clang 14 lacks this warning. */
 __attribute__((destructor(100))) static void check_last_hook(void)
 {
     if (hook_wanted_at_the_end)
