@@ -2,7 +2,7 @@
 # `$(BUILD)/tests/NAME/run` more prerequisites or SUITE_LIBS, and `test-NAME` programs to run.
 
 SUITES := $(notdir $(wildcard $(addprefix tests/, \
-    $(COMPONENTS) demangle jit examples failures reference)))
+    platform $(COMPONENTS) demangle jit examples failures reference)))
 TEST_FLAGS := -std=gnu11 -D_GNU_SOURCE $(PRIVATE_FLAGS) -Itests $(WARNINGS) -pthread \
     -DBUILD_DIR='"$(abspath $(BUILD))"' -DSOURCE_DIR='"$(CURDIR)"'
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))

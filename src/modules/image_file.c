@@ -83,10 +83,10 @@ void sci_read_image_file(const struct sci_image *image, struct sci_module *modul
     struct sci_mapped_file mapped = {.path = path};
     if (!sci_os_find_mapped_file(image->header, &mapped) || mapped.start != image->header) {
         if (module->kind != SCI_MODULE_PROGRAM ||
-            sci_os_read_link(SCI_PROGRAM_FILE, path, SCI_PATH_BYTES) != SC_OK)
+            sci_os_read_link(sci_os_program_file(), path, SCI_PATH_BYTES) != SC_OK)
             copy_loader_name(image, path);
     } else if (needs_file && !inspect_image_file(path, mapped.inode, module) &&
                module->kind == SCI_MODULE_PROGRAM) {
-        inspect_image_file(SCI_PROGRAM_FILE, mapped.inode, module);
+        inspect_image_file(sci_os_program_file(), mapped.inode, module);
     }
 }

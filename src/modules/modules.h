@@ -26,11 +26,9 @@ enum { SCI_MAX_BUILD_ID_BYTES = 32 };
 
 enum sci_module_kind {
     SCI_MODULE_LIBRARY,
-    SCI_MODULE_PROGRAM, /* SCI_PROGRAM_FILE opens it, even if `path` was deleted or replaced. */
+    SCI_MODULE_PROGRAM, /* sci_os_program_file opens it, whatever has become of `path`. */
     SCI_MODULE_VDSO     /* It has no file: `span` holds the whole ELF image. */
 };
-
-#define SCI_PROGRAM_FILE "/proc/self/exe"
 
 /* One ELF image at one address. A record is never changed or freed, so its address is a good key.
  * The memory that it describes may be gone, unless it is permanent. */

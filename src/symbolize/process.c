@@ -39,7 +39,7 @@ static struct sci_binary *create_module_binary(const struct sci_module *module)
         spec.memory = (const void *)module->span.start;
         spec.memory_bytes = module->span.end - module->span.start;
     } else {
-        spec.paths[0] = module->kind == SCI_MODULE_PROGRAM ? SCI_PROGRAM_FILE : NULL;
+        spec.paths[0] = module->kind == SCI_MODULE_PROGRAM ? sci_os_program_file() : NULL;
         spec.paths[1] = module->path;
     }
     return sci_binary_create(&spec);

@@ -57,7 +57,7 @@ Test(present, knows_the_program_and_the_vdso)
     const struct sci_module *program = module_at((uintptr_t)module_at);
     char path[SCI_PATH_BYTES];
     cr_assert_eq(program->kind, SCI_MODULE_PROGRAM);
-    cr_assert_str_eq(program->path, realpath(SCI_PROGRAM_FILE, path));
+    cr_assert_str_eq(program->path, realpath(sci_os_program_file(), path));
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
     cr_assert(!vdso || module_at(vdso)->kind == SCI_MODULE_VDSO);
 }

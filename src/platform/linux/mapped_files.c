@@ -86,10 +86,24 @@ static void read_maps_path(struct maps_reader *reader, char *path)
     }
 }
 
+/* Returns false if the file cannot be opened or is empty. */
+static bool open_maps(struct maps_reader *reader, const char *path)
+{
+    if (sci_os_open(path, &reader->fd) != SC_OK)
+        return false;
+    if (next_maps_byte(reader) == 0) {
+        sci_os_close(reader->fd);
+        return false;
+    }
+    reader->next = 0;
+    return true;
+}
+
 bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
 {
+    /* The first is empty once the main thread has ended. Under qemu, the second is qemu's own. */
     struct maps_reader reader = {0};
-    if (sci_os_open("/proc/self/maps", &reader.fd) != SC_OK)
+    if (!open_maps(&reader, "/proc/self/maps") && !open_maps(&reader, "/proc/thread-self/maps"))
         return false;
     bool has_header = false, has_code = false;
     file->inode = 0;

@@ -27,6 +27,8 @@ sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info);
 sc_status sci_os_read_link(const char *path, char *out, size_t capacity);
 /* Writes the absolute path, free of links, by which an open file can be reached now. */
 bool sci_os_file_path(sci_fd fd, char *out, size_t capacity);
+/* Returns a link that opens the running program, even if its file was deleted or replaced. */
+const char *sci_os_program_file(void);
 bool sci_os_is_terminal(sci_fd fd);
 
 /* Returns an environment variable's value, or NULL. */
