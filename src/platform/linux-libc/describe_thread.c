@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
@@ -73,7 +72,9 @@ static void find_main_stack(struct sci_os_thread *thread)
     const char *path = (const char *)getauxval(AT_EXECFN);
     struct rlimit limit;
     if (path && getrlimit(RLIMIT_STACK, &limit) == 0) {
-        uintptr_t top = (((uintptr_t)path + strlen(path)) | (SCI_PAGE_BYTES - 1)) + 1;
+        while (*path) /* Not strlen, which the embedding runtime may interpose. */
+            path++;
+        uintptr_t top = ((uintptr_t)path | (SCI_PAGE_BYTES - 1)) + 1;
         bool is_limited = limit.rlim_cur < top / 2;
         thread->stack_low =
             top - (is_limited ? (uintptr_t)limit.rlim_cur : (uintptr_t)UNLIMITED_MAIN_STACK_BYTES);
