@@ -1,7 +1,6 @@
 # Builds the library and the examples. `make help` lists the other targets.
 
 BUILD ?= build
-PLATFORM ?= linux
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 
@@ -11,16 +10,25 @@ CXXFLAGS ?= -O2 -g
 .SECONDEXPANSION:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+TARGET_WORDS := $(subst -, ,$(shell $(CC) -dumpmachine))
+ARCH := $(firstword $(TARGET_WORDS))
+PLATFORM ?= $(if $(filter apple macos%,$(TARGET_WORDS)),darwin,linux)
 WARNINGS := -Wall -Wextra
 STRICT_WARNINGS := -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
     -Wundef -Wvla -Wformat=2 -Wwrite-strings -Werror
 DEPFLAGS := -MMD -MP
 
+# Makes one word for the shell.
+quote = '$(subst ','\'',$(1))'
+# Stops unless the variable named $(1) is one of the words in $(2).
+require_one_of = $(if $(filter $(2),$($(1))),,$(error $(1) is "$($(1))", but must be one of: $(2)))
+
 # The library. The platform's file sets PLATFORM_SOURCES, PLATFORM_FLAGS, COMPONENTS and TLS.
 # It may leave out files with PLATFORM_OMITS, and choose examples with PLATFORM_EXAMPLES.
 
+$(call require_one_of,PLATFORM,linux linux-raw darwin bare)
 include src/platform/$(PLATFORM).mk
+$(call require_one_of,TLS,initial-exec none)
 
 LIBRARY := $(BUILD)/libsancommon.a
 SOURCES := $(sort $(PLATFORM_SOURCES) \
@@ -28,22 +36,23 @@ SOURCES := $(sort $(PLATFORM_SOURCES) \
         $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c))))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
-# Padding before jump targets is 4% of gcc's code. clang pads none, and lacks the option.
-NO_JUMP_PADDING := $(shell $(CC) -Werror -falign-jumps=1 -E -xc /dev/null >/dev/null 2>&1 && \
-    echo -falign-jumps=1)
+# Padding before functions and jump targets would be 6% of the code. Loops are still aligned.
+# clang pads no jump target, and lacks that option.
+if_accepted = $(shell $(CC) -Werror $(1) -E -xc /dev/null >/dev/null 2>&1 && echo $(1))
+NO_PADDING := -falign-functions=1 $(call if_accepted,-falign-jumps=1)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
 LIBRARY_FLAGS := -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden -ffunction-sections \
-    -fdata-sections -fasynchronous-unwind-tables $(NO_JUMP_PADDING) $(PRIVATE_FLAGS) $(WARNINGS)
+    -fdata-sections -fasynchronous-unwind-tables $(NO_PADDING) $(PRIVATE_FLAGS) $(WARNINGS)
 
 .PHONY: all library examples clean help
 all: library examples ## Build the library and the examples
 library: $(LIBRARY)
 
 # Changes when the settings do, so that `make TLS=none` or a new CC rebuilds everything.
-SETTINGS := $(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS)
+SETTINGS := $(call quote,$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS))
 $(BUILD)/settings: FORCE
 	@mkdir -p $(@D)
-	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' > $@
+	@echo $(SETTINGS) | cmp -s - $@ || echo $(SETTINGS) > $@
 .PHONY: FORCE
 
 # These files may include libc's headers. The others start with base/hidden.h.
@@ -66,4 +75,4 @@ help: ## List the targets
 
 include $(wildcard $(COMPONENTS:%=src/%/build.mk))
 include examples/build.mk examples/demo.mk tests/build.mk $(wildcard tools/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/src $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -1,7 +1,7 @@
 # `make demo` needs only a compiler and make. DEMO_XZ names the real program that it looks for.
 
 DEMO_XZ ?= xz
-DEMO_PRELOAD := LD_PRELOAD=$(abspath $(BUILD))/examples/thread_history.so
+DEMO_PRELOAD := LD_PRELOAD=$(BUILD)/examples/thread_history.so
 THREAD_TREE := $(BUILD)/tests/programs/thread_tree
 
 # Its own flags, so that it keeps every frame and carries no sanitizer.

@@ -19,7 +19,6 @@ from_prefix = $(subst ^,,$(subst ^$(PREFIX)/,$${prefix}/,^$(1)))
 PC_INCLUDEDIR = $(call from_prefix,$(INCLUDEDIR))
 PC_LIBDIR = $(call from_prefix,$(LIBDIR))
 
-quote = '$(subst ','\'',$(1))'
 TEMPLATE_VARIABLES := PREFIX INCLUDEDIR LIBDIR PC_INCLUDEDIR PC_LIBDIR VERSION LINK_FLAGS
 FILL_TEMPLATE = sed $(foreach name,$(TEMPLATE_VARIABLES), \
     -e $(call quote,s|@$(name)@|$(subst |,\|,$(subst &,\&,$($(name))))|))

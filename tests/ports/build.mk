@@ -46,7 +46,8 @@ MUSL_MAKE = $(PORT_MAKE) CC='$(MUSL_CC)' CXX='$(MUSL_CC) -fno-exceptions' \
 
 # This build is also the plugin, which musl would refuse to load if it had initial-exec TLS.
 check-port-musl:
-	+$(MUSL_MAKE) TLS=none TRAITS=musl $(CORE_TESTS) $(STACK_TESTS) test-symbolize test-runtime
+	+$(MUSL_MAKE) TLS=none TRAITS=musl $(CORE_TESTS) $(STACK_TESTS) test-platform \
+	    test-symbolize test-runtime
 	$(CHECK_IMPORTS) musl
 
 check-port-musl-static:
@@ -100,7 +101,7 @@ check-port-bare:
 
 # Linking every object checks each name against libSystem's.
 check-port-macos-aarch64 check-port-macos-x86_64: check-port-macos-%:
-	+$(PORT_MAKE) PLATFORM=darwin CC='$(ZIG) cc -target $*-macos' AR='$(ZIG) ar' \
+	+$(PORT_MAKE) CC='$(ZIG) cc -target $*-macos' AR='$(ZIG) ar' \
 	    CFLAGS='$(PORT_CFLAGS) -g0 -Werror' all $(PORT_BUILD)/everything.dylib
 	NM=llvm-nm-22 SYMBOL_PREFIX=_ $(CHECK_IMPORTS) macos
 
