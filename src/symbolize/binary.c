@@ -172,6 +172,12 @@ static size_t find_dwarf_frames(struct sci_binary *binary, uint64_t address)
         if (contents->store.cache.mapped_bytes > contents->store.max_cache_bytes)
             evict_binary_cache(contents);
     }
+    if (contents->dwarf.has_strays) {
+        struct sci_symbol symbol = sci_symbols_find(
+            contents->debug_symbols.is_complete ? &contents->debug_symbols : &contents->own_symbols,
+            SCI_CODE_SYMBOL, address);
+        contents->dwarf.symbol = (struct sci_span){symbol.address, symbol.address + symbol.size};
+    }
     size_t count = sci_dwarf_find(&contents->dwarf, address, binary->frames);
     /* Half a chain would put one function's line beside another's name. */
     if (contents->store.trouble != SC_OK)

@@ -99,3 +99,14 @@ const struct sci_range *sci_ranges_find_outer(const struct sci_range *range, uin
 {
     return range->to_outer ? range_or_outer_holding(range - range->to_outer, address) : NULL;
 }
+
+uint32_t sci_ranges_least_value(struct sci_ranges ranges, uint64_t address, uint32_t floor)
+{
+    uint32_t least = SCI_NO_VALUE;
+    for (const struct sci_range *range = sci_ranges_find(ranges, address); range;
+         range = sci_ranges_find_outer(range, address)) {
+        if (range->value >= floor && range->value < least)
+            least = range->value;
+    }
+    return least;
+}

@@ -30,4 +30,8 @@ const struct sci_range *sci_ranges_find(struct sci_ranges ranges, uint64_t addre
 /* Returns the last range before `range` that holds `address`, as `range` does, or NULL. */
 const struct sci_range *sci_ranges_find_outer(const struct sci_range *range, uint64_t address);
 
+#define SCI_NO_VALUE UINT32_MAX
+/* Returns the least value from `floor` up among the ranges that hold `address`, or SCI_NO_VALUE. */
+uint32_t sci_ranges_least_value(struct sci_ranges ranges, uint64_t address, uint32_t floor);
+
 #endif

@@ -35,6 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct sci_source sources[SCI_DEBUG_SECTION_COUNT];
     struct sci_dwarf dwarf = {
         .store = &store, .alternate = &dwarf, .code = {CODE_START, CODE_START + CODE_BYTES}};
+    dwarf.has_strays = size % 4 == 0;
+    dwarf.symbol = (struct sci_span){CODE_START, CODE_START + size / 4 % CODE_BYTES};
     split_sections(&dwarf, sources, data, size);
 
     sc_place place = {0};

@@ -21,7 +21,7 @@ symbol_flags.stripped := -s
 symbol_flags.other := -DENTRY=other
 symbol_flags.noid := -Wl,--build-id=none
 symbol_flags.other_noid := -DENTRY=other -Wl,--build-id=none
-SYMBOL_PLUGIN_KINDS := mixed uses_shared \
+SYMBOL_PLUGIN_KINDS := mixed uses_shared rivals4 rivals5 \
     $(patsubst symbol_flags.%,%,$(filter symbol_flags.%,$(.VARIABLES)))
 
 $(SYMBOL_PLUGINS)/%.so: $(SYMBOL_PLUGIN_SOURCE) $(BUILD)/settings
@@ -34,6 +34,14 @@ $(SYMBOL_PLUGINS)/mixed.so: $(SYMBOL_PLUGIN_SOURCE) tests/programs/symbols_plugi
 	@mkdir -p $(@D)
 	$(CXX) -O2 -g -fPIC -fno-exceptions -c $(word 2,$^) -o $@.o
 	$(CC) $(SYMBOL_PLUGIN_FLAGS) $< $@.o -o $@
+
+# gold's traces of discarded and folded code are the hardest to tell from live code.
+RIVAL_FLAGS := -O1 -fPIC -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables
+$(SYMBOL_PLUGINS)/rivals%.so: tests/programs/symbols_rivals.cpp $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(CC) $(RIVAL_FLAGS) -gdwarf-$* -DONLY_DEAD_CODE -c $< -o $@.o
+	$(CC) $(RIVAL_FLAGS) -gdwarf-$* -shared -nostdlib -fuse-ld=gold -Wl,--gc-sections,--icf=all \
+	    $@.o $< -o $@
 
 $(SYMBOL_PLUGINS)/uses_shared.so: tests/programs/symbols_shared.S
 	@mkdir -p $(@D)

@@ -72,6 +72,43 @@ Test(frames, never_names_live_code_after_discarded_code)
     }
 }
 
+static const char *const rival_plugins[] = {PLUGINS "rivals4.so", PLUGINS "rivals5.so"};
+#define RIVALS_SOURCE SOURCE_DIR "/tests/programs/symbols_rivals.cpp"
+
+/* Returns the number of bytes in a function whose innermost frame has the line with `word`. */
+static unsigned count_bytes_at_line(const char *path, const char *function, const char *word)
+{
+    const char *symbol = run_command("nm -S %s | grep ' %s$'", path, function).output;
+    char *size;
+    uint64_t start = strtoull(symbol, &size, 16), end = start + strtoull(size, NULL, 16);
+    unsigned count = 0, line = line_with(RIVALS_SOURCE, word);
+    unsigned last_dead_line = line_with(RIVALS_SOURCE, "#ifndef ONLY_DEAD_CODE");
+    for (uint64_t offset = start; offset < end; offset++) {
+        sc_place place = look_up_in_file(path, offset);
+        assert_lacks(describe(&place), "discarded");
+        cr_assert(place.frame_count > 0 && place.frames[0].file, "%s", describe(&place));
+        cr_assert(place.frames[0].line == 0 || place.frames[0].line > last_dead_line, "%s",
+                  describe(&place));
+        if (place.frames[0].line == line && strcmp(function, "live") == 0)
+            assert_contains(place.frames[0].function, "live_inner");
+        count += place.frames[0].line == line;
+        sc_place_release(&place);
+    }
+    return count;
+}
+
+Test(frames, tells_live_code_from_discarded_code_at_the_same_addresses)
+{
+    for (size_t i = 0; i < 2; i++)
+        cr_assert_gt(count_bytes_at_line(rival_plugins[i], "live", "/* LIVE */"), 0);
+}
+
+Test(frames, gives_folded_functions_the_lines_of_the_first)
+{
+    for (size_t i = 0; i < 2; i++)
+        cr_assert_gt(count_bytes_at_line(rival_plugins[i], "second_twin", "FIRST TWIN"), 0);
+}
+
 Test(frames, marks_a_chain_that_is_too_long_and_keeps_both_ends)
 {
     struct call call = run_plugin(PLUGINS "deep.so", "deep");

@@ -13,6 +13,7 @@ void sci_dwarf_load(struct sci_dwarf *dwarf, struct sci_elf *elf)
     };
     dwarf->store = elf->source.store;
     dwarf->code = elf->code;
+    dwarf->has_strays = sci_elf_find(elf, "note.gnu.gold-version") && sci_elf_find(elf, "symtab");
     for (size_t i = 0; i < SCI_DEBUG_SECTION_COUNT; i++)
         dwarf->sections[i] = sci_elf_contents(elf, sci_elf_find(elf, names[i]));
 }

@@ -21,6 +21,8 @@ enum sci_dwarf_section {
 };
 
 enum { SCI_SHARED_ABBREVIATION_BITS = 6 };
+/* How many units, or sequences of lines, that claim one address are tried. */
+enum { SCI_MAX_RIVALS = 16 };
 
 /* Zeroed, it knows no address. */
 struct sci_dwarf {
@@ -29,6 +31,10 @@ struct sci_dwarf {
     struct sci_dwarf *alternate; /* What dwz moved to a shared file, or NULL. */
     /* Linkers leave the descriptions of discarded code in place, at addresses outside this. */
     struct sci_span code;
+    /* But gold leaves each discarded function at its offset in its section, where it may overlap
+     * live code. Then only what agrees with `symbol` is believed: set that before each lookup. */
+    bool has_strays;
+    struct sci_span symbol;
 
     struct sci_array units;       /* Of sci_unit_slot: those from the start that have been met. */
     struct sci_array unit_ranges; /* Of sci_range, sorted. A value is a unit's offset. */

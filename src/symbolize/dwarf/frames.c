@@ -61,11 +61,26 @@ static bool has_corrupt_section(const struct sci_dwarf *dwarf)
     return false;
 }
 
+/* Each unit that defines an inline function may claim it. The linker kept the first's copy. */
+static struct sci_dwarf_unit *find_unit_and_scopes(struct sci_dwarf *dwarf, uint64_t address,
+                                                   const struct sci_scope **function,
+                                                   const struct sci_scope **call)
+{
+    uint32_t offset = sci_unit_next_claim(dwarf, address, 0);
+    for (unsigned i = 0; i < SCI_MAX_RIVALS && offset != SCI_NO_VALUE; i++) {
+        struct sci_dwarf_unit *unit = sci_unit_holding(dwarf, offset);
+        if (unit && sci_scopes_find(unit, address, function, call))
+            return unit;
+        offset = sci_unit_next_claim(dwarf, address, offset + 1);
+    }
+    return NULL;
+}
+
 size_t sci_dwarf_find(struct sci_dwarf *dwarf, uint64_t address, struct sci_source_frame *frames)
 {
-    struct sci_dwarf_unit *unit = sci_unit_with_code(dwarf, address);
     const struct sci_scope *function, *call;
-    if (!unit || !sci_scopes_find(unit, address, &function, &call))
+    struct sci_dwarf_unit *unit = find_unit_and_scopes(dwarf, address, &function, &call);
+    if (!unit)
         return 0;
     struct sci_source_frame *frame = frames;
     *frame = (struct sci_source_frame){0};

@@ -136,15 +136,32 @@ static struct sci_lines *read_line_table(const struct sci_dwarf_unit *unit)
     return lines;
 }
 
+/* Functions that the linker folded into one all keep their rows, and the first is the one kept.
+ * Strays come from clang, which ends a sequence with each function that another section follows. */
+static uint32_t choose_line_mark(const struct sci_dwarf *dwarf, const struct sci_lines *lines,
+                                 uint64_t address)
+{
+    uint32_t first = sci_ranges_least_value(lines->mark_ranges, address, 0), mark = first;
+    for (unsigned i = 0; dwarf->has_strays && i < SCI_MAX_RIVALS && mark != SCI_NO_VALUE; i++) {
+        struct sci_line_row row = lines->marks[mark];
+        while (row.address <= dwarf->symbol.end && next_line_row(lines, &row) == LINE_ROW)
+            continue;
+        if (row.address == dwarf->symbol.end)
+            return mark;
+        mark = sci_ranges_least_value(lines->mark_ranges, address, mark + 1);
+    }
+    return first;
+}
+
 bool sci_lines_find(struct sci_dwarf_unit *unit, uint64_t address, struct sci_source_frame *frame)
 {
     if (!unit->lines)
         unit->lines = read_line_table(unit);
     const struct sci_lines *lines = unit->lines;
-    const struct sci_range *range = lines ? sci_ranges_find(lines->mark_ranges, address) : NULL;
-    if (!range)
+    uint32_t mark = lines ? choose_line_mark(unit->dwarf, lines, address) : SCI_NO_VALUE;
+    if (mark == SCI_NO_VALUE)
         return false;
-    struct sci_line_row row = lines->marks[range->value], next = row;
+    struct sci_line_row row = lines->marks[mark], next = row;
     while (next_line_row(lines, &next) == LINE_ROW && next.address <= address)
         row = next;
     frame->line = row.line;

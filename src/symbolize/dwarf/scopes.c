@@ -113,6 +113,15 @@ static struct sci_scope *innermost_scope(const struct sci_scopes *scopes, uint64
     return last;
 }
 
+static struct sci_scope *function_with_extent(const struct sci_scopes *functions,
+                                              struct sci_span extent)
+{
+    const struct sci_range *range = sci_ranges_find(functions->ranges, extent.start);
+    while (range && (range->low != extent.start || range->high != extent.end))
+        range = sci_ranges_find_outer(range, extent.start);
+    return range ? &functions->items[range->value] : NULL;
+}
+
 bool sci_scopes_find(struct sci_dwarf_unit *unit, uint64_t address,
                      const struct sci_scope **function, const struct sci_scope **call)
 {
@@ -124,6 +133,9 @@ bool sci_scopes_find(struct sci_dwarf_unit *unit, uint64_t address,
     struct sci_scope *found = innermost_scope(unit->functions, address);
     if (!found)
         return true;
+    if (unit->dwarf->has_strays &&
+        !(found = function_with_extent(unit->functions, unit->dwarf->symbol)))
+        return false;
     if (!found->inlined)
         found->inlined = collect_scopes(unit, found->entry_offset, SCI_TAG_INLINED_CALL);
     if (!found->inlined || !found->inlined->items)

@@ -17,7 +17,7 @@ struct sci_scopes {
 };
 
 /* Sets the function that holds `address`, and the innermost call inlined there. Either may be NULL.
- * Returns false if the unit is corrupt. */
+ * Returns false if the unit is corrupt, or has only discarded functions there. */
 bool sci_scopes_find(struct sci_dwarf_unit *unit, uint64_t address,
                      const struct sci_scope **function, const struct sci_scope **call);
 

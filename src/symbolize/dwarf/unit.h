@@ -68,7 +68,7 @@ bool sci_entry_add_ranges(const struct sci_dwarf_unit *unit, const struct sci_dw
 bool sci_dwarf_add_range(struct sci_dwarf *dwarf, struct sci_array *ranges, uint64_t low,
                          uint64_t high, uint32_t value);
 
-/* Returns the unit whose code holds an address that was indexed, or NULL. */
-struct sci_dwarf_unit *sci_unit_with_code(struct sci_dwarf *dwarf, uint64_t address);
+/* Returns the offset of the next indexed unit that claims `address`, or SCI_NO_VALUE. */
+uint32_t sci_unit_next_claim(const struct sci_dwarf *dwarf, uint64_t address, uint32_t from_offset);
 
 #endif

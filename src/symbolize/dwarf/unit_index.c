@@ -77,7 +77,11 @@ static void scan_more_units(struct sci_dwarf *dwarf)
 bool sci_dwarf_index_towards(struct sci_dwarf *dwarf, uint64_t address)
 {
     if (!sci_span_holds(dwarf->code, address) || dwarf->index_stage == SCI_INDEX_WHOLE ||
-        dwarf->store->trouble != SC_OK || sci_ranges_find(indexed_unit_ranges(dwarf), address))
+        dwarf->store->trouble != SC_OK)
+        return false;
+    /* A scanned unit's claim may be a stray one, with the true one still to come. */
+    if (sci_ranges_find(indexed_unit_ranges(dwarf), address) &&
+        !(dwarf->has_strays && dwarf->index_stage == SCI_INDEX_SCANNING))
         return false;
     size_t known_count = dwarf->unit_ranges.count;
     if (dwarf->index_stage == SCI_INDEX_EMPTY) {
@@ -95,12 +99,7 @@ bool sci_dwarf_index_towards(struct sci_dwarf *dwarf, uint64_t address)
     return true;
 }
 
-struct sci_dwarf_unit *sci_unit_with_code(struct sci_dwarf *dwarf, uint64_t address)
+uint32_t sci_unit_next_claim(const struct sci_dwarf *dwarf, uint64_t address, uint32_t from_offset)
 {
-    /* Each unit that defines an inline function may claim it. The linker kept the first's copy. */
-    uint64_t first = UINT64_MAX;
-    for (const struct sci_range *range = sci_ranges_find(indexed_unit_ranges(dwarf), address);
-         range; range = sci_ranges_find_outer(range, address))
-        first = SCI_MIN(first, range->value);
-    return first == UINT64_MAX ? NULL : sci_unit_holding(dwarf, first);
+    return sci_ranges_least_value(indexed_unit_ranges(dwarf), address, from_offset);
 }
