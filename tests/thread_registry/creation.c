@@ -1,7 +1,6 @@
 /* Real threads: the wrapper of pthread_create, adoption, and stack bounds. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
 #include "support/child.h"
 
 #include <errno.h>
@@ -175,12 +174,9 @@ static void note_self_in_timer(union sigval unused)
     note_self(unused.sival_ptr);
 }
 
-/* ThreadSanitizer crashes on a thread that it did not see created. */
 Test(creation, adopts_a_c11_thread)
 {
     thrd_t thread;
-    if (sci_race_detector_is_present())
-        return;
     cr_assert_eq(thrd_create(&thread, note_self_in_c11_thread, NULL), thrd_success);
     thrd_join(thread, NULL);
     assert_adopted_and_finished();
@@ -192,8 +188,6 @@ Test(creation, adopts_a_timer_thread)
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD,
                              .sigev_notify_function = note_self_in_timer};
-    if (sci_race_detector_is_present())
-        return;
     cr_assert_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
     wait_until_set(&has_run);

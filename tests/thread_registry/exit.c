@@ -241,8 +241,6 @@ static void end_a_thread_with_a_lock_held(void)
 
 Test(thread_exit, names_a_thread_that_ends_with_a_lock_held)
 {
-    if (sci_race_detector_is_present()) /* It allows no new thread in a forked child. */
-        return;
     struct outcome child = run_in_child(end_a_thread_with_a_lock_held);
     cr_assert_not(succeeded(child));
     assert_contains(child.errors, "T1 \"io\\x0a\"");
