@@ -4,14 +4,22 @@
  * The memo breaks that chain. It keeps the stack words on which the last walk depended, from the
  * outermost frame inwards, and compares them with loads that do not wait for each other. A walk
  * that reaches a remembered frame, outside of which no word has changed, would go on to read just
- * those words and list just those frames. So it stops there. */
+ * those words and list just those frames. So it stops there.
+ *
+ * That holds only if the code is the same too. So the memo also lists its frames in plugins, and a
+ * walk that takes those over first sees which plugin has their addresses now. */
 #include "unwind/memo.h"
 
 #include "unwind/quick_step.h"
 
-struct memo_step {
+struct new_step {
     uintptr_t sp, fp;
     sci_rule rule;        /* Unknown unless the step from here was quick, or this is the last. */
+    uint32_t contents_id; /* Of the plugin whose rule that is, or 0. */
+};
+
+struct memo_step {
+    uintptr_t sp, fp;
     uint16_t check_count; /* The checks that vouch for the frames outside this one. */
     bool needs_fp;        /* They also depend on `fp`. */
 };
@@ -22,15 +30,26 @@ struct memo_check {
     uint32_t slot;        /* The innermost that needs only the checks before this one. */
 };
 
+struct plugin_frame {
+    uint32_t slot, contents_id;
+};
+
 /* The last stack ends at the last slot, so its outer frames stay where they are. */
 struct sci_unwind_memo {
-    size_t check_count;
+    size_t check_count, plugin_frame_count;
     uintptr_t pcs[SCI_MEMO_FRAMES];
     struct memo_check checks[2 * SCI_MEMO_FRAMES];
     uintptr_t new_pcs[SCI_MEMO_FRAMES];
     struct memo_step steps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
-    struct memo_step new_steps[SCI_MEMO_FRAMES];
+    struct new_step new_steps[SCI_MEMO_FRAMES];
+    struct plugin_frame plugin_frames[SCI_MEMO_FRAMES]; /* Outermost first. */
 };
+
+static void forget_frames(struct sci_unwind_memo *memo)
+{
+    memo->check_count = memo->plugin_frame_count = 0;
+    memo->checks[0].slot = SCI_MEMO_FRAMES;
+}
 
 SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
 {
@@ -41,8 +60,7 @@ SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
     /* A thread that a fork left behind may have stopped between a new pc and its rule. */
     for (size_t i = 0; thread->unwind_memo && i < SCI_MEMO_FRAMES; i++)
         memo->new_pcs[i] = 0;
-    memo->check_count = 0;
-    memo->checks[0].slot = SCI_MEMO_FRAMES;
+    forget_frames(memo);
     memo->steps[SCI_MEMO_FRAMES].sp = UINTPTR_MAX;
     thread->unwind_memo = memo;
     return thread->locals.has_memo = true;
@@ -66,7 +84,7 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
     uintptr_t cfa = memo->steps[slot].sp;
     bool needs_fp = memo->steps[slot].needs_fp;
     for (; count > 0 && memo->new_steps[count - 1].rule & SCI_RULE_IS_QUICK; count--, slot--) {
-        const struct memo_step *step = &memo->new_steps[count - 1];
+        const struct new_step *step = &memo->new_steps[count - 1];
         uintptr_t return_slot = sci_rule_return_slot(step->rule, cfa);
         uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
         bool saves_fp = fp_slot != return_slot;
@@ -78,9 +96,11 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
         check_count += saves_fp & needs_fp;
         needs_fp = ((step->rule & SCI_RULE_FROM_FP) != 0) | (needs_fp & !saves_fp);
         cfa = step->sp;
-        memo->steps[slot - 1] =
-            (struct memo_step){cfa, step->fp, step->rule, (uint16_t)check_count, needs_fp};
+        memo->steps[slot - 1] = (struct memo_step){cfa, step->fp, (uint16_t)check_count, needs_fp};
         memo->pcs[slot - 1] = memo->new_pcs[count - 1];
+        if (SCI_UNLIKELY(step->contents_id))
+            memo->plugin_frames[memo->plugin_frame_count++] =
+                (struct plugin_frame){(uint32_t)slot - 1, step->contents_id};
     }
     memo->check_count = check_count;
     memo->checks[check_count].slot = (uint32_t)slot;
@@ -96,24 +116,49 @@ SCI_INLINE size_t repeat_inner_steps(struct sci_unwind_memo *memo, struct sci_fr
                                      struct sci_span trusted)
 {
     for (; count < limit && memo->new_pcs[count] == frame->pc && frame->sp < end_sp; count++) {
-        struct memo_step *step = &memo->new_steps[count];
+        struct new_step *step = &memo->new_steps[count];
         step->sp = frame->sp;
         step->fp = frame->fp;
-        if (!sci_step_quickly(frame, step->rule, trusted))
+        if (step->contents_id || !sci_step_quickly(frame, step->rule, trusted))
             break;
     }
     return count;
 }
 
-/* Returns the cached rule of a return address in the plugin that this walk last checked. It must
- * stay out of the memo, which outlives that check. */
-SCI_INLINE sci_rule rule_in_checked_plugin(struct sci_walk *walk, uintptr_t pc)
+/* Gives `step` the cached rule of a return address in a plugin, if there is a quick one. */
+static SCI_NOINLINE void find_plugin_rule(struct sci_walk *walk, uintptr_t pc,
+                                          struct new_step *step)
 {
-    uint64_t key = walk->seen.module ? sci_contents_key(&walk->seen, pc, false) : 0;
-    if (key == 0)
-        return SCI_RULE_UNKNOWN;
+    uint64_t key = sci_walk_sight(walk, pc - 1) ? sci_contents_key(&walk->seen, pc, false) : 0;
+    sci_rule rule = key ? sci_cached_rule(&walk->caches->by_contents, key) : SCI_RULE_UNKNOWN;
+    if (!(rule & SCI_RULE_IS_QUICK))
+        return;
     walk->generation = SCI_MAX(walk->generation, walk->seen.generation);
-    return sci_cached_rule(&walk->caches->by_contents, key);
+    step->rule = rule;
+    step->contents_id = walk->seen.contents_id;
+}
+
+/* Says whether the frames from `slot` to `end_slot` are in the same plugins as before. If not, it
+ * empties the memo. It goes outwards, since only a frame with checked callees is sure to be live.
+ */
+static SCI_NOINLINE bool plugins_are_unchanged(struct sci_walk *walk, struct sci_unwind_memo *memo,
+                                               size_t slot, size_t end_slot)
+{
+    const struct plugin_frame *first = memo->plugin_frames, *end = first + memo->plugin_frame_count;
+    while (end != first && end[-1].slot < slot)
+        end--;
+    memo->plugin_frame_count = (size_t)(end - first);
+    sci_generation generation = walk->generation;
+    for (; end != first && end[-1].slot < end_slot; end--) {
+        sci_walk_sight(walk, memo->pcs[end[-1].slot] - 1);
+        if (walk->seen.contents_id != end[-1].contents_id) {
+            forget_frames(memo);
+            return false;
+        }
+        generation = SCI_MAX(generation, walk->seen.generation);
+    }
+    walk->generation = generation;
+    return true;
 }
 
 /* Gathers new frames for as long as the steps are quick. Returns true if it came to the remembered
@@ -131,19 +176,26 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
             ++*slot;
         const struct memo_step *old = &memo->steps[*slot];
         if (old->sp == frame.sp && memo->pcs[*slot] == frame.pc &&
-            (!old->needs_fp | (old->fp == frame.fp)) && *count <= *slot)
-            return true;
+            (!old->needs_fp | (old->fp == frame.fp)) && *count <= *slot) {
+            if (SCI_LIKELY(memo->plugin_frame_count == 0) ||
+                plugins_are_unchanged(walk, memo, *slot, *slot + limit - *count))
+                return true;
+            *slot = SCI_MEMO_FRAMES;
+        }
         sci_rule rule = sci_cached_rule(cache, frame.pc);
         memo->new_pcs[*count] = frame.pc;
-        memo->new_steps[*count] = (struct memo_step){frame.sp, frame.fp, rule, 0, false};
+        memo->new_steps[*count] = (struct new_step){frame.sp, frame.fp, rule, 0};
         if (SCI_UNLIKELY(rule == SCI_RULE_OUTERMOST)) {
             *slot = SCI_MEMO_FRAMES - 1;
             memo->pcs[*slot] = frame.pc;
-            memo->steps[*slot] = memo->new_steps[*count];
+            memo->steps[*slot] = (struct memo_step){frame.sp, frame.fp, 0, false};
+            memo->plugin_frame_count = 0;
             return true;
         }
-        if (SCI_UNLIKELY(rule == SCI_RULE_UNKNOWN))
-            rule = rule_in_checked_plugin(walk, frame.pc);
+        if (SCI_UNLIKELY(rule == SCI_RULE_UNKNOWN)) {
+            find_plugin_rule(walk, frame.pc, &memo->new_steps[*count]);
+            rule = memo->new_steps[*count].rule;
+        }
         if (!sci_step_quickly(&frame, rule, trusted))
             break;
     }

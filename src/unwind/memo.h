@@ -20,6 +20,7 @@ SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext)
     walk->lowest_sp = UINTPTR_MAX;
     walk->generation = SCI_GENERATION_NOW;
     walk->seen.module = NULL;
+    walk->has_sighted = false;
     walk->thread = sci_thread_self();
     walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
     sci_window_open(&walk->stack, sci_trusted_stack(walk->thread));

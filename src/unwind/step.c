@@ -6,8 +6,7 @@
 
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address)
 {
-    if (!walk->seen.module || !sci_span_holds(walk->seen.module->span, address))
-        walk->seen = sci_sight_code(address, &walk->spare_layout);
+    sci_walk_sight(walk, address);
     walk->generation = SCI_MAX(walk->generation, walk->seen.generation);
     return walk->seen.module;
 }

@@ -26,6 +26,8 @@ struct sci_walk {
     struct sci_thread *thread;      /* Or NULL. */
     struct sci_rule_caches *caches; /* Or NULL. */
     struct sci_sighting seen;       /* The last module. It has a live frame, so it stays loaded. */
+    uintptr_t sighted_address;      /* The last that was looked up, if `has_sighted`. */
+    bool has_sighted;
     /* The last frame whose registers are all known. If none is, that is the walker's own. */
     struct sci_registers anchor;
     bool anchor_is_exact;
@@ -48,7 +50,20 @@ bool sci_walk_step(struct sci_walk *walk, size_t index);
 /* Applies the whole row for the next frame. Sets *is_exact for the caller's pc. */
 bool sci_step_all_registers(struct sci_walk *walk, struct sci_frame *caller, bool *is_exact);
 
-/* Returns the module that holds `address`, or NULL, and counts its generation. */
+/* Returns the module that holds `address`, or NULL, and leaves the rest in walk->seen. */
+static inline const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address)
+{
+    const struct sci_module *module = walk->seen.module;
+    if (module ? sci_span_holds(module->span, address)
+               : walk->has_sighted && walk->sighted_address == address)
+        return module;
+    walk->has_sighted = true;
+    walk->sighted_address = address;
+    walk->seen = sci_sight_code(address, &walk->spare_layout);
+    return walk->seen.module;
+}
+
+/* The same, and counts its generation. */
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address);
 
 /* Calls `read` with the tables of announced code at `address`, if any, and counts its generation.

@@ -93,6 +93,30 @@ Test(plugins, tells_them_apart_with_no_build_ids)
     assert_told_apart(PLUGIN_PATH("small_no_id"), PLUGIN_PATH("large_no_id"));
 }
 
+/* Captures at each level, so that the thread remembers more frames than a capture keeps. */
+static __attribute__((noinline)) void capture_down_to(unsigned depth)
+{
+    sc_stack_id id = sc_depot_capture(&depot, 0);
+    if (!sc_depot_is_cut(&depot, id))
+        cr_assert_neq(sc_depot_generation(&depot, id), 0);
+    if (depth > 0)
+        capture_down_to(depth - 1);
+    else
+        cr_assert(sc_depot_is_cut(&depot, id) && sc_depot_generation(&depot, id) == 0);
+    __asm__ volatile("");
+}
+
+static uintptr_t capture_past_the_cut(uintptr_t return_address)
+{
+    capture_down_to(SC_CAPTURE_MAX_FRAMES + 10);
+    return return_address | 1;
+}
+
+Test(plugins, gives_no_generation_to_a_stack_that_is_cut_inside_the_plugin_frame)
+{
+    run_in(PLUGIN_PATH("small"), capture_past_the_cut);
+}
+
 static char folder[] = "/tmp/sancommon-plugins-XXXXXX";
 
 /* Replaces the file, as a linker does. */

@@ -1,4 +1,5 @@
 /* Generated code with no tables, and frames that need a register besides the frame pointer. */
+#include "programs/unwind_plugin.h"
 #include "stacks.h"
 
 #if defined(__x86_64__)
@@ -101,6 +102,35 @@ Test(x86_64, lists_a_call_that_a_debugger_has_put_a_breakpoint_on)
         cr_assert_eq(sc_unwind_context(&context, taken.pcs, STACK_CAPACITY), cases[i].count,
                      "case %zu", i);
     }
+}
+
+static uintptr_t own_return_address(uintptr_t unused)
+{
+    (void)unused;
+    return RETURN_ADDRESS();
+}
+
+Test(x86_64, reads_unchanged_words_by_the_rules_of_the_plugin_that_is_loaded_now)
+{
+    enum { SMALL_FRAME_WORDS = 40, ROUNDS = 20 };
+    take_stack(&taken);
+    /* The small plugin's frame ends at the stack's root, and the large one's at a zero. */
+    uintptr_t words[200] = {0};
+    for (size_t i = 1; i < SMALL_FRAME_WORDS; i++)
+        words[i] = taken.pcs[taken.count - 1];
+    ucontext_t context = {0};
+    CONTEXT_SP(&context) = (greg_t)words;
+    unsigned takeovers = 0;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        struct plugin plugin = load_plugin(round % 2 ? PLUGIN_PATH("large") : PLUGIN_PATH("small"));
+        uintptr_t pc = plugin.call(own_return_address);
+        takeovers += pc == words[0];
+        words[0] = pc;
+        for (unsigned walk = 0; walk < 3; walk++)
+            cr_assert_eq(sc_unwind_context(&context, taken.pcs, STACK_CAPACITY), round % 2 ? 2 : 3);
+        dlclose(plugin.handle);
+    }
+    cr_assert_gt(takeovers, ROUNDS / 2);
 }
 
 /* Keeps its frame in %rbx, as the loader's resolver does. */
