@@ -23,32 +23,40 @@ struct address_map_state {
 struct shard_hold {
     struct sci_address_shard *shard;
     struct sci_thread *thread;
-    enum sci_lock_result result;
+    bool is_locked;
 };
 
 SCI_INLINE void unlock_shard(struct shard_hold hold)
 {
-    sci_lock_release(&hold.shard->lock, hold.result);
+    if (hold.is_locked)
+        sci_lock_give_back_quickly(&hold.shard->lock);
     if (hold.thread)
         hold.thread->locals.address_map_depth--;
 }
 
 /* Two handlers could each want the shard that the other interrupted, so a nested call gives up. */
+static SCI_COLD bool wait_for_shard(struct sci_address_shard *shard, bool is_nested)
+{
+    enum sci_lock_result result =
+        sci_lock_acquire_within(&shard->lock, is_nested ? ADDRESS_NESTED_WAIT_MS : SCI_FOREVER);
+    if (result == SCI_LOCK_ORPHANED)
+        sci_shard_repair(shard);
+    return result == SCI_LOCK_TAKEN || result == SCI_LOCK_ORPHANED;
+}
+
 SCI_INLINE bool lock_shard(struct shard_hold *hold, struct sci_address_shard *shard)
 {
-    hold->shard = shard;
-    hold->thread = sci_thread_self();
-    bool nested = hold->thread && hold->thread->locals.address_map_depth++;
-    hold->result =
-        sci_lock_acquire_within(&shard->lock, nested ? ADDRESS_NESTED_WAIT_MS : SCI_FOREVER);
-    if (SCI_LIKELY(hold->result == SCI_LOCK_TAKEN))
-        return true;
-    if (hold->result == SCI_LOCK_ORPHANED) {
-        sci_shard_repair(shard);
-        return true;
-    }
-    unlock_shard(*hold);
-    return false;
+    struct sci_thread *thread = sci_thread_self();
+    bool is_nested = thread && thread->locals.address_map_depth++;
+    /* Relaxed: the thread reads its own store. */
+    bool is_locked =
+        (thread && sci_lock_try_take(&shard->lock, atomic_load_explicit(&thread->serial,
+                                                                        memory_order_relaxed))) ||
+        wait_for_shard(shard, is_nested);
+    *hold = (struct shard_hold){shard, thread, is_locked};
+    if (!is_locked)
+        unlock_shard(*hold);
+    return is_locked;
 }
 
 SCI_INLINE struct address_map_state *address_map_state(sc_address_map *map)
