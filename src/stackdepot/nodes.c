@@ -213,14 +213,18 @@ void sci_depot_write_copy(struct sci_depot_store *store, sc_stack_id id,
     /* Relaxed: it orders nothing. */
     atomic_fetch_sub_explicit(&store->copy_budget_bytes, (int32_t)size, memory_order_relaxed);
     struct sci_depot_copy *copy = sci_depot_item_at(store, ref);
-    *copy = (struct sci_depot_copy){key->label, key->hash, id};
+    sci_tagged_copy tagged =
+        (sci_tagged_copy)(uintptr_t)copy << SCI_COPY_TAG_BITS | sci_depot_copy_tag(key->hash);
+    if (tagged >> SCI_COPY_TAG_BITS != (uintptr_t)copy)
+        return;
+    *copy = (struct sci_depot_copy){key->label, id};
     for (size_t i = 0; i < depth; i++)
         copy->pcs[i] = key->pcs[i];
     for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
         /* Release: pairs with the load in copy_in_way. A failure reads nothing through the slot. */
-        struct sci_depot_copy *none = NULL;
+        sci_tagged_copy none = 0;
         if (atomic_compare_exchange_strong_explicit(sci_depot_copy_slot(store, key->hash, way),
-                                                    &none, copy, memory_order_release,
+                                                    &none, tagged, memory_order_release,
                                                     memory_order_relaxed))
             return;
     }

@@ -1,8 +1,12 @@
 /* The paths of a put that finds its stack: first among the hot copies, then by its hint. */
 #include "stackdepot/match.h"
 
-SCI_INLINE const struct sci_depot_copy *copy_in_way(struct sci_depot_store *store, uint32_t hash,
-                                                    uint32_t way)
+SCI_INLINE const struct sci_depot_copy *untag_copy(sci_tagged_copy tagged)
+{
+    return (const struct sci_depot_copy *)(uintptr_t)(tagged >> SCI_COPY_TAG_BITS);
+}
+
+SCI_INLINE sci_tagged_copy copy_in_way(struct sci_depot_store *store, uint32_t hash, uint32_t way)
 {
     /* Acquire: pairs with the exchange in sci_depot_write_copy. */
     return atomic_load_explicit(sci_depot_copy_slot(store, hash, way), memory_order_acquire);
@@ -38,11 +42,14 @@ SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
     hash |= SCI_HASH_TOP_BIT;
-    const struct sci_depot_copy *copy;
-    for (uint32_t way = 0; way < SCI_COPY_WAYS && (copy = copy_in_way(store, hash, way)); way++)
-        if (copy->hash == hash && copy->label == label &&
+#pragma GCC unroll 4
+    for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
+        sci_tagged_copy tagged = copy_in_way(store, hash, way);
+        const struct sci_depot_copy *copy = untag_copy(tagged);
+        if ((uint16_t)tagged == sci_depot_copy_tag(hash) && copy->label == label &&
             sci_portable_equal(copy->pcs, pcs, label & SCI_SHAPE_DEPTH))
             return copy->id;
+    }
 
     struct sci_depot_key key = {pcs, exact, label, hash};
     sci_depot_link *link = sci_depot_hint(store, hash & sci_depot_bucket_mask(store));
@@ -69,8 +76,10 @@ SCI_VECTOR_CODE static sc_stack_id put_with_vectors(sc_depot *depot, const uintp
                                                     struct sci_depot_store *store)
 {
     uint32_t hash = sci_depot_finish_hash(sci_vector_hash(pcs, depth), label);
-    const struct sci_depot_copy *copy = copy_in_way(store, hash, 0);
-    if (SCI_LIKELY(copy && copy->label == label && sci_vector_equal(copy->pcs, pcs, depth)))
+    sci_tagged_copy tagged = copy_in_way(store, hash, 0);
+    const struct sci_depot_copy *copy = untag_copy(tagged);
+    if (SCI_LIKELY((uint16_t)tagged == sci_depot_copy_tag(hash) && copy->label == label &&
+                   sci_vector_equal(copy->pcs, pcs, depth)))
         return copy->id;
     return put_hashed(depot, pcs, label, hash, NULL);
 }

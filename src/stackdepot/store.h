@@ -72,12 +72,20 @@ struct sci_depot_marks {
 /* A hot stack, laid out to be compared quickly. It never changes once it is in its slot. */
 struct sci_depot_copy {
     sci_depot_label label;
-    uint32_t hash;
     sc_stack_id id;
     uintptr_t pcs[];
 };
 
-typedef _Atomic(struct sci_depot_copy *) sci_depot_copy_link;
+/* A copy's address, above a tag: the upper half of its stored hash. So a put reads no copy but its
+ * own, which spares most cache misses. 0 in an empty slot. */
+typedef uint64_t sci_tagged_copy;
+typedef _Atomic sci_tagged_copy sci_depot_copy_link;
+enum { SCI_COPY_TAG_BITS = 16 };
+
+static inline uint16_t sci_depot_copy_tag(uint32_t hash)
+{
+    return (uint16_t)((hash | SCI_HASH_TOP_BIT) >> SCI_COPY_TAG_BITS);
+}
 
 /* The stack's payload follows it. */
 struct sci_depot_record {
