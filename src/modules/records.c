@@ -77,9 +77,8 @@ SCI_INLINE uint64_t hash_name_and_first_sample(struct sci_window *window,
     return finish_image_hash(hash);
 }
 
-static SCI_NOINLINE uint64_t hash_first_parts(struct sci_window *window,
-                                              const struct sci_image *image,
-                                              const struct sci_image_layout *layout)
+static SCI_COLD uint64_t hash_first_parts(struct sci_window *window, const struct sci_image *image,
+                                          const struct sci_image_layout *layout)
 {
     return hash_name_and_first_sample(window, image, layout);
 }
@@ -110,8 +109,8 @@ SCI_INLINE bool record_is_mapped(const struct sci_module_record *record,
     return all_hashes_match(record, image, is_in_use);
 }
 
-static SCI_NOINLINE void hash_new_record(struct sci_module_record *record,
-                                         const struct sci_image *image)
+static SCI_COLD void hash_new_record(struct sci_module_record *record,
+                                     const struct sci_image *image)
 {
     struct sci_window window;
     sci_window_open(&window, (struct sci_span){0});

@@ -42,7 +42,6 @@ SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
     hash |= SCI_HASH_TOP_BIT;
-#pragma GCC unroll 4
     for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
         sci_tagged_copy tagged = copy_in_way(store, hash, way);
         const struct sci_depot_copy *copy = untag_copy(tagged);

@@ -4,6 +4,18 @@
 #include "unwind/frame_checks.h"
 #include "unwind/walk.h"
 
+SCI_NOINLINE const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address)
+{
+    const struct sci_module *module = walk->seen.module;
+    if (module ? sci_span_holds(module->span, address)
+               : walk->has_sighted && walk->sighted_address == address)
+        return module;
+    walk->has_sighted = true;
+    walk->sighted_address = address;
+    walk->seen = sci_sight_code(address, &walk->spare_layout);
+    return walk->seen.module;
+}
+
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address)
 {
     sci_walk_sight(walk, address);
@@ -89,7 +101,7 @@ static bool moves_outward(struct sci_walk *walk, uintptr_t sp, uintptr_t caller_
     return caller_sp > sp || (may_change_stacks && caller_sp < walk->lowest_sp);
 }
 
-static SCI_NOINLINE bool step_through_signal(struct sci_walk *walk)
+static SCI_COLD bool step_through_signal(struct sci_walk *walk)
 {
     uintptr_t context[SCI_CONTEXT_BYTES / SCI_WORD_BYTES], sp = walk->frame.sp;
     for (size_t i = 0; i < SCI_COUNT(context); i++)
@@ -101,8 +113,9 @@ static SCI_NOINLINE bool step_through_signal(struct sci_walk *walk)
 }
 
 /* Reads the caller's frame from the slots where a callee saved it. */
-static bool read_saved_frame(struct sci_walk *walk, uintptr_t cfa, uintptr_t return_slot,
-                             uintptr_t fp_slot, struct sci_frame *caller)
+static SCI_NOINLINE bool read_saved_frame(struct sci_walk *walk, uintptr_t cfa,
+                                          uintptr_t return_slot, uintptr_t fp_slot,
+                                          struct sci_frame *caller)
 {
     *caller = (struct sci_frame){0, cfa, walk->frame.fp};
     bool is_read =
@@ -189,7 +202,8 @@ static bool recover_sp(struct sci_walk *walk, sci_rule rule)
     return true;
 }
 
-static bool step_by_whole_row(struct sci_walk *walk, struct sci_frame *caller, bool *is_exact)
+static SCI_COLD bool step_by_whole_row(struct sci_walk *walk, struct sci_frame *caller,
+                                       bool *is_exact)
 {
     if (!sci_step_all_registers(walk, caller, is_exact))
         return false;
@@ -220,7 +234,7 @@ static bool move_to_caller(struct sci_walk *walk, sci_rule rule)
     return caller.pc != 0;
 }
 
-static void mark_exact_frame(struct sci_walk *walk, size_t index)
+static SCI_COLD void mark_exact_frame(struct sci_walk *walk, size_t index)
 {
     if (index >= SC_CAPTURE_MAX_FRAMES)
         return;

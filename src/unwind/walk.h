@@ -51,18 +51,7 @@ bool sci_walk_step(struct sci_walk *walk, size_t index);
 bool sci_step_all_registers(struct sci_walk *walk, struct sci_frame *caller, bool *is_exact);
 
 /* Returns the module that holds `address`, or NULL, and leaves the rest in walk->seen. */
-static inline const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address)
-{
-    const struct sci_module *module = walk->seen.module;
-    if (module ? sci_span_holds(module->span, address)
-               : walk->has_sighted && walk->sighted_address == address)
-        return module;
-    walk->has_sighted = true;
-    walk->sighted_address = address;
-    walk->seen = sci_sight_code(address, &walk->spare_layout);
-    return walk->seen.module;
-}
-
+const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address);
 /* The same, and counts its generation. */
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address);
 
