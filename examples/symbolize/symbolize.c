@@ -42,8 +42,10 @@ static void print_place(const sc_place *place)
 
 static bool parse_address(const char *line, uint64_t *address)
 {
-    const char *const blanks = " \t\r\n";
+    const char *const blanks = " \t\r\n", *const byte_order_mark = "\xef\xbb\xbf";
     char *end;
+    if (strncmp(line, byte_order_mark, 3) == 0)
+        line += 3;
     line += strspn(line, blanks);
     errno = 0;
     *address = strtoull(line, &end, 16);
@@ -81,6 +83,20 @@ static bool answer_each_line(sc_symbol_file *file)
     return all_went_well && fflush(stdout) == 0 && !ferror(stdout);
 }
 
+static const char *why_not_opened(sc_status status)
+{
+    switch (status) {
+    case SC_NOT_FOUND:
+        return "not found, or not a regular file";
+    case SC_BAD_FORMAT:
+        return "not a 64-bit little-endian ELF file";
+    case SC_UNSUPPORTED:
+        return "an object file, which has no addresses until it is linked";
+    default:
+        return sc_status_text(status);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2) {
@@ -90,7 +106,7 @@ int main(int argc, char **argv)
     sc_symbol_file *file;
     sc_status status = sc_symbol_file_open(argv[1], &file);
     if (status != SC_OK) {
-        fprintf(stderr, "symbolize: %s: %s\n", argv[1], sc_status_text(status));
+        fprintf(stderr, "symbolize: %s: %s\n", argv[1], why_not_opened(status));
         return 1;
     }
     /* Unlike a runtime, this tool has its process to itself. */

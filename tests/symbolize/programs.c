@@ -71,9 +71,10 @@ Test(programs, names_the_running_build_after_it_is_deleted_or_replaced)
 Test(programs, example_prints_two_lines_a_frame_and_a_blank_line)
 {
     uint64_t offset = offset_of_call(PLUGINS "dwarf5.so");
-    struct outcome run = run_command("printf '0x%" PRIx64 "\\n0\\nnonsense\\n %" PRIx64
-                                     "\\r\\n' | " SYMBOLIZE " " PLUGINS "dwarf5.so",
-                                     offset, offset);
+    struct outcome run =
+        run_command("printf '\\357\\273\\2770x%" PRIx64 "\\n0\\nnonsense\\n %" PRIx64
+                    "\\r\\n' | " SYMBOLIZE " " PLUGINS "dwarf5.so",
+                    offset, offset);
     char *chain, *expected;
     cr_assert_gt(asprintf(&chain, "inner\n%s:%u:25\nmiddle\n%s:%u:20\nouter\n%s:%u:12\n\n",
                           PLUGIN_SOURCE, line_with(PLUGIN_SOURCE, "/* INNER */"), PLUGIN_SOURCE,
@@ -104,4 +105,7 @@ Test(programs, example_says_what_is_wrong_with_its_arguments)
     run = run_command(SYMBOLIZE " /missing");
     cr_assert_eq(run.exit_code, 1);
     assert_contains(run.errors, "/missing");
+    assert_contains(run_command(SYMBOLIZE " /").errors, "not a regular file");
+    assert_contains(run_command(SYMBOLIZE " " SELF_SOURCE).errors, "not a 64-bit");
+    assert_contains(run_command(SYMBOLIZE " " PLUGINS "mixed.so.o").errors, "until it is linked");
 }
