@@ -48,8 +48,9 @@ $(SYMBOL_PLUGINS)/uses_shared.so: tests/programs/symbols_shared.S
 	$(CC) -c -DSHARED_PART $< -o $(@D)/shared.debug
 	$(CC) -shared -nostdlib $< -o $@
 
-$(BUILD)/tests/symbolize/self_%: tests/programs/symbols_self.c $(LIBRARY)
-	$(CC) $(EXAMPLE_FLAGS) -O2 -g $< $(LIBRARY) $(LDFLAGS) -Wl,-z,now,--build-id=$* -o $@
+$(BUILD)/tests/symbolize/self_%: tests/programs/symbols_self.c $(PLAIN_LIBRARY)
+	$(CC) $(filter-out $(INSTRUMENTATION),$(EXAMPLE_FLAGS)) -O2 -g $< $(PLAIN_LIBRARY) $(LDFLAGS) \
+	    -Wl,-z,now,--build-id=$* -o $@
 
 .PHONY: symbol-scratch
 symbol-scratch:
