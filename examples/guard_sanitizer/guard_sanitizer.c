@@ -41,45 +41,43 @@ static sc_mutex quarantine_lock = SC_MUTEX(&lock_table, QUARANTINE);
 static sc_mutex blocks_lock = SC_MUTEX(&lock_table, BLOCKS);
 
 struct event {
+    const char *verb; /* NULL if it has not happened. */
     sc_stack_id stack;
     sc_thread_id thread;
 };
-#define HERE ((struct event){sc_depot_capture(&stacks, 0), sc_registry_self(&threads)})
+#define HERE(verb) ((struct event){verb, sc_depot_capture(&stacks, 0), sc_registry_self(&threads)})
 
 struct block {
     char *mapping, *start;
     size_t mapped_bytes, size;
     struct event allocated, freed;
-    bool is_freed;
     struct block *next_freed;
 };
 
-enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16, LIVE_BLOCKS = 0 };
+enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16, LARGE_BYTES = 65536, LIVE_BLOCKS = 0 };
+enum { FRESH_PAGES = MAP_PRIVATE | MAP_ANONYMOUS };
 
 static sc_depot stacks = {.payload_bytes = sizeof(uint64_t)}; /* Counts live guarded blocks. */
 static sc_registry threads;
 static sc_pool records;
 static sc_address_map blocks = {.record_bytes = sizeof(struct block *)};
-static atomic_size_t page_bytes; /* 0 until the options are read. Nothing is guarded before that. */
-static atomic_size_t live_count;
+static atomic_size_t live_count, page_bytes; /* Nothing is guarded until page_bytes is set. */
 
 /* Reporting */
 
-static _Noreturn void die(const char *error, const char *address, const struct block *block,
-                          const char *what, struct event now)
+static void die(const char *error, const char *address, const struct block *block, struct event now)
 {
     sc_report_begin(); /* Never ended, so only one thread reports. */
     sc_writer *out = sc_log_writer(&output);
     sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
               getpid(), error, (const void *)address, address - block->start, block->size);
-    const struct event events[] = {now, block->freed, block->allocated};
-    const char *verbs[] = {what, "freed", "allocated"};
-    for (size_t i = 0; i < 3; i += block->is_freed ? 1 : 2) {
-        sc_printf(out, "\n%s by thread T%lld here:\n", verbs[i],
+    const struct event events[] = {now, block->allocated, block->freed};
+    for (size_t i = 0; i < 3 && events[i].verb; i++) {
+        sc_printf(out, "\n%s by thread T%lld here:\n", events[i].verb,
                   (long long)sc_thread_number(events[i].thread));
         sc_print_stack(out, &stacks, events[i].stack);
     }
-    for (size_t i = 0; i < 3; i += block->is_freed ? 1 : 2) {
+    for (size_t i = 0; i < 3 && events[i].verb; i++) {
         if (i > 0 && (events[i].thread == now.thread || events[i].thread == events[i - 1].thread))
             continue;
         sc_printf(out, "\n");
@@ -89,23 +87,22 @@ static _Noreturn void die(const char *error, const char *address, const struct b
 }
 
 /* A write that stays inside a block's pages cannot fault, but it shows in the padding. */
-static void check_padding(const struct block *block, const char *what, struct event now)
+static void check_padding(const struct block *block, struct event now)
 {
-    const char *before = block->start, *after = block->start + block->size;
-    for (size_t left = -(uintptr_t)after % page_bytes; left > 0; left--, after++)
+    for (char *after = block->start + block->size; (uintptr_t)after % page_bytes; after++)
         if (*after != (char)PADDING)
-            die("heap-buffer-overflow", after, block, what, now);
-    for (size_t left = (uintptr_t)before % page_bytes; left > 0; left--)
+            die("heap-buffer-overflow", after, block, now);
+    for (char *before = block->start; (uintptr_t)before % page_bytes;)
         if (*--before != (char)PADDING)
-            die("heap-buffer-overflow", before, block, what, now);
+            die("heap-buffer-overflow", before, block, now);
 }
 
 static bool check_at_exit(void *now, uintptr_t start, const void *record)
 {
     (void)start;
     const struct block *block = *(struct block *const *)record;
-    if (!block->is_freed)
-        check_padding(block, "found at exit", *(struct event *)now);
+    if (!block->freed.verb)
+        check_padding(block, *(struct event *)now);
     return true;
 }
 
@@ -122,12 +119,12 @@ static bool die_if_inside(void *context, uintptr_t start, const void *record)
     const struct block *block = *(struct block *const *)record;
     fault->is_ours = (uintptr_t)fault->address - (uintptr_t)block->mapping < block->mapped_bytes;
     /* A program's signal stack may be too small for a report: drop its handler, and fault again. */
-    if (!fault->is_ours || signal(SIGSEGV, SIG_DFL) != SIG_DFL)
-        return !fault->is_ours;
-    struct event now = {sc_depot_capture_context(&stacks, fault->context),
-                        sc_registry_self(&threads)};
-    die(block->is_freed ? "heap-use-after-free" : "heap-buffer-overflow", fault->address, block,
-        "accessed", now);
+    if (fault->is_ours && signal(SIGSEGV, SIG_DFL) == SIG_DFL)
+        die(block->freed.verb ? "heap-use-after-free" : "heap-buffer-overflow", fault->address,
+            block,
+            (struct event){"accessed", sc_depot_capture_context(&stacks, fault->context),
+                           sc_registry_self(&threads)});
+    return !fault->is_ours;
 }
 
 static bool on_fault(void *info, void *context)
@@ -152,35 +149,27 @@ static bool wants_guard(size_t size, size_t alignment)
            (calls++ * UINT64_C(0x9e3779b97f4a7c15) >> 32) % one_in == 0;
 }
 
-/* One stack may take only most of the room that is left, so a hoard leaves some for the rest. */
-static bool has_room(sc_stack_id stack)
-{
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    bool room = live_count + sc_profile_get(&stacks, stack, LIVE_BLOCKS) / 4 < max_live;
-    if (!room && warn && !atomic_flag_test_and_set(&warned))
-        sc_printf(sc_log_writer(&output),
-                  "guard_sanitizer: near max_live, so bugs may be missed\n");
-    return room;
-}
-
-static char *map_unreadable(char *at, size_t size)
-{
-    return mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
-}
-
 /* Returns zeroed memory, or NULL to leave the request to the real allocator. */
 static void *allocate(size_t size, size_t alignment, struct event now)
 {
+    /* One stack may take only most of the room that is left, so a hoard leaves some for others. */
+    if (live_count + sc_profile_get(&stacks, now.stack, LIVE_BLOCKS) / 4 >= max_live) {
+        static atomic_flag warned = ATOMIC_FLAG_INIT;
+        if (warn && !atomic_flag_test_and_set(&warned))
+            sc_printf(sc_log_writer(&output), "guard_sanitizer: near max_live, may miss bugs\n");
+        return NULL;
+    }
     size_t page = page_bytes, step = alignment < MALLOC_ALIGNMENT ? MALLOC_ALIGNMENT : alignment;
     size_t usable = (size + page - 1) & -page, lead = step < page ? page : step;
-    char *mapping = has_room(now.stack) ? map_unreadable(NULL, lead + usable + page) : MAP_FAILED;
+    size_t mapped_bytes = lead + usable + page;
+    char *mapping = mmap(NULL, mapped_bytes, PROT_NONE, FRESH_PAGES, -1, 0);
     if (mapping == MAP_FAILED)
         return NULL;
     char *first = mapping + lead - (uintptr_t)mapping % lead;
     char *start = first + (underflow ? 0 : (usable - size) & -step);
     struct block *block = sc_pool_allocate(&records, sizeof *block);
     if (block && mprotect(first, usable, PROT_READ | PROT_WRITE) == 0) {
-        *block = (struct block){mapping, start, lead + usable + page, size, .allocated = now};
+        *block = (struct block){mapping, start, mapped_bytes, size, .allocated = now};
         memset(first, PADDING, (size_t)(start - first));
         memset(start + size, PADDING, usable - size - (size_t)(start - first));
         if (sc_address_map_add(&blocks, (uintptr_t)start, &block) == SC_OK) {
@@ -190,7 +179,7 @@ static void *allocate(size_t size, size_t alignment, struct event now)
         }
     }
     sc_pool_free(&records, block);
-    munmap(mapping, lead + usable + page);
+    munmap(mapping, mapped_bytes);
     return NULL;
 }
 
@@ -226,15 +215,14 @@ static void release(void *address, struct event now, void *copy, size_t capacity
     sc_mutex_lock(&blocks_lock);
     struct block *block = find(address);
     SC_CHECK(block);
-    if (block->is_freed)
-        die("double-free", address, block, "freed again", now);
-    check_padding(block, "found when freed", now);
-    block->is_freed = true;
+    if (block->freed.verb)
+        die("double-free", address, block, (struct event){"freed again", now.stack, now.thread});
+    check_padding(block, (struct event){"found when freed", now.stack, now.thread});
     block->freed = now;
     sc_mutex_unlock(&blocks_lock);
     if (copy)
-        memcpy(copy, address, block->size < capacity ? block->size : capacity);
-    map_unreadable(block->mapping, block->mapped_bytes);
+        memcpy(copy, block->start, block->size < capacity ? block->size : capacity);
+    (void)mmap(block->mapping, block->mapped_bytes, PROT_NONE, FRESH_PAGES | MAP_FIXED, -1, 0);
     live_count--;
     sc_profile_add(&stacks, block->allocated.stack, LIVE_BLOCKS, (uint64_t)-1);
     quarantine(block);
@@ -246,7 +234,7 @@ SC_DEFINE_SIGNAL_WRAPPERS
 
 /* A macro, so that the stack starts in the interposer and is taken only for a guarded block. */
 #define GUARDED(size, alignment) \
-    (wants_guard(size, alignment) ? allocate(size, alignment, HERE) : NULL)
+    (wants_guard(size, alignment) ? allocate(size, alignment, HERE("allocated")) : NULL)
 
 void *malloc(size_t size)
 {
@@ -260,21 +248,7 @@ void *memalign(size_t alignment, size_t size)
     return guarded ? guarded : SC_REAL(memalign)(alignment, size);
 }
 
-void *aligned_alloc(size_t alignment, size_t size)
-{
-    void *guarded = GUARDED(size, alignment);
-    return guarded ? guarded : SC_REAL(aligned_alloc)(alignment, size);
-}
-
-void *valloc(size_t size)
-{
-    return memalign((size_t)getpagesize(), size);
-}
-
-void *pvalloc(size_t size)
-{
-    return valloc(size > PTRDIFF_MAX ? size : size + -size % (size_t)getpagesize());
-}
+void *aligned_alloc(size_t alignment, size_t size) __attribute__((alias("memalign")));
 
 void *calloc(size_t count, size_t size)
 {
@@ -295,18 +269,21 @@ int posix_memalign(void **address, size_t alignment, size_t size)
 void free(void *address)
 {
     if (find(address))
-        release(address, HERE, NULL, 0);
+        release(address, HERE("freed"), NULL, 0);
     else
         SC_REAL(free)(address);
 }
 
 void *realloc(void *address, size_t size)
 {
-    if (address && !find(address))
+    const struct block *block = find(address);
+    if (address && !block)
         return SC_REAL(realloc)(address, size);
-    void *moved = size > 0 || !address ? malloc(size) : NULL;
-    if (address && (moved || size == 0))
-        release(address, HERE, moved, size);
+    /* Each move is a copy: moving a large block for every small step takes quadratic time. */
+    bool creeps = block && size > LARGE_BYTES && labs((long)(size - block->size)) < (long)size / 8;
+    void *moved = block && size == 0 ? NULL : creeps ? SC_REAL(malloc)(size) : malloc(size);
+    if (block && (moved || size == 0))
+        release(address, HERE("freed"), moved, size);
     return moved;
 }
 
@@ -344,6 +321,6 @@ __attribute__((destructor)) static void finish(void)
 {
     if (!sc_mutex_try_lock(&blocks_lock)) /* A handler that interrupts free may call exit. */
         return;
-    sc_address_map_for_each(&blocks, check_at_exit, &HERE);
+    sc_address_map_for_each(&blocks, check_at_exit, &HERE("found at exit"));
     sc_mutex_unlock(&blocks_lock);
 }

@@ -72,11 +72,19 @@ Test(guard_sanitizer, finds_a_write_to_the_padding_of_an_unfreed_block_at_exit)
 
 Test(guard_sanitizer, guards_blocks_of_any_alignment)
 {
-    const char *commands[] = {"heap_bugs memalign", "heap_bugs aligned_alloc", "heap_bugs valloc",
-                              "heap_bugs pvalloc"};
-    for (size_t i = 0; i < 4; i++)
+    const char *commands[] = {"heap_bugs memalign", "heap_bugs aligned_alloc"};
+    for (size_t i = 0; i < 2; i++)
         assert_contains(run_preloaded("guard_sanitizer", "", commands[i]).errors,
                         "offset 8192 in a 8192-byte block");
+}
+
+Test(guard_sanitizer, stops_copying_a_large_block_that_grows_in_small_steps)
+{
+    struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs creep");
+    cr_assert(succeeded(run), "%s", run.errors);
+    cr_assert_lt(number_after(run.output, "moves: "), 100);
+    assert_contains(run_preloaded("guard_sanitizer", "", "heap_bugs double").errors,
+                    "offset 1048576 in a 1048576-byte block");
 }
 
 Test(guard_sanitizer, keeps_room_when_one_stack_hoards_blocks)

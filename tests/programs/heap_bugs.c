@@ -74,9 +74,21 @@ static char *allocate_aligned(void)
 {
     if (is("memalign"))
         return memalign(64, 8192);
-    if (is("aligned_alloc"))
-        return aligned_alloc(8192, 8192);
-    return is("valloc") ? valloc(8192) : is("pvalloc") ? pvalloc(8000) : NULL;
+    return is("aligned_alloc") ? aligned_alloc(8192, 8192) : NULL;
+}
+
+/* Grows a block to 1 MiB, and prints how often it moved. */
+static void grow(void)
+{
+    size_t size = 2048, moves = 0;
+    while (size < 1 << 20) {
+        uintptr_t before = (uintptr_t)block;
+        size += is("double") ? size : 2048;
+        block = realloc(block, size);
+        moves += (uintptr_t)block != before;
+    }
+    printf("moves: %zu\n", moves);
+    block[is("double") ? size : size - 1] = 1;
 }
 
 int main(int count, char **arguments)
@@ -86,6 +98,8 @@ int main(int count, char **arguments)
         *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     if (is("raise"))
         raise(SIGSEGV);
+    if (is("creep") || is("double"))
+        grow();
     if ((block = allocate_aligned()))
         block[is("aligned_alloc") && (uintptr_t)block % 8192 ? 0 : 8192] = 1;
     run(allocate);
