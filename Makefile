@@ -40,6 +40,9 @@ PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLA
 # clang pads no jump target, and lacks that option.
 if_accepted = $(shell $(CC) -Werror $(1) -E -xc /dev/null >/dev/null 2>&1 && echo $(1))
 NO_PADDING := -falign-functions=1 $(call if_accepted,-falign-jumps=1)
+# For rarely run files. These passes of gcc's make such code 3% larger even under -Os.
+FOR_SIZE := -Os $(call if_accepted,-fno-tree-sra -fno-tree-forwprop -fno-move-loop-invariants \
+    -fno-expensive-optimizations)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
 LIBRARY_FLAGS := -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden -ffunction-sections \
     -fdata-sections -fasynchronous-unwind-tables $(NO_PADDING) $(PRIVATE_FLAGS) $(WARNINGS)
@@ -49,7 +52,7 @@ all: library examples ## Build the library and the examples
 library: $(LIBRARY)
 
 # Changes when the settings do, so that `make TLS=none` or a new CC rebuilds everything.
-SETTINGS := $(call quote,$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS))
+SETTINGS := $(call quote,$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FOR_SIZE))
 $(BUILD)/settings: FORCE
 	@mkdir -p $(@D)
 	@echo $(SETTINGS) | cmp -s - $@ || echo $(SETTINGS) > $@

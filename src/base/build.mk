@@ -1,11 +1,11 @@
 # Every program links these, and little of their time is spent in them.
-$(patsubst %,$(BUILD)/src/base/%.o,check digits fork format lock out place thread): FILE_FLAGS := -Os
+$(patsubst %,$(BUILD)/src/base/%.o,check digits fork format lock out place thread): FILE_FLAGS := $(FOR_SIZE)
 
 # These are rare, or spend their time in the kernel.
 $(patsubst %,$(BUILD)/src/base/%.o,arena array bytes format_float kept_writer map_once memory \
-    printf status utf8 writer) \
+    printf sort status utf8 writer) \
 $(BUILD)/src/platform/libc/process.o \
 $(patsubst %,$(BUILD)/src/platform/linux/%.o,file_path files futex memory read_memory \
     thread_status threads working_directory write) \
 $(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,describe_thread next_function thread_exit): \
-    FILE_FLAGS := -Os
+    FILE_FLAGS := $(FOR_SIZE)

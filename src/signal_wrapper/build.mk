@@ -1,1 +1,1 @@
-$(BUILD)/src/signal_wrapper/share.o: FILE_FLAGS := -Os
+$(BUILD)/src/signal_wrapper/share.o: FILE_FLAGS := $(FOR_SIZE)

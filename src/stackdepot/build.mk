@@ -1,2 +1,2 @@
 # Mapping and unmapping are rare.
-$(BUILD)/src/stackdepot/store.o: FILE_FLAGS := -Os
+$(BUILD)/src/stackdepot/store.o: FILE_FLAGS := $(FOR_SIZE)

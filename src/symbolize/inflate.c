@@ -123,7 +123,7 @@ static bool build_block_codes(struct sci_inflater *inflater)
                              position->distance_count);
 }
 
-static bool read_block_header(struct sci_inflater *inflater)
+static SCI_COLD bool read_block_header(struct sci_inflater *inflater)
 {
     /* A block can be ten bits long, but its tables take microseconds to build. */
     enum { TABLE_COST = 1024 };
