@@ -56,7 +56,7 @@ bool sci_depot_record_holds(struct sci_depot_store *store, sci_depot_ref ref,
 {
     const uintptr_t *words = sci_depot_words(store, ref);
     struct sci_depot_record *record = sci_depot_record_at(store, ref);
-    /* Relaxed: the link was acquired, and these bits have not changed since. */
+    /* Relaxed: the ref was acquired, and these bits have not changed since. */
     uint32_t shape = atomic_load_explicit(&record->shape, memory_order_relaxed);
     if ((shape & SCI_SHAPE_IDENTITY) != (uint32_t)key->label)
         return false;

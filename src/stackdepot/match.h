@@ -22,7 +22,7 @@ uint64_t sci_depot_hash_frames(const struct sci_depot_store *store, const uintpt
 bool sci_depot_chain_holds(struct sci_depot_store *store, sci_depot_ref block, const uintptr_t *pcs,
                            const uintptr_t *end);
 
-/* Says whether a linked record is the key's stack. */
+/* Says whether a record from the index is the key's stack. */
 bool sci_depot_record_holds(struct sci_depot_store *store, sci_depot_ref ref,
                             const struct sci_depot_key *key);
 

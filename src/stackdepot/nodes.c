@@ -195,8 +195,7 @@ sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key
         return 0;
     struct sci_depot_record *record = sci_depot_record_at(sci_depot_store_of(depot), ref);
     record->inner.outer = outer;
-    record->hash = key->hash;
-    /* Relaxed: readers ignore a record until it is linked or issued. */
+    /* Relaxed: readers ignore a record until it is in the index. */
     atomic_store_explicit(&record->shape, (uint32_t)key->label, memory_order_relaxed);
     return ref;
 }

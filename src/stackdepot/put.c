@@ -1,4 +1,4 @@
-/* The paths of a put that finds its stack: first among the hot copies, then by its hint. */
+/* The paths of a put: first among the hot copies, then through the index. */
 #include "stackdepot/match.h"
 
 SCI_INLINE const struct sci_depot_copy *untag_copy(sci_tagged_copy tagged)
@@ -15,16 +15,18 @@ SCI_INLINE sci_tagged_copy copy_in_way(struct sci_depot_store *store, uint32_t h
 /* Counts a put that a hot copy would have served. The less is left of the budget, the more hits a
  * copy takes, so there is still room for a stack that turns hot late. Once no copy can be made,
  * this writes nothing. */
-static void count_hit(struct sci_depot_store *store, sci_depot_ref ref, uint32_t shape,
+static void count_hit(struct sci_depot_store *store, sci_depot_ref ref,
                       const struct sci_depot_key *key)
 {
     enum { LEAST_HITS = 16, MOST_HITS = 2048, HITS_TIMES_BUDGET = 4 << 20 };
     /* The loads are relaxed: a stale one gains or loses a hit. */
     int32_t budget = atomic_load_explicit(&store->copy_budget_bytes, memory_order_relaxed);
-    if (budget < HITS_TIMES_BUDGET / MOST_HITS || (shape & SCI_SHAPE_EXACT_SET) ||
+    if (budget < HITS_TIMES_BUDGET / MOST_HITS || (key->label & SCI_SHAPE_EXACT_SET) ||
         atomic_load_explicit(sci_depot_copy_slot(store, key->hash, SCI_COPY_WAYS - 1),
                              memory_order_relaxed))
         return;
+    _Atomic uint32_t *stored_shape = &sci_depot_record_at(store, ref)->shape;
+    uint32_t shape = atomic_load_explicit(stored_shape, memory_order_relaxed);
     uint32_t hits = shape / SCI_SHAPE_ONE_HIT;
     if (hits >= LEAST_HITS && (int64_t)hits * budget >= HITS_TIMES_BUDGET) {
         shape %= SCI_SHAPE_ONE_HIT;
@@ -32,8 +34,7 @@ static void count_hit(struct sci_depot_store *store, sci_depot_ref ref, uint32_t
     }
     /* Racing stores lose only hits, since each has the issued bit.
      * Release: pairs with the load in read.c, as issuing the id did. */
-    atomic_store_explicit(&sci_depot_record_at(store, ref)->shape, shape + SCI_SHAPE_ONE_HIT,
-                          memory_order_release);
+    atomic_store_explicit(stored_shape, shape + SCI_SHAPE_ONE_HIT, memory_order_release);
 }
 
 SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs,
@@ -41,7 +42,6 @@ SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs
                                            const uint32_t *exact)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    hash |= SCI_HASH_TOP_BIT;
     for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
         sci_tagged_copy tagged = copy_in_way(store, hash, way);
         const struct sci_depot_copy *copy = untag_copy(tagged);
@@ -51,22 +51,10 @@ SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs
     }
 
     struct sci_depot_key key = {pcs, exact, label, hash};
-    sci_depot_link *link = sci_depot_hint(store, hash & sci_depot_bucket_mask(store));
-    /* Acquire: pairs with the releases in list.c, so the record and its chain are visible. */
-    for (sci_depot_ref ref; (ref = atomic_load_explicit(link, memory_order_acquire));) {
-        struct sci_depot_record *record = sci_depot_record_at(store, ref);
-        /* Relaxed: the link was acquired. */
-        uint32_t shape = atomic_load_explicit(&record->shape, memory_order_relaxed);
-        if (record->hash == hash && (shape & SCI_SHAPE_ISSUED) &&
-            sci_depot_record_holds(store, ref, &key)) {
-            count_hit(store, ref, shape, &key);
-            return ref;
-        }
-        if (record->hash > hash)
-            break;
-        link = &record->next;
-    }
-    return sci_depot_find_or_add(depot, &key);
+    sc_stack_id id = sci_depot_find_or_add(depot, &key);
+    if (SCI_LIKELY(id))
+        count_hit(store, id, &key);
+    return id;
 }
 
 /* The path of most puts. It makes no call but a last one, so it needs no stack frame. */

@@ -1,4 +1,4 @@
-/* Maps and unmaps a depot's store, chunks and levels of hints, all within max_bytes.
+/* Maps and unmaps a depot's store, chunks and index levels, all within max_bytes.
  * Any thread that needs one maps it, and tries to install it. The losers unmap theirs. */
 #include "stackdepot/store.h"
 #include "base/memory.h"
@@ -15,7 +15,11 @@ enum {
     DEPOT_COPY_SHARE = 8,      /* Hot copies may take one part in this many of the chunks. */
     /* More than a record's words and a chunk's header take, apart from the word cache. */
     DEPOT_FRONT_RESERVE_BYTES = 512,
-    DEPOT_ROOT_LEVEL = 31 - SCI_ROOT_HINT_BITS
+    /* Levels grow fourfold, so that they are few, until one has this many bits or takes about one
+     * part in DEPOT_LEVEL_SHARE of max_bytes. */
+    DEPOT_DOUBLING_LEVEL_BITS = 11,
+    DEPOT_LEVEL_SHARE = 64,
+    DEPOT_MAX_LEVEL_BITS = 25 /* 2 GiB. All the levels then hold more records than the chunks. */
 };
 
 static unsigned log2_of_size(size_t size)
@@ -82,9 +86,10 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     store->copy_slot_mask = (uint32_t)copy_slot_count - 1;
     store->copy_slots = (sci_depot_copy_link *)((char *)store + slots_offset);
     store->block_cache = (sci_depot_link(*)[2])((char *)store + cache_offset);
-    atomic_init(&store->bucket_mask, UINT32_MAX << DEPOT_ROOT_LEVEL);
-    for (unsigned level = DEPOT_ROOT_LEVEL; level < SCI_COUNT(store->hint_levels); level++)
-        atomic_init(&store->hint_levels[level], &store->root_hints[(1u << 30) >> level]);
+    store->doubling_level_bits =
+        SCI_MIN(log2_of_size(max_bytes / DEPOT_LEVEL_SHARE / sizeof(struct sci_depot_bucket)),
+                DEPOT_DOUBLING_LEVEL_BITS);
+    atomic_init(&store->levels[SCI_ROOT_LEVEL_BITS], store->root_level);
     return store;
 }
 
@@ -102,7 +107,7 @@ struct sci_depot_store *sci_depot_open(sc_depot *depot)
 static size_t next_chunk_bytes(sc_depot *depot, struct sci_depot_store *store, uint32_t number)
 {
     size_t size = (size_t)DEPOT_FIRST_CHUNK_BYTES << SCI_MIN(number, 3);
-    /* Half of what is left stays for hints, and for others if this thread stops. */
+    /* Half of what is left stays for the index, and for others if this thread stops. */
     size = SCI_MIN(size, (store->max_bytes - depot_mapped_bytes(depot)) / 2);
     size = SCI_MIN(size, DEPOT_LARGEST_CHUNK_BYTES);
     size_t least = store->record_bytes + store->record_bytes / 8 + DEPOT_FRONT_RESERVE_BYTES;
@@ -157,37 +162,24 @@ bool sci_depot_add_chunk(sc_depot *depot, uint32_t number)
     return true;
 }
 
-/* Each level has as many hints as all those above it. */
-static size_t hints_in_level(unsigned level)
+static size_t level_bytes(unsigned bits)
 {
-    return (size_t)1 << (30 - level);
+    return sci_align_up(sizeof(struct sci_depot_bucket) << bits, SCI_PAGE_BYTES);
 }
 
-static size_t hint_level_bytes(unsigned level)
-{
-    return sci_align_up(hints_in_level(level) * sizeof(sci_depot_link), SCI_PAGE_BYTES);
-}
-
-void sci_depot_grow_hints(sc_depot *depot, uint32_t stack_count)
+struct sci_depot_bucket *sci_depot_add_level(sc_depot *depot, unsigned bits)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    uint32_t mask = sci_depot_bucket_mask(store);
-    unsigned level = (unsigned)__builtin_ctz(mask) - 1;
-    if (stack_count <= hints_in_level(level))
-        return;
-    _Atomic(sci_depot_link *) *slot = &store->hint_levels[level];
-    /* The orders are those of sci_depot_add_chunk. */
-    if (!atomic_load_explicit(slot, memory_order_relaxed)) {
-        size_t size = hint_level_bytes(level);
-        sci_depot_link *fresh = map_for_depot(depot, store->max_bytes, size), *none = NULL;
-        if (fresh && !atomic_compare_exchange_strong_explicit(
-                         slot, &none, fresh, memory_order_release, memory_order_relaxed))
-            unmap_from_depot(depot, fresh, size);
-    }
-    /* Release: pairs with sci_depot_bucket_mask. */
-    if (atomic_load_explicit(slot, memory_order_acquire))
-        atomic_compare_exchange_strong_explicit(&store->bucket_mask, &mask, mask | mask >> 1,
-                                                memory_order_release, memory_order_relaxed);
+    struct sci_depot_bucket *none = NULL,
+                            *fresh = bits <= DEPOT_MAX_LEVEL_BITS
+                                         ? map_for_depot(depot, store->max_bytes, level_bytes(bits))
+                                         : NULL;
+    /* Release: pairs with the load below, and with that in sci_depot_find_or_add. */
+    if (fresh &&
+        !atomic_compare_exchange_strong_explicit(&store->levels[bits], &none, fresh,
+                                                 memory_order_release, memory_order_relaxed))
+        unmap_from_depot(depot, fresh, level_bytes(bits));
+    return atomic_load_explicit(&store->levels[bits], memory_order_acquire);
 }
 
 void sc_depot_destroy(sc_depot *depot)
@@ -196,9 +188,9 @@ void sc_depot_destroy(sc_depot *depot)
     if (store) {
         for (uint32_t i = 0; i < store->chunk_limit && store->chunks[i]; i++)
             sci_unmap(store->chunks[i], store->chunks[i]->size_bytes);
-        for (unsigned level = 0; level < DEPOT_ROOT_LEVEL; level++)
-            if (store->hint_levels[level])
-                sci_unmap(store->hint_levels[level], hint_level_bytes(level));
+        for (unsigned bits = SCI_ROOT_LEVEL_BITS + 1; bits <= DEPOT_MAX_LEVEL_BITS; bits++)
+            if (store->levels[bits])
+                sci_unmap(store->levels[bits], level_bytes(bits));
         sci_unmap(store, store->own_bytes);
     }
     *depot = (sc_depot)SC_DEPOT(depot->max_bytes, depot->payload_bytes);

@@ -7,10 +7,10 @@
  * Following a chain is slower than comparing an array, so the few stacks that are put most often
  * also get a plain copy. Copies take a fixed share of each chunk.
  *
- * Only records must be unique. They form one list, sorted by hash, and a stack exists from the
- * moment that one compare-exchange links its record. Everything else is a shortcut whose answers
- * are checked: copies, hints into the list, and caches of blocks and words. A thread that stops
- * half way therefore wastes a little space, and leaves nothing for others to wait for.
+ * Only records must be unique. A stack exists from the moment that one compare-exchange puts its
+ * record in the index. Everything else is a shortcut whose answers are checked: copies, tags, and
+ * caches of blocks and words. A thread that stops half way therefore wastes a little space, and
+ * leaves nothing for others to wait for.
  *
  * Nothing moves or is unmapped until the depot is destroyed. */
 #ifndef SCI_STACKDEPOT_STORE_H
@@ -30,12 +30,9 @@ enum {
     SCI_REF_UNIT_BYTES = 4,
     SCI_REF_OFFSET_BITS = 17,
     SCI_REF_OFFSET_MASK = (1 << SCI_REF_OFFSET_BITS) - 1,
-    SCI_ROOT_HINT_BITS = 9,
+    SCI_ROOT_LEVEL_BITS = 5,
     SCI_COPY_WAYS = 4
 };
-
-/* Set in every stored hash; see sci_depot_hint. */
-#define SCI_HASH_TOP_BIT (UINT32_C(1) << 31)
 
 /* A block, or the start of a record. It never changes once another thread can reach it. */
 struct sci_depot_node {
@@ -51,7 +48,8 @@ enum {
     SCI_SHAPE_EXACT_SET = 1 << 13,   /* Its marks have a set of exact frames. */
     SCI_SHAPE_HAS_MARKS = 1 << 14,   /* Its `outer` is a struct sci_depot_marks. */
     SCI_SHAPE_IDENTITY = (1 << 15) - 1,
-    /* Set after linking, by each put that returns the id. A record that lost a race never has it.
+    /* Set once it is in the index, by each put that returns the id. A record that lost a race never
+     * has it.
      */
     SCI_SHAPE_ISSUED = 1 << 15,
     /* The remaining bits count puts towards a hot copy. */
@@ -76,7 +74,7 @@ struct sci_depot_copy {
     uintptr_t pcs[];
 };
 
-/* A copy's address, above a tag: the upper half of its stored hash. So a put reads no copy but its
+/* A copy's address, above a tag: the upper half of its hash. So a put reads no copy but its
  * own, which spares most cache misses. 0 in an empty slot. */
 typedef uint64_t sci_tagged_copy;
 typedef _Atomic sci_tagged_copy sci_depot_copy_link;
@@ -84,15 +82,25 @@ enum { SCI_COPY_TAG_BITS = 16 };
 
 static inline uint16_t sci_depot_copy_tag(uint32_t hash)
 {
-    return (uint16_t)((hash | SCI_HASH_TOP_BIT) >> SCI_COPY_TAG_BITS);
+    return (uint16_t)(hash >> SCI_COPY_TAG_BITS | 1);
 }
 
 /* The stack's payload follows it. */
 struct sci_depot_record {
     struct sci_depot_node inner;
-    uint32_t hash;
-    sci_depot_link next;
     _Atomic uint32_t shape;
+};
+
+/* Slots of the index, each with 10 bits of its stack's hash. A tag is 0 until its slot is filled,
+ * and stays so if that thread stops. */
+struct sci_depot_slot_row {
+    _Alignas(sizeof(uint64_t)) _Atomic uint64_t tags;
+    sci_depot_link slots[6];
+};
+
+/* One cache line. */
+struct sci_depot_bucket {
+    struct sci_depot_slot_row rows[2];
 };
 
 /* One mapping. Records fill it from the back, and all else from the front. */
@@ -111,23 +119,22 @@ struct sci_depot_store {
     uint32_t copy_slot_mask;
     sci_depot_copy_link *copy_slots; /* Each is filled once. */
     _Atomic int32_t copy_budget_bytes;
-    /* Selects the leading bits of a hash, which name its bucket. It only gains bits. */
-    _Atomic uint32_t bucket_mask;
     uint32_t record_bytes; /* With the payload. */
     uint32_t chunk_limit;
     uint32_t block_cache_bits;
     size_t max_bytes, own_bytes;
     sci_depot_link (*block_cache)[2];
-    /* See sci_depot_hint. */
-    _Atomic(sci_depot_link *) hint_levels[32];
-    sci_depot_link root_hints[1 << SCI_ROOT_HINT_BITS];
+    /* The levels of the index, by the bits of a hash that name their buckets. Each has four times
+     * the buckets of the last until `doubling_level_bits`, and then twice. */
+    uint32_t doubling_level_bits;
+    _Atomic(struct sci_depot_bucket *) levels[32];
 
     /* Each new stack writes here, so this is kept from the lines that every put reads. */
-    _Alignas(SCI_CACHE_LINE_BYTES) sci_depot_link first_record;
-    _Atomic uint32_t stack_count;
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t stack_count;
     _Atomic uint32_t chunk_count; /* It may lag one behind `chunks`. */
 
-    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic(struct sci_depot_chunk *) chunks[];
+    _Alignas(SCI_CACHE_LINE_BYTES) struct sci_depot_bucket root_level[1 << SCI_ROOT_LEVEL_BITS];
+    _Atomic(struct sci_depot_chunk *) chunks[];
 };
 
 /* A stack that is being put. */
@@ -145,7 +152,7 @@ static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
     return atomic_load_explicit(SCI_ATOMIC(depot->store), memory_order_acquire);
 }
 
-/* Returns the chunk of a ref that came from a link, a hint or a cache, as an array of words. */
+/* Returns the chunk of a ref that came from the index, a node or a cache, as an array of words. */
 static inline uintptr_t *sci_depot_words(struct sci_depot_store *store, sci_depot_ref ref)
 {
     /* Relaxed: the chunk was installed before the ref was made, and the ref was acquired. */
@@ -182,45 +189,27 @@ static inline uint32_t sci_depot_exact_bits(const uint32_t *exact, size_t frame,
     return exact[frame / 32] & (UINT32_MAX >> (32 - SCI_MIN(depth - frame, 32)));
 }
 
-/* Returns a bucket's hint: 0, or a linked record that was the bucket's first.
- *
- * Doubling the buckets adds one between each two, so the new ones form a level of their own and
- * the old ones stay where they are. A bucket's lowest set bit names its level, and the bits above
- * that one its place there. Every hash has its top bit set, so the first bucket has a level too. */
-static inline sci_depot_link *sci_depot_hint(struct sci_depot_store *store, uint32_t bucket)
-{
-    unsigned level = (unsigned)__builtin_ctz(bucket);
-    /* Relaxed: the level was installed before the bucket mask that the caller acquired. */
-    sci_depot_link *hints = atomic_load_explicit(&store->hint_levels[level], memory_order_relaxed);
-    return &hints[bucket << 1 >> 2 >> level];
-}
-
-static inline uint32_t sci_depot_bucket_mask(struct sci_depot_store *store)
-{
-    /* Acquire: pairs with the exchange in sci_depot_grow_hints, so each level is visible. */
-    return atomic_load_explicit(&store->bucket_mask, memory_order_acquire);
-}
-
 /* store.c */
 
 /* Returns the depot's store, making it if there is none, or NULL. */
 struct sci_depot_store *sci_depot_open(sc_depot *depot);
 /* Makes the chunk numbered `number` exist, with room for any node. Returns false if it cannot. */
 bool sci_depot_add_chunk(sc_depot *depot, uint32_t number);
-/* Doubles the buckets if they are too few for `stack_count`, and there is room. */
-void sci_depot_grow_hints(sc_depot *depot, uint32_t stack_count);
+/* Returns the level with 2^`bits` buckets, making it if there is none, or NULL. */
+struct sci_depot_bucket *sci_depot_add_level(sc_depot *depot, unsigned bits);
 
 /* nodes.c */
 
-/* Writes a record that is not linked yet, and any blocks that it needs. Returns 0 if it cannot. */
+/* Writes a record that is not in the index yet, and any blocks that it needs. Returns 0 if it
+ * cannot. */
 sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key);
 /* Gives an issued stack a hot copy, if the newest chunk has room. */
 void sci_depot_write_copy(struct sci_depot_store *store, sc_stack_id id,
                           const struct sci_depot_key *key);
 
-/* list.c */
+/* index.c */
 
-/* Finds a stack in the list, or adds it. */
+/* Finds a stack in the index, or adds it. Returns SC_STACK_NONE if it is refused. */
 sc_stack_id sci_depot_find_or_add(sc_depot *depot, const struct sci_depot_key *key);
 /* Counts a refusal, and returns SC_STACK_NONE. */
 sc_stack_id sci_depot_refuse(sc_depot *depot);

@@ -1,7 +1,7 @@
 /* The stack depot's publishing and growth (src/stackdepot), with store buffers.
  *
- * Two threads put any of three stacks, two of which share a hash, while a third reads by id. The
- * first put installs a chunk, the second new stack doubles the buckets, and a repeated put makes a
+ * Two threads put any of three stacks, two of which share a tag, while a third reads by id. The
+ * first put installs a chunk, the second new stack adds an index level, and a repeated put makes a
  * hot copy. It checks that each stack has one id, that an id gives its own stack, that nobody
  * reads unpublished data, and that no thread waits.
  *
@@ -12,38 +12,36 @@
  * In an empty folder, this must print "errors: 0":
  *     spin -a depot.pml && cc -w -DSAFETY pan.c -o pan && ./pan -w22
  * With any one of these after `spin`, it must print "errors: 1":
- *     -DBUG_WEAK_LINK         a record is linked with no release
+ *     -DBUG_WEAK_SLOT         a slot is filled with no release
  *     -DBUG_WEAK_CHUNK        a chunk is installed with no release
  *     -DBUG_WEAK_COPY         a hot copy is installed with no release
- *     -DBUG_SKIP_COMPARE      an equal hash is taken for an equal stack
- *     -DBUG_BLIND_LINK        a record is linked by a store, not a compare-exchange
- *     -DBUG_LATE_START        a walk starts at a hint with the same hash
- *     -DBUG_EARLY_MASK        the buckets double before their level is installed
+ *     -DBUG_SKIP_COMPARE      an equal tag is taken for an equal stack
+ *     -DBUG_SKIP_UNTAGGED     a full slot with no tag yet is taken for another stack's
+ *     -DBUG_BLIND_SLOT        a slot is filled by a store, not a compare-exchange
+ *     -DBUG_BLIND_LEVEL       a level is installed by a store, not a compare-exchange
  *     -DBUG_FINDER_NO_ISSUE   only a record's own thread issues its id */
 
 #define STACKS 3
 #define RECORDS 3
-/* Stacks 1 and 2 collide. Hash 2 has a bucket of its own once the buckets double. */
-#define hash_of(stack) ((stack == 3) -> 1 : 2)
-#define bucket_of(hash) ((mask && hash == 2) -> 1 : 0)
+#define tag_of(stack) ((stack == 3) -> 1 : 2)
 
-/* Shared memory, which starts zeroed. Records are numbered from 1, and NEXT(0) is the head. */
-#define NEXT(record) (record)
-#define FRAMES(record) (RECORDS + record)
-#define HASH(record) (2 * RECORDS + record)
-#define ISSUED(record) (3 * RECORDS + record)
-#define HINT(bucket) (4 * RECORDS + 1 + bucket)
-#define CHUNK_HEADER(owner) (4 * RECORDS + 2 + owner)
-#define COPY_FRAMES(owner) (4 * RECORDS + 4 + owner)
-#define COPY_ID(owner) (4 * RECORDS + 6 + owner)
-#define CHUNK (4 * RECORDS + 9)
-#define LEVEL (4 * RECORDS + 10)
-#define MASK (4 * RECORDS + 11)
-#define COPY (4 * RECORDS + 12)
-#define CELLS (4 * RECORDS + 13)
+/* Shared memory, which starts zeroed. Records are numbered from 1. Slot 0 is the root level, and
+ * each putter may map a level of two more. */
+#define FRAMES(record) (record - 1)
+#define ISSUED(record) (RECORDS + record - 1)
+#define SLOT(slot) (2 * RECORDS + slot)
+#define TAG(slot) (2 * RECORDS + 5 + slot)
+#define first_slot_of(owner) (2 * owner - 1)
+#define CHUNK_HEADER(owner) (2 * RECORDS + 9 + owner)
+#define COPY_FRAMES(owner) (2 * RECORDS + 11 + owner)
+#define COPY_ID(owner) (2 * RECORDS + 13 + owner)
+#define CHUNK (2 * RECORDS + 16)
+#define LEVEL (2 * RECORDS + 17)
+#define COPY (2 * RECORDS + 18)
+#define CELLS (2 * RECORDS + 19)
 
 byte memory[CELLS];
-byte record_count, stack_count;
+byte record_count;
 
 /* Each putter's buffered value for a cell, plus one. Putters have `me` 1 and 2. */
 byte buffers[2 * CELLS];
@@ -111,10 +109,6 @@ inline load_published(into, cell) {
     }
 }
 
-inline use_bucket(number) {
-    assert(number == 0 || memory[LEVEL])
-}
-
 /* store.c: sci_depot_add_chunk */
 inline ensure_chunk() {
     load(seen, CHUNK);
@@ -136,97 +130,26 @@ inline ensure_chunk() {
     }
 }
 
-/* store.c: sci_depot_grow_hints */
-inline grow_hints() {
-#ifdef BUG_EARLY_MASK
-    exchange(MASK, 0, 1);
+/* store.c: sci_depot_add_level */
+inline enter_level() {
+    load(seen, LEVEL);
+    if
+    :: !seen ->
+        atomic {
+#ifdef BUG_BLIND_LEVEL
+            memory[LEVEL] = 0;
 #endif
-    atomic { release(); exchange(LEVEL, 0, me) }
-    atomic { release(); exchange(MASK, 0, 1) }
+            release();
+            exchange(LEVEL, 0, me)
+        }
+    :: else
+    fi;
+    atomic { load(seen, LEVEL); slot = first_slot_of(seen) }
 }
 
-/* list.c: issue_id */
+/* index.c: issue_id */
 inline issue_id(record) {
     atomic { release(); exchange(ISSUED(record), 0, 1) }
-    if
-    :: won ->
-        atomic { stack_count++; seen = stack_count }
-        if
-        :: seen >= 2 -> grow_hints()
-        :: else
-        fi
-    :: else
-    fi
-}
-
-/* list.c: point_hint_at */
-inline point_hint_at(record, its_hash) {
-    atomic {
-        if
-        :: bucket_of(its_hash) + 1 != passed_bucket ->
-            passed_bucket = bucket_of(its_hash) + 1;
-            use_bucket(passed_bucket - 1);
-            release();
-            store(HINT(passed_bucket - 1), record)
-        :: else
-        fi
-    }
-}
-
-/* list.c: start_walk */
-inline start_walk() {
-    atomic { load(mask, MASK); bucket = bucket_of(hash) }
-    do
-    :: atomic {
-            use_bucket(bucket);
-            load(link, HINT(bucket));
-            if
-            :: link -> load_published(seen, HASH(link))
-            :: else
-            fi
-        }
-        if
-#ifdef BUG_LATE_START
-        :: link && seen <= hash -> passed_bucket = bucket_of(seen) + 1; break
-        :: !link || seen > hash ->
-#else
-        :: link && seen < hash -> passed_bucket = bucket_of(seen) + 1; break
-        :: !link || seen >= hash ->
-#endif
-            link = 0;
-            if
-            :: bucket == 0 -> break
-            :: else -> bucket--
-            fi
-        fi
-    od
-}
-
-/* list.c: walk_to_stack */
-inline walk_to_stack() {
-    do
-    :: atomic {
-            load(next, NEXT(link));
-            if
-            :: next -> load_published(seen, HASH(next))
-            :: else
-            fi
-        }
-        if
-        :: !next || seen > hash -> break
-        :: else
-        fi;
-        point_hint_at(next, seen);
-#ifdef BUG_SKIP_COMPARE
-        seen = (seen == hash -> stack : 0);
-#else
-        load_published(seen, FRAMES(next));
-#endif
-        if
-        :: seen == stack -> id = next; break
-        :: else -> link = next
-        fi
-    od
 }
 
 /* nodes.c: sci_depot_write_record */
@@ -235,8 +158,7 @@ inline write_record() {
     atomic {
         record_count++;
         fresh = record_count;
-        store(FRAMES(fresh), stack);
-        store(HASH(fresh), hash)
+        store(FRAMES(fresh), stack)
     }
 }
 
@@ -269,54 +191,89 @@ inline look_at_copy() {
     }
 }
 
-/* list.c: sci_depot_find_or_add */
-inline find_or_add() {
-    start_walk();
-    do
-    :: walk_to_stack();
+/* index.c: fill_slot */
+inline fill_slot() {
+    load(link, SLOT(slot));
+    if
+    :: !link ->
         if
-        :: id ->
-#ifndef BUG_FINDER_NO_ISSUE
-            issue_id(id);
-#endif
-            if
-            :: !has_copied -> write_copy()
-            :: else
-            fi;
-            break
-        :: !id && !fresh -> write_record()
+        :: !fresh -> write_record()
         :: else
         fi;
         atomic {
-            store(NEXT(fresh), next);
-#ifndef BUG_WEAK_LINK
+#ifndef BUG_WEAK_SLOT
             release();
 #endif
-#ifdef BUG_BLIND_LINK
-            next = memory[NEXT(link)];
+#ifdef BUG_BLIND_SLOT
+            link = memory[SLOT(slot)];
 #endif
-            exchange(NEXT(link), next, fresh)
+            exchange(SLOT(slot), link, fresh);
+            link = memory[SLOT(slot)]
         }
         if
-        :: won ->
-            point_hint_at(fresh, hash);
-            issue_id(fresh);
-            id = fresh;
-            break
+        :: won -> store(TAG(slot), tag_of(stack))
         :: else
         fi
-    od
+#ifdef BUG_SKIP_UNTAGGED
+    :: link && !tag -> link = 0
+    :: link && tag
+#else
+    :: else
+#endif
+    fi
+}
+
+/* index.c: search_slot_row, for one slot */
+inline search_slot() {
+    load(tag, TAG(slot));
+    if
+    :: tag && tag != tag_of(stack) -> link = 0
+    :: else -> fill_slot()
+    fi;
+    if
+#ifdef BUG_SKIP_COMPARE
+    :: link && tag -> seen = stack
+    :: link && !tag -> load_published(seen, FRAMES(link))
+#else
+    :: link -> load_published(seen, FRAMES(link))
+#endif
+    :: else -> seen = 0
+    fi;
+    id = (seen == stack -> link : 0)
+}
+
+/* index.c: sci_depot_find_or_add */
+inline find_or_add() {
+    do
+    :: search_slot();
+        if
+        :: id -> break
+        :: !id && slot == 0 -> enter_level()
+        :: !id && slot > 0 -> assert(slot % 2 == 1); slot++
+        fi
+    od;
+#ifdef BUG_FINDER_NO_ISSUE
+    if
+    :: id == fresh -> issue_id(id)
+    :: else
+    fi;
+#else
+    issue_id(id);
+#endif
+    if
+    :: id != fresh && !has_copied -> write_copy()
+    :: else
+    fi
 }
 
 proctype putter(byte me; byte put_count) {
-    byte stack, hash, id, fresh, link, next, bucket, passed_bucket, chunk, seen;
-    bool mask, won, has_copied;
+    byte stack, id, fresh, slot, tag, link, chunk, seen;
+    bool won, has_copied;
     do
     :: atomic {
             put_count > 0;
             put_count--;
-            select(stack : 1 .. STACKS);
-            hash = hash_of(stack)
+            select(stack : 1 .. STACKS)
         }
         look_at_copy();
         if
@@ -327,8 +284,7 @@ proctype putter(byte me; byte put_count) {
             assert(memory[ISSUED(id)] && memory[FRAMES(id)] == stack);
             assert(id_of[stack] == 0 || id_of[stack] == id);
             id_of[stack] = id;
-            stack = 0; hash = 0; id = 0; fresh = 0; link = 0; next = 0;
-            bucket = 0; passed_bucket = 0; seen = 0; mask = false; won = false
+            stack = 0; id = 0; fresh = 0; slot = 0; tag = 0; link = 0; seen = 0; won = false
         }
     :: else -> break
     od

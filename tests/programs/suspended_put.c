@@ -104,9 +104,9 @@ static uint32_t count_chunks_now(void)
     return depot.store->chunk_count;
 }
 
-static uint32_t bucket_mask_now(void)
+static uint32_t has_second_level(void)
 {
-    return depot.store->bucket_mask;
+    return depot.store->levels[SCI_ROOT_LEVEL_BITS + 1] != NULL;
 }
 
 /* Steps through the first put of a new stack that changes what `observe` returns. */
@@ -143,6 +143,6 @@ int main(void)
     require(stack_numbered(0).depth > SCI_NODE_FRAMES, "stack 0 needs no block");
     step_through_put("the first put", 0);
     step_through_hot_copy();
-    step_through_growth("more hints", bucket_mask_now);
+    step_through_growth("another level", has_second_level);
     step_through_growth("another chunk", count_chunks_now);
 }

@@ -109,6 +109,25 @@ Test(depot_limits, frames_that_share_nothing_are_stored_too)
     cr_assert_eq(wrong_count, 0);
 }
 
+/* Many stacks with one hash would each need a larger level of the index. */
+Test(depot_limits, stacks_that_differ_in_patterns_of_one_bit_take_no_more_room_than_others)
+{
+    enum { DEPTH = 14, COUNT = 1 << DEPTH, WORD_BITS = sizeof(uintptr_t) * 8 };
+    for (unsigned bit = 0; bit < WORD_BITS; bit++) {
+        sc_depot depot = {0};
+        for (uint32_t pattern = 0; pattern < COUNT; pattern++) {
+            uintptr_t pcs[DEPTH];
+            for (size_t frame = 0; frame < DEPTH; frame++)
+                pcs[frame] = (uintptr_t)(pattern >> frame & 1) << bit;
+            sc_depot_put(&depot, pcs, DEPTH);
+        }
+        sc_depot_stats stats = sc_depot_get_stats(&depot);
+        cr_assert_eq(stats.stack_count, COUNT);
+        cr_assert_lt(stats.mapped_bytes, 2 << 20, "bit %u", bit);
+        sc_depot_destroy(&depot);
+    }
+}
+
 Test(depot_limits, a_destroyed_depot_is_empty_and_keeps_its_settings)
 {
     sc_depot depot = {.max_bytes = 1 << 16, .payload_bytes = 8};

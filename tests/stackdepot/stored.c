@@ -46,7 +46,7 @@ static void make_hashes_collide(uintptr_t *a, uintptr_t *b, size_t depth, size_t
     for (size_t i = 0; i < SCI_COUNT(trials); i++) {
         a[frame] = (uintptr_t)random_next(&seed);
         uint32_t hash = sci_depot_finish_hash(sci_depot_hash_frames(store, a, depth), depth);
-        trials[i] = (struct trial){hash | SCI_HASH_TOP_BIT, a[frame]};
+        trials[i] = (struct trial){hash, a[frame]};
     }
     qsort(trials, SCI_COUNT(trials), sizeof *trials, compare_trials);
     size_t i = 1;
@@ -56,11 +56,6 @@ static void make_hashes_collide(uintptr_t *a, uintptr_t *b, size_t depth, size_t
     cr_assert_lt(i, SCI_COUNT(trials));
     a[frame] = trials[i - 1].frame;
     b[frame] = trials[i].frame;
-}
-
-static uint32_t stored_hash(sc_stack_id id)
-{
-    return sci_depot_record_at(depot.store, id)->hash;
 }
 
 Test(depot_stored, stacks_with_one_hash_get_different_ids)
@@ -77,7 +72,6 @@ Test(depot_stored, stacks_with_one_hash_get_different_ids)
         cr_assert(keeps_its_id(a, depth, a_id));
         sc_stack_id b_id = sc_depot_put(&depot, b, depth);
         cr_assert_neq(a_id, b_id);
-        cr_assert_eq(stored_hash(a_id), stored_hash(b_id));
         cr_assert(keeps_its_id(b, depth, b_id));
         cr_assert(keeps_its_id(a, depth, a_id));
     }
