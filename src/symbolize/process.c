@@ -1,7 +1,8 @@
 /* Names addresses in this process, through a cache of one binary for each module.
  *
  * No lookup depends on getting the cache's lock. Its owner may be the interrupted code, or a thread
- * that is stopped or whose handler waits for us. The lookup then reads a binary of its own. */
+ * that is stopped or whose handler waits for us. That can last for a whole report, so lookups then
+ * use a spare cache. One that can get neither reads a binary of its own. */
 #include "base/bytes.h"
 #include "base/lock.h"
 #include "symbolize/announced.h"
@@ -14,19 +15,25 @@ struct cached_binary {
     struct sci_binary *binary;
 };
 
-static struct {
+static struct binary_cache {
     struct sci_lock lock;
+    /* Hints, which order nothing. */
+    atomic_bool is_stuck; /* A wait for the lock has timed out since it was last taken. */
+    atomic_bool is_filled;
     size_t count;
     struct cached_binary entries[CACHED_BINARY_COUNT]; /* The most recently used is first. */
-} binary_cache;
+} usual_binaries, spare_binaries;
 
-static bool lock_binary_cache(enum sci_lock_result *result)
+/* Returns `cache`, or NULL if it cannot be had. */
+static struct binary_cache *lock_binary_cache(struct binary_cache *cache)
 {
-    *result = sci_lock_acquire_within(&binary_cache.lock, BINARY_CACHE_PATIENCE_MS);
+    enum sci_lock_result result =
+        sci_lock_acquire_within(&cache->lock, cache->is_stuck ? 0 : BINARY_CACHE_PATIENCE_MS);
     /* Binaries that a fork caught half changed cannot even be released. */
-    if (*result == SCI_LOCK_ORPHANED)
-        binary_cache.count = 0;
-    return *result != SCI_LOCK_REENTERED && *result != SCI_LOCK_TIMED_OUT;
+    if (result == SCI_LOCK_ORPHANED)
+        cache->count = 0;
+    atomic_store_explicit(&cache->is_stuck, result == SCI_LOCK_TIMED_OUT, memory_order_relaxed);
+    return result == SCI_LOCK_REENTERED || result == SCI_LOCK_TIMED_OUT ? NULL : cache;
 }
 
 static struct sci_binary *create_module_binary(const struct sci_module *module)
@@ -45,63 +52,73 @@ static struct sci_binary *create_module_binary(const struct sci_module *module)
     return sci_binary_create(&spec);
 }
 
-static void drop_oldest_binary(void)
+static void drop_oldest_binary(struct binary_cache *cache)
 {
-    sci_binary_destroy(binary_cache.entries[--binary_cache.count].binary);
+    sci_binary_destroy(cache->entries[--cache->count].binary);
 }
 
-static struct sci_binary *use_cached_binary(const struct sci_module *module)
+static struct sci_binary *use_cached_binary(struct binary_cache *cache,
+                                            const struct sci_module *module)
 {
     size_t index = 0;
-    while (index < binary_cache.count && binary_cache.entries[index].module != module)
+    while (index < cache->count && cache->entries[index].module != module)
         index++;
-    struct sci_binary *binary = index < binary_cache.count ? binary_cache.entries[index].binary
-                                                           : create_module_binary(module);
+    struct sci_binary *binary =
+        index < cache->count ? cache->entries[index].binary : create_module_binary(module);
     if (!binary)
         return NULL;
     if (index == CACHED_BINARY_COUNT) {
-        drop_oldest_binary();
+        drop_oldest_binary(cache);
         index--;
     }
-    binary_cache.count += index == binary_cache.count;
-    sci_move(&binary_cache.entries[1], &binary_cache.entries[0],
-             index * sizeof(struct cached_binary));
-    binary_cache.entries[0] = (struct cached_binary){module, binary};
+    cache->count += index == cache->count;
+    sci_move(&cache->entries[1], &cache->entries[0], index * sizeof(struct cached_binary));
+    cache->entries[0] = (struct cached_binary){module, binary};
     return binary;
 }
 
-/* More recent binaries have the first claim on the room. */
-static void shrink_binary_cache(size_t room_bytes)
+/* Shrinks the cache first. More recent binaries have the first claim on the room. */
+static void unlock_binary_cache(struct binary_cache *cache, size_t room_bytes)
 {
-    for (size_t i = 0; i < binary_cache.count; i++) {
-        struct sci_binary *binary = binary_cache.entries[i].binary;
+    for (size_t i = 0; i < cache->count; i++) {
+        struct sci_binary *binary = cache->entries[i].binary;
         sci_binary_shrink(binary, room_bytes);
         size_t used_bytes = sci_binary_mapped_bytes(binary);
         if (used_bytes <= room_bytes)
             room_bytes -= used_bytes;
         else
-            while (binary_cache.count > i)
-                drop_oldest_binary();
+            while (cache->count > i)
+                drop_oldest_binary(cache);
     }
+    atomic_store_explicit(&cache->is_filled, cache->count > 0, memory_order_relaxed);
+    sci_lock_release(&cache->lock, SCI_LOCK_TAKEN);
+}
+
+static void empty_binary_cache(struct binary_cache *cache)
+{
+    if (cache->is_filled && lock_binary_cache(cache))
+        unlock_binary_cache(cache, 0);
 }
 
 static sc_status name_in_module(sc_place *place, const struct sci_module *module,
                                 struct sci_answer *answer, unsigned how)
 {
-    enum sci_lock_result lock;
-    bool has_cache = lock_binary_cache(&lock);
+    struct binary_cache *cache = lock_binary_cache(&usual_binaries);
+    if (!cache)
+        cache = lock_binary_cache(&spare_binaries);
     struct sci_binary *binary =
-        has_cache ? use_cached_binary(module) : create_module_binary(module);
+        cache ? use_cached_binary(cache, module) : create_module_binary(module);
     sc_status status = SC_NO_MEMORY;
     if (binary)
         status = sci_binary_name(binary, place, answer, how);
     else
         sci_place_fill(place, answer);
-    if (has_cache)
-        shrink_binary_cache(sci_symbols_limit());
+    if (cache)
+        unlock_binary_cache(cache, sci_symbols_limit());
     else
         sci_binary_destroy(binary);
-    sci_lock_release(&binary_cache.lock, lock);
+    if (cache == &usual_binaries)
+        empty_binary_cache(&spare_binaries);
     return status;
 }
 
@@ -133,8 +150,6 @@ sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_
 
 void sc_symbols_release(void)
 {
-    enum sci_lock_result lock;
-    if (lock_binary_cache(&lock))
-        shrink_binary_cache(0);
-    sci_lock_release(&binary_cache.lock, lock);
+    empty_binary_cache(&usual_binaries);
+    empty_binary_cache(&spare_binaries);
 }

@@ -8,6 +8,7 @@
 /* Calls numbered from `first` up to `end` fail. */
 static struct plan {
     atomic_uint calls, first, end;
+    void (*_Atomic action)(void);
 } plans[SEAM_CALL_COUNT];
 
 static void set_plan(enum seam_call call, unsigned first, unsigned end)
@@ -32,9 +33,19 @@ bool stop_failing(enum seam_call call)
     return atomic_exchange(&plans[call].end, 0) && plans[call].calls > plans[call].first;
 }
 
+void run_before_next(enum seam_call call, void (*action)(void))
+{
+    plans[call].action = action;
+}
+
 static bool must_fail(enum seam_call call)
 {
     /* Relaxed: an idle wrapper must order nothing, or it would hide races. */
+    if (atomic_load_explicit(&plans[call].action, memory_order_relaxed)) {
+        void (*action)(void) = atomic_exchange(&plans[call].action, NULL);
+        if (action)
+            action();
+    }
     unsigned end = atomic_load_explicit(&plans[call].end, memory_order_relaxed);
     if (!end)
         return false;

@@ -12,5 +12,7 @@ void fail_once(enum seam_call call, unsigned successes);
 void fail_from(enum seam_call call, unsigned successes);
 /* Lets every call through again, and returns whether one had failed. */
 bool stop_failing(enum seam_call call);
+/* Runs `action` once, inside the next such call on any thread. */
+void run_before_next(enum seam_call call, void (*action)(void));
 
 #endif

@@ -1,6 +1,9 @@
 /* Lookups from several threads, from handlers that interrupt a lookup, and after fork. */
 #include "support/child.h"
+#include "support/failures.h"
 #include "symbolize/plugins.h"
+
+#include <sancommon/process.h>
 
 #include <criterion/criterion.h>
 #include <pthread.h>
@@ -103,6 +106,45 @@ Test(concurrency, does_not_wait_for_ever_on_a_thread_stopped_in_a_lookup)
         sem_wait(&has_paused);
     }
     stop_busy_thread(thread);
+}
+
+static void pause_at_open(void)
+{
+    sem_post(&has_paused);
+    sem_wait(&may_resume);
+}
+
+static void *look_up_once(void *unused)
+{
+    check_one_lookup();
+    return unused;
+}
+
+/* A wait of 100 ms for each of these lookups would outlast the test. */
+Test(concurrency, neither_waits_nor_reads_again_while_a_thread_stays_stopped_in_a_lookup)
+{
+    pthread_t thread;
+    sem_init(&has_paused, 0, 0);
+    sem_init(&may_resume, 0, 0);
+    call = run_plugin(PLUGINS "zlib.so", "outer");
+    check_one_lookup();
+    sc_symbols_release();
+    run_before_next(SEAM_OPEN, pause_at_open);
+    cr_assert_eq(pthread_create(&thread, NULL, look_up_once, NULL), 0);
+    sem_wait(&has_paused);
+
+    check_one_lookup();
+    fail_from(SEAM_READ, 0);
+    for (unsigned i = 0; i < 5000; i++)
+        check_one_lookup();
+    cr_assert_not(stop_failing(SEAM_READ));
+    sem_post(&may_resume);
+    stop_busy_thread(thread);
+
+    size_t bytes_after_resuming = sc_mapped_bytes();
+    sc_symbols_release();
+    check_one_lookup();
+    cr_assert_eq(sc_mapped_bytes(), bytes_after_resuming);
 }
 
 Test(concurrency, works_in_a_child_forked_during_a_lookup)
