@@ -50,12 +50,35 @@ void fail(const char *file, unsigned line, const char *claim, const char *eviden
     abort();
 }
 
+static atomic_bool has_shown_stack;
+
+/* It avoids the report gate, which may be what hangs. */
+static void show_stack(int number)
+{
+    (void)number;
+    uintptr_t pcs[64];
+    sc_place place = {0};
+    for (size_t i = 0, depth = sc_unwind(pcs, 64); i < depth; i++) {
+        sc_symbolize(&place, pcs[i], SC_RETURN_ADDRESS, 0);
+        for (const sc_frame *frame = place.frames; frame < place.frames + place.frame_count;
+             frame++)
+            dprintf(STDERR_FILENO, "    %s:%u\n", frame->function, (unsigned)frame->line);
+    }
+    has_shown_stack = true;
+}
+
 static void report_hang(int number)
 {
     (void)number;
     dprintf(STDERR_FILENO, "soak: process %d hangs\n", getpid());
-    for (struct worker *worker = workers; worker < workers + WORKER_COUNT; worker++)
+    signal(SIGUSR1, show_stack); // NOLINT(bugprone-signal-handler)
+    for (struct worker *worker = workers; worker < workers + WORKER_COUNT; worker++) {
         dprintf(STDERR_FILENO, "  step %lu: %s\n", worker->step_count, worker->doing);
+        has_shown_stack = false;
+        pthread_kill(worker->thread, SIGUSR1);
+        for (unsigned second = 0; second < 10 && !has_shown_stack; second++)
+            sleep(1);
+    }
     abort();
 }
 
