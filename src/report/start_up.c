@@ -43,7 +43,8 @@ static bool is_listed_name(const char *name, const char *list)
 /* What has been seen of a stack, from its outermost frame inwards. */
 struct start_up_scan {
     size_t count, unnamed_count;
-    bool met_system_module;
+    uintptr_t outermost_bias; /* Tells that frame's module. */
+    bool met_system_module, met_process_start;
     bool is_over; /* The user's code has begun. */
 };
 
@@ -63,8 +64,10 @@ static bool extends_start_up(struct start_up_scan *scan, const char *name, const
         scan->is_over = true;
         return true;
     }
-    if (is_listed_name(name, "__libc_start_main* "))
+    if (is_listed_name(name, "__libc_start_main* ")) {
+        scan->met_process_start = true;
         scan->is_over = false;
+    }
     if (scan->is_over)
         return false;
 
@@ -92,7 +95,14 @@ size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci
         sci_read_frames(reader, stack, index);
         const char *name =
             place->frame_count ? place->frames[place->frame_count - 1].raw_function : NULL;
-        if (is_listed_name(name, "main "))
+        uintptr_t bias = reader->pc - place->module_offset;
+        if (scan.count == 1)
+            scan.outermost_bias = bias;
+        /* The program's main makes any caller a start-up frame, such as a tool's wrapper. A main in
+         * a plugin, in generated code or on another thread has callers that matter. */
+        bool is_in_program = place->module && bias == scan.outermost_bias &&
+                             (scan.met_process_start || end == stack->end);
+        if (name && sci_string_equals(name, "main") && (!scan.is_over || is_in_program))
             return index + 1;
         if (extends_start_up(&scan, name, place->module))
             end = index;

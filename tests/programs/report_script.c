@@ -23,6 +23,8 @@ sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, u
                  ? places[index]
                  : (sc_place){.frames = &own_frame, .frame_count = 1, .module = "/app"};
     place->module_offset = address - (how & SC_RETURN_ADDRESS);
+    if (place->module && strcmp(place->module, "plugin") == 0)
+        place->module_offset -= FRAME_SPACING; /* Every other module is loaded at 0. */
     if (how & SC_MODULE_ONLY)
         place->frame_count = 0;
     if (has_no_names)

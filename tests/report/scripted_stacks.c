@@ -126,6 +126,21 @@ Test(clean_stacks, end_at_main_or_where_a_stripped_main_must_be)
     assert_shows("f " LIBC "exit" LIBC LIBC "__libc_start_main" LIBC "_start", "f ? exit ");
 }
 
+Test(clean_stacks, end_at_main_whatever_wraps_it)
+{
+    assert_shows("f main wrapper@plugin " LIBC "__libc_start_main" LIBC "_start", "f main ");
+    assert_shows("f main " LIBC, "f main ");
+}
+
+Test(clean_stacks, keep_the_callers_of_another_main)
+{
+    assert_shows("main@plugin load @/app " LIBC "__libc_start_main" LIBC "@/app", "main load ? ");
+    assert_shows("main@plugin load fiber", "main load fiber ");
+    assert_shows("main@ run_compiled fiber", "main run_compiled fiber ");
+    assert_shows("main routine start_thread clone3", "main routine ");
+    assert_shows("main.handle http.serve runtime.goexit", "main.handle http.serve runtime.goexit ");
+}
+
 Test(clean_stacks, end_at_a_threads_start_routine)
 {
     assert_shows("f start_thread" LIBC "__clone3" LIBC, "f ");
