@@ -160,6 +160,7 @@ void sci_out_text(struct sci_out *out, const char *text)
 bool sci_prints_as_itself(uint32_t code_point)
 {
     return code_point >= 0x20 && !(code_point >= 0x7f && code_point <= 0x9f) &&
+           code_point != 0x61c && code_point != 0x200e && code_point != 0x200f &&
            !(code_point >= 0x2028 && code_point <= 0x202e) &&
            !(code_point >= 0x2066 && code_point <= 0x2069);
 }

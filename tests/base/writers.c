@@ -198,6 +198,9 @@ Test(writers, escapes_controls_and_invalid_utf8)
     cr_assert_str_eq(escaped("plain é € 😀"), "plain é € 😀");
     cr_assert_str_eq(escaped("a\nb\x1b[0m\x7f"), "a\\x0ab\\x1b[0m\\x7f");
     cr_assert_str_eq(escaped("\xc2\x9b \xe2\x80\xa8"), "\\xc2\\x9b \\xe2\\x80\\xa8");
+    /* The marks that change the direction of text, and a joiner that does not. */
+    cr_assert_str_eq(escaped("\xd8\x9c \xe2\x80\x8e \xe2\x80\x8f \xe2\x80\x8d"),
+                     "\\xd8\\x9c \\xe2\\x80\\x8e \\xe2\\x80\\x8f \xe2\x80\x8d");
     cr_assert_str_eq(escaped("\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xff \xe2\x82"),
                      "\\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80 \\xff \\xe2\\x82");
 }
