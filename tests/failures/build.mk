@@ -1,5 +1,6 @@
 NO_MALLOC := $(BUILD)/tests/programs/no_malloc
-test-failures: $(NO_MALLOC) $(addprefix $(BUILD)/tests/programs/,report_alpha.so jit_placed.o)
+test-failures: $(NO_MALLOC) $(addprefix $(BUILD)/tests/programs/,report_alpha.so jit_placed.o \
+    jit_module.o)
 
 # The tests look for their own frames and lines.
 $(BUILD)/tests/failures/%.o: FILE_FLAGS := -g -fno-optimize-sibling-calls

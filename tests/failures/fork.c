@@ -60,7 +60,7 @@ static bool capture(void)
 __attribute__((noinline)) static bool report(void)
 {
     char text[1024];
-    uintptr_t pc;
+    uintptr_t pc = 0;
     sc_writer writer = sc_writer_to_buffer(text, sizeof text);
     return sc_print_pcs(&writer, &pc, sc_unwind(&pc, 1), false) == SC_OK &&
            strstr(text, " in report ");
