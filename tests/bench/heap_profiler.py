@@ -1,4 +1,4 @@
-"""Runs one Python program natively, under our heap profiler, and under the installed peers.
+"""Runs two Python programs natively, under our heap profiler, and under the installed peers.
 
 Usage: heap_profiler.py PROFILER.so LIBLSAN.so. CPU time covers every process of a tool, and its
 report. Peak memory is given for the largest process, and for all of a tool's processes at once."""
@@ -10,8 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-
-WORKLOAD = [sys.executable, str(pathlib.Path(__file__).with_name("heap_workload.py"))]
 
 
 def resident_megabytes(pid, parents_sizes=None):
@@ -45,9 +43,9 @@ def run_once(command, variables):
     return usage.ru_utime + usage.ru_stime, largest, max(largest, together), printed
 
 
-def measure(name, runs=1, prefix=(), **variables):
+def measure(name, command, runs=3, **variables):
     """Prints and returns the figures of the median run."""
-    results = sorted(run_once([*prefix, *WORKLOAD], variables) for _ in range(runs))
+    results = sorted(run_once(command, variables) for _ in range(runs))
     seconds, largest, together, printed = results[runs // 2]
     count = re.search(r"allocations:\s*(\d+)", printed)
     counted = f"{count[1]:>10} allocations" if count else ""
@@ -59,20 +57,22 @@ def print_at_most(what, figure, target):
     print(f"  {what}: {figure:.2f} (at most {target}: {'met' if figure <= target else 'MISSED'})")
 
 
-def main(profiler, leak_sanitizer):
-    print("Heap profiling of Python: CPU time, largest process, all processes")
-    measure("native", runs=3)
-    ours = measure("heap_profiler", runs=3, LD_PRELOAD=profiler)
+def compare(workload, profiler, leak_sanitizer):
+    command = [sys.executable, pathlib.Path(__file__).with_name(f"heap_workload_{workload}.py")]
+    print(f"Heap profiling of Python's {workload}: CPU time, largest process, all processes")
+    measure("native", command)
+    ours = measure("heap_profiler", command, LD_PRELOAD=profiler)
     if shutil.which("heaptrack"):
         with tempfile.TemporaryDirectory() as folder:
-            theirs = measure("heaptrack", prefix=["heaptrack", "-o", folder + "/profile"])
+            theirs = measure("heaptrack", ["heaptrack", "-o", folder + "/profile", *command])
         print_at_most("our share of heaptrack's CPU time", ours[0] / theirs[0], 0.25)
         print_at_most("our share of heaptrack's largest process", ours[1] / theirs[1], 0.5)
         print_at_most("our share of all its processes", ours[2] / theirs[2], 0.5)
     if os.path.exists(leak_sanitizer):
         for name, fast in ("frame pointers", 1), ("exact, 30 frames", 0):
-            measure(f"LeakSanitizer, {name}", LD_PRELOAD=leak_sanitizer,
+            measure(f"LeakSanitizer, {name}", command, runs=1, LD_PRELOAD=leak_sanitizer,
                     LSAN_OPTIONS=f"exitcode=0:fast_unwind_on_malloc={fast}")
 
 
-main(*sys.argv[1:])
+compare("json", *sys.argv[1:])
+compare("parser", *sys.argv[1:])

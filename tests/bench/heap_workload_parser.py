@@ -1,4 +1,4 @@
-"""Parses part of Python's own library: about three million allocations, and the same every run."""
+"""Parses part of Python's own library: about three million allocations, from 500,000 stacks."""
 import ast
 import pathlib
 
