@@ -125,20 +125,23 @@ __attribute__((flatten)) sc_status sci_registry_take_record(struct sci_registry 
         return status;
     uint32_t slot = state->slot_count;
     struct sci_thread_record *record = take_spare_record(state);
+    if (!record && slot % SCI_RECORDS_PER_CHUNK == 0 &&
+        (status = add_record_chunk(state, slot)) != SC_OK)
+        return status;
+    /* Before the slot is counted, so that a fork between the two leaves no number below its slot.
+     */
+    uint64_t number = ++state->next_number;
     if (record) {
         slot = sci_thread_slot(record->entry.info.id);
         sci_race_acquire(record);
         if (state->settings.payload_bytes)
             sci_fill(record + 1, 0, state->settings.payload_bytes);
     } else {
-        status = slot % SCI_RECORDS_PER_CHUNK ? SC_OK : add_record_chunk(state, slot);
-        if (status != SC_OK)
-            return status;
         /* Release: pairs with the load in sci_registry_record, so the chunk is visible. */
         atomic_store_explicit(&state->slot_count, slot + 1, memory_order_release);
         record = sci_registry_record(state, slot);
     }
     *taken = record;
-    *id = ++state->next_number << SCI_THREAD_SLOT_BITS | slot;
+    *id = number << SCI_THREAD_SLOT_BITS | slot;
     return SC_OK;
 }
