@@ -7,12 +7,12 @@
  *
  *   spin -run mutex.pml      must print "errors: 0"
  *
- * Each of these, given as -D, plants a bug that must be found:
- *   NO_TIME_LIMIT    the first waiter sleeps for ever
- *   NO_RETRY         it does not try again after asking to be woken
- *   NO_HANDOVER      a waiter that leaves does not ask on behalf of the next
- *   NO_READER_CHAIN  a reader that leaves does not wake the next reader
- *   READ_UNDER_WRITE a reader does not look for a writer */
+ * Each of these plants a bug that must be found:
+ *   -DNO_TIME_LIMIT    the first waiter sleeps for ever
+ *   -DNO_RETRY         it does not try again after asking to be woken
+ *   -DNO_HANDOVER      a waiter that leaves does not ask on behalf of the next
+ *   -DNO_READER_CHAIN  a reader that leaves does not wake the next reader
+ *   -DREAD_UNDER_WRITE a reader does not look for a writer */
 
 #define THREADS 3
 #define WRITER 1

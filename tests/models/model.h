@@ -1,0 +1,59 @@
+/* What a case may ask of the scheduler. Cases are instrumented like the library: their atomics are
+ * steps, their plain data is checked for races, and their static data is reset for each run. */
+#ifndef MODELS_MODEL_H
+#define MODELS_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MODEL_MAX_THREADS = 4 };
+
+struct model_case {
+    const char *name;
+    /* Runs once, alone. Every run starts from the memory that it leaves. */
+    void (*prepare)(void);
+    void (*threads[MODEL_MAX_THREADS])(void);
+    /* Runs alone after each run, unless the run went on in a forked child. */
+    void (*conclude)(void);
+    unsigned preemptions;
+
+    /* One of these may happen to the first thread, once, at any step or plain store. */
+    void (*signal_handler)(void);
+    bool may_stop_for_ever;
+
+    /* Lets threads be preempted at plain stores too, for the sake of what a fork copies. */
+    bool splits_plain_stores;
+    /* Lets a time limit expire when no thread can run. Otherwise that is a deadlock. */
+    bool naps_end;
+    bool has_no_tls;
+};
+
+#define MODEL_CASE(case_name, ...)                                                            \
+    __attribute__((used,                                                                      \
+                   section("model_cases"))) static const struct model_case *const case_name = \
+        &(const struct model_case)                                                            \
+    {                                                                                         \
+        .name = #case_name, __VA_ARGS__                                                       \
+    }
+
+#define EXPECT(condition) \
+    ((condition) ? (void)0 : model_fail("%s:%d: expected %s", __FILE__, __LINE__, #condition))
+
+/* Prints the message and the schedule, and ends the process. */
+__attribute__((format(printf, 1, 2))) _Noreturn void model_fail(const char *format, ...);
+
+/* The calling thread's place in `threads`. */
+unsigned model_thread_index(void);
+/* A step that does nothing. */
+void model_pause(void);
+/* Makes any later access to the memory a failure. */
+void model_free(const void *memory, size_t size_bytes);
+/* Forks between the library's hooks. Some runs go on as the parent, and some as the child, where
+ * this returns true. */
+bool model_fork(void);
+/* The same with no hooks, for a case that calls them itself. */
+bool model_fork_without_hooks(void);
+/* Ends the calling thread, and goes on as a new one with the same OS id. */
+void model_become_new_thread(void);
+
+#endif
