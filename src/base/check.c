@@ -26,7 +26,7 @@ static void describe_operand(char *text, sc_operand_kind kind, size_t size, cons
     }
     sci_copy(&value, operand, size); /* Every target is little-endian. */
     unsigned long long sign = 1ULL << (8 * size - 1);
-    if (kind == SC_OPERANDS_REAL)
+    if (SCI_CPU_HAS_FLOAT && kind == SC_OPERANDS_REAL)
         sc_snprintf(text, OPERAND_TEXT_BYTES, "%.17f",
                     size == sizeof(float) ? (double)value.single : value.real);
     else if (kind == SC_OPERANDS_POINTER)

@@ -138,7 +138,7 @@ static const char *format_conversion(struct sci_out *out, const char *format, va
         format_string(out, &conversion, va_arg(*arguments, const char *));
     else if (letter == 'c' && plain)
         sci_format_field(out, &conversion, "", 0, &(char){(char)va_arg(*arguments, int)}, 1);
-    else if (letter == 'f' && print_float)
+    else if (letter == 'f' && print_float && SCI_CPU_HAS_FLOAT)
         print_float(out, &conversion, arguments);
     else if (letter == '%')
         sci_out_text(out, "%");

@@ -67,9 +67,9 @@ static void fill_decimal(struct decimal *number, uint64_t mantissa, unsigned exp
 
 void sci_format_float(struct sci_out *out, struct sci_conversion *conversion, va_list *arguments)
 {
-    double value = va_arg(*arguments, double);
-    uint64_t bits;
-    sci_copy(&bits, &value, sizeof bits);
+    uint64_t bits = 0;
+    if (SCI_CPU_HAS_FLOAT)
+        sci_copy(&bits, &(double){va_arg(*arguments, double)}, sizeof bits);
     uint64_t mantissa = bits & ((UINT64_C(1) << MANTISSA_BITS) - 1);
     unsigned exponent = bits >> MANTISSA_BITS & SPECIAL_EXPONENT;
     const char sign[] = {(char)(bits >> 63 ? '-' : conversion->positive_sign), '\0'};

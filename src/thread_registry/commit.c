@@ -88,7 +88,7 @@ void sci_registry_fill(struct sci_thread_record *record, sc_thread_id id,
     SCI_COMMIT_STORE(words[ENTRY_WORD_OF(info.parent)], spec->parent);
     SCI_COMMIT_STORE(words[ENTRY_WORD_OF(info.stack)], sci_word_of_pair(spec->stack, detached));
     sci_store_shared_words(&words[ENTRY_WORD_OF(info.stack_low)], bounds,
-                           sizeof bounds / sizeof *words);
+                           sizeof bounds / (sizeof *words));
     sci_store_shared_words(&words[ENTRY_WORD_OF(info.name)], name,
                            SC_THREAD_NAME_BYTES / sizeof *words);
 }

@@ -88,12 +88,18 @@ check-port-raw-aarch64:
 
 # The other suites need signals, fork, stderr or the system's thread ids, which the board lacks.
 BARE_TESTS := @(core|once|lock_@(order|reference|table)|depot_@(limits|model|stored)|lifecycle|model|snapshot)::*
+# The library is built as a kernel's code is, with no vector or floating-point registers.
+ifeq ($(TRAITS),bare)
+$(OBJECTS): private CPPFLAGS += -mgeneral-regs-only
+endif
 # The test support wraps calls that the board lacks, so the link must drop unused functions.
 check-port-bare:
 	+$(PORT_MAKE) PLATFORM=bare TRAITS=bare CFLAGS='$(PORT_CFLAGS) -ffunction-sections' \
 	    SUITE_SOURCES='tests/ports/bare/board.c $(DUTIES)' $(NO_REGISTRY_PROGRAMS) \
 	    SUITE_LDFLAGS=-Wl,--gc-sections,--wrap=pthread_create TEST_ARGS='"$(BARE_TESTS)"' \
-	    SUITES='mutex stackdepot thread_registry ports/bare' test
+	    SUITES='mutex stackdepot thread_registry ports/bare' test amalgamation
+	aarch64-linux-gnu-gcc -ffreestanding -mgeneral-regs-only -Wall -Werror -S -o /dev/null \
+	    $(PORT_BUILD)/amalgamation/sancommon.c
 	$(CHECK_IMPORTS) bytes linker seam
 	tests/ports/check-symbols $(PORT_BUILD)/tests/ports/bare/board.o bytes
 	objdump -d $(PORT_BUILD)/libsancommon.a $(PORT_BUILD)/tests/ports/bare/board.o >$(PORT_BUILD)/code
@@ -102,7 +108,9 @@ check-port-bare:
 # Linking every object checks each name against libSystem's.
 check-port-macos-aarch64 check-port-macos-x86_64: check-port-macos-%:
 	+$(PORT_MAKE) CC='$(ZIG) cc -target $*-macos' AR='$(ZIG) ar' \
-	    CFLAGS='$(PORT_CFLAGS) -g0 -Werror' all $(PORT_BUILD)/everything.dylib
+	    CFLAGS='$(PORT_CFLAGS) -g0 -Werror' all amalgamation $(PORT_BUILD)/everything.dylib
+	$(ZIG) cc -target $*-macos -O0 -Wall -Werror -c $(PORT_BUILD)/amalgamation/sancommon.c \
+	    -o $(PORT_BUILD)/sancommon.o
 	NM=llvm-nm-22 SYMBOL_PREFIX=_ $(CHECK_IMPORTS) macos
 
 $(BUILD)/everything.dylib: $(OBJECTS)

@@ -32,6 +32,13 @@ enum { SCI_ELF_MACHINE = 183 };
 enum { SCI_ELF_MACHINE = 0 };
 #endif
 
+/* A kernel's build may forbid the registers that pass a double. */
+#if (defined(__x86_64__) && !defined(__SSE2__)) || (defined(__aarch64__) && !defined(__ARM_FP))
+enum { SCI_CPU_HAS_FLOAT = 0 };
+#else
+enum { SCI_CPU_HAS_FLOAT = 1 };
+#endif
+
 /* One pointer for each thread. Without TLS it always reads as NULL. */
 struct sci_thread;
 

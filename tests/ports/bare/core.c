@@ -94,3 +94,10 @@ Test(core, refuses_when_the_block_is_full_and_goes_on_once_it_is_not)
     sc_registry_destroy(&large);
     cr_assert_eq(sc_registry_add(&large, NULL, NULL), SC_OK);
 }
+
+Test(core, prints_no_double_without_floating_point_registers)
+{
+    char text[32];
+    sc_snprintf(text, sizeof text, "%d and %f", 7, 0.5);
+    cr_assert_str_eq(text, "7 and %f");
+}
