@@ -59,7 +59,7 @@ SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
         return false;
     /* A thread that a fork left behind may have stopped between a new pc and its rule. */
     for (size_t i = 0; thread->unwind_memo && i < SCI_MEMO_FRAMES; i++)
-        memo->new_pcs[i] = 0;
+        memo->new_steps[i].rule = SCI_RULE_UNKNOWN;
     forget_frames(memo);
     memo->steps[SCI_MEMO_FRAMES].sp = UINTPTR_MAX;
     thread->unwind_memo = memo;

@@ -187,3 +187,34 @@ Test(calls, keeps_memory_level_as_threads_come_and_go)
     cr_assert_eq(wrong_count, 0);
     cr_assert_leq(sc_mapped_bytes(), early_bytes + (1 << 20));
 }
+
+/* Some runtimes end a stack with a return address of 0. The last walk has room to go past it. */
+static NOINLINE size_t count_under_null_return(void)
+{
+    volatile uintptr_t *return_slot = (uintptr_t *)__builtin_frame_address(0) + 1;
+    uintptr_t saved = *return_slot, pcs[4];
+    size_t count = 0;
+    *return_slot = 0;
+    for (volatile size_t round = 0; round < 3; round++)
+        count = sc_unwind(pcs, round < 2 ? 1 : 4);
+    *return_slot = saved;
+    return count;
+}
+
+static void *end_at_null_then_take(void *unused)
+{
+    wrong_count += count_under_null_return() != 1;
+    take_whole_stack(NULL);
+    KEEP_FRAME();
+    return unused;
+}
+
+Test(calls, ends_at_a_null_return_address_in_a_memo_that_another_thread_left)
+{
+    for (unsigned i = 0; i < 300; i++) {
+        pthread_t thread;
+        cr_assert_eq(pthread_create(&thread, NULL, end_at_null_then_take, NULL), 0);
+        pthread_join(thread, NULL);
+    }
+    cr_assert_eq(wrong_count, 0);
+}
