@@ -13,6 +13,7 @@ size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, s
     struct sci_window stack;
     sci_window_open(&stack, sci_trust_stack_from(thread, record));
     size_t count = 0;
+    uintptr_t lowest = record;
     for (uintptr_t next, pc; count < capacity && sci_window_read(&stack, record, &next) &&
                              sci_window_read(&stack, record + SCI_WORD_BYTES, &pc);
          record = next) {
@@ -32,8 +33,11 @@ size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, s
         if (leaves_handler && !SCI_CALL_PUSHES_RETURN_ADDRESS &&
             !sci_window_read(&stack, next, &next))
             break;
+        /* A signal stack may lie within the thread's own. A walk that goes down from one goes
+         * below all earlier records, so it cannot loop. */
         bool comes_home = false;
-        if (leaves_handler && !sci_span_holds(stack.trusted, record)) {
+        if (leaves_handler && (next < lowest || !sci_span_holds(stack.trusted, record))) {
+            lowest = SCI_MIN(lowest, next);
             stack.trusted = sci_trust_stack_from(thread, next);
             comes_home = sci_span_holds(stack.trusted, next);
         }

@@ -88,14 +88,16 @@ static void nest_in_handler(int signal, siginfo_t *info, void *ucontext)
     siglongjmp(escape, 1);
 }
 
-Test(frame_pointers, comes_home_from_a_signal_stack)
+enum { SIGNAL_STACK_BYTES = 256 << 10 };
+
+static NOINLINE void assert_comes_home_from(void *signal_stack)
 {
-    static char signal_stack[256 << 10];
-    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
     handle_signal(SIGILL, nest_in_handler, SA_ONSTACK);
     handle_signal(SIGTRAP, nest_in_handler, SA_ONSTACK);
     if (!sigsetjmp(escape, 1))
         __builtin_trap();
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     read_stack(&taken, &depot, captured);
     cr_assert_eq(taken.pcs[0], returns[0]);
     if (sci_race_detector_is_present())
@@ -103,4 +105,12 @@ Test(frame_pointers, comes_home_from_a_signal_stack)
     size_t caller = index_of(&taken, RETURN_ADDRESS());
     cr_assert_lt(caller, taken.count);
     cr_assert(sc_depot_is_exact(&depot, captured, caller - 1));
+}
+
+Test(frame_pointers, comes_home_from_a_signal_stack)
+{
+    static char elsewhere[SIGNAL_STACK_BYTES];
+    char within_own_stack[SIGNAL_STACK_BYTES];
+    assert_comes_home_from(elsewhere);
+    assert_comes_home_from(within_own_stack);
 }
