@@ -98,9 +98,11 @@ struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *s
     if (status == SC_NOT_FOUND)
         return (struct sci_sighting){NULL, generation_of_vacancy(address), 0};
     const struct sci_module *module = status == SC_OK ? &record->layout.module : &spare->module;
-    if (module->is_permanent)
-        return (struct sci_sighting){module, SCI_GENERATION_NOW,
-                                     status == SC_OK ? record->serial : 0};
+    if (module->is_permanent) {
+        /* Its rules are cached by address for good, so none may be while its tables are awaited. */
+        bool is_final = status == SC_OK && (module->tables.frames.start || !record->awaits_file);
+        return (struct sci_sighting){module, SCI_GENERATION_NOW, is_final ? record->serial : 0};
+    }
     if (status != SC_OK)
         return (struct sci_sighting){module, SCI_GENERATION_LOST, 0};
     sci_generation since = atomic_load(&record->since);

@@ -71,14 +71,14 @@ static SCI_NOINLINE void copy_loader_name(const struct sci_image *image, char pa
     path[length] = 0;
 }
 
-void sci_read_image_file(const struct sci_image *image, struct sci_module *module,
+bool sci_read_image_file(const struct sci_image *image, struct sci_module *module,
                          char path[SCI_PATH_BYTES])
 {
     module->path = module->kind == SCI_MODULE_VDSO ? "[vdso]" : path;
     bool needs_file = module->build_id_bytes == 0 || !module->tables.frames.start;
     copy_loader_name(image, path);
     if (module->kind == SCI_MODULE_VDSO || (path[0] == '/' && !needs_file))
-        return;
+        return true;
 
     struct sci_mapped_file mapped = {.path = path};
     if (!sci_os_find_mapped_file(image->header, &mapped) || mapped.start != image->header) {
@@ -89,4 +89,14 @@ void sci_read_image_file(const struct sci_image *image, struct sci_module *modul
                module->kind == SCI_MODULE_PROGRAM) {
         inspect_image_file(sci_os_program_file(), mapped.inode, module);
     }
+    return needs_file ? module->file.inode != 0 : path[0] == '/';
+}
+
+bool sci_opens_are_failing(void)
+{
+    sci_fd fd;
+    sc_status status = sci_os_open(sci_os_program_file(), &fd);
+    if (status == SC_OK)
+        sci_os_close(fd);
+    return status == SC_IO_ERROR;
 }

@@ -123,7 +123,8 @@ search_bucket(struct sci_module_record *record, const struct sci_image *image, b
 {
     for (; record; record = record->older_in_bucket)
         if (record->layout.module.span.start == image->header &&
-            (record->layout.module.is_permanent || record_is_mapped(record, image, is_in_use)))
+            (record->layout.module.is_permanent || record_is_mapped(record, image, is_in_use)) &&
+            (SCI_LIKELY(!record->awaits_file) || sci_opens_are_failing()))
             return record;
     return NULL;
 }
@@ -172,7 +173,9 @@ static void complete_draft(struct record_draft *draft, const struct sci_image *i
 {
     if (!draft->record.layout.module.is_permanent)
         hash_new_record(&draft->record, image);
-    sci_read_image_file(image, &draft->record.layout.module, draft->path);
+    draft->record.awaits_file =
+        !sci_read_image_file(image, &draft->record.layout.module, draft->path) &&
+        sci_opens_are_failing();
 }
 
 /* If the image was unloaded meanwhile, a draft may mix it with the next. So make a second. */
@@ -204,7 +207,7 @@ static sc_status keep_draft(const struct record_draft *draft, const struct sci_i
     sci_copy(record, &draft->record, sizeof *record);
     record->layout.module.path = sci_copy(record + 1, module->path, path_bytes);
     *found = publish_record(record, image);
-    if (module->kind == SCI_MODULE_PROGRAM)
+    if (module->kind == SCI_MODULE_PROGRAM && !(*found)->awaits_file)
         atomic_store(&program_record, *found);
     return SC_OK;
 }

@@ -28,6 +28,9 @@ struct sci_module_record {
     struct sci_image_layout layout;
     uint64_t first_hash, later_hash; /* Of the name and first sample, and of the other samples. */
     uint32_t serial;                 /* Counts records from 1. */
+    /* It lacks what only a file can tell, since none could be opened. Once one can, lookups pass
+     * over this record and make another. */
+    bool awaits_file;
     struct sci_module_record *older, *older_in_bucket;
 
     _Atomic sci_generation since; /* Of its present tenancy, or 0. */
@@ -39,9 +42,13 @@ struct sci_module_record {
 /* Reads an image's headers with checks. Returns false if they are not those of loaded ELF. */
 bool sci_read_image_layout(uintptr_t header, struct sci_image_layout *layout);
 
-/* Fills in the module's path, which goes to `path`, and whatever else only its file can tell. */
-void sci_read_image_file(const struct sci_image *image, struct sci_module *module,
+/* Fills in the module's path, which goes to `path`, and whatever else only its file can tell.
+ * Returns false if some of that is missing. */
+bool sci_read_image_file(const struct sci_image *image, struct sci_module *module,
                          char path[SCI_PATH_BYTES]);
+
+/* True while the process has no descriptor free, or may open nothing. */
+bool sci_opens_are_failing(void);
 
 /* Finds the record of what is mapped at `address` now, and makes it if there is none.
  * `is_in_use` vouches that no thread can unload it meanwhile. On SC_NO_MEMORY, `layout` holds what

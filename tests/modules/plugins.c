@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -173,6 +174,30 @@ Test(plugins, notices_a_rebuilt_plugin_and_makes_an_odd_relative_path_absolute)
     cr_assert_not(is_file_of(old));
     unlink("kept");
     remove_folder_with(path);
+}
+
+static uintptr_t capture_after_a_lack_of_descriptors(uintptr_t unused)
+{
+    (void)unused;
+    struct rlimit limit;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}), 0);
+    sc_depot_capture(&depot, 1);
+    size_t mapped_bytes = sc_mapped_bytes();
+    uintptr_t pcs[2];
+    for (unsigned i = 0; i < 1000; i++)
+        sc_unwind(pcs, 2);
+    bool is_level = sc_mapped_bytes() == mapped_bytes;
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    cr_assert(is_level);
+    return sc_depot_capture(&depot, 1);
+}
+
+Test(plugins, finds_the_file_of_a_plugin_that_was_first_met_with_no_descriptor_free)
+{
+    warm_up();
+    cr_assert(is_file_of(
+        first_module(run_in(PLUGIN_PATH("small_no_id"), capture_after_a_lack_of_descriptors))));
 }
 
 Test(plugins, records_the_plugin_of_a_frame_pointer_stack)

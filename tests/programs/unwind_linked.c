@@ -1,5 +1,6 @@
 /* Linked in many ways. Checks a stack through libc and a signal, on two threads, and prints the
- * program's module. With plugins as arguments, it loads each in turn and then prints theirs. */
+ * program's module. With plugins as arguments, it loads each in turn and then prints theirs.
+ * With NO_DESCRIPTORS set, its first walk comes while no file can be opened. */
 #include "modules/modules.h"
 #include "stackdepot/depot.h"
 #include "support/raise.h"
@@ -12,6 +13,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 
 static sc_depot depot;
 static struct chain chain = {.length = 3, .shapes = {SHAPE_LARGE, SHAPE_REALIGNED_VARIABLE}};
@@ -40,6 +43,17 @@ static void *run(void *unused)
     return unused;
 }
 
+static void walk_with_no_descriptors(struct chain *unused)
+{
+    (void)unused;
+    uintptr_t pcs[32];
+    struct rlimit limit;
+    assert(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    assert(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    sc_unwind(pcs, 32);
+    assert(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+}
+
 static uintptr_t capture_in_plugin(uintptr_t return_address)
 {
     sc_stack_id id = sc_depot_capture(&depot, 1);
@@ -61,6 +75,9 @@ int main(int argument_count, char **arguments)
 {
     pthread_t thread;
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = check_stack}, NULL);
+    chain.at_end = walk_with_no_descriptors;
+    if (getenv("NO_DESCRIPTORS"))
+        run(NULL);
     chain.at_end = raise_signal;
     run(NULL);
     assert(pthread_create(&thread, NULL, run, NULL) == 0 && pthread_join(thread, NULL) == 0);

@@ -4,6 +4,7 @@
 
 #include <criterion/criterion.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 TestSuite(programs, .timeout = 120);
 
@@ -20,6 +21,8 @@ Test(programs, unwinds_static_programs)
 {
     assert_contains(output_of(PROGRAM("linked_static")), "/unwind_linked_static\n");
     assert_contains(output_of(PROGRAM("linked_static_pie")), "/unwind_linked_static_pie\n");
+    assert_contains(output_of(PROGRAM("linked_static_no_index")), "_static_no_index\n");
+    setenv("NO_DESCRIPTORS", "1", true);
     assert_contains(output_of(PROGRAM("linked_static_no_index")), "_static_no_index\n");
 }
 
