@@ -74,7 +74,7 @@ clean: ## Remove the build folder
 	rm -rf $(BUILD)
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 22
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 24
 
 include $(wildcard $(COMPONENTS:%=src/%/build.mk))
 include examples/build.mk examples/demo.mk tests/build.mk $(wildcard tools/*.mk)
