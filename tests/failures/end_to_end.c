@@ -24,7 +24,7 @@ struct trial {
     struct attempt failing, retried;
     bool has_failed, is_earlier_data_intact;
     size_t mapped_bytes;
-    int free_descriptor;
+    unsigned descriptor_count;
 };
 
 static sc_depot depot = {.payload_bytes = sizeof(uint64_t)};
@@ -102,7 +102,7 @@ static void run_trial(void)
     sc_depot_destroy(&depot);
     sc_symbols_release();
     trial->mapped_bytes = sc_mapped_bytes();
-    trial->free_descriptor = dup(STDERR_FILENO);
+    trial->descriptor_count = count_open_descriptors();
 }
 
 static bool is_same(const struct attempt *left, const struct attempt *right)
@@ -135,7 +135,7 @@ static bool check_trial(const struct trial *whole)
     assert_in_trial(is_same(&trial->retried, &whole->retried), trial->retried);
     assert_in_trial(trial->is_earlier_data_intact, trial->failing);
     assert_in_trial(trial->mapped_bytes <= whole->mapped_bytes, trial->failing);
-    assert_in_trial(trial->free_descriptor == whole->free_descriptor, trial->failing);
+    assert_in_trial(trial->descriptor_count == whole->descriptor_count, trial->failing);
     return trial->has_failed;
 }
 

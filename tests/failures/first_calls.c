@@ -27,8 +27,7 @@ static size_t *whole_bytes;
 
 static void try_twice(void)
 {
-    int free_descriptor = dup(STDERR_FILENO);
-    close(free_descriptor);
+    unsigned descriptor_count = count_open_descriptors();
     if (start_failing)
         start_failing(failing_call, successes);
     sc_status status = job();
@@ -39,7 +38,7 @@ static void try_twice(void)
     if (!start_failing)
         *whole_bytes = sc_mapped_bytes();
     require(sc_mapped_bytes() <= *whole_bytes);
-    require(dup(STDERR_FILENO) == free_descriptor);
+    require(count_open_descriptors() == descriptor_count);
     _exit(has_failed ? 0 : NOTHING_FAILED);
 }
 

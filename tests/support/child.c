@@ -1,5 +1,6 @@
 #include "child.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,6 +74,18 @@ struct outcome run_command(const char *format, ...)
     if (length >= sizeof command)
         abort();
     return run_in_child(exec_command);
+}
+
+unsigned count_open_descriptors(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        abort();
+    unsigned count = 0;
+    for (struct dirent *entry; (entry = readdir(descriptors));)
+        count += entry->d_name[0] != '.';
+    closedir(descriptors);
+    return count - 1; /* Less the listing's own. */
 }
 
 unsigned count_of(const char *text, const char *part)

@@ -25,6 +25,9 @@ static inline bool succeeded(struct outcome outcome)
 /* Returns a number of repeats, or a tenth of it if $FEWER_REPEATS is set, as it is on ports. */
 unsigned repeats(unsigned count);
 
+/* The library moves the descriptors that it keeps to high numbers, so all must be counted. */
+unsigned count_open_descriptors(void);
+
 /* Counts the times that `part` occurs in `text`. */
 unsigned count_of(const char *text, const char *part);
 
