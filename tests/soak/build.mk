@@ -8,7 +8,7 @@ $(SOAK)/%.so: tests/programs/report_plugin.c
 	@mkdir -p $(@D)
 	$(CC) -O0 -g -DENTRY=$* -fPIC -shared -Wl,--build-id $< -o $@
 
-$(SOAK)/soak: $(call objects_in,tests/soak) $(LIBRARY)
+$(SOAK)/soak: $(call objects_in,tests/soak) $(BUILD)/tests/support/child.o $(LIBRARY)
 	$(CC) $(CFLAGS) -pthread $^ $(LDFLAGS) -o $@
 
 .PHONY: soak

@@ -2,6 +2,7 @@
 #include "soak.h"
 
 #include "jit/code_memory.h"
+#include "modules/records.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -28,12 +29,14 @@ static bool top_frame_has(const char *report, const char *part)
 }
 
 /* Other workers may have pushed the code out of the bounded history. */
-static void require_old_name(const char *report, const char *name, const char *caller)
+static void require_old_name(const char *report, const char *name, const char *caller,
+                             bool expects_loss)
 {
     bool is_lost = top_frame_has(report, "unloaded code");
     require_of(report, is_lost || top_frame_has(report, name));
     require_of(report, strstr(report, caller));
-    ++*(is_lost ? &old_names.marked : &old_names.whole);
+    if (!expects_loss)
+        ++*(is_lost ? &old_names.marked : &old_names.whole);
 }
 
 static void announce(struct worker *worker, const char *name)
@@ -58,8 +61,24 @@ __attribute__((no_sanitize("undefined"))) void run_generated_code(struct worker 
     require(sc_jit_withdraw(worker->code) == SC_OK);
 
     announce(worker, "successor");
-    require_old_name(print(worker, captured), name, " in run_generated_code ");
+    require_old_name(print(worker, captured), name, " in run_generated_code ", false);
     require(sc_jit_withdraw(worker->code) == SC_OK);
+}
+
+static bool module_history_is_full;
+
+size_t measure_module_history(void)
+{
+    size_t bytes = 0;
+    for (const struct sci_module_record *it = sci_newest_record(); it; it = it->older) {
+        bytes += sci_align_up(sizeof *it + strlen(it->layout.module.path) + 1, sizeof(uint64_t));
+        for (const struct sci_tenancy *past = it->past; past; past = past->earlier)
+            bytes += sizeof *past;
+        module_history_is_full |= it->lost_tenancy;
+    }
+    require(bytes <= SCI_RECORD_LIMIT_BYTES);
+    require(!module_history_is_full || bytes > SCI_RECORD_LIMIT_BYTES / 4);
+    return bytes;
 }
 
 /* The plugins have one size, so each tends to land where another was. */
@@ -76,7 +95,7 @@ void run_plugin(struct worker *worker)
 
     char frame[32];
     snprintf(frame, sizeof frame, " in %s ", name);
-    require_old_name(print(worker, captured), frame, " in run_plugin ");
+    require_old_name(print(worker, captured), frame, " in run_plugin ", module_history_is_full);
 }
 
 void print_own_stack(struct worker *worker)

@@ -4,6 +4,7 @@
 #include "soak.h"
 
 #include "jit/code_memory.h"
+#include "support/child.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,8 +141,9 @@ static void run_round(void)
 }
 
 struct usage {
-    size_t mapped_kb, resident_kb;
-    int free_descriptor;
+    size_t history_kb;
+    size_t mapped_kb, resident_kb; /* Both leave out the history. */
+    unsigned descriptor_count;
 };
 
 static struct usage usage_between_rounds(void)
@@ -150,11 +152,12 @@ static struct usage usage_between_rounds(void)
     require(sc_depot_get_stats(&stacks).refused_count == 0);
     sc_depot_destroy(&stacks);
     sc_symbols_release();
-    struct usage usage = {.mapped_kb = sc_mapped_bytes() / 1024};
+    struct usage usage = {.history_kb = measure_module_history() / 1024,
+                          .descriptor_count = count_open_descriptors()};
+    usage.mapped_kb = sc_mapped_bytes() / 1024 - usage.history_kb;
     FILE *pages = fopen("/proc/self/statm", "r");
     require(pages && fscanf(pages, "%*u %zu", &usage.resident_kb) == 1);
-    usage.resident_kb *= (size_t)getpagesize() / 1024;
-    usage.free_descriptor = fileno(pages);
+    usage.resident_kb = usage.resident_kb * (size_t)getpagesize() / 1024 - usage.history_kb;
     fclose(pages);
     sc_mutex_unlock(&round_mutex);
     return usage;
@@ -168,7 +171,7 @@ static void require_level(struct usage warm, struct usage now)
     require_of(figures, now.mapped_kb <= warm.mapped_kb + MAPPED_SLACK_KB);
     require_of(figures, now.resident_kb <= warm.resident_kb + RESIDENT_SLACK_KB);
     /* A handler may have one file open just now. */
-    require(now.free_descriptor <= warm.free_descriptor + WORKER_COUNT);
+    require(now.descriptor_count <= warm.descriptor_count + WORKER_COUNT);
 }
 
 static void require_mostly_whole(const char *what, struct tally *tally)
@@ -213,6 +216,7 @@ int main(int count, char **arguments)
            (unsigned long long)sc_registry_counts(&threads).total);
     printf("soak: mapped %zu KB when warm and %zu KB at the end; resident %zu KB and %zu KB\n",
            warm.mapped_kb, now.mapped_kb, warm.resident_kb, now.resident_kb);
+    printf("soak: besides that, the history of plugins holds %zu KB\n", now.history_kb);
     require_mostly_whole("samples reached their thread's root", &samples);
     require_mostly_whole("frames of unloaded code kept their names", &old_names);
     require(sc_unchecked_lock_count() == 0);

@@ -38,6 +38,10 @@ typedef void step(struct worker *worker);
 step store_stacks, move_money, keep_records, run_thread, run_generated_code, run_plugin;
 step print_own_stack, print_history, export_profile, drop_symbols, run_child;
 
+/* Returns the size of the record of which plugin had which address. It grows up to its own bound.
+ * Call it between rounds. */
+size_t measure_module_history(void);
+
 void set_up_accounts(void);
 /* Checks an account if it is free. Safe in a handler. */
 void try_audit(void);
