@@ -50,6 +50,17 @@ static bool has_stale_expressions(const struct sci_cfi_machine *machine,
            slot == values[SCI_FP_REGISTER] && (slot < values[SCI_SP_REGISTER] || slot >= cfa);
 }
 
+/* On AArch64, glibc's resolver leaves out of its CFA the two words that the PLT pushed, and so says
+ * that the return address is saved in the caller's frame. That frame starts above it. */
+static uintptr_t bytes_left_out_of_cfa(const struct sci_fde *fde, const struct sci_cfi_row *row)
+{
+    struct sci_cfi_rule pc = row->registers[fde->return_register];
+    bool is_short = pc.kind == SCI_CFI_AT_OFFSET && pc.operand == SCI_WORD_BYTES &&
+                    row->cfa.kind == SCI_CFI_IN_REGISTER && row->cfa.operand == SCI_SP_REGISTER &&
+                    row->registers[SCI_SP_REGISTER].kind == SCI_CFI_SAME;
+    return is_short && !SCI_CALL_PUSHES_RETURN_ADDRESS ? 2 * SCI_WORD_BYTES : 0;
+}
+
 bool sci_apply_cfi_row(const struct sci_cfi_machine *machine, const struct sci_fde *fde,
                        const struct sci_cfi_row *row, struct sci_registers *caller)
 {
@@ -65,6 +76,7 @@ bool sci_apply_cfi_row(const struct sci_cfi_machine *machine, const struct sci_f
         if (recover_register(machine, number, rule, cfa, &caller->values[number]))
             caller->known |= SCI_REGISTER_BIT(number);
     }
+    caller->values[SCI_SP_REGISTER] += bytes_left_out_of_cfa(fde, row);
     if (!sci_read_register(caller, fde->return_register, &caller->pc))
         return false;
     caller->pc = sci_cpu_strip_signature(caller->pc);

@@ -62,9 +62,31 @@ Test(aarch64, finds_the_callers_stack_pointer_after_generated_code)
     }
 }
 
+/* As in glibc's resolver, the table leaves out the first push, which is the PLT's. */
+void call_like_resolver(void (*callback)(void));
+__asm__(".text\n"
+        ".globl call_like_resolver\n"
+        "call_like_resolver: .cfi_startproc\n"
+        "stp x16, x30, [sp, #-16]!; .cfi_rel_offset x30, 8\n"
+        "sub sp, sp, #208; .cfi_adjust_cfa_offset 208\n"
+        "blr x0\n"
+        "add sp, sp, #208\n"
+        "ldp x17, x30, [sp], #16\n"
+        "ret; .cfi_endproc");
+
+Test(aarch64, finds_the_callers_of_a_lazily_bound_call)
+{
+    call_through = call_like_resolver;
+    run_each_shape(&chain, call_callback);
+    cr_assert_eq(taken.pcs[1], callback_return);
+    cr_assert_eq(taken.pcs[3], outer_return);
+    cr_assert(has_whole_chain(&taken, &chain));
+}
+
 /* Saves only the link register. */
 void call_without_record(void (*callback)(void), caller *through);
 __asm__(".text\n"
+        ".globl call_without_record\n"
         "call_without_record: .cfi_startproc\n"
         "str x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -16\n"
         "blr x1\n"
