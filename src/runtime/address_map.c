@@ -147,8 +147,12 @@ SCI_COLD sc_status sc_address_map_for_each(sc_address_map *map, sc_address_visit
     sc_status status = SC_OK;
     bool go_on = state != NULL;
     for (size_t i = 0; go_on && i < ADDRESS_SHARD_COUNT; i++) {
-        status = copy_shard(&state->shards[i], &copy);
-        go_on = status == SC_OK;
+        /* A handler cannot have the shard that it interrupted, but can have the others. */
+        sc_status copied = copy_shard(&state->shards[i], &copy);
+        if (copied != SC_OK) {
+            status = copied;
+            continue;
+        }
         const uint64_t *words = copy.items;
         for (size_t at = 0; go_on && at < copy.count; at += item_words)
             go_on = visit(context, (uintptr_t)words[at], &words[at + 1]);

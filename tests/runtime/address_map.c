@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 TestSuite(address_map, .timeout = 120);
 
@@ -216,4 +217,39 @@ Test(address_map, never_makes_a_handler_wait_for_its_own_thread)
         wrong_answers += !holds(1);
     interrupt_every(0, SIG_IGN);
     cr_assert_eq(wrong_answers, 0);
+}
+
+static void *closed_page;
+static size_t visits_in_handler;
+static sc_status status_in_handler;
+
+static bool count_visit_in_handler(void *context, uintptr_t address, const void *record)
+{
+    (void)context;
+    visits_in_handler += is_record_for(address, record);
+    return true;
+}
+
+static void visit_then_open_page(int signal)
+{
+    (void)signal;
+    visits_in_handler = 0;
+    status_in_handler = sc_address_map_for_each(&map, count_visit_in_handler, NULL);
+    mprotect(closed_page, sizeof(struct record), PROT_READ | PROT_WRITE);
+}
+
+Test(address_map, shows_a_handler_all_but_the_shard_that_it_interrupted)
+{
+    enum { ADDRESS_COUNT = 1000, ADDRESS_STEP = 1 << 20 };
+    for (uintptr_t i = 1; i <= ADDRESS_COUNT; i++)
+        add(i * ADDRESS_STEP);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = visit_then_open_page}, NULL);
+    for (uintptr_t i = 1; i <= 10; i++) {
+        /* The fault comes as the record is copied out, under the shard's lock. */
+        closed_page =
+            mmap(NULL, sizeof(struct record), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        cr_assert_eq(sc_address_map_get(&map, i * ADDRESS_STEP, closed_page), SC_OK);
+        cr_assert_eq(status_in_handler, SC_REENTERED);
+        cr_assert_gt(visits_in_handler, ADDRESS_COUNT * 9 / 10);
+    }
 }

@@ -163,3 +163,12 @@ Test(pool, serves_a_handler_that_interrupts_it)
     interrupt_every(0, SIG_IGN);
     cr_assert_lt(sc_mapped_bytes() - before, 1 << 20);
 }
+
+Test(pool, has_room_for_a_large_record_in_three_times_its_rounded_size)
+{
+    for (size_t size = 64 << 10; size <= SC_POOL_MAX_RECORD_BYTES; size *= 2) {
+        pool.max_bytes = 3 * size;
+        cr_assert_not_null(sc_pool_allocate(&pool, size - 8), "%zu", size);
+        sc_pool_destroy(&pool);
+    }
+}
