@@ -140,10 +140,11 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 static sc_suppressions suppressions = {.kinds = "leak"};
 static sc_stack_id shown[MAX_SHOWN];
 
-/* A depot stores any words. This one counts unfreed blocks by the pair of their stack and thread.
- */
+/* A depot stores any words. This one counts unfreed blocks by their stack and thread. */
 enum { STACK, THREAD, PAIR };
-static sc_depot leak_groups = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
+/* A third counter orders the groups. It takes an empty block as one byte, so that it is shown. */
+enum { WEIGHT = LIVE_BYTES + 1 };
+static sc_depot leak_groups = {.payload_bytes = (WEIGHT + 1) * sizeof(uint64_t)};
 
 static uint64_t total(sc_depot *depot, size_t counter)
 {
@@ -164,6 +165,7 @@ static bool count_live_block(void *context, uintptr_t address, const void *recor
     sc_stack_id group = sc_depot_put(&leak_groups, pair, PAIR);
     sc_profile_add(&leak_groups, group, LIVE_BLOCKS, 1);
     sc_profile_add(&leak_groups, group, LIVE_BYTES, block->size);
+    sc_profile_add(&leak_groups, group, WEIGHT, block->size ? block->size : 1);
     return true;
 }
 
@@ -180,7 +182,7 @@ static void print_top_sites(sc_writer *out)
 
 static void print_leaks(sc_writer *out)
 {
-    size_t count = sc_profile_top(&leak_groups, LIVE_BYTES, shown, MAX_SHOWN), next = 0;
+    size_t count = sc_profile_top(&leak_groups, WEIGHT, shown, MAX_SHOWN), next = 0;
     for (uint64_t printed = 0; next < count && printed < leaks; next++) {
         uintptr_t pair[PAIR];
         sc_depot_get(&leak_groups, shown[next], pair, PAIR);

@@ -43,6 +43,13 @@ Test(heap_profiler, names_the_line_and_thread_of_each_leak)
     assert_contains(report, "smaller groups of unfreed blocks are not shown");
 }
 
+Test(heap_profiler, shows_a_leak_of_no_bytes)
+{
+    const char *report = profile("top=0", "heap_workload empty_leak");
+    assert_contains(report, "\n0 bytes in 1 blocks never freed");
+    assert_lacks(report, "not shown");
+}
+
 Test(heap_profiler, leaves_out_suppressed_leaks)
 {
     run_command("printf 'leak:^leak_in_thread$\\r\\n' >%s/known", scratch_folder());

@@ -104,6 +104,8 @@ int main(int count, char **arguments)
         use_whole_family();
     if (strcmp(mode, "leak") == 0)
         leak();
+    if (strcmp(mode, "empty_leak") == 0)
+        kept = malloc(0);
     if (strcmp(mode, "threads") == 0)
         run_threads(strtoul(arguments[2], NULL, 10), 0);
     if (strcmp(mode, "fork") == 0)
