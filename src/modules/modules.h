@@ -14,7 +14,7 @@ typedef uint32_t sci_generation;
 
 #define SCI_GENERATION_NOW UINT32_C(0)   /* In a query: whatever is mapped at the moment. */
 #define SCI_GENERATION_START UINT32_C(1) /* Before any module that can be unloaded. */
-#define SCI_GENERATION_LOST UINT32_MAX   /* No record could be kept: only those can be named. */
+#define SCI_GENERATION_LOST UINT32_MAX   /* Records ran out: only permanent modules have names. */
 
 /* Where unwind data lies. The unwinder reads nothing outside these spans. */
 struct sci_unwind_tables {

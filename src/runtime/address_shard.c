@@ -1,5 +1,5 @@
-/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that waste none of it.
- */
+/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that it does not
+ * round up. */
 #include "runtime/address_shard.h"
 
 #include "runtime/address_bucket.h"

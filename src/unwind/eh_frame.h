@@ -1,6 +1,5 @@
 /* Call frame information: from an address to the rules that recover the caller's registers.
- * The tables may be corrupt. Nothing outside them is read, and all work is bounded by their size.
- */
+ * The tables may be corrupt. Nothing outside them is read, and their size bounds all work. */
 #ifndef SCI_UNWIND_EH_FRAME_H
 #define SCI_UNWIND_EH_FRAME_H
 

@@ -139,8 +139,7 @@ static SCI_NOINLINE void find_plugin_rule(struct sci_walk *walk, uintptr_t pc,
 }
 
 /* Says whether the frames from `slot` to `end_slot` are in the same plugins as before. If not, it
- * empties the memo. It goes outwards, since only a frame with checked callees is sure to be live.
- */
+ * empties the memo. It goes outwards: only a frame with checked callees is sure to be live. */
 static SCI_NOINLINE bool plugins_are_unchanged(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                                size_t slot, size_t end_slot)
 {

@@ -1,5 +1,5 @@
-/* The step of nearly every frame: a return address in a permanent module, whose rule is cached and
- * quick, on the thread's own stack. */
+/* The step of nearly every frame: a return address whose rule is cached and quick, on the thread's
+ * own stack. */
 #ifndef SCI_UNWIND_QUICK_STEP_H
 #define SCI_UNWIND_QUICK_STEP_H
 

@@ -20,8 +20,8 @@ enum {
     SCI_RULE_NO_TABLE = 8,  /* Try the frame pointer. */
     SCI_RULE_PLANTED = 10,  /* The start of a function, put there as a fiber's return address. */
     SCI_RULE_NO_FRAME = 12, /* No call returns here. */
-    SCI_RULE_UNREADABLE =
-        14 /* No table, and no code to look at. A frame only if it is announced. */
+    /* No table, and no code to look at. A frame only if it is announced. */
+    SCI_RULE_UNREADABLE = 14
 };
 
 enum {

@@ -182,8 +182,7 @@ static bool step_without_table(struct sci_walk *walk, struct sci_frame *caller)
 }
 
 /* With a link register, a frame record may be anywhere in its frame, so a step through one does not
- * give the caller's stack pointer. That follows from where the caller's rule puts its own record.
- */
+ * give the caller's stack pointer. That follows from the place of the caller's own record. */
 static bool recover_sp(struct sci_walk *walk, sci_rule rule)
 {
     struct sci_frame *frame = &walk->frame;

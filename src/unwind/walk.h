@@ -55,8 +55,7 @@ const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address
 /* The same, and counts its generation. */
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address);
 
-/* Calls `read` with the tables of announced code at `address`, if any, and counts its generation.
- */
+/* Calls `read` with the tables of any announced code at `address`, and counts its generation. */
 void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_reader *read,
                         void *context);
 
