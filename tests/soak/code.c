@@ -8,6 +8,12 @@
 #include <stdio.h>
 
 static _Thread_local sc_stack_id captured;
+static atomic_bool module_history_is_full;
+
+bool named_all_it_could(sc_status status)
+{
+    return status == SC_OK || (status == SC_NO_MEMORY && module_history_is_full);
+}
 
 static void capture(void)
 {
@@ -19,7 +25,7 @@ static const char *print(struct worker *worker, sc_stack_id stack)
 {
     sc_writer writer = sc_writer_to_buffer(worker->report, REPORT_BYTES);
     sc_status status = sc_print_stack(&writer, &stacks, stack);
-    require_of(worker->report, status == SC_OK);
+    require_of(worker->report, named_all_it_could(status));
     return worker->report;
 }
 
@@ -32,7 +38,8 @@ static bool top_frame_has(const char *report, const char *part)
 static void require_old_name(const char *report, const char *name, const char *caller,
                              bool expects_loss)
 {
-    bool is_lost = top_frame_has(report, "unloaded code");
+    bool is_lost = top_frame_has(report, "unloaded code") ||
+                   (expects_loss && top_frame_has(report, "out of memory"));
     require_of(report, is_lost || top_frame_has(report, name));
     require_of(report, strstr(report, caller));
     if (!expects_loss)
@@ -65,8 +72,6 @@ __attribute__((no_sanitize("undefined"))) void run_generated_code(struct worker 
     require(sc_jit_withdraw(worker->code) == SC_OK);
 }
 
-static bool module_history_is_full;
-
 size_t measure_module_history(void)
 {
     size_t bytes = 0;
@@ -74,7 +79,8 @@ size_t measure_module_history(void)
         bytes += sci_align_up(sizeof *it + strlen(it->layout.module.path) + 1, sizeof(uint64_t));
         for (const struct sci_tenancy *past = it->past; past; past = past->earlier)
             bytes += sizeof *past;
-        module_history_is_full |= it->lost_tenancy;
+        if (it->lost_tenancy)
+            module_history_is_full = true;
     }
     require(bytes <= SCI_RECORD_LIMIT_BYTES);
     require(!module_history_is_full || bytes > SCI_RECORD_LIMIT_BYTES / 4);
@@ -119,7 +125,7 @@ void export_profile(struct worker *worker)
     capture();
     size_t line_count = 0;
     sc_writer writer = sc_writer_to_callback(count_lines, &line_count);
-    require(sc_print_folded(&writer, &stacks, 0) == SC_OK);
+    require(named_all_it_could(sc_print_folded(&writer, &stacks, 0)));
     require(line_count > 0);
 }
 

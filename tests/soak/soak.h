@@ -41,6 +41,8 @@ step print_own_stack, print_history, export_profile, drop_symbols, run_child;
 /* Returns the size of the record of which plugin had which address. It grows up to its own bound.
  * Call it between rounds. */
 size_t measure_module_history(void);
+/* A plugin that the full history has no room for has no name. */
+bool named_all_it_could(sc_status status);
 
 void set_up_accounts(void);
 /* Checks an account if it is free. Safe in a handler. */

@@ -103,7 +103,7 @@ static void print_sample(sc_stack_id stack)
     char report[8192];
     sc_writer writer = sc_writer_to_buffer(report, sizeof report);
     sc_status status = sc_print_stack(&writer, &stacks, stack);
-    require_of(report, status == SC_OK || status == SC_TRUNCATED);
+    require_of(report, named_all_it_could(status) || status == SC_TRUNCATED);
     ++*(strstr(report, " in run_worker ") ? &samples.whole : &samples.marked);
 }
 
