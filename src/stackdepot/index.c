@@ -97,7 +97,7 @@ sc_stack_id sci_depot_find_or_add(sc_depot *depot, const struct sci_depot_key *k
     struct sci_depot_store *store = sci_depot_store_of(depot);
     struct index_search search = {depot, key, 0, SC_STACK_NONE};
     uint64_t own_tags = index_tag_of(key->hash) * INDEX_TAG_ONES;
-    for (unsigned bits = SCI_ROOT_LEVEL_BITS;; bits += 1 + (bits < store->doubling_level_bits)) {
+    for (unsigned bits = SCI_ROOT_LEVEL_BITS;; bits += bits < store->doubling_level_bits ? 2 : 1) {
         /* Acquire: pairs with the exchange in sci_depot_add_level. */
         struct sci_depot_bucket *level =
             atomic_load_explicit(&store->levels[bits], memory_order_acquire);
