@@ -24,6 +24,7 @@ endif
 PLAIN_LIBRARY := $(PLAIN_BUILD)/libsancommon.a
 
 $(BUILD)/tests/%.o: tests/%.c $(BUILD)/settings
+	$(if $(word 2,$(CURDIR)),$(error The tests use LD_PRELOAD, so their path may have no spaces))
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@
 

@@ -1,6 +1,6 @@
 # Takes the stack at every malloc of three real programs, beside libunwind and glibc.
 
-UNWIND_BENCH := $(abspath $(BUILD))/tests/bench
+UNWIND_BENCH := $(BUILD)/tests/bench
 UNWIND_COPIES := $(UNWIND_BENCH)/unwind_lists.so $(UNWIND_BENCH)/unwind_captures.so
 UNWIND_PRELOAD := $(UNWIND_BENCH)/unwind_preload.so
 SHARED_BENCH = $(CC) $(TEST_FLAGS) -O2 -g -fPIC -fno-plt -shared
