@@ -18,38 +18,38 @@ SCI_OPTIONAL const struct sci_fork_hooks *sci_fork_mutex_queues;
 static struct sci_lock forker_lock;
 static _Atomic(struct sci_thread *) forker;
 static _Atomic uint64_t forker_process;
+/* The thread of a child that is running the `forget_others` hooks, or 0. */
+static _Atomic sci_os_id forgetter;
+
+enum { FORGETTER_POLL_US = 50 };
 
 /* A signal handler, or a host's fork handler, may fork at any point of another fork. So every level
- * announces itself, and pushes these bits on the thread's `fork_levels` to undo just that. */
-enum { LEVEL_TOOK_LOCK = 1, LEVEL_WAS_ANNOUNCED = 2, LEVEL_BITS = 2 };
-
-static void set_forker(struct sci_thread *thread)
+ * announces itself, and leaves the announcement standing unless it was the one to take the lock. */
+static void update_announcement(struct sci_thread *self, bool withdraws)
 {
     /* A handler that forked between these would leave its child with the parent's id. */
     sci_signal_mask signals = sci_os_block_signals();
     atomic_store(&forker_process, sci_os_process_id());
-    atomic_store(&forker, thread);
+    atomic_store(&forker, withdraws ? NULL : self);
+    if (withdraws) {
+        self->locals.depth_of_forker_lock = 0;
+        sci_lock_release(&forker_lock, SCI_LOCK_TAKEN);
+    }
     sci_os_restore_signals(signals);
 }
 
 static void announce_fork(void)
 {
     struct sci_thread *self = sci_thread_self();
-    uint32_t level = sci_lock_acquire(&forker_lock) != SCI_LOCK_REENTERED ? LEVEL_TOOK_LOCK
-                     : atomic_load(&forker)                               ? LEVEL_WAS_ANNOUNCED
-                                                                          : 0;
-    self->locals.fork_levels = self->locals.fork_levels << LEVEL_BITS | level;
-    set_forker(self);
+    if (sci_lock_acquire(&forker_lock) != SCI_LOCK_REENTERED)
+        self->locals.depth_of_forker_lock = self->locals.fork_depth;
+    update_announcement(self, false);
 }
 
 static void withdraw_fork(void)
 {
     struct sci_thread *self = sci_thread_self();
-    uint32_t level = self->locals.fork_levels;
-    self->locals.fork_levels = level >> LEVEL_BITS;
-    set_forker(level & LEVEL_WAS_ANNOUNCED ? self : NULL);
-    if (level & LEVEL_TOOK_LOCK)
-        sci_lock_release(&forker_lock, SCI_LOCK_TAKEN);
+    update_announcement(self, self->locals.depth_of_forker_lock == self->locals.fork_depth);
 }
 
 static const struct sci_fork_hooks *const forker_hooks =
@@ -61,15 +61,33 @@ static const struct sci_fork_hooks *const *const fork_order[] = {
     &sci_fork_registries,       &sci_fork_jit, &sci_fork_modules, &sci_fork_mutex_queues,
 };
 
-SCI_COLD static void forget_other_threads(struct sci_thread *survivor)
+/* Returns false if the caller has it already. A lock would need a block, which needs this first. */
+static bool become_forgetter(void)
 {
-    /* Without TLS, a handler could not find this thread's block meanwhile. */
+    static _Atomic uint32_t never_woken;
+    sci_os_id self = sci_os_thread_id(), busy;
+    while (busy = 0, !atomic_compare_exchange_strong(&forgetter, &busy, self) && busy != self)
+        sci_os_wait(&never_woken, 0, FORGETTER_POLL_US);
+    return busy != self;
+}
+
+/* A thread that a host's handler has started may get here first. Any other waits for it. */
+SCI_COLD static void forget_other_threads(struct sci_thread *survivor, bool is_surely_caller)
+{
+    /* Without TLS, a handler could not find this thread's block meanwhile. One that forked would
+     * change the id. */
     sci_signal_mask signals = sci_os_block_signals();
-    atomic_store(&forker, NULL);
-    sci_thread_forget_others(survivor);
-    for (size_t stage = SCI_COUNT(fork_order); stage-- > 0;)
-        if (*fork_order[stage] && (*fork_order[stage])->forget_others)
-            (*fork_order[stage])->forget_others();
+    sci_os_id new_id = is_surely_caller ? sci_os_thread_id() : sci_os_forker_id(survivor->os_id);
+    if (new_id && become_forgetter()) {
+        if (atomic_load(&forker) == survivor) {
+            sci_thread_forget_others(survivor, new_id);
+            for (size_t stage = SCI_COUNT(fork_order); stage-- > 0;)
+                if (*fork_order[stage] && (*fork_order[stage])->forget_others)
+                    (*fork_order[stage])->forget_others();
+            atomic_store(&forker, NULL);
+        }
+        atomic_store(&forgetter, 0);
+    }
     sci_os_restore_signals(signals);
 }
 
@@ -77,7 +95,7 @@ void sci_fork_catch_up(void)
 {
     struct sci_thread *survivor = atomic_load(&forker);
     if (survivor && atomic_load(&forker_process) != sci_os_process_id())
-        forget_other_threads(survivor);
+        forget_other_threads(survivor, false);
 }
 
 SCI_COLD void sc_fork_before(void)
@@ -114,11 +132,13 @@ SCI_COLD void sc_fork_after_in_child(void)
     /* Not left to sci_fork_catch_up: in a new PID namespace the child may have its parent's id. */
     struct sci_thread *survivor = atomic_load(&forker);
     if (survivor)
-        forget_other_threads(survivor);
+        forget_other_threads(survivor, true);
     struct sci_thread *self = sci_thread_self();
     /* There was no memory for a block before the fork, so no hook ran. */
-    if (!self || self->locals.fork_depth == 0)
-        forget_other_threads(self);
+    if (!self || self->locals.fork_depth == 0) {
+        atomic_store(&forker, self);
+        forget_other_threads(self, true);
+    }
     sc_fork_after_in_parent();
 }
 

@@ -9,7 +9,8 @@
 struct sci_fork_hooks {
     /* Takes the component's locks. Only locks that never span user code may be taken. */
     void (*before)(void);
-    /* In the child only, before `after`: forgets the threads that were left behind. */
+    /* In the child only, before `after`: forgets the threads that were left behind. It may run on
+     * a new thread, so it acts for sci_fork_survivor, and waits for no lock. */
     void (*forget_others)(void);
     /* In both processes, in reverse order: releases the locks. */
     void (*after)(void);

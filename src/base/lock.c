@@ -83,15 +83,3 @@ void sci_lock_release(struct sci_lock *lock, enum sci_lock_result result)
     if (result == SCI_LOCK_TAKEN || result == SCI_LOCK_ORPHANED)
         sci_lock_give_back(lock);
 }
-
-void sci_lock_before_fork(struct sci_lock *lock)
-{
-    if (sci_lock_acquire(lock) != SCI_LOCK_REENTERED)
-        atomic_store(&lock->lent, 1);
-}
-
-void sci_lock_after_fork(struct sci_lock *lock)
-{
-    if (atomic_exchange(&lock->lent, 0))
-        sci_lock_release(lock, SCI_LOCK_TAKEN);
-}

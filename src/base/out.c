@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { FATAL_PATIENCE_MS = 2000, GATE_LOAN_POLL_MS = 16, WIDE_OUT_BYTES = 32 << 10 };
+enum { FATAL_PATIENCE_MS = 2000, GATE_LOAN_POLL_MS = 16 };
 
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
@@ -102,7 +102,7 @@ static char *out_buffer(struct sci_out *out)
 
 static size_t out_room(const struct sci_out *out)
 {
-    return (out->wide ? WIDE_OUT_BYTES : sizeof out->bytes) - out->used;
+    return (out->wide ? SCI_WIDE_OUT_BYTES : sizeof out->bytes) - out->used;
 }
 
 void sci_out_flush(struct sci_out *out)
@@ -115,16 +115,10 @@ void sci_out_flush(struct sci_out *out)
     out->used = 0;
 }
 
-void sci_out_widen(struct sci_out *out)
-{
-    if (!out->wide && (out->wide = sci_map(WIDE_OUT_BYTES)))
-        sci_copy(out->wide, out->bytes, out->used);
-}
-
 sc_status sci_out_end(struct sci_out *out)
 {
     sci_out_flush(out);
-    sci_unmap(out->wide, WIDE_OUT_BYTES);
+    sci_unmap(out->wide, SCI_WIDE_OUT_BYTES);
     if (out->holds_gate)
         leave_report_gate();
     return out->status;

@@ -6,6 +6,8 @@
 
 #include <sancommon/writer.h>
 
+enum { SCI_WIDE_OUT_BYTES = 32 << 10 };
+
 struct sci_out {
     sc_writer *writer;
     sc_status status; /* The first failure. Text after it is counted and dropped. */

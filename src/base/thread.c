@@ -19,8 +19,7 @@ enum {
 
 static _Atomic(struct sci_thread *) thread_chains[THREAD_CHAINS];
 static _Atomic sci_thread_serial last_serial;
-/* The thread that forked this process. It has a new OS id, but its block is on the old chain. */
-static struct sci_thread *fork_survivor;
+_Atomic(struct sci_thread *) sci_fork_survivor;
 
 SCI_OPTIONAL void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
 
@@ -80,8 +79,9 @@ static struct sci_thread *look_up_block(sci_os_id id)
 {
     if (SCI_TLS)
         return sci_tls_get();
-    if (fork_survivor && is_own_block(fork_survivor, id))
-        return fork_survivor;
+    struct sci_thread *survivor = sci_fork_survivor;
+    if (survivor && is_own_block(survivor, id))
+        return survivor;
     for (struct sci_thread *block = first_on_chain(id % THREAD_CHAINS); block; block = block->next)
         if (is_own_block(block, id))
             return block;
@@ -174,7 +174,7 @@ SCI_COLD static struct sci_thread *make_block(void)
      * One that forked has changed the thread's id. */
     sci_signal_mask signals = sci_os_block_signals();
     sci_fork_catch_up();
-    sci_os_id id = sci_os_thread_id();
+    sci_os_id id = sci_os_lasting_thread_id();
     struct sci_thread *block = look_up_block(id);
     if (!block)
         block = claim_block(id);
@@ -188,16 +188,16 @@ struct sci_thread *sci_thread_find(void)
     return block ? block : make_block();
 }
 
-void sci_thread_forget_others(struct sci_thread *survivor)
+void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id)
 {
-    /* Relaxed: the child has one thread. */
+    /* Relaxed: the other threads of the child wait for the end of this. */
     for (size_t chain = 0; chain < THREAD_CHAINS; chain++)
         for (struct sci_thread *block = first_on_chain(chain); block; block = block->next)
             if (os_id_of(block) != NO_OS_THREAD)
                 atomic_store_explicit(&block->os_id, NO_OS_THREAD, memory_order_relaxed);
     if (survivor) {
         atomic_store_explicit(&survivor->birth, 0, memory_order_relaxed);
-        atomic_store_explicit(&survivor->os_id, sci_os_thread_id(), memory_order_relaxed);
+        atomic_store_explicit(&survivor->os_id, new_id, memory_order_relaxed);
     }
-    fork_survivor = survivor;
+    sci_fork_survivor = survivor;
 }

@@ -26,7 +26,7 @@ struct sci_held_lock {
 struct sci_thread_locals {
     uint32_t held_count;
     uint32_t fork_depth;
-    uint32_t fork_levels; /* What each nested fork must undo. See fork.c. */
+    uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
     uint32_t guard_depth;
     uint32_t address_map_depth;
     bool in_lock_handler;
@@ -75,7 +75,10 @@ bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial seria
 bool sci_thread_serial_is_gone(sci_thread_serial serial);
 
 /* For the child of a fork: frees every block but `survivor`, which may be NULL. */
-void sci_thread_forget_others(struct sci_thread *survivor);
+void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id);
+
+/* The thread that forked this process. It has a new OS id, but its block is on the old chain. */
+extern SCI_HIDDEN _Atomic(struct sci_thread *) sci_fork_survivor;
 
 /* Runs last in a thread's last round of destructors. See SCI_OPTIONAL. */
 extern SCI_HIDDEN void (*sci_check_locks_at_thread_end)(struct sci_thread *self);

@@ -4,6 +4,11 @@
 
 #include "base/base.h"
 
+static inline bool sci_utf8_continues(char byte)
+{
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
 /* Returns the length of the character that starts the terminated `text`, or 0 if it is invalid. */
 size_t sci_utf8_decode(const char *text, uint32_t *code_point);
 

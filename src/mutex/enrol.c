@@ -155,7 +155,7 @@ static void take_enrolled(void)
 /* A mutex that was enrolled while the fork was under way may be held by a thread left behind. */
 static void free_enrolled_in_child(void)
 {
-    struct sci_thread *self = sci_thread_self();
+    struct sci_thread *self = sci_fork_survivor;
     for (struct enrolment *entry = enrolments; self && entry; entry = entry->next) {
         if (entry->taken_by != self && !sci_find_held(self, entry->lock.mutex)) {
             entry->taken_by = NULL;

@@ -30,8 +30,10 @@ void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals);
 bool sci_spin_for_mutex(sc_mutex *mutex, bool shared);
 /* Wakes the first waiter if it asked for that. It uses only the address. */
 void sci_wake_waiter(uintptr_t mutex_address);
-/* False if SCI_RESERVED was set by a thread that a fork left behind. */
+/* True if its queue is not empty. */
 bool sci_mutex_may_have_waiters(const sc_mutex *mutex);
+/* False if SCI_RESERVED was set by a thread that a fork left behind. It then clears that. */
+bool sci_reservation_stands(sc_mutex *mutex);
 
 static inline size_t sci_queue_index(uintptr_t mutex_address)
 {

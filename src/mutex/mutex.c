@@ -25,7 +25,7 @@ size_t sc_unchecked_lock_count(void)
 
 static bool take_or_wait(sc_mutex *mutex, bool shared, bool waits)
 {
-    bool must_queue = sci_mutex_tag(mutex) & SCI_RESERVED && sci_mutex_may_have_waiters(mutex);
+    bool must_queue = sci_mutex_tag(mutex) & SCI_RESERVED && sci_reservation_stands(mutex);
     if (!must_queue && sci_take_mutex(mutex, shared))
         return true;
     if (waits)

@@ -109,7 +109,7 @@ static void set_wake_request(struct wait_queue *queue, struct sci_waiter *waiter
 
 static void set_reserved(sc_mutex *mutex, bool reserved)
 {
-    /* Relaxed: see sci_mutex_tag. The queue's lock orders the stores. */
+    /* Relaxed: see sci_mutex_tag. */
     atomic_store_explicit(SCI_ATOMIC(mutex->tag),
                           sci_mutex_type(mutex) | (reserved ? SCI_RESERVED : 0),
                           memory_order_relaxed);
@@ -197,6 +197,11 @@ void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals)
     unlock_queue(queue, leave_queue(queue, &self));
 }
 
+bool sci_mutex_may_have_waiters(const sc_mutex *mutex)
+{
+    return atomic_load(&queue_of((uintptr_t)mutex)->length) > 0;
+}
+
 void sci_wait_for_mutex(sc_mutex *mutex, bool shared)
 {
     /* Where others sleep already, more threads want the mutex than it can serve. */
@@ -225,9 +230,13 @@ void sci_wake_waiter(uintptr_t mutex_address)
     sci_os_restore_signals(signals);
 }
 
-bool sci_mutex_may_have_waiters(const sc_mutex *mutex)
+/* This may also clear that of a waiter which has just come. It reserves again at its next loss. */
+bool sci_reservation_stands(sc_mutex *mutex)
 {
-    return atomic_load(&queue_of((uintptr_t)mutex)->length) > 0;
+    if (sci_mutex_may_have_waiters(mutex))
+        return true;
+    set_reserved(mutex, false);
+    return false;
 }
 
 /* In a forked child nobody shares the mutexes that this thread reads. Nobody waits either, unless a
@@ -241,7 +250,7 @@ SCI_COLD static void forget_waiters(void)
             sci_wake_requests[index] = 0;
         }
     }
-    struct sci_thread *self = sci_thread_self();
+    struct sci_thread *self = sci_fork_survivor;
     for (struct sci_waiter *own = self ? self->locals.waiter : NULL; own; own = own->interrupted) {
         own->wants_waking = false;
         own->woken = 1;

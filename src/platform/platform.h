@@ -6,6 +6,7 @@
 
 #include "platform/seam/core.h"
 #include "platform/seam/files.h"
+#include "platform/seam/identity.h"
 #include "platform/seam/inline.h"
 #include "platform/seam/lanes.h"
 #include "platform/seam/loader.h"

@@ -46,9 +46,9 @@ static bool needs_os_thread(const struct sci_thread_record *record)
            (info->state == SC_THREAD_RUNNING && info->kind != SC_THREAD_FIBER);
 }
 
-static void move_to_new_os_id(struct sci_registry *state, struct sci_thread_record *own)
+static void move_to_new_os_id(struct sci_registry *state, struct sci_thread_record *own,
+                              sci_os_id os_id)
 {
-    sci_os_id os_id = sci_os_thread_id();
     struct sci_thread_entry entry;
     struct sci_thread_record *earlier = sci_registry_look_up(state, SCI_BY_OS_ID, os_id, &entry);
     if (earlier && earlier != own) {
@@ -63,7 +63,7 @@ static void move_to_new_os_id(struct sci_registry *state, struct sci_thread_reco
 
 static void forget_others_in_registry(struct sci_registry *state, sci_os_id forker)
 {
-    struct sci_thread *self = sci_thread_self();
+    struct sci_thread *self = sci_fork_survivor;
     sci_thread_serial serial = self ? self->serial : 0;
     struct sci_thread_record *own = NULL, *record;
     for (size_t slot = 0; (record = sci_registry_record(state, slot)); slot++) {
@@ -78,7 +78,7 @@ static void forget_others_in_registry(struct sci_registry *state, sci_os_id fork
             record->launch.state = NULL;
     }
     if (own)
-        move_to_new_os_id(state, own);
+        move_to_new_os_id(state, own, self ? self->os_id : sci_os_thread_id());
 
     atomic_store(&state->visitors, 0);
     if (state->freezer != serial)
@@ -103,10 +103,12 @@ static void registries_before_fork(void)
 
 static void registries_in_child(void)
 {
-    /* No thread has this id. It stands in if there was no memory to run the first hook. */
-    sci_os_id forker = atomic_exchange(&sci_registries.forker, 0), unknown = UINT64_MAX;
-    atomic_store(&sci_registries.unhandled_forker, forker ? forker : unknown);
+    /* It is 0 if the first hook had no memory to run, or the fork was within another. */
+    sci_os_id forker = atomic_load(&sci_registries.forker);
+    atomic_store(&sci_registries.unhandled_forker, forker ? forker : sci_os_thread_id());
     sci_registries_forget_others();
+    /* Last, since it sends other threads to sci_fork_catch_up, where they wait for this. */
+    atomic_store(&sci_registries.forker, 0);
 }
 
 static void registries_after_fork(void)

@@ -1,6 +1,7 @@
 /* Enrolled mutexes, held mutexes and host handlers across fork. */
 #include "fixture.h"
 
+#include "mutex/exclusion.h"
 #include "support/failures.h"
 
 #include <sancommon/process.h>
@@ -244,4 +245,45 @@ Test(mutex_fork, has_explicit_hooks_that_nest)
     }
     stop = true;
     join_thread(locker);
+}
+
+static void *fork_and_wait(void *unused)
+{
+    return succeeded(run_in_child(lock_both_chains)) ? &outer : unused;
+}
+
+Test(mutex_fork, lets_another_thread_fork_after_deeply_nested_hooks)
+{
+    for (unsigned level = 0; level < 100; level++)
+        sc_fork_before();
+    for (unsigned level = 0; level < 100; level++)
+        sc_fork_after_in_parent();
+    cr_assert_not_null(join_thread(start_thread(fork_and_wait, NULL)));
+}
+
+static void *write_once(void *mutex)
+{
+    sc_mutex_lock(mutex);
+    sc_mutex_unlock(mutex);
+    return NULL;
+}
+
+static void require_reservation_to_end(void)
+{
+    sc_mutex_read_unlock(&outer);
+    write_once(&outer);
+    if (sci_mutex_tag(&outer) != OUTER)
+        abort();
+}
+
+/* A reserved mutex never takes the short path. */
+Test(mutex_fork, ends_the_reservation_of_a_waiter_that_was_left_behind)
+{
+    sc_mutex_read_lock(&outer);
+    pthread_t writer = start_thread(write_once, &outer);
+    while (!(sci_mutex_tag(&outer) & SCI_RESERVED))
+        usleep(100);
+    cr_assert(succeeded(run_in_child(require_reservation_to_end)));
+    sc_mutex_read_unlock(&outer);
+    join_thread(writer);
 }

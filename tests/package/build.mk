@@ -71,6 +71,8 @@ define check_tsan
 $(call run_workout,tsan,$(1) -fsanitize=thread $(WORKOUT) $(LIBRARY))
 ! timeout 60 $(PACKAGE)/tsan race 2> $(PACKAGE)/race.log
 grep -q "Location is global 'unguarded_count'" $(PACKAGE)/race.log
+$(1) -c tests/package/last_destructor.c $(USER_FLAGS) -o $(PACKAGE)/last_destructor.o
+$(call run_workout,tsan,$(1) -fsanitize=thread $(PACKAGE)/last_destructor.o $(LIBRARY))
 
 endef
 check-package-tsan: export TSAN_OPTIONS := halt_on_error=1

@@ -20,6 +20,7 @@ enum {
     SCI_SYS_mmap = 192,
     SCI_SYS_fcntl = 221,
     SCI_SYS_gettid = 224,
+    SCI_SYS_tkill = 238,
     SCI_SYS_futex = 240,
     SCI_SYS_tgkill = 270,
     SCI_SYS_openat = 295,

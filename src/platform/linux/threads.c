@@ -9,25 +9,40 @@
 _Thread_local struct sci_thread *sci_tls_thread __attribute__((tls_model("initial-exec")));
 #endif
 
-#if SCI_HOSTED && !SCI_TLS
+static sci_os_id kernel_thread_id(void)
+{
+    return (sci_os_id)SCI_SYSCALL(gettid, 0);
+}
+
+#if SCI_HOSTED
 #include <pthread.h>
 #include <time.h>
 
-/* Without TLS every call asks this, so it avoids a system call: glibc and musl build the id of a
- * thread's CPU clock, ~tid << 3 | flags, from the tid that they keep. */
-sci_os_id sci_os_thread_id(void)
+/* glibc and musl build the id of a thread's CPU clock, ~tid << 3 | flags, from the tid that they
+ * keep. vfork and a raw clone leave that as it was. */
+sci_os_id sci_os_lasting_thread_id(void)
 {
     clockid_t clock = 0;
     if (pthread_getcpuclockid(pthread_self(), &clock) == 0)
         return (sci_os_id) ~(clock >> 3);
-    return (sci_os_id)SCI_SYSCALL(gettid, 0);
+    return kernel_thread_id();
 }
-#else
-sci_os_id sci_os_thread_id(void)
+
+/* The thread that forked leads the child. */
+sci_os_id sci_os_forker_id(sci_os_id old_id)
 {
-    return (sci_os_id)SCI_SYSCALL(gettid, 0);
+    sci_os_id lasting_id = sci_os_lasting_thread_id();
+    if (lasting_id == kernel_thread_id())
+        return sci_os_process_id();
+    return lasting_id == old_id ? sci_os_thread_id() : 0;
 }
 #endif
+
+/* Without TLS every call asks this, so it avoids a system call. */
+sci_os_id sci_os_thread_id(void)
+{
+    return SCI_HOSTED && !SCI_TLS ? sci_os_lasting_thread_id() : kernel_thread_id();
+}
 
 #if SCI_TLS
 /* A thread's own pointer tells it from earlier threads, so nothing compares births. */
@@ -43,9 +58,23 @@ uint64_t sci_os_thread_birth(void)
 }
 #endif
 
+__attribute__((noinline)) static bool link_is_missing(const char *path)
+{
+    char first;
+    return SCI_SYSCALL(readlinkat, 0, path, &first, sizeof first) == -SCI_ENOENT;
+}
+
 bool sci_os_thread_is_gone(sci_os_id id)
 {
-    return SCI_SYSCALL(tgkill, sci_os_process_id(), id, 0) == -SCI_ESRCH;
+    /* A main thread that has ended stays a zombie, but loses its links. See proc(5). */
+    uint64_t process = sci_os_process_id();
+    if (id == process)
+        return link_is_missing("/proc/self/cwd") && !link_is_missing("/proc/thread-self/cwd");
+    if (SCI_SYSCALL(tgkill, process, id, 0) != -SCI_ESRCH)
+        return false;
+    /* The threads that share a vfork child's memory are in another process. */
+    return sci_os_lasting_thread_id() == kernel_thread_id() ||
+           SCI_SYSCALL(tkill, id, 0) == -SCI_ESRCH;
 }
 
 uint64_t sci_os_process_id(void)

@@ -82,6 +82,9 @@ static inline void sci_tls_set(struct sci_thread *thread)
 #if SCI_HOSTED && defined(__ELF__)
 extern void __tsan_acquire(void *address) __attribute__((weak, visibility("default")));
 extern void __tsan_release(void *address) __attribute__((weak, visibility("default")));
+/* These call those, unless the detector has forgotten the thread and would crash. */
+void sci_os_tell_of_acquire(void *address);
+void sci_os_tell_of_release(void *address);
 #endif
 
 static inline bool sci_race_detector_is_present(void)
@@ -101,14 +104,14 @@ static inline bool sci_race_detector_is_blind(void)
 
 static inline void sci_race_acquire(void *address)
 {
-    if (__builtin_expect(__tsan_acquire != NULL, 0))
-        __tsan_acquire(address);
+    if (__builtin_expect(sci_race_detector_is_present(), 0))
+        sci_os_tell_of_acquire(address);
 }
 
 static inline void sci_race_release(void *address)
 {
-    if (__builtin_expect(__tsan_release != NULL, 0))
-        __tsan_release(address);
+    if (__builtin_expect(sci_race_detector_is_present(), 0))
+        sci_os_tell_of_release(address);
 }
 #else
 static inline bool sci_race_detector_is_blind(void)

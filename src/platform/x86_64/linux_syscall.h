@@ -20,6 +20,7 @@ enum {
     SCI_SYS_rt_sigpending = 127,
     SCI_SYS_rt_sigtimedwait = 128,
     SCI_SYS_gettid = 186,
+    SCI_SYS_tkill = 200,
     SCI_SYS_futex = 202,
     SCI_SYS_tgkill = 234,
     SCI_SYS_openat = 257,
