@@ -14,23 +14,20 @@ static uintptr_t stacks[STACK_COUNT][DEPTH];
 static sc_stack_id ids[MODEL_MAX_THREADS + 1][STACK_COUNT];
 static size_t filler_count;
 
+static uint32_t hash_of(const uintptr_t *pcs)
+{
+    return sci_depot_finish_hash(sci_portable_hash(pcs, DEPTH), DEPTH);
+}
+
 static uint32_t hash_with_top(uintptr_t *pcs, uint32_t seed)
 {
     pcs[0] = (uintptr_t)sci_depot_mix(sci_depot_mix(sci_depot_mix(seed)));
-    return sci_depot_finish_hash(sci_portable_hash(pcs, DEPTH), DEPTH) | SCI_HASH_TOP_BIT;
-}
-
-/* A put takes a step for each empty hint below its own, so the bucket must be an early one. It must
- * also be one that the first doubling adds. */
-static bool is_in_good_bucket(uint32_t hash)
-{
-    uint32_t bucket = (hash - SCI_HASH_TOP_BIT) >> (30 - SCI_ROOT_HINT_BITS);
-    return bucket < 16 && bucket % 2 == 1;
+    return hash_of(pcs);
 }
 
 static void make_stacks(void)
 {
-    enum { SLOTS = 1 << 16 };
+    enum { SLOTS = 1 << 18 };
     for (size_t stack = 0; stack < STACK_COUNT; stack++)
         for (size_t frame = 0; frame < DEPTH; frame++)
             stacks[stack][frame] = 0x1000 + frame;
@@ -38,8 +35,6 @@ static void make_stacks(void)
     EXPECT(seeds);
     for (uint32_t seed = 1;; seed++) {
         uint32_t hash = hash_with_top(stacks[0], seed);
-        if (!is_in_good_bucket(hash))
-            continue;
         if (seeds[hash % SLOTS] && hash_with_top(stacks[1], seeds[hash % SLOTS]) == hash)
             break;
         seeds[hash % SLOTS] = seed;
@@ -111,32 +106,37 @@ static void put_filler(sc_depot *into, size_t number)
     EXPECT(sc_depot_put(into, &(uintptr_t){number}, 1));
 }
 
-/* Fills the depot to just before the put that would change `measure`, as a twin shows. */
-static void fill_to_brink(uint32_t (*measure)(struct sci_depot_store *))
+static uint32_t chunk_count_of(const sc_depot *of)
+{
+    return of->store->chunk_count;
+}
+
+/* Stops just before the put that would add a chunk, as a twin shows. */
+static void fill_first_chunk(void)
 {
     make_stacks();
+    depot.payload_bytes = 1024;
     sc_depot twin = SC_DEPOT(depot.max_bytes, depot.payload_bytes);
     put_filler(&twin, 0);
-    for (uint32_t before = measure(twin.store); measure(twin.store) == before;)
+    while (chunk_count_of(&twin) == 1)
         put_filler(&twin, ++filler_count);
     for (size_t number = 0; number < filler_count; number++)
         put_filler(&depot, number);
 }
 
-static uint32_t chunk_count_of(struct sci_depot_store *store)
+/* Leaves stacks 0 and 1 no room in the first level of the index. */
+static void fill_root_bucket(void)
 {
-    return store->chunk_count;
-}
-
-static void fill_first_chunk(void)
-{
-    depot.payload_bytes = 1024;
-    fill_to_brink(chunk_count_of);
-}
-
-static void fill_buckets(void)
-{
-    fill_to_brink(sci_depot_bucket_mask);
+    make_stacks();
+    const struct sci_depot_bucket bucket;
+    uintptr_t pcs[DEPTH] = {0};
+    for (uint32_t seed = 1; filler_count < SCI_COUNT(bucket.rows) * SCI_COUNT(bucket.rows->slots);
+         seed++) {
+        if ((hash_with_top(pcs, seed) ^ hash_of(stacks[0])) >> (32 - SCI_ROOT_LEVEL_BITS))
+            continue;
+        EXPECT(sc_depot_put(&depot, pcs, DEPTH));
+        filler_count++;
+    }
 }
 
 static void heat_first_stack(void)
@@ -160,7 +160,7 @@ DEPOT_CASE(depot_walked, .prepare = make_stacks, .threads = {put_both, walk_stac
            .preemptions = 2);
 DEPOT_CASE(depot_new_chunk, .prepare = fill_first_chunk, .threads = {put_first, put_both},
            .preemptions = 2);
-DEPOT_CASE(depot_more_buckets, .prepare = fill_buckets, .threads = {put_first, put_both},
+DEPOT_CASE(depot_new_level, .prepare = fill_root_bucket, .threads = {put_first, put_both},
            .preemptions = 2);
 DEPOT_CASE(depot_hot_copy, .prepare = heat_first_stack, .threads = {put_first, put_both},
            .preemptions = 2);
@@ -172,5 +172,5 @@ DEPOT_CASE(depot_stopped_first_put, .prepare = make_stacks, .threads = {put_firs
            .may_stop_for_ever = true, .preemptions = 1);
 DEPOT_CASE(depot_stopped_in_new_chunk, .prepare = fill_first_chunk,
            .threads = {put_first, put_both}, .may_stop_for_ever = true, .preemptions = 1);
-DEPOT_CASE(depot_stopped_in_more_buckets, .prepare = fill_buckets, .threads = {put_first, put_both},
-           .may_stop_for_ever = true, .preemptions = 1);
+DEPOT_CASE(depot_stopped_in_new_level, .prepare = fill_root_bucket,
+           .threads = {put_first, put_both}, .may_stop_for_ever = true, .preemptions = 1);
