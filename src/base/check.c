@@ -4,7 +4,8 @@
 #include "base/bytes.h"
 #include "base/place.h"
 
-enum { OPERAND_TEXT_BYTES = 48 };
+/* The largest double has 309 digits before its point. */
+enum { OPERAND_TEXT_BYTES = 352 };
 
 static _Atomic(sc_check_handler *) check_handler;
 
@@ -27,8 +28,8 @@ static void describe_operand(char *text, sc_operand_kind kind, size_t size, cons
     sci_copy(&value, operand, size); /* Every target is little-endian. */
     unsigned long long sign = 1ULL << (8 * size - 1);
     if (SCI_CPU_HAS_FLOAT && kind == SC_OPERANDS_REAL)
-        sc_snprintf(text, OPERAND_TEXT_BYTES, "%.17f",
-                    size == sizeof(float) ? (double)value.single : value.real);
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "%.17f (0x%llx)",
+                    size == sizeof(float) ? (double)value.single : value.real, value.bits);
     else if (kind == SC_OPERANDS_POINTER)
         sc_snprintf(text, OPERAND_TEXT_BYTES, "0x%llx", value.bits);
     else if (kind == SC_OPERANDS_SIGNED)

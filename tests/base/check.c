@@ -4,6 +4,7 @@
 #include <sancommon/check.h>
 
 #include <criterion/criterion.h>
+#include <float.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -25,6 +26,8 @@ static void fail_a_check(void)
         SC_CHECK_EQ((char *)0x10, NULL);
     if (which == 4)
         SC_CHECK_GT(0.25f, 0.5f);
+    if (which == 5)
+        SC_CHECK_GT(-DBL_MAX, DBL_MIN);
 }
 
 Test(check, shows_the_condition_and_its_operands)
@@ -33,8 +36,10 @@ Test(check, shows_the_condition_and_its_operands)
                                        {"negative >= 0", "left:  -5\n  right: 0\n"},
                                        {"size++ < 16", "left:  255 (0xff)\n  right: 16 (0x10)\n"},
                                        {"== NULL", "left:  0x10\n  right: 0x0\n"},
-                                       {"0.25f > 0.5f", "left:  0.25000"}};
-    for (which = 0; which < 5; which++) {
+                                       {"0.25f > 0.5f", "left:  0.25000"},
+                                       {"858368.00000000000000000 (0xffefffffffffffff)\n",
+                                        "right: 0.00000000000000000 (0x10000000000000)\n"}};
+    for (which = 0; which < 6; which++) {
         struct outcome child = run_in_child(fail_a_check);
         cr_assert_eq(child.signal, SIGABRT);
         assert_contains(child.errors, expected[which][0]);
