@@ -2,7 +2,6 @@
  * thread that a host's fork handler starts, and after the main thread has ended. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
 #include "support/child.h"
 
 #include <sancommon/mutex.h>
