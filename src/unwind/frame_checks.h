@@ -34,7 +34,13 @@ struct sci_nearby_code {
 /* Copies with checks, and returns the place of `pc` in the copy. What cannot be read is 0. */
 const uint8_t *sci_read_nearby_code(uintptr_t pc, struct sci_nearby_code *nearby);
 
-enum sci_pc_kind { SCI_PC_OTHER, SCI_PC_UNREADABLE, SCI_PC_AFTER_CALL, SCI_PC_IN_SIGNAL_RETURN };
+enum sci_pc_kind {
+    SCI_PC_OTHER,
+    SCI_PC_UNREADABLE,
+    SCI_PC_IN_BINDING,
+    SCI_PC_AFTER_CALL,
+    SCI_PC_IN_SIGNAL_RETURN
+};
 
 static inline bool sci_is_return_site(enum sci_pc_kind kind)
 {
@@ -45,7 +51,11 @@ static inline enum sci_pc_kind sci_classify_code(const uint8_t *code)
 {
     if (sci_os_is_signal_return(code))
         return SCI_PC_IN_SIGNAL_RETURN;
-    return sci_cpu_follows_call(code) ? SCI_PC_AFTER_CALL : SCI_PC_OTHER;
+    if (sci_cpu_follows_call(code))
+        return SCI_PC_AFTER_CALL;
+    bool is_binding =
+        !SCI_CALL_PUSHES_RETURN_ADDRESS && sci_cpu_frame_shape(code) >= SCI_FRAME_BINDING;
+    return is_binding ? SCI_PC_IN_BINDING : SCI_PC_OTHER;
 }
 
 /* Takes any value. It may say SCI_PC_AFTER_CALL of code that has since been replaced. */

@@ -52,6 +52,8 @@ sci_rule sci_make_rule(const struct sci_unwind_tables *tables, const struct sci_
     enum sci_pc_kind kind = classify_pc(module, pc, is_exact);
     if (kind == SCI_PC_IN_SIGNAL_RETURN)
         return SCI_RULE_SIGNAL;
+    if (kind == SCI_PC_IN_BINDING)
+        return is_exact ? SCI_RULE_NO_TABLE : SCI_RULE_NO_FRAME;
     if (!is_exact && kind == SCI_PC_OTHER)
         return sci_find_fde(tables, pc, &fde) && fde.code.start == pc ? SCI_RULE_PLANTED
                                                                       : SCI_RULE_NO_FRAME;

@@ -168,8 +168,11 @@ static enum sci_frame_shape shape_of_next_frame(const struct sci_walk *walk)
 static bool step_without_table(struct sci_walk *walk, struct sci_frame *caller)
 {
     enum sci_frame_shape shape = shape_of_next_frame(walk);
-    bool is_fresh = shape == SCI_FRAME_ABSENT && read_fresh_call(walk, caller) &&
+    bool is_fresh = (shape == SCI_FRAME_ABSENT || shape >= SCI_FRAME_BINDING) &&
+                    read_fresh_call(walk, caller) &&
                     sci_is_return_site(sci_classify_return_address(caller->pc));
+    if (is_fresh && shape == SCI_FRAME_BINDING)
+        caller->sp += 2 * SCI_WORD_BYTES;
     uintptr_t record = shape == SCI_FRAME_PUSHED ? walk->frame.sp : walk->frame.fp;
     if (!is_fresh && !read_frame_record(walk, record, caller))
         return false;

@@ -83,6 +83,45 @@ Test(aarch64, finds_the_callers_of_a_lazily_bound_call)
     cr_assert(has_whole_chain(&taken, &chain));
 }
 
+/* The ends of a lazy binding, with the tables that binutils and glibc give them. */
+extern const uint32_t plt_header[], resolver_start[], resolver_end[];
+__asm__(".text\n"
+        ".globl plt_header, resolver_start, resolver_end\n"
+        "plt_header: stp x16, x30, [sp, #-16]!\n"
+        "adrp x16, .; ldr x17, [x16, #8]; add x16, x16, #8; br x17\n"
+        "resolver_start: .cfi_startproc\n"
+        "nop; .cfi_rel_offset x30, 8\n"
+        "stp x8, x9, [sp, #-208]!\n"
+        "ldp x17, x30, [sp], #16\n"
+        "resolver_end: br x16; .cfi_endproc");
+
+/* Gets the context of a call that has done nothing yet, and moves it through a binding. */
+static void move_through_binding(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info;
+    ucontext_t *fresh = ucontext;
+    const uint32_t *places[] = {plt_header + 1, plt_header + 2, plt_header + 3,
+                                plt_header + 4, resolver_start, resolver_end};
+    CONTEXT_PC(fresh) = fresh->uc_mcontext.regs[30];
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        ucontext_t moved = *fresh;
+        CONTEXT_PC(&moved) = (uintptr_t)places[i];
+        CONTEXT_SP(&moved) -= places[i] == resolver_end ? 0 : 16;
+        taken.count = sc_unwind_context(&moved, taken.pcs, STACK_CAPACITY);
+        cr_assert_eq(taken.pcs[1], CONTEXT_PC(fresh), "place %zu", i);
+        cr_assert_eq(taken.pcs[2], outer_return, "place %zu", i);
+        cr_assert(has_whole_chain(&taken, &chain), "place %zu", i);
+    }
+}
+
+Test(aarch64, finds_the_callers_at_both_ends_of_a_lazy_binding)
+{
+    handle_signal(SIGSEGV, move_through_binding, 0);
+    call_through = NULL;
+    run_each_shape(&chain, call_callback);
+    cr_assert_gt(taken.count, 0);
+}
+
 /* Saves only the link register. */
 void call_without_record(void (*callback)(void), caller *through);
 __asm__(".text\n"

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 enum {
-    SCI_CODE_BEFORE = 4,
+    SCI_CODE_BEFORE = 16,
     SCI_CODE_AFTER = 12,
 
     /* In order: x0 to x30, then sp. */

@@ -32,10 +32,25 @@ static bool is_in_plt_entry(const uint8_t *code)
            (sci_cpu_instruction(code - 4) & 0xffc003ff) == 0x91000210;
 }
 
+/* In the PLT's header, after its push, or at the first instruction of glibc's resolver. */
+static bool starts_binding(const uint8_t *code)
+{
+    for (const uint8_t *at = code - 16; at < code; at += 4)
+        if (sci_cpu_instruction(at) == 0xa9bf7bf0 && /* stp x16, x30, [sp, #-16]! */
+            (sci_cpu_instruction(at + 8) & 0xffc003ff) == 0xf9400211) /* ldr x17, [x16, #slot] */
+            return true;
+    return (sci_cpu_instruction(code) & 0xfffff01f) == 0xd503201f && /* nop or bti */
+           sci_cpu_instruction(code + 4) == 0xa9b327e8;              /* stp x8, x9, [sp, #-208]! */
+}
+
 enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code)
 {
     const uint32_t link_frame = 0x910003fd; /* mov x29, sp */
     uint32_t next = sci_cpu_instruction(code);
+    if (starts_binding(code))
+        return SCI_FRAME_BINDING;
+    if (sci_cpu_instruction(code - 4) == 0xa8c17bf1 && next == 0xd61f0200)
+        return SCI_FRAME_BOUND; /* ldp x17, x30, [sp], #16; br x16 */
     if (next == link_frame && pushes_record(sci_cpu_instruction(code - 4)))
         return SCI_FRAME_PUSHED;
     for (size_t offset = 4; offset < SCI_CODE_AFTER && guards_branch(next); offset += 4)

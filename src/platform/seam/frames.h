@@ -46,7 +46,11 @@ bool sci_os_is_signal_return(const uint8_t *code);
 enum sci_frame_shape {
     SCI_FRAME_ABSENT, /* Everything is as the call left it. */
     SCI_FRAME_PUSHED, /* The frame record is on top of the stack, but nothing points to it yet. */
-    SCI_FRAME_LINKED
+    SCI_FRAME_LINKED,
+    /* Only with a link register, and only in lazy binding, whose tables are missing or wrong here.
+     */
+    SCI_FRAME_BINDING, /* As the call left it, but for two words that the PLT has pushed. */
+    SCI_FRAME_BOUND    /* They have just been popped. */
 };
 
 enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code);
