@@ -14,6 +14,8 @@ tsan_EXCLUDED += interruptions/* signals/*_after_every_instruction_of_* \
     signals/answers_while_the_tables_grow signals/survives_a_fork_from_a_handler_*
 # TSan crashes on a thread that it did not see created.
 tsan_EXCLUDED += creation/adopts_a_c11_thread creation/adopts_a_timer_thread
+# TSan does not see a raw clone, so in the child it takes the parent's threads to be running.
+tsan_EXCLUDED += mutex_fork/has_explicit_hooks_that_nest
 # TSan turns vfork into fork, which waits for the other fork to end.
 tsan_EXCLUDED += identity/does_not_take_a_vfork_child_*
 

@@ -19,10 +19,11 @@ static long thread_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Reads the clock rarely: see signal_habits.c. */
 static inline __attribute__((always_inline)) void *burn(long units, void *result)
 {
     for (long end = thread_ms() + units * unit_ms; thread_ms() < end;)
-        for (volatile unsigned i = 0; i < 200000; i++)
+        for (volatile unsigned i = 0; i < 5000000; i++)
             continue;
     return result;
 }

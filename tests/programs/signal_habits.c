@@ -94,8 +94,11 @@ int main(int count, char **arguments)
     print_action();
     take_up(arguments[2]);
     print_action();
+    /* CPU timers fire on a tick. On a busy machine, a thread that keeps reading its clock is
+     * switched out between ticks, and may meet none. */
     while (clock() < CLOCKS_PER_SEC / 20)
-        continue;
+        for (volatile unsigned i = 0; i < 10000000; i++)
+            continue;
     if (!locked_page && strcmp(arguments[2], "block") != 0)
         raise(tested);
     print_action();
