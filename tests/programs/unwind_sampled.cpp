@@ -124,6 +124,11 @@ size_t check_modules(worker &thread)
         size_t count = sc_depot_get(&thread.depot, id, pcs, SC_CAPTURE_MAX_FRAMES);
         for (size_t i = 0; i < count; i++) {
             sc_symbolize(&place, pcs[i], SC_MODULE_ONLY, sc_depot_generation(&thread.depot, id));
+            // On AArch64, libgcc's tables are wrong for the last instructions of its jump to a
+            // handler. A stack taken there does not reach the root, and may end in stale words.
+            if (i == 0 && pcs[count - 1] != thread.root_pc && place.module &&
+                strstr(place.module, "libgcc_s"))
+                break;
             bool is_plugin = place.module && strstr(place.module, "unwind_plugin");
             plugin_frames += is_plugin;
             if (is_plugin ? strcmp(place.module, thread.plugin) != 0 : !place.module) {
