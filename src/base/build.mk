@@ -7,5 +7,6 @@ $(patsubst %,$(BUILD)/src/base/%.o,arena array bytes compare format_float kept_w
 $(BUILD)/src/platform/libc/process.o \
 $(patsubst %,$(BUILD)/src/platform/linux/%.o,file_path files futex memory read_memory \
     thread_status threads working_directory write) \
-$(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,describe_thread next_function thread_exit): \
+$(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,describe_thread next_function race_detector \
+    thread_exit): \
     FILE_FLAGS := $(FOR_SIZE)

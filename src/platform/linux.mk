@@ -12,6 +12,7 @@ include src/platform/core.mk
 COMPONENTS += $(FRAME_POINTER_COMPONENTS)
 PLATFORM_FLAGS += -fno-omit-frame-pointer -Wno-psabi
 PLATFORM_SOURCES := $(FRAME_POINTER_SOURCES) $(wildcard $(addprefix src/platform/, \
-    i686/*.c x86_64/instructions.c linux/*.c linux-libc/describe_thread.c linux-libc/thread_exit.c))
+    i686/*.c x86_64/instructions.c linux/*.c \
+    $(patsubst %,linux-libc/%.c,describe_thread race_detector thread_exit)))
 PLATFORM_EXAMPLES := lock_order
 endif

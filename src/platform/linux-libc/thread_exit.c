@@ -39,24 +39,6 @@ static uintptr_t next_exit_round(void)
     return left > 0 && left <= DESTRUCTOR_ROUNDS ? DESTRUCTOR_ROUNDS + 1 - left : 1;
 }
 
-/* That key is clear on the main thread, and on others once ThreadSanitizer has forgotten them. */
-static bool race_detector_knows_thread(void)
-{
-    return pthread_getspecific(0) || sci_os_thread_id() == sci_os_process_id();
-}
-
-void sci_os_tell_of_acquire(void *address)
-{
-    if (race_detector_knows_thread())
-        __tsan_acquire(address);
-}
-
-void sci_os_tell_of_release(void *address)
-{
-    if (race_detector_knows_thread())
-        __tsan_release(address);
-}
-
 static void run_exit_round(void *value)
 {
     uintptr_t round = (uintptr_t)value, last = last_exit_round();
