@@ -130,6 +130,18 @@ static SCI_NOINLINE struct bucket_entry *add_bucket(struct sci_address_shard *sh
     return entry;
 }
 
+/* Most records are one or two words, which is too little for a call. */
+SCI_INLINE void copy_address_record(char *to, const char *from, size_t size_bytes)
+{
+    enum { WORD = sizeof(uint64_t) };
+    if (size_bytes - WORD <= WORD) {
+        sci_copy(to, from, WORD);
+        sci_copy(to + size_bytes - WORD, from + size_bytes - WORD, WORD);
+    } else if (size_bytes) {
+        sci_copy(to, from, size_bytes);
+    }
+}
+
 static void add_to_shard_count(struct sci_address_shard *shard, size_t change)
 {
     size_t count = atomic_load_explicit(&shard->count, memory_order_relaxed);
@@ -152,9 +164,11 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
     if (!entry || status != SC_OK)
         return status;
     struct sci_address_bucket *bucket = entry->bucket;
-    size_t index = sci_bucket_find(bucket, SCI_NO_KEY);
-    if (record_bytes)
-        sci_copy(sci_bucket_record(bucket, index), record, record_bytes);
+    /* A bucket that only fills has its first gap at its count. */
+    size_t index = bucket->count;
+    if (sci_bucket_key_at(bucket, index) != SCI_NO_KEY)
+        index = sci_bucket_find(bucket, SCI_NO_KEY);
+    copy_address_record(sci_bucket_record(bucket, index), record, record_bytes);
     SCI_KEEP_ORDER_FOR_FORK();
     sci_bucket_toggle_key(bucket, index, key);
     bucket->count++;
@@ -174,7 +188,7 @@ sc_status sci_shard_find(struct sci_address_shard *shard, sc_pool *removal_pool,
     if (index >= bucket->capacity)
         return SC_NOT_FOUND;
     if (record)
-        sci_copy(record, sci_bucket_record(bucket, index), bucket->record_bytes);
+        copy_address_record(record, sci_bucket_record(bucket, index), bucket->record_bytes);
     if (!removal_pool)
         return SC_OK;
     sci_bucket_toggle_key(bucket, index, sci_bucket_key_for(address));

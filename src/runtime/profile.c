@@ -2,6 +2,7 @@
 #include <sancommon/profile.h>
 
 #include "base/bytes.h"
+#include "platform/platform.h"
 
 static _Atomic uint64_t *profile_counter(sc_depot *depot, sc_stack_id stack, size_t counter)
 {
@@ -14,7 +15,7 @@ void sc_profile_add(sc_depot *depot, sc_stack_id stack, size_t counter, uint64_t
 {
     _Atomic uint64_t *count = profile_counter(depot, stack, counter);
     if (count)
-        atomic_fetch_add_explicit(count, amount, memory_order_relaxed);
+        sci_add_to_counter(count, amount);
 }
 
 uint64_t sc_profile_get(sc_depot *depot, sc_stack_id stack, size_t counter)

@@ -4,6 +4,8 @@
 
 #include "platform/seam/core.h"
 
+#include <stdatomic.h>
+
 /* Tells the CPU that this thread is spinning. */
 static inline void sci_cpu_relax(void)
 {
@@ -67,6 +69,35 @@ static inline void sci_tls_set(struct sci_thread *thread)
     (void)thread;
 }
 #endif
+
+/* True only if the process has one thread, so that nothing but a signal handler can race with it.
+ * glibc says so from 2.32, and its own malloc then takes no lock. */
+#if SCI_HOSTED && defined(__ELF__)
+extern char sci_libc_is_single_threaded __asm__("__libc_single_threaded")
+    __attribute__((weak, visibility("default")));
+
+static inline bool sci_thread_is_alone(void)
+{
+    return &sci_libc_is_single_threaded && sci_libc_is_single_threaded;
+}
+#else
+static inline bool sci_thread_is_alone(void)
+{
+    return false;
+}
+#endif
+
+/* A relaxed atomic addition. A thread that is alone needs only one that no handler can split. */
+static inline void sci_add_to_counter(_Atomic uint64_t *counter, uint64_t amount)
+{
+#if defined(__x86_64__)
+    if (sci_thread_is_alone()) {
+        __asm__ volatile("addq %1, %0" : "+m"(*(uint64_t *)counter) : "r"(amount) : "cc");
+        return;
+    }
+#endif
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
 
 /* ThreadSanitizer cannot see the atomics of a library that was built without it, so the library
  * tells it of the orderings that users rely on. A library built with it must not: that would hide
