@@ -101,9 +101,10 @@ static void *replay_from_middle(void *unused)
 /* Returns how many times as much two threads put as one. */
 static double measure_two_threads(void)
 {
-    double gains[ROUNDS];
+    enum { PAIRS = 11 };
+    double gains[PAIRS];
     replay(OURS, 0);
-    for (unsigned round = 0; round < ROUNDS; round++) {
+    for (unsigned round = 0; round < PAIRS; round++) {
         double alone_ns = replay(OURS, 0) * (double)corpus.counts.calls, start = now_ns();
         pthread_t other;
         pthread_create(&other, NULL, replay_from_middle, NULL);
@@ -112,7 +113,7 @@ static double measure_two_threads(void)
         gains[round] = 2 * alone_ns / (now_ns() - start);
     }
     sc_depot_destroy(&depot);
-    return median(gains, ROUNDS);
+    return median(gains, PAIRS);
 }
 
 /* Puts distinct stacks of 32 frames: one trunk, under three frames that spell a number. */
