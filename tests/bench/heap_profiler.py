@@ -6,10 +6,13 @@ import os
 import pathlib
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+
+ROUNDS = 5
 
 
 def resident_megabytes(pid, parents_sizes=None):
@@ -26,7 +29,7 @@ def resident_megabytes(pid, parents_sizes=None):
     return own + sum(resident_megabytes(child, sizes) for child in children)
 
 
-def run_once(command, variables):
+def run_once(command, **variables):
     environment = dict(os.environ, PYTHONMALLOC="malloc", PYTHONHASHSEED="0", **variables)
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         child = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
@@ -43,35 +46,43 @@ def run_once(command, variables):
     return usage.ru_utime + usage.ru_stime, largest, max(largest, together), printed
 
 
-def measure(name, command, runs=3, **variables):
-    """Prints and returns the figures of the median run."""
-    results = sorted(run_once(command, variables) for _ in range(runs))
-    seconds, largest, together, printed = results[runs // 2]
+def print_row(name, results):
+    """Prints the run with the median CPU time."""
+    seconds, largest, together, printed = sorted(results)[len(results) // 2]
     count = re.search(r"allocations:\s*(\d+)", printed)
     counted = f"{count[1]:>10} allocations" if count else ""
     print(f"  {name:<38}{seconds:6.2f} s {largest:5.0f} MB {together:5.0f} MB {counted}", flush=True)
-    return seconds, largest, together
 
 
-def print_at_most(what, figure, target):
-    print(f"  {what}: {figure:.2f} (at most {target}: {'met' if figure <= target else 'MISSED'})")
+def print_shares(ours, theirs):
+    """Each is the median of the ratios within a round, since a machine's speed drifts."""
+    targets = ("heaptrack's CPU time", 0.25), ("its largest process", 0.5), ("all its processes", 0.5)
+    for column, (what, target) in enumerate(targets):
+        share = statistics.median(a[column] / b[column] for a, b in zip(ours, theirs))
+        verdict = "met" if share <= target else "MISSED"
+        print(f"  our share of {what}: {share:.2f} (at most {target}: {verdict})")
 
 
 def compare(workload, profiler, leak_sanitizer):
     command = [sys.executable, pathlib.Path(__file__).with_name(f"heap_workload_{workload}.py")]
     print(f"Heap profiling of Python's {workload}: CPU time, largest process, all processes")
-    measure("native", command)
-    ours = measure("heap_profiler", command, LD_PRELOAD=profiler)
-    if shutil.which("heaptrack"):
-        with tempfile.TemporaryDirectory() as folder:
-            theirs = measure("heaptrack", ["heaptrack", "-o", folder + "/profile", *command])
-        print_at_most("our share of heaptrack's CPU time", ours[0] / theirs[0], 0.25)
-        print_at_most("our share of heaptrack's largest process", ours[1] / theirs[1], 0.5)
-        print_at_most("our share of all its processes", ours[2] / theirs[2], 0.5)
+    native, ours, theirs = [], [], []
+    for _ in range(ROUNDS):
+        native.append(run_once(command))
+        ours.append(run_once(command, LD_PRELOAD=profiler))
+        if shutil.which("heaptrack"):
+            with tempfile.TemporaryDirectory() as folder:
+                theirs.append(run_once(["heaptrack", "-o", folder + "/profile", *command]))
+    print_row("native", native)
+    print_row("heap_profiler", ours)
+    if theirs:
+        print_row("heaptrack", theirs)
+        print_shares(ours, theirs)
     if os.path.exists(leak_sanitizer):
         for name, fast in ("frame pointers", 1), ("exact, 30 frames", 0):
-            measure(f"LeakSanitizer, {name}", command, runs=1, LD_PRELOAD=leak_sanitizer,
-                    LSAN_OPTIONS=f"exitcode=0:fast_unwind_on_malloc={fast}")
+            options = f"exitcode=0:fast_unwind_on_malloc={fast}"
+            print_row(f"LeakSanitizer, {name}",
+                      [run_once(command, LD_PRELOAD=leak_sanitizer, LSAN_OPTIONS=options)])
 
 
 compare("json", *sys.argv[1:])
