@@ -1,5 +1,6 @@
 # These run once for each module, or spend their time in the kernel.
-$(patsubst %,$(BUILD)/src/modules/%.o,eh_numbers history image_layout image_file record_memory) \
+$(patsubst %,$(BUILD)/src/modules/%.o,eh_numbers image_layout image_file record_memory \
+    records) \
 $(patsubst %,$(BUILD)/src/platform/linux-libc/%.o,link_map start_objects) \
 $(BUILD)/src/platform/linux/mapped_files.o: FILE_FLAGS := $(FOR_SIZE)
 

@@ -4,8 +4,7 @@
  * so the changes to one address never race with each other, only with their own duplicates. */
 #include "modules/records.h"
 
-/* Past tenancies stop being kept here, which leaves room for new records. */
-enum { TENANCY_LIMIT_BYTES = SCI_RECORD_LIMIT_BYTES / 2, VACANT_PAGE_BITS = 7 };
+enum { VACANT_PAGE_BITS = 7 };
 
 SCI_OPTIONAL sci_generation (*sci_find_announced_code)(uintptr_t, sci_tables_reader *, void *);
 
@@ -20,7 +19,7 @@ sci_generation sci_generation_next(void)
 static void end_tenancy(struct sci_module_record *record, sci_generation since)
 {
     sci_generation until = sci_generation_next();
-    struct sci_tenancy *tenancy = sci_take_record_memory(sizeof *tenancy, TENANCY_LIMIT_BYTES);
+    struct sci_tenancy *tenancy = sci_take_record_memory(sizeof *tenancy, SCI_TENANCY_LIMIT_BYTES);
     if (tenancy) {
         *tenancy = (struct sci_tenancy){since, until, atomic_load(&record->past)};
         while (!atomic_compare_exchange_weak(&record->past, &tenancy->earlier, tenancy))
@@ -91,9 +90,18 @@ static sci_generation generation_of_vacancy(uintptr_t address)
     return SCI_MAX(last_end, SCI_GENERATION_START);
 }
 
+SCI_INLINE struct sci_sighting sight_plugin(struct sci_module_record *record)
+{
+    sci_generation since = atomic_load(&record->since);
+    return (struct sci_sighting){&record->layout.module, since ? since : start_tenancy(record),
+                                 record->layout.samples_prove_contents ? record->serial : 0};
+}
+
 struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *spare)
 {
-    struct sci_module_record *record;
+    struct sci_module_record *record = sci_recognise_plugin(address);
+    if (record)
+        return sight_plugin(record);
     sc_status status = sci_find_record(address, true, &record, spare);
     if (status == SC_NOT_FOUND)
         return (struct sci_sighting){NULL, generation_of_vacancy(address), 0};
@@ -105,9 +113,8 @@ struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *s
     }
     if (status != SC_OK)
         return (struct sci_sighting){module, SCI_GENERATION_LOST, 0};
-    sci_generation since = atomic_load(&record->since);
-    return (struct sci_sighting){module, since ? since : start_tenancy(record),
-                                 record->layout.samples_prove_contents ? record->serial : 0};
+    sci_remember_plugin(record, address);
+    return sight_plugin(record);
 }
 
 static void ignore_announced_tables(const struct sci_unwind_tables *tables, void *context)

@@ -22,91 +22,61 @@ static record_list *bucket_of_image(uintptr_t header)
     return &record_buckets[sci_hash_index(header, RECORD_BUCKET_BITS)];
 }
 
-/* Words go to two lanes in turn, so that one product need not wait for the last. */
-struct image_hash {
-    uint64_t older, newer;
-};
-
-SCI_INLINE struct image_hash mix_into_image_hash(struct image_hash hash, uint64_t word)
+static uint64_t mix_into_image_hash(uint64_t hash, uint64_t word)
 {
-    uint64_t product = (hash.older ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return (struct image_hash){hash.newer, product ^ product >> 29};
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
 }
 
-SCI_INLINE uint64_t finish_image_hash(struct image_hash hash)
-{
-    return mix_into_image_hash(hash, 0).newer + hash.newer;
-}
-
-/* An unreadable word reads as 0. With no window, the word must be readable. */
-SCI_INLINE uintptr_t read_image_word(struct sci_window *window, uintptr_t address)
+/* An unreadable word reads as 0. */
+static uintptr_t read_image_word(struct sci_window *window, uintptr_t address)
 {
     uintptr_t word = 0;
-    if (!window)
+    if (sci_span_holds(window->trusted, address))
         return sci_peek(address);
     sci_window_read(window, address, &word);
     return word;
 }
 
-/* Takes in the whole words around the span. Their other bytes are just as constant. */
-SCI_INLINE struct image_hash hash_sample(struct sci_window *window, struct sci_span span,
-                                         struct image_hash hash)
+/* Takes in the whole words around each span. Their other bytes are just as constant. */
+static uint64_t hash_samples(struct sci_window *window, const struct sci_span *samples,
+                             size_t count, uint64_t hash)
 {
-    for (uintptr_t at = span.start & -(uintptr_t)SCI_WORD_BYTES; at < span.end;
-         at += SCI_WORD_BYTES)
-        hash = mix_into_image_hash(hash, read_image_word(window, at));
+    for (const struct sci_span *span = samples; span < samples + count; span++)
+        for (uintptr_t at = span->start & -(uintptr_t)SCI_WORD_BYTES; at < span->end;
+             at += SCI_WORD_BYTES)
+            hash = mix_into_image_hash(hash, read_image_word(window, at));
     return hash;
 }
 
 /* The name of an object that can be unloaded comes from malloc, so it starts on a word. */
-SCI_INLINE uint64_t hash_name_and_first_sample(struct sci_window *window,
-                                               const struct sci_image *image,
-                                               const struct sci_image_layout *layout)
+static uint64_t hash_first_parts(struct sci_window *window, const struct sci_image *image,
+                                 const struct sci_image_layout *layout)
 {
-    const uintptr_t low_bits = UINTPTR_MAX / 0xff, high_bits = low_bits << 7;
-    struct image_hash hash = hash_sample(window, layout->samples[0], (struct image_hash){0});
-    uintptr_t name = image->name_slot ? read_image_word(window, image->name_slot) : 0;
-    for (uintptr_t at = name & -(uintptr_t)SCI_WORD_BYTES; at; at += SCI_WORD_BYTES) {
+    uint64_t hash = hash_samples(window, layout->samples, 1, 0);
+    uintptr_t at = read_image_word(window, image->name_slot) & -(uintptr_t)SCI_WORD_BYTES;
+    for (uintptr_t end_mask = 0; !end_mask; at += SCI_WORD_BYTES) {
         uintptr_t word = read_image_word(window, at);
-        /* The lowest set bit marks the first zero byte, on a little-endian CPU. */
-        uintptr_t ends = (word - low_bits) & ~word & high_bits;
-        if (ends)
-            return finish_image_hash(mix_into_image_hash(hash, word & (ends ^ (ends - 1))));
-        hash = mix_into_image_hash(hash, word);
+        end_mask = sci_mask_to_terminator(word);
+        hash = mix_into_image_hash(hash, end_mask ? word & end_mask : word);
     }
-    return finish_image_hash(hash);
+    return hash;
 }
 
-static SCI_COLD uint64_t hash_first_parts(struct sci_window *window, const struct sci_image *image,
-                                          const struct sci_image_layout *layout)
+static uint64_t hash_later_samples(struct sci_window *window, const struct sci_image_layout *layout)
 {
-    return hash_name_and_first_sample(window, image, layout);
+    size_t count = layout->samples_prove_contents ? 0 : SCI_MAX_SAMPLES - 1;
+    return hash_samples(window, layout->samples + 1, count, 0);
 }
 
-static SCI_NOINLINE uint64_t hash_later_samples(struct sci_window *window,
-                                                const struct sci_image_layout *layout)
-{
-    struct image_hash hash = {0};
-    for (size_t i = 1; !layout->samples_prove_contents && i < SCI_MAX_SAMPLES; i++)
-        hash = hash_sample(window, layout->samples[i], hash);
-    return finish_image_hash(hash);
-}
-
-static SCI_NOINLINE bool all_hashes_match(const struct sci_module_record *record,
+static SCI_NOINLINE bool record_is_mapped(const struct sci_module_record *record,
                                           const struct sci_image *image, bool is_in_use)
 {
-    struct sci_window checked, *window = is_in_use ? NULL : &checked;
-    sci_window_open(&checked, (struct sci_span){0});
-    return hash_first_parts(window, image, &record->layout) == record->first_hash &&
-           hash_later_samples(window, &record->layout) == record->later_hash;
-}
-
-SCI_INLINE bool record_is_mapped(const struct sci_module_record *record,
-                                 const struct sci_image *image, bool is_in_use)
-{
-    if (is_in_use && record->layout.samples_prove_contents)
-        return hash_name_and_first_sample(NULL, image, &record->layout) == record->first_hash;
-    return all_hashes_match(record, image, is_in_use);
+    struct sci_window window;
+    sci_window_open(&window, (struct sci_span){SCI_PAGE_BYTES,
+                                               is_in_use ? UINTPTR_MAX : (size_t)SCI_PAGE_BYTES});
+    return hash_first_parts(&window, image, &record->layout) == record->first_hash &&
+           hash_later_samples(&window, &record->layout) == record->later_hash;
 }
 
 static SCI_COLD void hash_new_record(struct sci_module_record *record,
@@ -192,7 +162,7 @@ static bool draft_is_repeatable(struct record_draft drafts[2], const struct sci_
            sci_compare(one, other, offsetof(struct sci_module, path)) == 0 &&
            sci_compare(one->build_id, other->build_id, sizeof one->build_id) == 0 &&
            one->file.inode == other->file.inode && sci_string_equals(one->path, other->path) &&
-           all_hashes_match(first, &again, false);
+           record_is_mapped(first, &again, false);
 }
 
 static sc_status keep_draft(const struct record_draft *draft, const struct sci_image *image,

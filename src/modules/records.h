@@ -37,6 +37,7 @@ struct sci_module_record {
     _Atomic sci_generation ended; /* The end of its last tenancy, or 0. */
     _Atomic uint32_t lost_tenancy;
     _Atomic(const struct sci_tenancy *) past;
+    _Atomic(const struct sci_plugin_copy *) copy; /* See recent.c. */
 };
 
 /* Reads an image's headers with checks. Returns false if they are not those of loaded ELF. */
@@ -61,7 +62,22 @@ struct sci_module_record *sci_newest_record(void);
 /* Returns zeroed memory that is never freed, or NULL once `limit_bytes` have been taken in all. */
 void *sci_take_record_memory(size_t size_bytes, size_t limit_bytes);
 
-enum { SCI_RECORD_LIMIT_BYTES = 16 << 20 };
+/* All but records stop being kept at the second, which leaves room for new records. */
+enum { SCI_RECORD_LIMIT_BYTES = 16 << 20, SCI_TENANCY_LIMIT_BYTES = SCI_RECORD_LIMIT_BYTES / 2 };
+
+/* Returns a mask of the word's bytes up to its first zero one, or 0 if it has none. */
+static inline uintptr_t sci_mask_to_terminator(uintptr_t word)
+{
+    const uintptr_t low_bits = UINTPTR_MAX / 0xff, high_bits = low_bits << 7;
+    /* The lowest set bit marks the first zero byte, on a little-endian CPU. */
+    uintptr_t ends = (word - low_bits) & ~word & high_bits;
+    return ends ? ends ^ (ends - 1) : 0;
+}
+
+/* Both take an address in a live frame. The first returns the record of the plugin there if it is
+ * one that the second was given lately, and otherwise NULL. */
+struct sci_module_record *sci_recognise_plugin(uintptr_t address);
+void sci_remember_plugin(struct sci_module_record *record, uintptr_t address);
 
 /* What is known of the code in a live frame. */
 struct sci_sighting {
