@@ -25,9 +25,7 @@ struct memo_step {
 };
 
 struct memo_check {
-    uintptr_t value;
-    uint32_t depth_bytes; /* Of the word, below the top of the stack. */
-    uint32_t slot;        /* The innermost that needs only the checks before this one. */
+    uintptr_t address, value;
 };
 
 struct plugin_frame {
@@ -36,19 +34,29 @@ struct plugin_frame {
 
 /* The last stack ends at the last slot, so its outer frames stay where they are. */
 struct sci_unwind_memo {
-    size_t check_count, plugin_frame_count;
+    uintptr_t zero;
+    size_t plugin_frame_count;
     uintptr_t pcs[SCI_MEMO_FRAMES];
     struct memo_check checks[2 * SCI_MEMO_FRAMES];
+    /* For each check, the innermost slot that needs only the checks before it. */
+    uint16_t check_slots[2 * SCI_MEMO_FRAMES];
     uintptr_t new_pcs[SCI_MEMO_FRAMES];
     struct memo_step steps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
     struct new_step new_steps[SCI_MEMO_FRAMES];
     struct plugin_frame plugin_frames[SCI_MEMO_FRAMES]; /* Outermost first. */
 };
 
+/* Ends the checks with one that always fails, so that their loop needs no other test. */
+SCI_INLINE void end_checks(struct sci_unwind_memo *memo, size_t check_count, size_t slot)
+{
+    memo->checks[check_count] = (struct memo_check){(uintptr_t)&memo->zero, 1};
+    memo->check_slots[check_count] = (uint16_t)slot;
+}
+
 static void forget_frames(struct sci_unwind_memo *memo)
 {
-    memo->check_count = memo->plugin_frame_count = 0;
-    memo->checks[0].slot = SCI_MEMO_FRAMES;
+    memo->plugin_frame_count = 0;
+    end_checks(memo, 0, SCI_MEMO_FRAMES);
 }
 
 SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
@@ -67,18 +75,17 @@ SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
 }
 
 /* Returns the innermost slot outside of which nothing has changed. */
-SCI_INLINE size_t find_unchanged_slot(const struct sci_unwind_memo *memo, uintptr_t top)
+SCI_INLINE size_t find_unchanged_slot(const struct sci_unwind_memo *memo)
 {
-    const struct memo_check *check = memo->checks, *end = check + memo->check_count;
-    while (check != end && sci_peek(top - check->depth_bytes) == check->value)
+    const struct memo_check *check = memo->checks;
+    while (sci_peek(check->address) == check->value)
         check++;
-    return check->slot;
+    return memo->check_slots[check - memo->checks];
 }
 
 /* Adds `count` new frames inside `slot`, and returns the innermost's slot. Those outside the
  * outermost step that was not quick get checks, so that a later walk can stop at them. */
-SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, size_t count,
-                                  uintptr_t top)
+SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, size_t count)
 {
     size_t check_count = memo->steps[slot].check_count;
     uintptr_t cfa = memo->steps[slot].sp;
@@ -88,11 +95,11 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
         uintptr_t return_slot = sci_rule_return_slot(step->rule, cfa);
         uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
         bool saves_fp = fp_slot != return_slot;
-        memo->checks[check_count++] = (struct memo_check){
-            sci_peek(return_slot), (uint32_t)(top - return_slot), (uint32_t)slot};
+        memo->checks[check_count] = (struct memo_check){return_slot, sci_peek(return_slot)};
+        memo->check_slots[check_count++] = (uint16_t)slot;
         /* Written in any case, since a branch here would often be mispredicted. */
-        memo->checks[check_count] =
-            (struct memo_check){sci_peek(fp_slot), (uint32_t)(top - fp_slot), (uint32_t)slot};
+        memo->checks[check_count] = (struct memo_check){fp_slot, sci_peek(fp_slot)};
+        memo->check_slots[check_count] = (uint16_t)slot;
         check_count += saves_fp & needs_fp;
         needs_fp = ((step->rule & SCI_RULE_FROM_FP) != 0) | (needs_fp & !saves_fp);
         cfa = step->sp;
@@ -102,8 +109,7 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
             memo->plugin_frames[memo->plugin_frame_count++] =
                 (struct plugin_frame){(uint32_t)slot - 1, step->contents_id};
     }
-    memo->check_count = check_count;
-    memo->checks[check_count].slot = (uint32_t)slot;
+    end_checks(memo, check_count, slot);
     while (count > 0)
         memo->pcs[--slot] = memo->new_pcs[--count];
     return slot;
@@ -205,13 +211,12 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit)
 {
     struct sci_unwind_memo *memo = walk->thread->unwind_memo;
-    /* A handler may have filled the memo since this walk began, when no stack was trusted yet. */
-    size_t count = 0, slot = find_unchanged_slot(memo, walk->thread->locals.stack_top);
+    size_t count = 0, slot = find_unchanged_slot(memo);
     while (count < limit && !walk->has_ended) {
         if (SCI_LIKELY(sci_may_step_quickly(walk) &&
                        gather_quickly(walk, memo, &slot, &count, limit))) {
             walk->has_ended = true;
-            slot = remember_frames(memo, slot, count, walk->stack.trusted.end);
+            slot = remember_frames(memo, slot, count);
             return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot};
         }
         if (count < limit) {

@@ -4,7 +4,7 @@
  * A handler may interrupt this and run it too. Each store leaves a true, if smaller, span. */
 #include "unwind/frame_checks.h"
 
-/* The memo keeps depths in 32 bits. */
+/* A limit that is higher, or absent, says nothing of where other mappings start. */
 enum { MAX_TRUSTED_STACK_BYTES = INT32_MAX };
 
 static SCI_COLD void find_stack_limits(struct sci_thread_locals *locals)
