@@ -13,6 +13,7 @@ struct bucket_entry {
 struct sci_bucket_table {
     uint32_t capacity, count;
     struct bucket_entry *hole; /* During a removal, the entry whose contents mean nothing. */
+    uint32_t last_used; /* The index where the last search ended, which the next tries first. */
     struct bucket_entry entries[];
 };
 
@@ -37,9 +38,12 @@ static struct bucket_entry *next_entry(struct sci_bucket_table *table, struct bu
 /* Returns the entry that has `number`, or else the empty one where it belongs. */
 SCI_INLINE struct bucket_entry *probe_entries(struct sci_bucket_table *table, uintptr_t number)
 {
-    struct bucket_entry *entry = home_entry(table, number);
-    while (entry->number != number && entry->number)
+    struct bucket_entry *entry = &table->entries[table->last_used];
+    if (entry->number == number)
+        return entry;
+    for (entry = home_entry(table, number); entry->number != number && entry->number;)
         entry = next_entry(table, entry);
+    table->last_used = (uint32_t)(entry - table->entries);
     return entry;
 }
 
