@@ -150,6 +150,33 @@ Test(plugins, tells_apart_two_copies_of_one_build)
     remove_folder_with(path);
 }
 
+/* Makes a copy in the folder, whose path has `length` characters and ends in `last`. */
+static void copy_to_path_of_length(char *path, size_t length, char last)
+{
+    memset(path, 'a', length);
+    memcpy(path, folder, sizeof folder - 1);
+    path[sizeof folder - 1] = '/';
+    path[length - 1] = last;
+    path[length] = '\0';
+    copy_plugin(PLUGIN_PATH("small"), path);
+}
+
+/* Names are compared in words, so the difference falls on each byte of one, and on both sides. */
+Test(plugins, tells_apart_copies_whose_paths_differ_only_at_the_end)
+{
+    enter_new_folder();
+    for (size_t length = 39; length <= 49; length++) {
+        char path[64], sibling[64], longer[64];
+        copy_to_path_of_length(path, length, 'a');
+        copy_to_path_of_length(sibling, length, 'b');
+        copy_to_path_of_length(longer, length + 1, 'c');
+        assert_told_apart(path, sibling);
+        assert_told_apart(path, longer);
+        cr_assert(unlink(path) == 0 && unlink(sibling) == 0 && unlink(longer) == 0);
+    }
+    cr_assert_eq(rmdir(folder), 0);
+}
+
 static bool is_file_of(const struct sci_module *module)
 {
     sci_fd fd;
