@@ -1,5 +1,5 @@
 RUNTIME_PROGRAMS := $(addprefix $(BUILD)/tests/programs/, \
-    counting_malloc_gnu.so counting_malloc_sysv.so allocates_once)
+    counting_malloc_gnu.so counting_malloc_sysv.so allocates_once lone_thread)
 test-runtime: $(RUNTIME_PROGRAMS)
 
 # One for each kind of symbol hash table. Built from source, so that no sanitizer is preloaded.
@@ -11,5 +11,11 @@ $(BUILD)/tests/programs/counting_malloc_%.so: tests/programs/counting_malloc.c s
 $(BUILD)/tests/programs/allocates_once: tests/programs/allocates_once.c
 	@mkdir -p $(@D)
 	$(CC) -O2 $< -o $@
+
+# Not instrumented: ThreadSanitizer holds signals back.
+$(BUILD)/tests/programs/lone_thread: tests/programs/lone_thread.c $(PLAIN_LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) -O2 -g $^ -o $@
+
 $(BUILD)/tests/runtime/profile.o: FILE_FLAGS := -g
 tidy/tests/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'
