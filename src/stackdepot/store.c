@@ -169,11 +169,11 @@ static size_t level_bytes(unsigned bits)
 
 struct sci_depot_bucket *sci_depot_add_level(sc_depot *depot, unsigned bits)
 {
+    if (bits > DEPOT_MAX_LEVEL_BITS)
+        return NULL;
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    struct sci_depot_bucket *none = NULL,
-                            *fresh = bits <= DEPOT_MAX_LEVEL_BITS
-                                         ? map_for_depot(depot, store->max_bytes, level_bytes(bits))
-                                         : NULL;
+    struct sci_depot_bucket *fresh = map_for_depot(depot, store->max_bytes, level_bytes(bits));
+    struct sci_depot_bucket *none = NULL;
     /* Release: pairs with the load below, and with that in sci_depot_find_or_add. */
     if (fresh &&
         !atomic_compare_exchange_strong_explicit(&store->levels[bits], &none, fresh,
