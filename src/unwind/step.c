@@ -61,7 +61,8 @@ struct announced_rule_query {
 static void read_announced_rule(const struct sci_unwind_tables *tables, void *context)
 {
     struct announced_rule_query *query = context;
-    query->rule = sci_make_rule(tables, NULL, query->walk->frame.pc, query->walk->is_exact);
+    if (tables->frames.start)
+        query->rule = sci_make_rule(tables, NULL, query->walk->frame.pc, query->walk->is_exact);
     if (query->rule == SCI_RULE_UNREADABLE)
         query->rule = SCI_RULE_NO_TABLE;
 }
