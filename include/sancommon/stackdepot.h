@@ -80,8 +80,7 @@ bool sc_depot_is_exact(sc_depot *depot, sc_stack_id id, size_t frame);
  * Failure: Returns 0, which means the code mapped now, for an id that the depot never issued. */
 uint32_t sc_depot_generation(sc_depot *depot, sc_stack_id id);
 
-/* Returns a stack's payload. It starts zeroed and never moves. It is aligned to 8 bytes, and to 16
- * if its size is a multiple of 16.
+/* Returns a stack's payload. It starts zeroed and never moves. It is aligned to 8 bytes.
  *
  * Threads: Any. Lock-free. Threads that share a payload order their own accesses to it.
  * Signals: Safe.

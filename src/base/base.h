@@ -19,6 +19,10 @@
 /* Marks a shared variable's declaration, so that code reaches it without the GOT. */
 #define SCI_HIDDEN __attribute__((visibility("hidden")))
 
+/* Keeps the compiler from working out `variable` only under a later condition. A choice between two
+ * ready values then needs no branch, which matters where one would often be mispredicted. */
+#define SCI_COMPUTE_HERE(variable) __asm__("" : "+r"(variable))
+
 /* The address that the current function returns to. */
 #define SCI_CALLER() ((uintptr_t)__builtin_return_address(0))
 

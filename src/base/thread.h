@@ -22,36 +22,45 @@ struct sci_held_lock {
     uint32_t mode;
 };
 
-/* What each component keeps for a thread. It is zeroed for each new thread. */
+/* Where a thread is among the stacks of one depot. See stackdepot/trail.h. */
+struct sci_trail_place {
+    uint64_t store_serial;
+    uint32_t last, linked; /* Each is an id that the store has issued, or none. */
+};
+
+/* What each component keeps for a thread. It is zeroed for each new thread.
+ * What a runtime needs on every event comes first, and shares a cache line. */
 struct sci_thread_locals {
     uint32_t held_count;
-    uint32_t fork_depth;
-    uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
-    uint32_t guard_depth;
-    uint32_t address_map_depth;
-    bool in_lock_handler;
-    struct sci_waiter *waiter; /* Its newest place in a mutex's queue. */
     /* Where the registry last found this thread's record. Only a hint. */
     _Atomic uint32_t registry_slot;
+    uint16_t address_map_depth;
+    bool is_guarded;
+    /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
+    bool has_memo, is_using_memo;
+    uint8_t unwind_count;
+    struct sci_trail_place trail_place;
+    uintptr_t stack_low, stack_top, stack_floor;
+
+    uint32_t fork_depth;
+    uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
+    struct sci_waiter *waiter;     /* Its newest place in a mutex's queue. */
+    /* Runs in the thread's last round of destructors. */
+    void (*finish_in_registry)(void);
+    bool in_lock_handler;
     /* A registry gave it a record that it could not mark as its own just then. */
     bool has_unowned_record;
     /* The registry's copy of what sci_os_describe_thread said. */
     bool is_described;
     struct sci_os_thread description;
-    /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
-    bool has_memo, is_using_memo;
-    uint8_t unwind_count;
-    uintptr_t stack_floor, stack_low, stack_top;
-    /* Runs in the thread's last round of destructors. */
-    void (*finish_in_registry)(void);
 };
 
 struct sci_thread {
-    struct sci_thread_locals locals;
     /* Mapped by the unwinder. It stays with the block, for the next thread to use. */
     struct sci_unwind_memo *unwind_memo;
-
     _Atomic sci_thread_serial serial;
+    struct sci_thread_locals locals;
+
     _Atomic sci_os_id os_id;
     _Atomic uint64_t birth; /* Not 0 once the thread's destructors are running. */
     struct sci_thread *next;

@@ -7,9 +7,9 @@
 bool sc_guard_enter(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self || self->locals.guard_depth)
+    if (!self || self->locals.is_guarded)
         return false;
-    self->locals.guard_depth = 1;
+    self->locals.is_guarded = true;
     /* Pairs with a handler's test above: guarded code must not move before the store. */
     atomic_signal_fence(memory_order_seq_cst);
     return true;
@@ -21,5 +21,5 @@ void sc_guard_leave(void)
     /* Likewise, guarded code must not move after the store. */
     atomic_signal_fence(memory_order_seq_cst);
     if (self)
-        self->locals.guard_depth = 0;
+        self->locals.is_guarded = false;
 }

@@ -34,7 +34,7 @@ static uint64_t find_zero_tags(uint64_t tags)
  * does. */
 static sc_stack_id issue_id(struct sci_depot_store *store, sci_depot_ref ref)
 {
-    _Atomic uint32_t *shape = &sci_depot_record_at(store, ref)->shape;
+    _Atomic uint16_t *shape = &sci_depot_record_at(store, ref)->shape;
     /* The load is relaxed: it only spares a write. The update releases, and pairs with the load
      * in read.c. The count is relaxed: it orders nothing. */
     if (!(atomic_load_explicit(shape, memory_order_relaxed) & SCI_SHAPE_ISSUED) &&
@@ -59,9 +59,12 @@ static sci_depot_ref fill_slot(struct index_search *search, struct sci_depot_slo
     if (!atomic_compare_exchange_strong_explicit(slot, &ref, search->fresh, memory_order_acq_rel,
                                                  memory_order_acquire))
         return ref;
-    /* Release: pairs with the load in search_slot_row, so a slot with a tag never seems empty. */
-    atomic_fetch_or_explicit(&row->tags, index_tag_of(search->key->hash) << place * INDEX_TAG_BITS,
-                             memory_order_release);
+    /* Racing stores may leave a tag unset, which is safe. The store releases this slot, and again
+     * those that the load acquired. It pairs with the load in search_slot_row, so a slot with a tag
+     * never seems empty. */
+    uint64_t tags = atomic_load_explicit(&row->tags, memory_order_acquire);
+    tags |= index_tag_of(search->key->hash) << place * INDEX_TAG_BITS;
+    atomic_store_explicit(&row->tags, tags, memory_order_release);
     return search->fresh;
 }
 
@@ -97,7 +100,8 @@ sc_stack_id sci_depot_find_or_add(sc_depot *depot, const struct sci_depot_key *k
     struct sci_depot_store *store = sci_depot_store_of(depot);
     struct index_search search = {depot, key, 0, SC_STACK_NONE};
     uint64_t own_tags = index_tag_of(key->hash) * INDEX_TAG_ONES;
-    for (unsigned bits = SCI_ROOT_LEVEL_BITS;; bits += bits < store->doubling_level_bits ? 2 : 1) {
+    for (unsigned bits = store->root_level_bits;;
+         bits += bits < store->doubling_level_bits ? 2 : 1) {
         /* Acquire: pairs with the exchange in sci_depot_add_level. */
         struct sci_depot_bucket *level =
             atomic_load_explicit(&store->levels[bits], memory_order_acquire);

@@ -28,18 +28,19 @@ SCI_INLINE bool node_holds(const uintptr_t *words, const struct sci_depot_node *
 }
 
 bool sci_depot_chain_holds(struct sci_depot_store *store, sci_depot_ref block, const uintptr_t *pcs,
-                           const uintptr_t *end)
+                           const struct sci_depot_key *key)
 {
-    for (; pcs != end; pcs += SCI_NODE_FRAMES) {
-        if (SCI_UNLIKELY(!block))
-            return false;
+    const uintptr_t *end = key->pcs + (key->label & SCI_SHAPE_DEPTH);
+    for (; pcs != key->known_pcs || block != key->known_chain; pcs += SCI_NODE_FRAMES) {
+        if (SCI_UNLIKELY(!block || pcs == end))
+            return !block && pcs == end;
         uintptr_t *words = sci_depot_words(store, block);
         const struct sci_depot_node *node = sci_depot_node_in(words, block);
         block = node->outer;
         if (!node_holds(words, node, pcs))
             return false;
     }
-    return !block;
+    return true;
 }
 
 static bool marks_are_for(const struct sci_depot_marks *marks, const struct sci_depot_key *key)
@@ -70,8 +71,7 @@ bool sci_depot_record_holds(struct sci_depot_store *store, sci_depot_ref ref,
     size_t depth = key->label & SCI_SHAPE_DEPTH;
     if (SCI_LIKELY(depth >= SCI_NODE_FRAMES))
         return node_holds(words, &record->inner, key->pcs) &&
-               sci_depot_chain_holds(store, chain, key->pcs + sci_second_row(depth),
-                                     key->pcs + depth);
+               sci_depot_chain_holds(store, chain, key->pcs + sci_second_row(depth), key);
     for (size_t i = 0; i < depth; i++)
         if (words[record->inner.frames[i]] != key->pcs[i])
             return false;

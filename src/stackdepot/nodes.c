@@ -1,5 +1,6 @@
 /* Writes into chunks, reusing the blocks and words that the caches know.
  * A cache that forgets, or loses a race, costs a duplicate and nothing else. */
+#include "base/bytes.h"
 #include "stackdepot/match.h"
 
 /* Something that is about to be written in a chunk. */
@@ -11,24 +12,33 @@ struct chunk_item {
     bool is_word_aligned;
 };
 
-static _Atomic uint32_t *word_cache_entry(struct sci_depot_chunk *chunk, uintptr_t value)
+struct word_cache {
+    _Atomic uint32_t *entries;
+    unsigned bits;
+};
+
+static _Atomic uint32_t *word_cache_entry(struct word_cache cache, uintptr_t value)
 {
-    return &chunk->word_cache[sci_hash_index(value, chunk->word_cache_bits)];
+    return &cache.entries[sci_hash_index(value, cache.bits)];
 }
 
 /* Returns the index of a word that holds `value`, or else of one that does not. */
-static sci_word_index look_up_word(struct sci_depot_chunk *chunk, uintptr_t value)
+static sci_word_index look_up_word(struct word_cache cache, const uintptr_t *words, uintptr_t value)
 {
     /* Acquire: pairs with the store in add_word. */
-    uint32_t pair = atomic_load_explicit(word_cache_entry(chunk, value), memory_order_acquire);
-    return (sci_word_index)(((uintptr_t *)chunk)[pair & UINT16_MAX] == value ? pair : pair >> 16);
+    uint32_t pair = atomic_load_explicit(word_cache_entry(cache, value), memory_order_acquire);
+    return (sci_word_index)(words[pair & UINT16_MAX] == value ? pair : pair >> 16);
 }
 
-static void add_word(struct sci_depot_chunk *chunk, sci_word_index index, uintptr_t value)
+static void add_word(struct word_cache cache, uintptr_t *words, sci_word_index index,
+                     uintptr_t value)
 {
-    ((uintptr_t *)chunk)[index] = value;
+    struct sci_depot_word *word = sci_depot_word_at(words, index);
+    word->pc = value;
+    /* Relaxed: nobody can reach the word yet. */
+    atomic_store_explicit(&word->note, SCI_NO_NOTE, memory_order_relaxed);
     /* The load acquires the older word, which the store releases again with the new one. */
-    _Atomic uint32_t *entry = word_cache_entry(chunk, value);
+    _Atomic uint32_t *entry = word_cache_entry(cache, value);
     uint32_t older = atomic_load_explicit(entry, memory_order_acquire);
     atomic_store_explicit(entry, older << 16 | index, memory_order_release);
 }
@@ -47,7 +57,7 @@ static struct chunk_room claim_room(struct sci_depot_store *store, struct sci_de
         uint32_t words = (used & SCI_REF_OFFSET_MASK) * SCI_REF_UNIT_BYTES;
         if (word_count > 0 || item->is_word_aligned)
             words = (uint32_t)sci_align_up(words, sizeof(uintptr_t));
-        uint32_t words_end = words + word_count * (uint32_t)sizeof(uintptr_t);
+        uint32_t words_end = words + word_count * (uint32_t)sizeof(struct sci_depot_word);
         uint32_t front = words_end + item->front_bytes;
         uint32_t record_count = (used >> SCI_REF_OFFSET_BITS) + (item->front_bytes == 0);
         uint32_t back = record_count * store->record_bytes;
@@ -69,22 +79,29 @@ static sci_depot_ref place_in_chunk(struct sci_depot_store *store, uint32_t numb
     sci_depot_ref ref = number << SCI_REF_OFFSET_BITS;
     uintptr_t *words = sci_depot_words(store, ref);
     struct sci_depot_chunk *chunk = (struct sci_depot_chunk *)words;
-    sci_word_index indexes[SCI_NODE_FRAMES];
+    const uintptr_t *pcs = item->pcs;
+    struct word_cache word_cache = {chunk->word_cache, chunk->word_cache_bits};
+    sci_word_index indexes[SCI_NODE_FRAMES] = {0};
     uint32_t missing_count = 0;
-    for (size_t i = 0; i < item->frame_count; i++) {
-        indexes[i] = look_up_word(chunk, item->pcs[i]);
-        missing_count += words[indexes[i]] != item->pcs[i];
+    for (size_t i = 0, count = item->frame_count; i < count; i++) {
+        sci_word_index index = look_up_word(word_cache, words, pcs[i]);
+        indexes[i] = index;
+        missing_count += words[index] != pcs[i];
     }
     struct chunk_room room = claim_room(store, chunk, item, missing_count);
     if (!room.item)
         return 0;
     ref |= room.item / SCI_REF_UNIT_BYTES;
     sci_word_index fresh = (sci_word_index)(room.words / sizeof(uintptr_t));
-    for (size_t i = 0; i < item->frame_count; i++) {
-        if (words[indexes[i]] != item->pcs[i])
-            add_word(chunk, indexes[i] = fresh++, item->pcs[i]);
-        sci_depot_node_in(words, ref)->frames[i] = indexes[i];
+    for (size_t i = 0; SCI_UNLIKELY(missing_count > 0); i++) {
+        if (words[indexes[i]] != pcs[i]) {
+            add_word(word_cache, words, indexes[i] = fresh, pcs[i]);
+            fresh += sizeof(struct sci_depot_word) / sizeof *words;
+            missing_count--;
+        }
     }
+    if (pcs)
+        sci_copy(sci_depot_node_in(words, ref)->frames, indexes, sizeof indexes);
     return ref;
 }
 
@@ -95,22 +112,23 @@ static uint32_t count_chunks(struct sci_depot_store *store)
 }
 
 /* Places an item in the newest chunk, adding chunks as needed. Returns 0 if it cannot. */
-static sci_depot_ref place_item(sc_depot *depot, struct chunk_item item)
+static sci_depot_ref place_item(sc_depot *depot, const struct chunk_item *item)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
     for (;;) {
         uint32_t chunk_count = count_chunks(store);
-        sci_depot_ref ref = chunk_count ? place_in_chunk(store, chunk_count - 1, &item) : 0;
+        sci_depot_ref ref = chunk_count ? place_in_chunk(store, chunk_count - 1, item) : 0;
         if (ref || !sci_depot_add_chunk(depot, chunk_count))
             return ref;
     }
 }
 
-/* Returns the two cache entries for the chain of the frames from `pcs` to `end`, latest first. */
+/* Returns the two cache entries for the chain of the key's frames from `pcs` on, latest first. */
 static sci_depot_link *block_cache_pair(struct sci_depot_store *store, const uintptr_t *pcs,
-                                        const uintptr_t *end)
+                                        const struct sci_depot_key *key)
 {
-    uint64_t hash = sci_depot_mix(sci_depot_hash_frames(store, pcs, (size_t)(end - pcs)));
+    size_t count = (key->label & SCI_SHAPE_DEPTH) - (size_t)(pcs - key->pcs);
+    uint64_t hash = sci_depot_mix(sci_depot_hash_frames(store, pcs, count));
     return store->block_cache[hash >> (64 - store->block_cache_bits)];
 }
 
@@ -125,13 +143,13 @@ static void remember_block(sci_depot_link *pair, sci_depot_ref block)
 }
 
 static sci_depot_ref find_chain(struct sci_depot_store *store, const uintptr_t *pcs,
-                                const uintptr_t *end)
+                                const struct sci_depot_key *key)
 {
-    sci_depot_link *pair = block_cache_pair(store, pcs, end);
+    sci_depot_link *pair = block_cache_pair(store, pcs, key);
     for (size_t way = 0; way < 2; way++) {
         /* Acquire: pairs with the stores in remember_block. */
         sci_depot_ref block = atomic_load_explicit(&pair[way], memory_order_acquire);
-        if (sci_depot_chain_holds(store, block, pcs, end)) {
+        if (sci_depot_chain_holds(store, block, pcs, key)) {
             remember_block(pair, block);
             return block;
         }
@@ -139,25 +157,36 @@ static sci_depot_ref find_chain(struct sci_depot_store *store, const uintptr_t *
     return 0;
 }
 
-/* Finds the longest stored outer part of the frames from `pcs` to `end`, and adds the rest. */
-static sci_depot_ref write_chain(sc_depot *depot, const uintptr_t *pcs, const uintptr_t *end)
+static sci_depot_ref write_block(sc_depot *depot, const uintptr_t *pcs, sci_depot_ref outer)
 {
+    struct chunk_item item = {
+        .pcs = pcs, .frame_count = SCI_NODE_FRAMES, .front_bytes = sizeof(struct sci_depot_node)};
+    sci_depot_ref block = place_item(depot, &item);
+    if (block)
+        sci_depot_node_at(sci_depot_store_of(depot), block)->outer = outer;
+    return block;
+}
+
+/* Finds the longest stored outer part of the key's frames from `pcs` on, and adds the rest. */
+static sci_depot_ref write_chain(sc_depot *depot, const uintptr_t *pcs,
+                                 const struct sci_depot_key *key)
+{
+    /* One block inside a chain that the thread has just used is seldom anywhere else, and a look
+     * in the cache takes longer than writing it. */
+    if (key->known_chain && pcs + SCI_NODE_FRAMES == key->known_pcs)
+        return write_block(depot, pcs, key->known_chain);
     struct sci_depot_store *store = sci_depot_store_of(depot);
     sci_depot_ref chain = 0;
     const uintptr_t *stored = pcs;
-    while (stored != end && !(chain = find_chain(store, stored, end)))
+    while (stored != key->known_pcs && !(chain = find_chain(store, stored, key)))
         stored += SCI_NODE_FRAMES;
+    if (!chain)
+        chain = key->known_chain;
     while (stored != pcs) {
         stored -= SCI_NODE_FRAMES;
-        sci_depot_ref block =
-            place_item(depot, (struct chunk_item){.pcs = stored,
-                                                  .frame_count = SCI_NODE_FRAMES,
-                                                  .front_bytes = sizeof(struct sci_depot_node)});
-        if (!block)
+        if (!(chain = write_block(depot, stored, chain)))
             return 0;
-        sci_depot_node_in(sci_depot_words(store, block), block)->outer = chain;
-        remember_block(block_cache_pair(store, stored, end), block);
-        chain = block;
+        remember_block(block_cache_pair(store, stored, key), chain);
     }
     return chain;
 }
@@ -168,7 +197,7 @@ static sci_depot_ref write_marks(sc_depot *depot, const struct sci_depot_key *ke
     uint32_t depth = key->label & SCI_SHAPE_DEPTH;
     uint32_t set_words = key->label & SCI_SHAPE_EXACT_SET ? (depth + 31) / 32 : 0;
     size_t size = sizeof(struct sci_depot_marks) + set_words * sizeof(uint32_t);
-    sci_depot_ref ref = place_item(depot, (struct chunk_item){.front_bytes = (uint32_t)size});
+    sci_depot_ref ref = place_item(depot, &(struct chunk_item){.front_bytes = (uint32_t)size});
     if (!ref)
         return 0;
     struct sci_depot_marks *marks = sci_depot_item_at(sci_depot_store_of(depot), ref);
@@ -184,19 +213,19 @@ sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key
     size_t depth = key->label & SCI_SHAPE_DEPTH;
     sci_depot_ref outer = 0;
     if (depth > SCI_NODE_FRAMES &&
-        !(outer = write_chain(depot, key->pcs + sci_second_row(depth), key->pcs + depth)))
+        !(outer = write_chain(depot, key->pcs + sci_second_row(depth), key)))
         return 0;
     if ((key->label & SCI_SHAPE_HAS_MARKS) && !(outer = write_marks(depot, key, outer)))
         return 0;
     sci_depot_ref ref =
-        place_item(depot, (struct chunk_item){.pcs = key->pcs,
-                                              .frame_count = SCI_MIN(depth, SCI_NODE_FRAMES)});
+        place_item(depot, &(struct chunk_item){.pcs = key->pcs,
+                                               .frame_count = SCI_MIN(depth, SCI_NODE_FRAMES)});
     if (!ref)
         return 0;
     struct sci_depot_record *record = sci_depot_record_at(sci_depot_store_of(depot), ref);
     record->inner.outer = outer;
     /* Relaxed: readers ignore a record until it is in the index. */
-    atomic_store_explicit(&record->shape, (uint32_t)key->label, memory_order_relaxed);
+    atomic_store_explicit(&record->shape, (uint16_t)key->label, memory_order_relaxed);
     return ref;
 }
 

@@ -19,22 +19,20 @@ static void count_hit(struct sci_depot_store *store, sci_depot_ref ref,
                       const struct sci_depot_key *key)
 {
     enum { LEAST_HITS = 16, MOST_HITS = 2048, HITS_TIMES_BUDGET = 4 << 20 };
-    /* The loads are relaxed: a stale one gains or loses a hit. */
+    /* All relaxed: a race gains or loses a hit. */
     int32_t budget = atomic_load_explicit(&store->copy_budget_bytes, memory_order_relaxed);
     if (budget < HITS_TIMES_BUDGET / MOST_HITS || (key->label & SCI_SHAPE_EXACT_SET) ||
         atomic_load_explicit(sci_depot_copy_slot(store, key->hash, SCI_COPY_WAYS - 1),
                              memory_order_relaxed))
         return;
-    _Atomic uint32_t *stored_shape = &sci_depot_record_at(store, ref)->shape;
-    uint32_t shape = atomic_load_explicit(stored_shape, memory_order_relaxed);
-    uint32_t hits = shape / SCI_SHAPE_ONE_HIT;
+    _Atomic uint16_t *hint = &sci_depot_record_at(store, ref)->hint;
+    uint32_t seen = atomic_load_explicit(hint, memory_order_relaxed);
+    uint32_t hits = seen & SCI_HINT_IS_LINK ? 0 : seen / SCI_HINT_ONE_HIT;
     if (hits >= LEAST_HITS && (int64_t)hits * budget >= HITS_TIMES_BUDGET) {
-        shape %= SCI_SHAPE_ONE_HIT;
+        hits = 0;
         sci_depot_write_copy(store, ref, key);
     }
-    /* Racing stores lose only hits, since each has the issued bit.
-     * Release: pairs with the load in read.c, as issuing the id did. */
-    atomic_store_explicit(stored_shape, shape + SCI_SHAPE_ONE_HIT, memory_order_release);
+    atomic_store_explicit(hint, (uint16_t)((hits + 1) * SCI_HINT_ONE_HIT), memory_order_relaxed);
 }
 
 SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs,
@@ -50,7 +48,7 @@ SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs
             return copy->id;
     }
 
-    struct sci_depot_key key = {pcs, exact, label, hash};
+    struct sci_depot_key key = {pcs, exact, label, hash, 0, pcs + (label & SCI_SHAPE_DEPTH)};
     sc_stack_id id = sci_depot_find_or_add(depot, &key);
     if (SCI_LIKELY(id))
         count_hit(store, id, &key);
@@ -82,8 +80,7 @@ SCI_NOINLINE static sc_stack_id put_portably(sc_depot *depot, const uintptr_t *p
     return put_hashed(depot, pcs, label, sci_depot_finish_hash(frames_hash, label), exact);
 }
 
-/* Each set has one shape, so that equal sets compare equal. */
-static uint32_t shape_of_exact_set(const uint32_t *exact, size_t depth)
+uint32_t sci_depot_shape_of_exact_set(const uint32_t *exact, size_t depth)
 {
     uint32_t later_frames = sci_depot_exact_bits(exact, 0, depth) >> 1;
     for (size_t frame = 32; frame < depth; frame += 32)
@@ -99,13 +96,8 @@ sc_stack_id sci_depot_put_marked(sc_depot *depot, const uintptr_t *pcs, size_t c
     if (SCI_UNLIKELY(count == 0))
         return SC_STACK_NONE;
     size_t depth = SCI_MIN(count, SC_STACK_MAX_DEPTH);
-    sci_depot_label label = depth;
-    if (SCI_UNLIKELY(marks.is_cut || depth < count))
-        label |= SCI_SHAPE_CUT;
-    if (SCI_UNLIKELY(marks.generation))
-        label |= (uint64_t)marks.generation << 32 | SCI_SHAPE_HAS_MARKS;
-    if (SCI_UNLIKELY(marks.exact))
-        label |= shape_of_exact_set(marks.exact, depth);
+    marks.is_cut |= depth < count;
+    sci_depot_label label = sci_depot_label_of(depth, marks);
     struct sci_depot_store *store = sci_depot_store_of(depot);
     if (SCI_LIKELY(store && store->has_vectors && depth >= SCI_LANE_COUNT &&
                    !(label & SCI_SHAPE_EXACT_SET)))

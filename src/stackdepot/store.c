@@ -12,7 +12,8 @@ enum {
     /* More than the chunks below the largest size, which come at the start and near the bound. */
     DEPOT_SMALL_CHUNKS = 32,
     DEPOT_MAX_CACHE_BITS = 14, /* For the block cache and for the slots of hot copies. */
-    DEPOT_COPY_SHARE = 8,      /* Hot copies may take one part in this many of the chunks. */
+    DEPOT_ROOT_SHIFT = 5, /* The index starts with this many bits fewer than the caches have. */
+    DEPOT_COPY_SHARE = 8, /* Hot copies may take one part in this many of the chunks. */
     /* More than a record's words and a chunk's header take, apart from the word cache. */
     DEPOT_FRONT_RESERVE_BYTES = 512,
     /* Levels grow fourfold, so that they are few, until one has this many bits or takes about one
@@ -21,6 +22,8 @@ enum {
     DEPOT_LEVEL_SHARE = 64,
     DEPOT_MAX_LEVEL_BITS = 25 /* 2 GiB. All the levels then hold more records than the chunks. */
 };
+
+static _Atomic uint64_t store_count;
 
 static unsigned log2_of_size(size_t size)
 {
@@ -68,7 +71,11 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     unsigned cache_bits = SCI_MIN(log2_of_size(max_bytes / 1024), DEPOT_MAX_CACHE_BITS);
     size_t copy_slot_count = (size_t)1 << cache_bits;
     struct sci_depot_store *store;
-    size_t slots_offset = sizeof *store + chunk_limit * sizeof store->chunks[0];
+    unsigned root_bits =
+        SCI_MAX(cache_bits, DEPOT_ROOT_SHIFT + SCI_LEAST_LEVEL_BITS) - DEPOT_ROOT_SHIFT;
+    size_t root_offset =
+        sci_align_up(sizeof *store + chunk_limit * sizeof store->chunks[0], SCI_CACHE_LINE_BYTES);
+    size_t slots_offset = root_offset + (sizeof(struct sci_depot_bucket) << root_bits);
     size_t cache_offset = slots_offset + copy_slot_count * sizeof *store->copy_slots;
     size_t own_bytes =
         sci_align_up(cache_offset + (sizeof *store->block_cache << cache_bits), SCI_PAGE_BYTES);
@@ -79,6 +86,8 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     store->has_vectors = sci_cpu_has_vectors();
     store->record_bytes =
         (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
+    /* Relaxed: it orders nothing. */
+    store->serial = atomic_fetch_add_explicit(&store_count, 1, memory_order_relaxed) + 1;
     store->chunk_limit = (uint32_t)chunk_limit;
     store->block_cache_bits = cache_bits;
     store->max_bytes = max_bytes;
@@ -89,7 +98,9 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     store->doubling_level_bits =
         SCI_MIN(log2_of_size(max_bytes / DEPOT_LEVEL_SHARE / sizeof(struct sci_depot_bucket)),
                 DEPOT_DOUBLING_LEVEL_BITS);
-    atomic_init(&store->levels[SCI_ROOT_LEVEL_BITS], store->root_level);
+    store->root_level_bits = root_bits;
+    atomic_init(&store->levels[root_bits],
+                (struct sci_depot_bucket *)((char *)store + root_offset));
     return store;
 }
 
@@ -127,6 +138,7 @@ static struct sci_depot_chunk *map_chunk(sc_depot *depot, struct sci_depot_store
             return NULL;
         chunk = map_for_depot(depot, store->max_bytes, size);
     }
+    atomic_init(&chunk->zero.note, SCI_NO_NOTE);
     chunk->size_bytes = (uint32_t)size;
     chunk->word_cache_bits = log2_of_size(size / 128);
     size_t front = offsetof(struct sci_depot_chunk, word_cache) +
@@ -188,7 +200,7 @@ void sc_depot_destroy(sc_depot *depot)
     if (store) {
         for (uint32_t i = 0; i < store->chunk_limit && store->chunks[i]; i++)
             sci_unmap(store->chunks[i], store->chunks[i]->size_bytes);
-        for (unsigned bits = SCI_ROOT_LEVEL_BITS + 1; bits <= DEPOT_MAX_LEVEL_BITS; bits++)
+        for (unsigned bits = store->root_level_bits + 1; bits <= DEPOT_MAX_LEVEL_BITS; bits++)
             if (store->levels[bits])
                 sci_unmap(store->levels[bits], level_bytes(bits));
         sci_unmap(store, store->own_bytes);

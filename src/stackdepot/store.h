@@ -7,6 +7,8 @@
  * Following a chain is slower than comparing an array, so the few stacks that are put most often
  * also get a plain copy. Copies take a fixed share of each chunk.
  *
+ * A capture does not start from an array of frames. It has shortcuts of its own: see trail.h.
+ *
  * Only records must be unique. A stack exists from the moment that one compare-exchange puts its
  * record in the index. Everything else is a shortcut whose answers are checked: copies, tags, and
  * caches of blocks and words. A thread that stops half way therefore wastes a little space, and
@@ -30,8 +32,17 @@ enum {
     SCI_REF_UNIT_BYTES = 4,
     SCI_REF_OFFSET_BITS = 17,
     SCI_REF_OFFSET_MASK = (1 << SCI_REF_OFFSET_BITS) - 1,
-    SCI_ROOT_LEVEL_BITS = 5,
+    SCI_LEAST_LEVEL_BITS = 5,
     SCI_COPY_WAYS = 4
+};
+
+/* The unwinder may keep here what it knows of a frame's address. The depot never reads it. */
+typedef uintptr_t sci_word_note;
+#define SCI_NO_NOTE ((sci_word_note)1 << 31)
+
+struct sci_depot_word {
+    uintptr_t pc;
+    _Atomic sci_word_note note;
 };
 
 /* A block, or the start of a record. It never changes once another thread can reach it. */
@@ -51,10 +62,12 @@ enum {
     /* Set once it is in the index, by each put that returns the id. A record that lost a race never
      * has it.
      */
-    SCI_SHAPE_ISSUED = 1 << 15,
-    /* The remaining bits count puts towards a hot copy. */
-    SCI_SHAPE_ONE_HIT = 1 << 16
+    SCI_SHAPE_ISSUED = 1 << 15
 };
+
+/* An even hint counts puts towards a hot copy. An odd one links to the stack that was captured
+ * next: see trail.h. The rest of it is then the difference of their ids, which are even. */
+enum { SCI_HINT_IS_LINK = 1, SCI_HINT_ONE_HIT = 2 };
 
 /* What a put knows of a stack besides its frames, in one register: the generation in the upper
  * half, and the identity bits of the shape in the lower. */
@@ -88,7 +101,7 @@ static inline uint16_t sci_depot_copy_tag(uint32_t hash)
 /* The stack's payload follows it. */
 struct sci_depot_record {
     struct sci_depot_node inner;
-    _Atomic uint32_t shape;
+    _Atomic uint16_t shape, hint;
 };
 
 /* Slots of the index, each with 10 bits of its stack's hash. A tag is 0 until its slot is filled,
@@ -105,7 +118,7 @@ struct sci_depot_bucket {
 
 /* One mapping. Records fill it from the back, and all else from the front. */
 struct sci_depot_chunk {
-    uintptr_t zero; /* Word 0, which an empty cache entry names. It never changes. */
+    struct sci_depot_word zero; /* Word 0, which an empty cache entry names. Its pc is 0. */
     uint32_t size_bytes;
     uint32_t word_cache_bits;
     /* Laid out like a ref: the count of records, then the units used at the front. */
@@ -122,19 +135,19 @@ struct sci_depot_store {
     uint32_t record_bytes; /* With the payload. */
     uint32_t chunk_limit;
     uint32_t block_cache_bits;
+    uint64_t serial; /* No other store has had it. Never 0. */
     size_t max_bytes, own_bytes;
     sci_depot_link (*block_cache)[2];
     /* The levels of the index, by the bits of a hash that name their buckets. Each has four times
      * the buckets of the last until `doubling_level_bits`, and then twice. */
-    uint32_t doubling_level_bits;
+    uint32_t root_level_bits, doubling_level_bits;
     _Atomic(struct sci_depot_bucket *) levels[32];
 
     /* Each new stack writes here, so this is kept from the lines that every put reads. */
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t stack_count;
     _Atomic uint32_t chunk_count; /* It may lag one behind `chunks`. */
 
-    _Alignas(SCI_CACHE_LINE_BYTES) struct sci_depot_bucket root_level[1 << SCI_ROOT_LEVEL_BITS];
-    _Atomic(struct sci_depot_chunk *) chunks[];
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic(struct sci_depot_chunk *) chunks[];
 };
 
 /* A stack that is being put. */
@@ -143,6 +156,9 @@ struct sci_depot_key {
     const uint32_t *exact; /* Read only if the shape has SCI_SHAPE_EXACT_SET. */
     sci_depot_label label;
     uint32_t hash;
+    /* A chain that is known to hold the frames from `known_pcs` on. 0 holds none. */
+    sci_depot_ref known_chain;
+    const uintptr_t *known_pcs;
 };
 
 /* Returns the depot's store, or NULL before the first put. */
@@ -160,6 +176,11 @@ static inline uintptr_t *sci_depot_words(struct sci_depot_store *store, sci_depo
                                              memory_order_relaxed);
 }
 
+static inline struct sci_depot_word *sci_depot_word_at(uintptr_t *words, sci_word_index index)
+{
+    return (struct sci_depot_word *)&words[index];
+}
+
 static inline struct sci_depot_node *sci_depot_node_in(uintptr_t *words, sci_depot_ref ref)
 {
     return (struct sci_depot_node *)((uint32_t *)words + (ref & SCI_REF_OFFSET_MASK));
@@ -171,8 +192,20 @@ static inline void *sci_depot_item_at(struct sci_depot_store *store, sci_depot_r
     return sci_depot_node_in(sci_depot_words(store, ref), ref);
 }
 
+static inline struct sci_depot_node *sci_depot_node_at(struct sci_depot_store *store,
+                                                       sci_depot_ref ref)
+{
+    return sci_depot_item_at(store, ref);
+}
+
 static inline struct sci_depot_record *sci_depot_record_at(struct sci_depot_store *store,
                                                            sci_depot_ref ref)
+{
+    return sci_depot_item_at(store, ref);
+}
+
+static inline struct sci_depot_marks *sci_depot_marks_at(struct sci_depot_store *store,
+                                                         sci_depot_ref ref)
 {
     return sci_depot_item_at(store, ref);
 }

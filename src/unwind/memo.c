@@ -1,10 +1,10 @@
 /* Makes a walk cost little more than the frames that changed since the thread's last one.
  *
  * A plain step must load a return address before it can look up the rule that finds the next one.
- * The memo breaks that chain. It keeps the stack words on which the last walk depended, from the
- * outermost frame inwards, and compares them with loads that do not wait for each other. A walk
- * that reaches a remembered frame, outside of which no word has changed, would go on to read just
- * those words and list just those frames. So it stops there.
+ * The memo breaks that chain. It keeps the place of each stack word on which the last walk
+ * depended, and compares them from the outermost inwards, with loads that do not wait for each
+ * other. A walk that reaches a remembered frame, outside of which no word has changed, would go on
+ * to read just those words and list just those frames. So it stops there.
  *
  * That holds only if the code is the same too. So the memo also lists its frames in plugins, and a
  * walk that takes those over first sees which plugin has their addresses now. */
@@ -12,51 +12,17 @@
 
 #include "unwind/quick_step.h"
 
-struct new_step {
-    uintptr_t sp, fp;
-    sci_rule rule;        /* Unknown unless the step from here was quick, or this is the last. */
-    uint32_t contents_id; /* Of the plugin whose rule that is, or 0. */
-};
-
-struct memo_step {
-    uintptr_t sp, fp;
-    uint16_t check_count; /* The checks that vouch for the frames outside this one. */
-    bool needs_fp;        /* They also depend on `fp`. */
-};
-
-struct memo_check {
-    uintptr_t address, value;
-};
-
-struct plugin_frame {
-    uint32_t slot, contents_id;
-};
-
-/* The last stack ends at the last slot, so its outer frames stay where they are. */
-struct sci_unwind_memo {
-    uintptr_t zero;
-    size_t plugin_frame_count;
-    uintptr_t pcs[SCI_MEMO_FRAMES];
-    struct memo_check checks[2 * SCI_MEMO_FRAMES];
-    /* For each check, the innermost slot that needs only the checks before it. */
-    uint16_t check_slots[2 * SCI_MEMO_FRAMES];
-    uintptr_t new_pcs[SCI_MEMO_FRAMES];
-    struct memo_step steps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
-    struct new_step new_steps[SCI_MEMO_FRAMES];
-    struct plugin_frame plugin_frames[SCI_MEMO_FRAMES]; /* Outermost first. */
-};
-
-/* Ends the checks with one that always fails, so that their loop needs no other test. */
-SCI_INLINE void end_checks(struct sci_unwind_memo *memo, size_t check_count, size_t slot)
+SCI_INLINE void end_checks_at(struct sci_unwind_memo *memo, size_t slot)
 {
-    memo->checks[check_count] = (struct memo_check){(uintptr_t)&memo->zero, 1};
-    memo->check_slots[check_count] = (uint16_t)slot;
+    memo->pc_places[slot] = (uintptr_t)&memo->no_pc;
 }
 
 static void forget_frames(struct sci_unwind_memo *memo)
 {
-    memo->plugin_frame_count = 0;
-    end_checks(memo, 0, SCI_MEMO_FRAMES);
+    memo->saved_fp_count = memo->plugin_frame_count = 0;
+    memo->steady_slot = SCI_MEMO_FRAMES;
+    memo->pcs[SCI_MEMO_FRAMES - 1] = !memo->no_pc;
+    end_checks_at(memo, SCI_MEMO_FRAMES - 1);
 }
 
 SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
@@ -69,72 +35,80 @@ SCI_COLD bool sci_prepare_memo(struct sci_thread *thread)
     for (size_t i = 0; thread->unwind_memo && i < SCI_MEMO_FRAMES; i++)
         memo->new_steps[i].rule = SCI_RULE_UNKNOWN;
     forget_frames(memo);
-    memo->steps[SCI_MEMO_FRAMES].sp = UINTPTR_MAX;
+    memo->sps[SCI_MEMO_FRAMES] = UINTPTR_MAX;
     thread->unwind_memo = memo;
     return thread->locals.has_memo = true;
 }
 
-/* Returns the innermost slot outside of which nothing has changed. */
+/* Returns the innermost slot such that neither its frame nor any outside it has changed. */
 SCI_INLINE size_t find_unchanged_slot(const struct sci_unwind_memo *memo)
 {
-    const struct memo_check *check = memo->checks;
-    while (sci_peek(check->address) == check->value)
-        check++;
-    return memo->check_slots[check - memo->checks];
+    size_t slot = SCI_MEMO_FRAMES;
+    while (sci_cpu_strip_signature(sci_peek(memo->pc_places[slot - 1])) == memo->pcs[slot - 1])
+        slot--;
+    const struct sci_saved_fp *saved = memo->saved_fps;
+    for (size_t i = 0; SCI_UNLIKELY(i < memo->saved_fp_count) && saved[i].slot >= slot; i++)
+        if (sci_peek(saved[i].place) != memo->needed_fps[saved[i].slot])
+            return saved[i].slot + 1;
+    return slot;
 }
 
 /* Adds `count` new frames inside `slot`, and returns the innermost's slot. Those outside the
  * outermost step that was not quick get checks, so that a later walk can stop at them. */
 SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, size_t count)
 {
-    size_t check_count = memo->steps[slot].check_count;
-    uintptr_t cfa = memo->steps[slot].sp;
-    bool needs_fp = memo->steps[slot].needs_fp;
-    for (; count > 0 && memo->new_steps[count - 1].rule & SCI_RULE_IS_QUICK; count--, slot--) {
-        const struct new_step *step = &memo->new_steps[count - 1];
+    while (SCI_UNLIKELY(memo->saved_fp_count) &&
+           memo->saved_fps[memo->saved_fp_count - 1].slot <= slot)
+        memo->saved_fp_count--;
+    memo->steady_slot = SCI_MAX(memo->steady_slot, slot);
+    uintptr_t cfa = memo->sps[slot], needed_fp = memo->needed_fps[slot];
+    const struct sci_new_step *step = memo->new_steps + count;
+    for (; step != memo->new_steps && SCI_LIKELY(step[-1].rule & SCI_RULE_IS_QUICK); slot--) {
+        step--;
         uintptr_t return_slot = sci_rule_return_slot(step->rule, cfa);
-        uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
-        bool saves_fp = fp_slot != return_slot;
-        memo->checks[check_count] = (struct memo_check){return_slot, sci_peek(return_slot)};
-        memo->check_slots[check_count++] = (uint16_t)slot;
-        /* Written in any case, since a branch here would often be mispredicted. */
-        memo->checks[check_count] = (struct memo_check){fp_slot, sci_peek(fp_slot)};
-        memo->check_slots[check_count] = (uint16_t)slot;
-        check_count += saves_fp & needs_fp;
-        needs_fp = ((step->rule & SCI_RULE_FROM_FP) != 0) | (needs_fp & !saves_fp);
-        cfa = step->sp;
-        memo->steps[slot - 1] = (struct memo_step){cfa, step->fp, (uint16_t)check_count, needs_fp};
-        memo->pcs[slot - 1] = memo->new_pcs[count - 1];
-        if (SCI_UNLIKELY(step->contents_id))
-            memo->plugin_frames[memo->plugin_frame_count++] =
-                (struct plugin_frame){(uint32_t)slot - 1, step->contents_id};
+        if (SCI_UNLIKELY(needed_fp | (step->rule & SCI_RULE_FROM_FP) | step->contents_id)) {
+            uintptr_t fp_slot = sci_rule_fp_slot(step->rule, return_slot);
+            if (needed_fp && fp_slot != return_slot) {
+                memo->saved_fps[memo->saved_fp_count++] = (struct sci_saved_fp){fp_slot, slot};
+                needed_fp = 0;
+            }
+            if (step->rule & SCI_RULE_FROM_FP)
+                needed_fp = step->fp;
+            if (step->contents_id)
+                memo->plugin_frames[memo->plugin_frame_count++] =
+                    (struct sci_plugin_frame){(uint32_t)slot - 1, step->contents_id};
+        }
+        memo->pc_places[slot] = return_slot;
+        memo->pcs[slot - 1] = step->pc;
+        memo->sps[slot - 1] = cfa = step->sp;
+        memo->needed_fps[slot - 1] = needed_fp;
     }
-    end_checks(memo, check_count, slot);
-    while (count > 0)
-        memo->pcs[--slot] = memo->new_pcs[--count];
+    end_checks_at(memo, slot);
+    while (SCI_UNLIKELY(step != memo->new_steps))
+        memo->pcs[--slot] = (--step)->pc;
     return slot;
 }
 
 /* The innermost frames are mostly the runtime's own, and so the same as last time. Taking their
- * rules from there spares the wait for the cache. Stops at `end_sp`, and returns the new count. */
-SCI_INLINE size_t repeat_inner_steps(struct sci_unwind_memo *memo, struct sci_frame *frame,
-                                     size_t count, size_t limit, uintptr_t end_sp,
-                                     struct sci_span trusted)
+ * rules from there spares the wait for the cache. Stops at `end_sp`, and returns the next step. */
+SCI_INLINE struct sci_new_step *repeat_inner_steps(struct sci_new_step *step,
+                                                   const struct sci_new_step *end,
+                                                   struct sci_frame *frame, uintptr_t end_sp,
+                                                   uintptr_t top)
 {
-    for (; count < limit && memo->new_pcs[count] == frame->pc && frame->sp < end_sp; count++) {
-        struct new_step *step = &memo->new_steps[count];
+    for (; step != end && step->pc == frame->pc && frame->sp < end_sp; step++) {
         step->sp = frame->sp;
         step->fp = frame->fp;
-        if (step->contents_id || !sci_step_quickly(frame, step->rule, trusted))
+        if (step->contents_id || !sci_step_quickly(frame, step->rule, top))
             break;
     }
-    return count;
+    return step;
 }
 
 /* Gives `step` the cached rule of a return address in a plugin, if there is a quick one. */
-static SCI_NOINLINE void find_plugin_rule(struct sci_walk *walk, uintptr_t pc,
-                                          struct new_step *step)
+static SCI_NOINLINE void find_plugin_rule(struct sci_walk *walk, struct sci_new_step *step)
 {
+    uintptr_t pc = step->pc;
     uint64_t key = sci_walk_sight(walk, pc - 1) ? sci_contents_key(&walk->seen, pc, false) : 0;
     sci_rule rule = key ? sci_cached_rule(&walk->caches->by_contents, key) : SCI_RULE_UNKNOWN;
     if (!(rule & SCI_RULE_IS_QUICK))
@@ -149,7 +123,8 @@ static SCI_NOINLINE void find_plugin_rule(struct sci_walk *walk, uintptr_t pc,
 static SCI_NOINLINE bool plugins_are_unchanged(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                                size_t slot, size_t end_slot)
 {
-    const struct plugin_frame *first = memo->plugin_frames, *end = first + memo->plugin_frame_count;
+    const struct sci_plugin_frame *first = memo->plugin_frames;
+    const struct sci_plugin_frame *end = first + memo->plugin_frame_count;
     while (end != first && end[-1].slot < slot)
         end--;
     memo->plugin_frame_count = (size_t)(end - first);
@@ -172,38 +147,44 @@ SCI_INLINE bool gather_quickly(struct sci_walk *walk, struct sci_unwind_memo *me
                                size_t *count, size_t limit)
 {
     struct sci_rule_cache *cache = &walk->caches->by_address;
-    struct sci_span trusted = walk->stack.trusted;
+    uintptr_t top = walk->stack.trusted.end;
     struct sci_frame frame = walk->frame;
     walk->lowest_sp = SCI_MIN(walk->lowest_sp, frame.sp);
-    *count = repeat_inner_steps(memo, &frame, *count, limit, memo->steps[*slot].sp, trusted);
-    for (; *count < limit; ++*count) {
-        while (memo->steps[*slot].sp < frame.sp)
-            ++*slot;
-        const struct memo_step *old = &memo->steps[*slot];
-        if (old->sp == frame.sp && memo->pcs[*slot] == frame.pc &&
-            (!old->needs_fp | (old->fp == frame.fp)) && *count <= *slot) {
-            if (SCI_LIKELY(memo->plugin_frame_count == 0) ||
-                plugins_are_unchanged(walk, memo, *slot, *slot + limit - *count))
-                return true;
-            *slot = SCI_MEMO_FRAMES;
+    struct sci_new_step *step = memo->new_steps + *count, *end = memo->new_steps + limit;
+    step = repeat_inner_steps(step, end, &frame, memo->sps[*slot], top);
+    for (; step != end; step++) {
+        if (frame.sp >= memo->sps[*slot]) {
+            while (memo->sps[*slot] < frame.sp)
+                ++*slot;
+            *count = (size_t)(step - memo->new_steps);
+            uintptr_t needed_fp = memo->needed_fps[*slot];
+            if (memo->sps[*slot] == frame.sp && memo->pcs[*slot] == frame.pc &&
+                (!needed_fp | (needed_fp == frame.fp)) && *count <= *slot) {
+                if (SCI_LIKELY(memo->plugin_frame_count == 0) ||
+                    plugins_are_unchanged(walk, memo, *slot, *slot + limit - *count))
+                    return true;
+                *slot = SCI_MEMO_FRAMES;
+            }
         }
         sci_rule rule = sci_cached_rule(cache, frame.pc);
-        memo->new_pcs[*count] = frame.pc;
-        memo->new_steps[*count] = (struct new_step){frame.sp, frame.fp, rule, 0};
-        if (SCI_UNLIKELY(rule == SCI_RULE_OUTERMOST)) {
+        *step = (struct sci_new_step){frame.pc, frame.sp, frame.fp, rule, 0};
+        if (SCI_LIKELY(sci_step_quickly(&frame, rule, top)))
+            continue;
+        if (rule == SCI_RULE_OUTERMOST) {
+            *count = (size_t)(step - memo->new_steps);
             *slot = SCI_MEMO_FRAMES - 1;
+            forget_frames(memo);
             memo->pcs[*slot] = frame.pc;
-            memo->steps[*slot] = (struct memo_step){frame.sp, frame.fp, 0, false};
-            memo->plugin_frame_count = 0;
+            memo->sps[*slot] = frame.sp;
+            memo->needed_fps[*slot] = 0;
             return true;
         }
-        if (SCI_UNLIKELY(rule == SCI_RULE_UNKNOWN)) {
-            find_plugin_rule(walk, frame.pc, &memo->new_steps[*count]);
-            rule = memo->new_steps[*count].rule;
-        }
-        if (!sci_step_quickly(&frame, rule, trusted))
+        if (rule == SCI_RULE_UNKNOWN)
+            find_plugin_rule(walk, step);
+        if (!sci_step_quickly(&frame, step->rule, top))
             break;
     }
+    *count = (size_t)(step - memo->new_steps);
     walk->frame = frame;
     return false;
 }
@@ -220,10 +201,11 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit)
             return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot};
         }
         if (count < limit) {
-            memo->new_pcs[count] = walk->frame.pc;
-            memo->new_steps[count].rule = SCI_RULE_UNKNOWN;
+            memo->new_steps[count] = (struct sci_new_step){.pc = walk->frame.pc};
             count += sci_walk_step(walk, count);
         }
     }
-    return (struct sci_frame_list){memo->new_pcs, count};
+    for (size_t i = 0; i < count; i++)
+        memo->loose_pcs[i] = memo->new_steps[i].pc;
+    return (struct sci_frame_list){memo->loose_pcs, count};
 }

@@ -10,7 +10,7 @@ SCI_INLINE bool step_somehow(struct sci_walk *walk, size_t index)
     if (walk->caches && sci_may_step_quickly(walk)) {
         walk->lowest_sp = SCI_MIN(walk->lowest_sp, walk->frame.sp);
         sci_rule rule = sci_cached_rule(&walk->caches->by_address, walk->frame.pc);
-        if (sci_step_quickly(&walk->frame, rule, walk->stack.trusted))
+        if (sci_step_quickly(&walk->frame, rule, walk->stack.trusted.end))
             return true;
     }
     return sci_walk_step(walk, index);

@@ -10,7 +10,7 @@ static sci_rule words_within(int64_t bytes, sci_rule limit)
     return fits ? (sci_rule)(bytes / SCI_WORD_BYTES) : limit;
 }
 
-static sci_rule compact_row(const struct sci_fde *fde, const struct sci_cfi_row *row)
+static sci_rule compact_row(const struct sci_fde *fde, const struct sci_cfi_row *row, bool is_exact)
 {
     enum { CFA_LIMIT = 1 << (SCI_RULE_BITS - SCI_RULE_CFA_SHIFT) };
     struct sci_cfi_rule pc = row->registers[fde->return_register];
@@ -28,6 +28,9 @@ static sci_rule compact_row(const struct sci_fde *fde, const struct sci_cfi_row 
         row->cfa.kind != SCI_CFI_IN_REGISTER || (!from_fp && row->cfa.operand != SCI_SP_REGISTER) ||
         cfa_words == CFA_LIMIT || pc.kind != SCI_CFI_AT_OFFSET || gap_words == SCI_RULE_GAP_LIMIT ||
         (fp.kind != SCI_CFI_SAME && fp_words % SCI_RULE_FP_LIMIT == 0))
+        return SCI_RULE_GENERAL;
+    /* Only an interrupted function has a use for what lies under its frame. */
+    if (!is_exact && cfa_words <= gap_words + fp_words)
         return SCI_RULE_GENERAL;
     return cfa_words << SCI_RULE_CFA_SHIFT | gap_words << SCI_RULE_GAP_SHIFT |
            fp_words << SCI_RULE_FP_SHIFT | (from_fp ? SCI_RULE_FROM_FP : 0) | SCI_RULE_IS_QUICK;
@@ -61,7 +64,7 @@ sci_rule sci_make_rule(const struct sci_unwind_tables *tables, const struct sci_
     uintptr_t address = is_exact ? pc : pc - 1;
     if (!sci_find_fde(tables, address, &fde))
         return kind == SCI_PC_UNREADABLE ? SCI_RULE_UNREADABLE : SCI_RULE_NO_TABLE;
-    return sci_find_cfi_row(tables, &fde, address, &row) ? compact_row(&fde, &row)
+    return sci_find_cfi_row(tables, &fde, address, &row) ? compact_row(&fde, &row, is_exact)
                                                          : SCI_RULE_OUTERMOST;
 }
 

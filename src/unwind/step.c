@@ -33,21 +33,22 @@ void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_rea
     walk->generation = SCI_MAX(walk->generation, SCI_MAX(generation, SCI_GENERATION_START));
 }
 
-static sci_rule find_module_rule(struct sci_walk *walk, const struct sci_module *module)
+sci_rule sci_find_module_rule(struct sci_rule_caches *caches, const struct sci_sighting *seen,
+                              uintptr_t pc, bool is_exact)
 {
-    uintptr_t pc = walk->frame.pc;
-    uint64_t key = sci_contents_key(&walk->seen, pc, walk->is_exact);
-    if (!walk->caches || key == 0)
-        return sci_make_rule(&module->tables, module, pc, walk->is_exact);
+    const struct sci_module *module = seen->module;
+    uint64_t key = sci_contents_key(seen, pc, is_exact);
+    if (!caches || key == 0)
+        return sci_make_rule(&module->tables, module, pc, is_exact);
 
-    struct sci_rule_cache *cache = &walk->caches->by_contents;
-    if (module->is_permanent && !walk->is_exact) {
-        cache = &walk->caches->by_address;
+    struct sci_rule_cache *cache = &caches->by_contents;
+    if (module->is_permanent && !is_exact) {
+        cache = &caches->by_address;
         key = pc;
     }
     sci_rule rule = sci_cached_rule(cache, key);
     if (rule == SCI_RULE_UNKNOWN) {
-        rule = sci_make_rule(&module->tables, module, pc, walk->is_exact);
+        rule = sci_make_rule(&module->tables, module, pc, is_exact);
         sci_cache_rule(cache, key, rule);
     }
     return rule;
@@ -76,7 +77,7 @@ static sci_rule find_frame_rule(struct sci_walk *walk)
         query.rule = sci_cached_rule(&walk->caches->by_address, pc);
     if (query.rule == SCI_RULE_UNKNOWN) {
         const struct sci_module *module = sci_walk_module(walk, address);
-        query.rule = module ? find_module_rule(walk, module)
+        query.rule = module ? sci_find_module_rule(walk->caches, &walk->seen, pc, walk->is_exact)
                             : sci_make_rule(&no_tables, NULL, pc, walk->is_exact);
     }
     if (query.rule == SCI_RULE_NO_TABLE || query.rule == SCI_RULE_UNREADABLE)

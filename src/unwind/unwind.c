@@ -4,12 +4,13 @@
 
 enum { LOOK_AHEAD_PERIOD = 32 };
 
-SCI_INLINE size_t list_frames(const void *ucontext, uintptr_t *pcs, size_t capacity)
+static SCI_NOINLINE size_t list_frames(const void *ucontext, const struct sci_frame *caller,
+                                       uintptr_t *pcs, size_t capacity)
 {
     if (SCI_UNLIKELY(!pcs || capacity == 0))
         return 0;
     struct sci_walk walk;
-    sci_walk_start(&walk, ucontext);
+    sci_walk_start(&walk, ucontext, caller);
     size_t count = 0;
     if (SCI_LIKELY(sci_take_memo(&walk))) {
         /* The memo holds only whole stacks, so now and then a walk goes past a small capacity. */
@@ -18,17 +19,18 @@ SCI_INLINE size_t list_frames(const void *ucontext, uintptr_t *pcs, size_t capac
             &walk, looks_ahead ? SCI_MEMO_FRAMES : SCI_MIN(capacity, SCI_MEMO_FRAMES));
         count = SCI_MIN(list.count, capacity);
         sci_copy(pcs, list.pcs, count * sizeof *pcs);
-        sci_return_memo(&walk);
+        sci_return_memo(walk.thread);
     }
     return walk.has_ended ? count : sci_walk_plainly(&walk, pcs, count, capacity);
 }
 
 SCI_NOINLINE size_t sc_unwind(uintptr_t *pcs, size_t capacity)
 {
-    return list_frames(NULL, pcs, capacity);
+    struct sci_frame caller = sci_caller_frame();
+    return list_frames(NULL, &caller, pcs, capacity);
 }
 
 size_t sc_unwind_context(const void *ucontext, uintptr_t *pcs, size_t capacity)
 {
-    return ucontext ? list_frames(ucontext, pcs, capacity) : 0;
+    return ucontext ? list_frames(ucontext, NULL, pcs, capacity) : 0;
 }

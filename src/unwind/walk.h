@@ -55,6 +55,11 @@ const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address
 /* The same, and counts its generation. */
 const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address);
 
+/* Returns the rule of a pc in a module that was seen, and caches it if it may. `caches` may be
+ * NULL. */
+sci_rule sci_find_module_rule(struct sci_rule_caches *caches, const struct sci_sighting *seen,
+                              uintptr_t pc, bool is_exact);
+
 /* Calls `read` with the tables of any announced code at `address`, and counts its generation. */
 void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_reader *read,
                         void *context);

@@ -28,8 +28,8 @@ struct sighting {
 static void *use_block(void *result)
 {
     struct sci_thread *self = sci_thread_self();
-    *(struct sighting *)result = (struct sighting){self, self->serial, !self->locals.guard_depth};
-    self->locals.guard_depth = 1;
+    *(struct sighting *)result = (struct sighting){self, self->serial, !self->locals.is_guarded};
+    self->locals.is_guarded = true;
     return NULL;
 }
 

@@ -212,6 +212,7 @@ inline fill_slot() {
         }
         if
         :: won -> store(TAG(slot), tag_of(stack))
+        :: won /* A racing store to the same row has wiped the tag. */
         :: else
         fi
 #ifdef BUG_SKIP_UNTAGGED

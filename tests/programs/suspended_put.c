@@ -106,7 +106,7 @@ static uint32_t count_chunks_now(void)
 
 static uint32_t has_second_level(void)
 {
-    return depot.store->levels[SCI_ROOT_LEVEL_BITS + 1] != NULL;
+    return depot.store->levels[depot.store->root_level_bits + 1] != NULL;
 }
 
 /* Steps through the first put of a new stack that changes what `observe` returns. */

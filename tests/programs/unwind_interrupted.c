@@ -16,7 +16,8 @@
 
 enum { CHAIN_LENGTH = 3, CAPACITY = 32 };
 
-static bool is_stepping, is_child, is_first_walk;
+static bool is_stepping, is_child, goes_on, is_capturing;
+static sc_depot depots[2], *depot = depots;
 static size_t step_count;
 
 /* A block that passes to a new thread keeps its memo, and nothing else. */
@@ -31,9 +32,10 @@ static void check_stack(struct chain *chain)
     bool is_stepped = is_stepping;
     if (is_stepped)
         flip_trap_flag();
-    size_t count = sc_unwind(pcs, CAPACITY);
+    size_t result = is_capturing ? sc_depot_capture(depot, 0) : sc_unwind(pcs, CAPACITY);
     if (is_stepped && !is_child)
         flip_trap_flag();
+    size_t count = is_capturing ? sc_depot_get(depot, (sc_stack_id)result, pcs, CAPACITY) : result;
     for (size_t i = 0; i < CHAIN_LENGTH; i++)
         if (2 + i >= count || pcs[2 + i] != chain->returns[CHAIN_LENGTH - 1 - i])
             errx(1, "frame %zu is wrong", 2 + i);
@@ -59,28 +61,37 @@ static void on_step(int signal, siginfo_t *info, void *ucontext)
         return;
     }
     is_stepping = false;
-    if (!is_first_walk)
+    if (!goes_on)
         become_new_thread();
-    for (unsigned round = 0; round < 3; round++)
+    sc_depot *interrupted_depot = depot;
+    for (unsigned round = 0; round < 6; round++) {
+        depot = &depots[round / 3];
         walk_through(SHAPE_LARGE);
-    if (!is_first_walk)
+    }
+    depot = interrupted_depot;
+    if (!goes_on)
         _exit(0);
     is_child = true;
     ((ucontext_t *)ucontext)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 }
 
-/* With "first", a handler walks inside the thread's first walk, which then goes on. Without it the
- * walk never does, as when a fork leaves its thread behind, and another thread gets the memo. */
+/* With "first", a handler walks inside the thread's first walk, which then goes on. With "inside"
+ * that is a later walk. With "fork" the walk never goes on, as when a fork leaves its thread
+ * behind, and another thread gets the memo. A second argument makes each walk a capture: one that
+ * is "guessed", or one that is not. */
 int main(int count, char **arguments)
 {
-    is_first_walk = count > 1 && strcmp(arguments[1], "first") == 0;
+    bool is_first_walk = strcmp(arguments[1], "first") == 0;
+    goes_on = strcmp(arguments[1], "fork") != 0;
+    is_capturing = count > 2;
+    bool is_surprise = is_capturing && strcmp(arguments[2], "guessed") != 0;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
-    /* The early rounds fill the rule cache, so that the last has few steps. */
-    for (volatile unsigned round = 0; round < 5; round++) {
-        is_stepping = round == 4;
+    /* The early rounds fill the caches, so that the last has few steps. */
+    for (volatile unsigned round = 0; round < 7; round++) {
+        is_stepping = round == 6;
         if (is_stepping && is_first_walk)
             become_new_thread();
-        walk_through(round % 2 ? SHAPE_PLAIN : SHAPE_LARGE);
+        walk_through(round % 2 || (is_stepping && is_surprise) ? SHAPE_PLAIN : SHAPE_LARGE);
     }
     printf("%zu\n", step_count);
 }

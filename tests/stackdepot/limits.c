@@ -35,7 +35,7 @@ Test(depot_limits, a_full_depot_refuses_new_stacks_and_serves_old_ones)
         size_t mapped_before = sc_mapped_bytes();
         sc_depot depot = {.max_bytes = bounds[i]};
         uint32_t count = fill(&depot, sizeof ids / sizeof *ids);
-        cr_assert_geq(count, (bounds[i] - 4096) / 110, "%u in %zu bytes", count, bounds[i]);
+        cr_assert_geq(count, (bounds[i] - 4096) / 120, "%u in %zu bytes", count, bounds[i]);
         cr_assert_eq(put_numbered(&depot, count), SC_STACK_NONE);
         cr_assert(still_serves(&depot, count));
 
@@ -66,7 +66,7 @@ Test(depot_limits, a_large_bound_maps_little_in_advance)
 {
     sc_depot depot = {.max_bytes = SIZE_MAX};
     cr_assert(stores_range(&depot, 0, 100));
-    cr_assert_lt(sc_depot_get_stats(&depot).mapped_bytes, 600 << 10);
+    cr_assert_lt(sc_depot_get_stats(&depot).mapped_bytes, 640 << 10);
 }
 
 Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
@@ -92,7 +92,7 @@ Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
         sc_depot_destroy(&depot);
         cr_assert_eq(sc_mapped_bytes(), mapped_before);
     }
-    cr_assert_gt(successes, 6);
+    cr_assert_gt(successes, 5);
 }
 
 Test(depot_limits, frames_that_share_nothing_are_stored_too)

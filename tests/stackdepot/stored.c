@@ -160,12 +160,15 @@ Test(depot_stored, marks_tell_hot_stacks_apart)
 
 Test(depot_stored, a_payload_is_aligned_and_stays_put_as_the_depot_grows)
 {
-    depot.payload_bytes = 16;
+    depot.payload_bytes = 20;
     sc_stack_id id = put_numbered(&depot, 0);
     uint64_t *counter = sc_depot_payload(&depot, id);
-    cr_assert_eq((uintptr_t)counter % 16, 0);
     counter[1] = 42;
     cr_assert(stores_range(&depot, 0, 50000));
     cr_assert_eq(sc_depot_payload(&depot, id), counter);
     cr_assert_eq(counter[1], 42);
+    uintptr_t address_bits = 0;
+    for (id = SC_STACK_NONE; (id = sc_depot_next(&depot, id));)
+        address_bits |= (uintptr_t)sc_depot_payload(&depot, id);
+    cr_assert_eq(address_bits % 8, 0);
 }

@@ -78,6 +78,17 @@ Test(programs, finishes_a_threads_first_walk_wherever_a_handler_walks_first)
 
 Test(programs, reuses_a_memo_wherever_a_fork_left_its_walk)
 {
-    cr_assert_gt(strtol(output_of(PROGRAM("interrupted")), NULL, 10), 200);
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted fork")), NULL, 10), 200);
+}
+
+Test(programs, finishes_a_capture_wherever_a_handler_captures)
+{
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside guessed")), NULL, 10), 100);
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside walked")), NULL, 10), 400);
+}
+
+Test(programs, reuses_a_trail_wherever_a_fork_left_its_capture)
+{
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted fork walked")), NULL, 10), 400);
 }
 #endif

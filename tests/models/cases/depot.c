@@ -1,6 +1,7 @@
 /* One id for each stack, whatever other puts do: race, grow the depot, or never finish. */
 #include "models/model.h"
 #include "stackdepot/match.h"
+#include "stackdepot/trail.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +91,34 @@ static void walk_stacks(void)
     }
 }
 
+/* Puts two stacks on a trail, and reads each guess as the unwinder would, with no ordering. */
+static void follow_trail(unsigned second_stack)
+{
+    static struct sci_depot_trail trails[MODEL_MAX_THREADS];
+    struct sci_depot_trail *trail = &trails[model_thread_index()];
+    struct sci_trail_place place = {0};
+    for (unsigned turn = 0; turn < 2; turn++) {
+        unsigned stack = turn ? second_stack : 0;
+        struct sci_trail_step step = {stacks[stack], DEPTH, turn ? DEPTH - 1 : 0, .sp = 1};
+        ids[model_thread_index()][stack] = sci_trail_put(trail, &place, &depot, &step);
+        struct sci_depot_store *store = sci_depot_store_of(&depot);
+        sc_stack_id guess = sci_trail_guess(trail, &place, store, step.sp);
+        if (guess)
+            EXPECT(sci_depot_words(store, guess)[sci_depot_node_at(store, guess)->frames[1]] ==
+                   stacks[0][1]);
+    }
+}
+
+static void follow_trail_to_second(void)
+{
+    follow_trail(1);
+}
+
+static void follow_trail_to_third(void)
+{
+    follow_trail(2);
+}
+
 static void expect_one_id_each(void)
 {
     for (unsigned stack = 0; stack < STACK_COUNT; stack++) {
@@ -132,7 +161,7 @@ static void fill_root_bucket(void)
     uintptr_t pcs[DEPTH] = {0};
     for (uint32_t seed = 1; filler_count < SCI_COUNT(bucket.rows) * SCI_COUNT(bucket.rows->slots);
          seed++) {
-        if ((hash_with_top(pcs, seed) ^ hash_of(stacks[0])) >> (32 - SCI_ROOT_LEVEL_BITS))
+        if ((hash_with_top(pcs, seed) ^ hash_of(stacks[0])) >> (32 - SCI_LEAST_LEVEL_BITS))
             continue;
         EXPECT(sc_depot_put(&depot, pcs, DEPTH));
         filler_count++;
@@ -164,6 +193,8 @@ DEPOT_CASE(depot_new_level, .prepare = fill_root_bucket, .threads = {put_first, 
            .preemptions = 2);
 DEPOT_CASE(depot_hot_copy, .prepare = heat_first_stack, .threads = {put_first, put_both},
            .preemptions = 2);
+DEPOT_CASE(depot_trails, .prepare = make_stacks,
+           .threads = {follow_trail_to_second, follow_trail_to_third}, .preemptions = 2);
 DEPOT_CASE(depot_in_handler, .prepare = make_stacks, .threads = {put_first, put_second},
            .signal_handler = put_in_handler, .preemptions = 1);
 DEPOT_CASE(depot_across_fork, .prepare = make_stacks, .threads = {put_both, fork_and_put},

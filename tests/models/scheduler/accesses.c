@@ -110,6 +110,7 @@ static void finish(enum operation operation, const volatile void *address, size_
     UPDATE_HOOK(bits, fetch_sub, old - value)                                                   \
     UPDATE_HOOK(bits, fetch_or, old | value)
 
+ATOMIC_HOOKS(16)
 ATOMIC_HOOKS(32)
 ATOMIC_HOOKS(64)
 

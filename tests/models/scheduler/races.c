@@ -2,6 +2,8 @@
  * data race even though the run itself is sequentially consistent. */
 #include "models/scheduler/scheduler.h"
 
+#include <string.h>
+
 enum {
     WORD_BYTES = 8,
     WORD_SLOTS = 1 << 13,
@@ -24,7 +26,7 @@ struct last_store {
 static struct word {
     uintptr_t address;
     uint64_t run;
-    struct last_store halves[2];
+    struct last_store quarters[WORD_BYTES / sizeof(uint16_t)];
     unsigned access_count;
     struct access accesses[ACCESSES_PER_WORD];
 } words[WORD_SLOTS];
@@ -52,7 +54,7 @@ static struct word *word_at(uintptr_t address)
             EXPECT(++word_count < WORD_SLOTS);
             word->address = address;
             word->run = run_number;
-            word->halves[0] = word->halves[1] = (struct last_store){0};
+            memset(word->quarters, 0, sizeof word->quarters);
             word->access_count = 0;
         }
         if (word->address == address)
@@ -118,7 +120,8 @@ void join_clock(struct vector_clock *into, const struct vector_clock *other)
 
 static struct last_store *last_store_to(const volatile void *address)
 {
-    return &word_at((uintptr_t)address)->halves[(uintptr_t)address % WORD_BYTES / sizeof(uint32_t)];
+    return &word_at((uintptr_t)address)
+                ->quarters[(uintptr_t)address % WORD_BYTES / sizeof(uint16_t)];
 }
 
 void note_load(const volatile void *address, memory_order order)
