@@ -37,6 +37,20 @@ static inline bool sci_lock_try_take(struct sci_lock *lock, uint64_t owner)
     return true;
 }
 
+/* The same, but a thread that is alone uses no locked instruction. */
+SCI_INLINE bool sci_lock_try_take_quickly(struct sci_lock *lock, uint64_t owner)
+{
+    if (!sci_thread_is_alone())
+        return sci_lock_try_take(lock, owner);
+    /* Relaxed: the thread reads its own stores, and the next thread starts after them.
+     * A handler that comes between the two leaves the lock free again. */
+    if (atomic_load_explicit(&lock->owner, memory_order_relaxed))
+        return false;
+    atomic_store_explicit(&lock->owner, owner, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
 static inline void sci_lock_give_back(struct sci_lock *lock)
 {
     sci_race_release(lock);
@@ -45,8 +59,9 @@ static inline void sci_lock_give_back(struct sci_lock *lock)
         sci_os_wake(&lock->contended, false);
 }
 
-/* The same with no fence, for the hottest paths. It can miss a waiter that arrives within the time
- * that one store takes to land. That waiter gets the lock at the next release, or after its nap. */
+/* Gives it back with no fence, for the hottest paths. It can miss a waiter that arrives within the
+ * time that one store takes to land. That waiter gets the lock at the next release, or after its
+ * nap. */
 static inline void sci_lock_give_back_quickly(struct sci_lock *lock)
 {
     sci_race_release(lock);

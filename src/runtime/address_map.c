@@ -44,25 +44,15 @@ static SCI_COLD bool wait_for_shard(struct sci_address_shard *shard, bool is_nes
     return result == SCI_LOCK_TAKEN || result == SCI_LOCK_ORPHANED;
 }
 
-SCI_INLINE bool try_shard(struct sci_address_shard *shard, struct sci_thread *thread)
-{
-    /* All relaxed: the thread reads its own stores, and the next thread starts after them. */
-    uint64_t self = atomic_load_explicit(&thread->serial, memory_order_relaxed);
-    if (!sci_thread_is_alone())
-        return sci_lock_try_take(&shard->lock, self);
-    /* A handler that comes between these leaves the lock free again. */
-    if (atomic_load_explicit(&shard->lock.owner, memory_order_relaxed))
-        return false;
-    atomic_store_explicit(&shard->lock.owner, self, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
-}
-
 SCI_INLINE bool lock_shard(struct shard_hold *hold, struct sci_address_shard *shard)
 {
     struct sci_thread *thread = sci_thread_self();
     bool is_nested = thread && thread->locals.address_map_depth++;
-    bool is_locked = (thread && try_shard(shard, thread)) || wait_for_shard(shard, is_nested);
+    /* Relaxed: only this thread has changed its serial. */
+    bool is_locked = (thread && sci_lock_try_take_quickly(
+                                    &shard->lock,
+                                    atomic_load_explicit(&thread->serial, memory_order_relaxed))) ||
+                     wait_for_shard(shard, is_nested);
     *hold = (struct shard_hold){shard, thread, is_locked};
     if (!is_locked)
         unlock_shard(*hold);
