@@ -212,8 +212,8 @@ static void report(void *unused)
     sc_printf(out, "heap_profiler: process %d\n", getpid());
     sc_printf(out, "allocations: %" PRIu64 "\n", total(&sites, ALLOCATIONS));
     sc_printf(out, "allocated bytes: %" PRIu64 "\n", total(&sites, ALLOCATED_BYTES));
-    sc_printf(out, "unfreed blocks: %" PRIu64 "\n", total(&sites, LIVE_BLOCKS));
-    sc_printf(out, "unfreed bytes: %" PRIu64 "\n", total(&sites, LIVE_BYTES));
+    sc_printf(out, "unfreed blocks: %" PRIu64 "\n", total(&leak_groups, LIVE_BLOCKS));
+    sc_printf(out, "unfreed bytes: %" PRIu64 "\n", total(&leak_groups, LIVE_BYTES));
     if (lost_records > 0)
         sc_printf(out, "incomplete: there was no room to follow %zu blocks\n", lost_records);
     if (status != SC_OK)

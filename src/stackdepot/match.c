@@ -63,7 +63,7 @@ bool sci_depot_record_holds(struct sci_depot_store *store, sci_depot_ref ref,
         return false;
     sci_depot_ref chain = record->inner.outer;
     if (SCI_UNLIKELY(shape & SCI_SHAPE_HAS_MARKS)) {
-        const struct sci_depot_marks *marks = sci_depot_item_at(store, chain);
+        const struct sci_depot_marks *marks = sci_depot_marks_at(store, chain);
         if (!marks_are_for(marks, key))
             return false;
         chain = marks->outer;

@@ -200,7 +200,7 @@ static sci_depot_ref write_marks(sc_depot *depot, const struct sci_depot_key *ke
     sci_depot_ref ref = place_item(depot, &(struct chunk_item){.front_bytes = (uint32_t)size});
     if (!ref)
         return 0;
-    struct sci_depot_marks *marks = sci_depot_item_at(sci_depot_store_of(depot), ref);
+    struct sci_depot_marks *marks = sci_depot_marks_at(sci_depot_store_of(depot), ref);
     marks->outer = chain;
     marks->generation = (uint32_t)(key->label >> 32);
     for (size_t i = 0; i < set_words; i++)

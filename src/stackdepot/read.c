@@ -4,7 +4,6 @@
 /* An issued stack, or all zeros. */
 struct issued_stack {
     struct sci_depot_record *record;
-    uintptr_t *words;
     uint32_t shape;
 };
 
@@ -24,26 +23,43 @@ static uint32_t start_of_records(struct sci_depot_store *store, struct sci_depot
     return chunk->size_bytes - (used >> SCI_REF_OFFSET_BITS) * store->record_bytes;
 }
 
-static struct issued_stack find_issued_stack(struct sci_depot_store *store, sc_stack_id id)
+/* Tests for a multiple without dividing, which is exact for numbers as small as a chunk. */
+static bool holds_whole_records(const struct sci_depot_store *store, uint32_t size_bytes)
+{
+    return size_bytes / SCI_REF_UNIT_BYTES * store->record_inverse < store->record_inverse;
+}
+
+SCI_INLINE uint32_t shape_if_issued(struct sci_depot_record *record)
+{
+    /* Acquire: pairs with the update in issue_id, so the record and its chain are visible. */
+    uint32_t shape = atomic_load_explicit(&record->shape, memory_order_acquire);
+    return shape & SCI_SHAPE_ISSUED ? shape : 0;
+}
+
+/* Returns NULL for an id that was never issued. */
+static SCI_NOINLINE struct sci_depot_record *find_issued_record(struct sci_depot_store *store,
+                                                                sc_stack_id id)
 {
     struct sci_depot_chunk *chunk = chunk_if_any(store, id >> SCI_REF_OFFSET_BITS);
     uint32_t offset = (id & SCI_REF_OFFSET_MASK) * SCI_REF_UNIT_BYTES;
     if (!chunk || offset >= chunk->size_bytes || offset < start_of_records(store, chunk) ||
-        (chunk->size_bytes - offset) % store->record_bytes != 0)
-        return (struct issued_stack){0};
+        !holds_whole_records(store, chunk->size_bytes - offset))
+        return NULL;
     struct sci_depot_record *record = (struct sci_depot_record *)((char *)chunk + offset);
-    /* Acquire: pairs with the update in issue_id, so the record and its chain are visible. */
-    uint32_t shape = atomic_load_explicit(&record->shape, memory_order_acquire);
-    if (!(shape & SCI_SHAPE_ISSUED))
-        return (struct issued_stack){0};
-    return (struct issued_stack){record, (uintptr_t *)chunk, shape};
+    return shape_if_issued(record) ? record : NULL;
+}
+
+static struct issued_stack find_issued_stack(struct sci_depot_store *store, sc_stack_id id)
+{
+    struct sci_depot_record *record = find_issued_record(store, id);
+    return (struct issued_stack){record, record ? shape_if_issued(record) : 0};
 }
 
 static const struct sci_depot_marks *marks_of_stack(sc_depot *depot, struct issued_stack stack)
 {
     if (!(stack.shape & SCI_SHAPE_HAS_MARKS))
         return NULL;
-    return sci_depot_item_at(sci_depot_store_of(depot), stack.record->inner.outer);
+    return sci_depot_marks_at(sci_depot_store_of(depot), stack.record->inner.outer);
 }
 
 size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *pcs,
@@ -55,19 +71,20 @@ size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *
     if (first >= depth)
         return depth;
     size_t end = first + SCI_MIN(capacity, depth - first);
+    uintptr_t *words = sci_depot_words(store, id);
     const struct sci_depot_node *node = &stack.record->inner;
     const struct sci_depot_marks *marks = marks_of_stack(depot, stack);
     sci_depot_ref outer = marks ? marks->outer : node->outer;
     size_t node_start = 0, node_end = sci_second_row(depth);
     for (size_t frame = first; frame < end; frame++) {
         while (frame >= node_end) {
-            stack.words = sci_depot_words(store, outer);
-            node = sci_depot_node_in(stack.words, outer);
+            words = sci_depot_words(store, outer);
+            node = sci_depot_node_in(words, outer);
             outer = node->outer;
             node_start = node_end;
             node_end += SCI_NODE_FRAMES;
         }
-        pcs[frame - first] = stack.words[node->frames[frame - node_start]];
+        pcs[frame - first] = words[node->frames[frame - node_start]];
     }
     return depth;
 }
@@ -100,14 +117,14 @@ uint32_t sc_depot_generation(sc_depot *depot, sc_stack_id id)
 void *sc_depot_payload(sc_depot *depot, sc_stack_id id)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    struct sci_depot_record *record = find_issued_stack(store, id).record;
+    struct sci_depot_record *record = find_issued_record(store, id);
     return record && store->record_bytes > sizeof *record ? record + 1 : NULL;
 }
 
 sc_stack_id sc_depot_next(sc_depot *depot, sc_stack_id previous)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (previous && !find_issued_stack(store, previous).record)
+    if (previous && !find_issued_record(store, previous))
         return SC_STACK_NONE;
     uint32_t offset = (previous & SCI_REF_OFFSET_MASK) * SCI_REF_UNIT_BYTES;
     struct sci_depot_chunk *chunk;
@@ -116,9 +133,8 @@ sc_stack_id sc_depot_next(sc_depot *depot, sc_stack_id previous)
         for (offset = offset ? offset : chunk->size_bytes;
              offset > start_of_records(store, chunk);) {
             offset -= store->record_bytes;
-            sc_stack_id id = number << SCI_REF_OFFSET_BITS | offset / SCI_REF_UNIT_BYTES;
-            if (find_issued_stack(store, id).record)
-                return id;
+            if (shape_if_issued((struct sci_depot_record *)((char *)chunk + offset)))
+                return number << SCI_REF_OFFSET_BITS | offset / SCI_REF_UNIT_BYTES;
         }
     }
     return SC_STACK_NONE;

@@ -18,7 +18,7 @@ enum {
     DEPOT_FRONT_RESERVE_BYTES = 512,
     /* Levels grow fourfold, so that they are few, until one has this many bits or takes about one
      * part in DEPOT_LEVEL_SHARE of max_bytes. */
-    DEPOT_DOUBLING_LEVEL_BITS = 11,
+    DEPOT_DOUBLING_LEVEL_BITS = 13,
     DEPOT_LEVEL_SHARE = 64,
     DEPOT_MAX_LEVEL_BITS = 25 /* 2 GiB. All the levels then hold more records than the chunks. */
 };
@@ -86,6 +86,7 @@ static struct sci_depot_store *map_store(sc_depot *depot)
     store->has_vectors = sci_cpu_has_vectors();
     store->record_bytes =
         (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
+    store->record_inverse = UINT32_MAX / (store->record_bytes / SCI_REF_UNIT_BYTES) + 1;
     /* Relaxed: it orders nothing. */
     store->serial = atomic_fetch_add_explicit(&store_count, 1, memory_order_relaxed) + 1;
     store->chunk_limit = (uint32_t)chunk_limit;

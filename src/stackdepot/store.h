@@ -132,7 +132,8 @@ struct sci_depot_store {
     uint32_t copy_slot_mask;
     sci_depot_copy_link *copy_slots; /* Each is filled once. */
     _Atomic int32_t copy_budget_bytes;
-    uint32_t record_bytes; /* With the payload. */
+    uint32_t record_bytes;   /* With the payload. */
+    uint32_t record_inverse; /* 2^32 over the units in a record, rounded up. */
     uint32_t chunk_limit;
     uint32_t block_cache_bits;
     uint64_t serial; /* No other store has had it. Never 0. */

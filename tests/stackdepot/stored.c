@@ -134,6 +134,22 @@ Test(depot_stored, only_a_stack_that_was_put_has_an_id)
     cr_assert(gives_back(&depot, outer_part, pcs + 8, 32));
 }
 
+Test(depot_stored, no_place_inside_a_payload_passes_for_an_id)
+{
+    enum { STACK_COUNT = 100 };
+    static const size_t sizes[] = {8, 40, 104, 1000, SC_DEPOT_MAX_PAYLOAD_BYTES};
+    for (size_t i = 0; i < SCI_COUNT(sizes); i++) {
+        depot.payload_bytes = sizes[i];
+        for (uint32_t number = 0; number < STACK_COUNT; number++)
+            memset(sc_depot_payload(&depot, put_numbered(&depot, number)), 0xff, sizes[i]);
+        size_t valid_count = 0;
+        for (sc_stack_id guess = 0; guess < 1 << 20; guess++)
+            valid_count += sc_depot_payload(&depot, guess) != NULL;
+        cr_assert_eq(valid_count, STACK_COUNT, "with %zu bytes", sizes[i]);
+        sc_depot_destroy(&depot);
+    }
+}
+
 Test(depot_stored, marks_tell_hot_stacks_apart)
 {
     static const uint32_t first[] = {1}, third[] = {4}, fourth[] = {8};
