@@ -28,7 +28,7 @@ static void become_new_thread(void)
 
 static void check_stack(struct chain *chain)
 {
-    uintptr_t pcs[CAPACITY];
+    uintptr_t pcs[CAPACITY] = {0};
     bool is_stepped = is_stepping;
     if (is_stepped)
         flip_trap_flag();
