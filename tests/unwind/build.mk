@@ -13,6 +13,7 @@ $(UNWIND_SHAPES): tests/programs/unwind_shapes.c $(BUILD)/settings
 	$(UNWIND_CC) -fPIC -c $< -o $@
 
 $(BUILD)/tests/unwind/run: $(UNWIND_SHAPES)
+$(BUILD)/tests/unwind/run: SUITE_LIBS := -Wl,--wrap=sci_trail_put
 $(BUILD)/tests/unwind/frame_pointers.o: FILE_FLAGS := -fno-omit-frame-pointer
 
 UNWIND_LINK_static := -DSTATIC -static -Wl,--eh-frame-hdr

@@ -15,14 +15,21 @@ static _Thread_local size_t skip, guessed_count;
 static _Thread_local sc_stack_id captured;
 static _Atomic size_t wrong_count;
 
+__typeof__(sci_trail_put) __real_sci_trail_put, __wrap_sci_trail_put;
+
+/* Each capture that walks ends here. */
+sc_stack_id __wrap_sci_trail_put(struct sci_depot_trail *trail, struct sci_trail_place *place,
+                                 sc_depot *into, const struct sci_trail_step *step)
+{
+    guessed_count--;
+    return __real_sci_trail_put(trail, place, into, step);
+}
+
 /* Captures, and checks the frames from its caller on against those of a walk. */
 static NOINLINE void capture_and_check(void)
 {
-    struct sci_thread *thread = sci_thread_self();
-    if (thread->unwind_memo)
-        thread->unwind_memo->steady_slot = SCI_MEMO_FRAMES; /* A capture that walks clears it. */
+    guessed_count++;
     captured = sc_depot_capture(depot, skip);
-    guessed_count += thread->unwind_memo->steady_slot != 0;
 
     static _Thread_local struct stack stored, walked;
     read_stack(&stored, depot, captured);
