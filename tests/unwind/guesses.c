@@ -153,7 +153,7 @@ Test(guesses, pass_through_only_the_plugin_that_is_loaded_now)
     }
     for (size_t i = 1; i < ROUNDS; i++)
         cr_assert_neq(sc_depot_generation(depot, ids[i]), sc_depot_generation(depot, ids[i - 1]));
-    cr_assert_geq(guessed_count, ROUNDS);
+    cr_assert_geq(guessed_count, 2 * ROUNDS);
     cr_assert_eq(wrong_count, 0);
 }
 
