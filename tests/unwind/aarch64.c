@@ -1,7 +1,9 @@
 /* Generated code with no tables, and signed return addresses. */
+#include "platform/platform.h"
 #include "stacks.h"
 
 #if defined(__aarch64__)
+#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -177,5 +179,25 @@ Test(aarch64, strips_signatures_where_the_cpu_makes_them)
         call_without_record(look_for_signature, through);
     }
     cr_assert_eq(saw_signature, (getauxval(AT_HWCAP) & HWCAP_PACA) != 0);
+}
+
+static void *find_own_stack(void *is_found)
+{
+    static _Thread_local volatile char above_descriptor[300 << 10];
+    struct sci_os_thread thread;
+    sci_os_describe_thread(&thread);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    *(bool *)is_found =
+        !above_descriptor[0] && thread.stack_low < frame && frame < thread.stack_high;
+    return NULL;
+}
+
+Test(aarch64, finds_the_stack_of_a_thread_with_much_static_tls)
+{
+    pthread_t thread;
+    bool is_found = false;
+    cr_assert_eq(pthread_create(&thread, NULL, find_own_stack, &is_found), 0);
+    pthread_join(thread, NULL);
+    cr_assert(is_found);
 }
 #endif

@@ -20,8 +20,15 @@
 enum { UNLIMITED_MAIN_STACK_BYTES = 128 << 20 };
 
 #ifdef __GLIBC__
-/* The search ends after the fields and before the descriptor does. Static TLS may lie above it. */
-enum { DESCRIPTOR_SEARCH_WORDS = 224, MOST_BYTES_ABOVE_DESCRIPTOR = 64 << 10 };
+/* The search ends after the fields and before the descriptor does. */
+enum { DESCRIPTOR_SEARCH_WORDS = 224 };
+
+/* On AArch64 all static TLS lies above the descriptor, and a sanitizer may have megabytes of it.
+ * Only whole pages are unlikely enough to be believed that far. */
+static uintptr_t most_bytes_above_descriptor(uintptr_t start, uintptr_t end)
+{
+    return (start | end) % SCI_PAGE_BYTES == 0 ? 64 << 20 : 64 << 10;
+}
 
 static void find_created_stack(struct sci_os_thread *thread)
 {
@@ -38,8 +45,8 @@ static void find_created_stack(struct sci_os_thread *thread)
         bool is_confirmed = (start < frame && frame < descriptor) ||
                             (start % SCI_PAGE_BYTES == 0 && guard_bytes != 0);
         if (is_confirmed && start >= SCI_PAGE_BYTES && start < descriptor && end > descriptor &&
-            end - descriptor <= MOST_BYTES_ABOVE_DESCRIPTOR && guard_bytes % SCI_PAGE_BYTES == 0 &&
-            guard_bytes < descriptor - start) {
+            end - descriptor <= most_bytes_above_descriptor(start, end) &&
+            guard_bytes % SCI_PAGE_BYTES == 0 && guard_bytes < descriptor - start) {
             thread->stack_low = start + guard_bytes;
             thread->stack_high = end;
             return;
