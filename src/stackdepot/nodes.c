@@ -123,13 +123,24 @@ static sci_depot_ref place_item(sc_depot *depot, const struct chunk_item *item)
     }
 }
 
-/* Returns the two cache entries for the chain of the key's frames from `pcs` on, latest first. */
+/* Returns the two cache entries for the chain of the key's frames from `pcs` on, latest first.
+ *
+ * A block just inside a chain that the thread has used last is new, or else seldom old. So only
+ * a corner of the cache serves those, which stays in the processor's. */
 static sci_depot_link *block_cache_pair(struct sci_depot_store *store, const uintptr_t *pcs,
                                         const struct sci_depot_key *key)
 {
+    enum { CORNER_BITS = 8 };
     size_t count = (key->label & SCI_SHAPE_DEPTH) - (size_t)(pcs - key->pcs);
-    uint64_t hash = sci_depot_mix(sci_depot_hash_frames(store, pcs, count));
-    return store->block_cache[hash >> (64 - store->block_cache_bits)];
+    unsigned bits = store->block_cache_bits;
+    uint64_t hash = 0;
+    if (key->known_chain && pcs + SCI_NODE_FRAMES == key->known_pcs) {
+        count = SCI_NODE_FRAMES;
+        bits = SCI_MIN(bits, CORNER_BITS);
+        hash = key->known_chain;
+    }
+    hash = sci_depot_mix(hash + sci_depot_hash_frames(store, pcs, count));
+    return store->block_cache[hash >> (64 - bits)];
 }
 
 static void remember_block(sci_depot_link *pair, sci_depot_ref block)
@@ -171,10 +182,6 @@ static sci_depot_ref write_block(sc_depot *depot, const uintptr_t *pcs, sci_depo
 static sci_depot_ref write_chain(sc_depot *depot, const uintptr_t *pcs,
                                  const struct sci_depot_key *key)
 {
-    /* One block inside a chain that the thread has just used is seldom anywhere else, and a look
-     * in the cache takes longer than writing it. */
-    if (key->known_chain && pcs + SCI_NODE_FRAMES == key->known_pcs)
-        return write_block(depot, pcs, key->known_chain);
     struct sci_depot_store *store = sci_depot_store_of(depot);
     sci_depot_ref chain = 0;
     const uintptr_t *stored = pcs;

@@ -27,7 +27,9 @@ static void count_hit(struct sci_depot_store *store, sci_depot_ref ref,
         return;
     _Atomic uint16_t *hint = &sci_depot_record_at(store, ref)->hint;
     uint32_t seen = atomic_load_explicit(hint, memory_order_relaxed);
-    uint32_t hits = seen & SCI_HINT_IS_LINK ? 0 : seen / SCI_HINT_ONE_HIT;
+    if (seen & SCI_HINT_IS_LINK)
+        return;
+    uint32_t hits = seen / SCI_HINT_ONE_HIT;
     if (hits >= LEAST_HITS && (int64_t)hits * budget >= HITS_TIMES_BUDGET) {
         hits = 0;
         sci_depot_write_copy(store, ref, key);

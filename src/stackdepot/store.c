@@ -23,7 +23,7 @@ enum {
     DEPOT_MAX_LEVEL_BITS = 25 /* 2 GiB. All the levels then hold more records than the chunks. */
 };
 
-static _Atomic uint64_t store_count;
+_Atomic uint64_t sci_depot_store_count;
 
 static unsigned log2_of_size(size_t size)
 {
@@ -88,7 +88,8 @@ static struct sci_depot_store *map_store(sc_depot *depot)
         (uint32_t)(sizeof(struct sci_depot_record) + sci_align_up(depot->payload_bytes, 8));
     store->record_inverse = UINT32_MAX / (store->record_bytes / SCI_REF_UNIT_BYTES) + 1;
     /* Relaxed: it orders nothing. */
-    store->serial = atomic_fetch_add_explicit(&store_count, 1, memory_order_relaxed) + 1;
+    store->serial = atomic_fetch_add_explicit(&sci_depot_store_count, 1, memory_order_relaxed) + 1;
+    store->maker = &sci_depot_store_count;
     store->chunk_limit = (uint32_t)chunk_limit;
     store->block_cache_bits = cache_bits;
     store->max_bytes = max_bytes;

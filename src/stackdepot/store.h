@@ -136,7 +136,9 @@ struct sci_depot_store {
     uint32_t record_inverse; /* 2^32 over the units in a record, rounded up. */
     uint32_t chunk_limit;
     uint32_t block_cache_bits;
-    uint64_t serial; /* No other store has had it. Never 0. */
+    /* `serial` is never 0, and no other store with that maker has had it. */
+    uint64_t serial;
+    const _Atomic uint64_t *maker;
     size_t max_bytes, own_bytes;
     sci_depot_link (*block_cache)[2];
     /* The levels of the index, by the bits of a hash that name their buckets. Each has four times
@@ -167,6 +169,15 @@ static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
 {
     /* Acquire: pairs with the exchange in sci_depot_open. */
     return atomic_load_explicit(SCI_ATOMIC(depot->store), memory_order_acquire);
+}
+
+/* Each copy of the library in a process has its own, whose address is the maker of its stores. */
+extern SCI_HIDDEN _Atomic uint64_t sci_depot_store_count;
+
+/* False if another copy of the library made the store. Its serial and notes mean nothing here. */
+static inline bool sci_depot_is_native(const struct sci_depot_store *store)
+{
+    return store->maker == &sci_depot_store_count;
 }
 
 /* Returns the chunk of a ref that came from the index, a node or a cache, as an array of words. */

@@ -47,9 +47,10 @@ sc_stack_id sci_trail_put(struct sci_depot_trail *trail, struct sci_trail_place 
                           sc_depot *depot, const struct sci_trail_step *step)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (SCI_UNLIKELY(!store) && !(store = sci_depot_open(depot))) {
+    if (SCI_UNLIKELY((!store && !(store = sci_depot_open(depot))) || !sci_depot_is_native(store))) {
         trail->chain_serial = 0;
-        return sci_depot_refuse(depot);
+        return store ? sci_depot_put_marked(depot, step->pcs, step->count, step->marks)
+                     : sci_depot_refuse(depot);
     }
     size_t count = step->count;
     struct sci_depot_key key = {.pcs = step->pcs,

@@ -50,6 +50,8 @@ SCI_INLINE struct sci_trail_turn *sci_trail_turn_for(struct sci_depot_trail *tra
 SCI_INLINE sc_stack_id sci_trail_guess(struct sci_depot_trail *trail, struct sci_trail_place *place,
                                        struct sci_depot_store *store, uintptr_t sp)
 {
+    if (SCI_UNLIKELY(!sci_depot_is_native(store)))
+        return SC_STACK_NONE;
     sci_trail_enter(place, store);
     if (place->last && !place->linked)
         return SC_STACK_NONE;
@@ -78,7 +80,7 @@ struct sci_trail_step {
     const uintptr_t *pcs;
     size_t count;      /* From 1 to SC_STACK_MAX_DEPTH. */
     size_t kept_count; /* Of outermost frames that are those of the trail's last put. */
-    uintptr_t sp; /* What sci_trail_guess is given for such a stack, or 0 if it is never asked. */
+    uintptr_t sp; /* What sci_trail_guess is given for such a stack, or 0 if no guess could pass. */
     struct sci_stack_marks marks;
 };
 

@@ -30,7 +30,8 @@ SCI_INLINE sc_stack_id capture_with_memo(sc_depot *depot, struct sci_walk *walk,
     bool is_remembered = list.pcs + depth == memo->pcs + SCI_MEMO_FRAMES;
     size_t kept_count = is_remembered ? SCI_MEMO_FRAMES - memo->steady_slot : 0;
     memo->steady_slot = is_remembered ? 0 : SCI_MEMO_FRAMES;
-    struct sci_trail_step step = {list.pcs, depth, kept_count, sp, marks_of_walk(walk, list.count)};
+    struct sci_trail_step step = {list.pcs, depth, kept_count, is_remembered ? sp : 0,
+                                  marks_of_walk(walk, list.count)};
     return sci_trail_put(&memo->trail, &walk->thread->locals.trail_place, depot, &step);
 }
 

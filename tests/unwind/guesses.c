@@ -95,7 +95,7 @@ Test(guesses, need_no_rule_to_be_still_in_the_cache)
         capture_under(3, SHAPE_PLAIN);
         memset(sci_rule_caches, 0, sizeof(struct sci_rule_caches));
     }
-    cr_assert_geq(guessed_count, ROUNDS - 2);
+    cr_assert_geq(guessed_count, ROUNDS - 3);
     cr_assert_eq(wrong_count, 0);
 }
 
@@ -153,7 +153,7 @@ Test(guesses, pass_through_only_the_plugin_that_is_loaded_now)
     }
     for (size_t i = 1; i < ROUNDS; i++)
         cr_assert_neq(sc_depot_generation(depot, ids[i]), sc_depot_generation(depot, ids[i - 1]));
-    cr_assert_geq(guessed_count, 2 * ROUNDS);
+    cr_assert_geq(guessed_count, 2 * ROUNDS - 1);
     cr_assert_eq(wrong_count, 0);
 }
 
@@ -181,7 +181,7 @@ static void *play_changing_script(void *first_seed)
         skip = step / 500 % 3;
         run_chain(chain);
     }
-    wrong_count += guessed_count < STEPS / 2;
+    cr_assert_gt(guessed_count, STEPS / 2);
     return NULL;
 }
 

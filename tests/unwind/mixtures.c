@@ -74,9 +74,6 @@ static void check_capture(sc_depot *depot, sc_stack_id id)
     size_t depth = SCI_MIN(walked.count, SC_CAPTURE_MAX_FRAMES);
     if (id ? !is_walked_stack(depot, id, depth) : depth > 0 && !depot->max_bytes)
         cr_assert(false, "step %zu stored another stack", step);
-    /* A put erases the record's link, so most stacks are spared one. */
-    if (id && random_below(&seed, 16) != 0)
-        return;
     struct sci_stack_marks marks = {walk.has_exact ? walk.exact : NULL, walk.generation,
                                     walked.count > depth};
     size_t stack_count = sc_depot_get_stats(depot).stack_count;
