@@ -193,6 +193,9 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit)
 {
     struct sci_unwind_memo *memo = walk->thread->unwind_memo;
     size_t count = 0, slot = find_unchanged_slot(memo);
+    /* The outermost word that has changed is mostly the pc of the walk's last new frame. */
+    uintptr_t last_pc = sci_cpu_strip_signature(sci_peek(memo->pc_places[slot - 1]));
+    __builtin_prefetch(sci_rule_set(&walk->caches->by_address, last_pc));
     while (count < limit && !walk->has_ended) {
         if (SCI_LIKELY(sci_may_step_quickly(walk) &&
                        gather_quickly(walk, memo, &slot, &count, limit))) {

@@ -107,10 +107,12 @@ sc_stack_id sci_replay_guess(sc_depot *depot, const struct sci_frame *first, siz
         return SC_STACK_NONE;
     struct sci_trail_place *place = &thread->locals.trail_place;
     sc_stack_id id = sci_trail_guess(&thread->unwind_memo->trail, place, store, first->sp);
-    if (id && is_own_stack(store, id, first, skip, sci_trusted_stack(thread)))
+    /* A turn is wrong where two stacks have one stack pointer, and the other may be the linked one.
+     */
+    while (id && !is_own_stack(store, id, first, skip, sci_trusted_stack(thread)))
+        id = id == place->linked ? SC_STACK_NONE : place->linked;
+    if (id)
         sci_trail_advance(place, store, id);
-    else
-        id = SC_STACK_NONE;
     sci_return_memo(thread);
     return id;
 }

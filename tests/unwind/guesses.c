@@ -78,6 +78,16 @@ Test(guesses, take_the_turn_that_the_stack_pointer_shows)
     cr_assert_eq(wrong_count, 0);
 }
 
+Test(guesses, try_the_link_too_where_two_stacks_have_one_stack_pointer)
+{
+    enum { ROUNDS = 1000 };
+    uint64_t seed = 1;
+    for (volatile size_t i = 0; i < ROUNDS; i++)
+        capture_under(2, random_below(&seed, 2) ? SHAPE_PLAIN : SHAPE_PLAIN_TWIN);
+    cr_assert_gt(guessed_count, ROUNDS * 9 / 10);
+    cr_assert_eq(wrong_count, 0);
+}
+
 Test(guesses, reach_records_that_lie_far_apart)
 {
     enum { ROUNDS = 10, PERIOD = 40 };
