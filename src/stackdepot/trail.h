@@ -69,9 +69,9 @@ SCI_INLINE void sci_trail_advance(struct sci_trail_place *place, struct sci_depo
     /* Acquire: pairs with the store in remember_step. */
     uint16_t hint =
         atomic_load_explicit(&sci_depot_record_at(store, id)->hint, memory_order_acquire);
-    sc_stack_id linked = id + (sc_stack_id)(int16_t)(hint - SCI_HINT_IS_LINK);
+    int32_t distance = (int16_t)(hint - SCI_HINT_IS_LINK);
     place->last = id;
-    place->linked = hint & SCI_HINT_IS_LINK ? linked : SC_STACK_NONE;
+    place->linked = hint & SCI_HINT_IS_LINK ? id + (uint32_t)distance : SC_STACK_NONE;
     __builtin_prefetch(sci_depot_node_in(sci_depot_words(store, id), place->linked));
 }
 

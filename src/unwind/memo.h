@@ -54,7 +54,7 @@ SCI_INLINE struct sci_frame sci_caller_frame(void)
                               sci_peek(record)};
 }
 
-/* Starts a walk at `ucontext`, or if that is NULL at `caller`, a live frame of this thread. */
+/* Starts a walk at `caller`, a live frame of this thread, or if that is NULL at `ucontext`. */
 SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext,
                                const struct sci_frame *caller)
 {
@@ -68,7 +68,7 @@ SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext,
     walk->thread = sci_thread_self();
     walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
     sci_window_open(&walk->stack, sci_trusted_stack(walk->thread));
-    if (ucontext) {
+    if (!caller) {
         sci_walk_enter_context(walk, ucontext);
         return;
     }
