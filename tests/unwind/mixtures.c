@@ -15,9 +15,9 @@ enum joint { JOINT_CALL, JOINT_PLUGIN, JOINT_HANDLER, JOINT_FIBER, JOINT_COUNT }
 
 struct scene {
     struct chain outer, inner;
-    enum joint joint;
     size_t skip, depot;
     size_t capacity; /* Not 0 in a scene that calls sc_unwind, and captures nothing. */
+    enum joint joint;
     bool uses_context;
 };
 
