@@ -1,6 +1,5 @@
 /* Writes into chunks, reusing the blocks and words that the caches know.
  * A cache that forgets, or loses a race, costs a duplicate and nothing else. */
-#include "base/bytes.h"
 #include "stackdepot/match.h"
 
 /* Something that is about to be written in a chunk. */
@@ -101,7 +100,8 @@ static sci_depot_ref place_in_chunk(struct sci_depot_store *store, uint32_t numb
         }
     }
     if (pcs)
-        sci_copy(sci_depot_node_in(words, ref)->frames, indexes, sizeof indexes);
+        for (size_t i = 0; i < SCI_NODE_FRAMES; i++)
+            sci_depot_node_in(words, ref)->frames[i] = indexes[i];
     return ref;
 }
 

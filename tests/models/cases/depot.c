@@ -103,9 +103,10 @@ static void follow_trail(unsigned second_stack)
         ids[model_thread_index()][stack] = sci_trail_put(trail, &place, &depot, &step);
         struct sci_depot_store *store = sci_depot_store_of(&depot);
         sc_stack_id guess = sci_trail_guess(trail, &place, store, step.sp);
-        if (guess)
-            EXPECT(sci_depot_words(store, guess)[sci_depot_node_at(store, guess)->frames[1]] ==
-                   stacks[0][1]);
+        if (!guess)
+            continue;
+        const struct sci_depot_node *node = sci_depot_node_at(store, guess);
+        EXPECT(node->outer && sci_depot_words(store, guess)[node->frames[1]] == stacks[0][1]);
     }
 }
 
