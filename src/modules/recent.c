@@ -4,15 +4,6 @@
 
 enum { RECENT_PLUGIN_BITS = 6, RECENT_ZONE_BITS = 18, MAX_COPIED_NAME_WORDS = 64 };
 
-/* It never changes once it is published. */
-struct sci_plugin_copy {
-    struct sci_module_record *record;
-    uintptr_t id_start;
-    uint32_t id_words, name_words; /* The latter without the word in which the name ends. */
-    uintptr_t end_mask;            /* Of that word's bytes up to the terminator. */
-    uintptr_t words[];             /* The build id's, then the name's. */
-};
-
 static _Atomic(const struct sci_plugin_copy *) *recent_plugin_at(uintptr_t address)
 {
     static _Atomic(const struct sci_plugin_copy *) recent[1 << RECENT_PLUGIN_BITS];

@@ -79,6 +79,15 @@ static inline uintptr_t sci_mask_to_terminator(uintptr_t word)
 struct sci_module_record *sci_recognise_plugin(uintptr_t address);
 void sci_remember_plugin(struct sci_module_record *record, uintptr_t address);
 
+/* A plugin's build id and name, for recent.c to compare. It never changes once it is published. */
+struct sci_plugin_copy {
+    struct sci_module_record *record;
+    uintptr_t id_start;
+    uint32_t id_words, name_words; /* The latter without the word in which the name ends. */
+    uintptr_t end_mask;            /* Of that word's bytes up to the terminator. */
+    uintptr_t words[];             /* The build id's, then the name's. */
+};
+
 /* What is known of the code in a live frame. */
 struct sci_sighting {
     const struct sci_module *module; /* Or NULL. */

@@ -79,6 +79,9 @@ size_t measure_module_history(void)
         bytes += sci_align_up(sizeof *it + strlen(it->layout.module.path) + 1, sizeof(uint64_t));
         for (const struct sci_tenancy *past = it->past; past; past = past->earlier)
             bytes += sizeof *past;
+        const struct sci_plugin_copy *copy = it->copy;
+        if (copy)
+            bytes += sizeof *copy + (copy->id_words + copy->name_words + 1) * sizeof *copy->words;
         if (it->lost_tenancy)
             module_history_is_full = true;
     }
