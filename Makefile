@@ -3,72 +3,71 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
+# 1 turns on the library's own assertions. The tests always link such a build.
+ASSERTIONS ?= 0
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
+.PHONY: all library examples demo clean help FORCE
 MAKEFLAGS += --no-builtin-rules --no-print-directory
-
-TARGET_WORDS := $(subst -, ,$(shell $(CC) -dumpmachine))
-ARCH := $(firstword $(TARGET_WORDS))
-PLATFORM ?= $(if $(filter apple macos%,$(TARGET_WORDS)),darwin,linux)
-WARNINGS := -Wall -Wextra
-STRICT_WARNINGS := -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
-    -Wundef -Wvla -Wformat=2 -Wwrite-strings -Werror
-DEPFLAGS := -MMD -MP
 
 # Makes one word for the shell.
 quote = '$(subst ','\'',$(1))'
 # Stops unless the variable named $(1) is one of the words in $(2).
 require_one_of = $(if $(filter $(2),$($(1))),,$(error $(1) is "$($(1))", but must be one of: $(2)))
 
-# The library. The platform's file sets PLATFORM_SOURCES, PLATFORM_FLAGS, COMPONENTS and TLS.
-# It may leave out files with PLATFORM_OMITS, and choose examples with PLATFORM_EXAMPLES.
+include src/platform/platforms.mk
 
-$(call require_one_of,PLATFORM,linux linux-raw darwin bare)
-include src/platform/$(PLATFORM).mk
-$(call require_one_of,TLS,initial-exec none)
+# The library. Every file gets the same flags, and CFLAGS decide the optimization.
 
+WARNINGS := -Wall -Wextra
 LIBRARY := $(BUILD)/libsancommon.a
-SOURCES := $(sort $(PLATFORM_SOURCES) \
-    $(filter-out $(PLATFORM_OMITS), \
-        $(wildcard $(COMPONENTS:%=src/%/*.c) $(COMPONENTS:%=src/%/*/*.c))))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
-# Padding before functions and jump targets would be 6% of the code. Loops are still aligned.
-# clang pads no jump target, and lacks that option.
-if_accepted = $(shell $(CC) -Werror $(1) -E -xc /dev/null >/dev/null 2>&1 && echo $(1))
-NO_PADDING := -falign-functions=1 $(call if_accepted,-falign-jumps=1)
-# For rarely run files. These passes of gcc's make such code 3% larger even under -Os.
-FOR_SIZE := -Os $(call if_accepted,-fno-tree-sra -fno-tree-forwprop -fno-move-loop-invariants \
-    -fno-expensive-optimizations)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
-LIBRARY_FLAGS := -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden -ffunction-sections \
-    -fdata-sections -fasynchronous-unwind-tables $(NO_PADDING) $(PRIVATE_FLAGS) $(WARNINGS)
+COMPILE_LIBRARY := $(CC) -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden \
+    -ffunction-sections -fdata-sections -fasynchronous-unwind-tables $(PRIVATE_FLAGS) \
+    -DSCI_ASSERTIONS=$(ASSERTIONS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
-.PHONY: all library examples clean help
 all: library examples ## Build the library and the examples
 library: $(LIBRARY)
 
 # Changes when the settings do, so that `make TLS=none` or a new CC rebuilds everything.
-SETTINGS := $(call quote,$(CC) $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS) $(FOR_SIZE))
 $(BUILD)/settings: FORCE
 	@mkdir -p $(@D)
-	@echo $(SETTINGS) | cmp -s - $@ || echo $(SETTINGS) > $@
-.PHONY: FORCE
+	@echo $(call quote,$(COMPILE_LIBRARY)) | cmp -s - $@ || echo $(call quote,$(COMPILE_LIBRARY)) > $@
 
-# These files may include libc's headers. The others start with base/hidden.h.
-LIBC_USERS := src/platform/% src/thread_wrapper/% src/signal_wrapper/%
-HIDE_DECLARATIONS = $(if $(filter $(LIBC_USERS),$<),,-include src/base/hidden.h)
-
-$(BUILD)/src/%.o: src/%.c src/base/hidden.h $(BUILD)/settings
+$(BUILD)/src/%.o: src/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
-	$(CC) $(LIBRARY_FLAGS) $(HIDE_DECLARATIONS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) $(DEPFLAGS) -c $< -o $@
+	$(COMPILE_LIBRARY) -MMD -MP -c $< -o $@
 
-$(LIBRARY): $(OBJECTS)
+# The folders are prerequisites so that the object of a deleted file leaves the archive.
+$(LIBRARY): $(OBJECTS) $(sort $(dir $(SOURCES)))
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(AR) qcs $@ $(OBJECTS)
+
+# The examples. Each folder is a program, or a shared object if it is in PRELOADED.
+
+PRELOADED := thread_history heap_profiler guard_sanitizer cpu_profiler leak_checker crash_reporter
+EXAMPLES := $(foreach name,$(EXAMPLE_NAMES),$(BUILD)/examples/$(name)$(if $(filter $(name),$(PRELOADED)),.so))
+# GDB looks these up by name, and a stripped program has only the names that it exports.
+GDB_SYMBOL_FLAGS := -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
+    -Wl,--export-dynamic-symbol=__jit_debug_register_code
+example_flags.jit := $(GDB_SYMBOL_FLAGS)
+example_flags.guard_sanitizer.so := -Wl,-z,initfirst
+example_flags.freestanding := -ffreestanding -fno-stack-protector -nostdlib -static -Wl,--eh-frame-hdr
+
+examples: $(EXAMPLES)
+$(EXAMPLES): $(BUILD)/examples/%: $$(wildcard examples/$$(basename $$*)/*.[ch]) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread \
+	    $(if $(suffix $*),-fPIC -shared -z now -z nodelete) $(example_flags.$*) \
+	    $(filter-out %.h,$^) $(LDFLAGS) -o $@
+
+demo: all $(BUILD)/tests/programs/thread_tree ## Catch a lock violation, and print a program's thread history
+	@examples/demo $(BUILD)
 
 clean: ## Remove the build folder
 	rm -rf $(BUILD)
@@ -76,6 +75,5 @@ clean: ## Remove the build folder
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 24
 
-include $(wildcard $(COMPONENTS:%=src/%/build.mk))
-include examples/build.mk examples/demo.mk tests/build.mk $(wildcard tools/*.mk)
--include $(shell find $(BUILD)/src $(BUILD)/tests -name '*.d' 2>/dev/null)
+include tests/build.mk tools/checks.mk tools/package.mk
+-include $(OBJECTS:.o=.d)

@@ -67,8 +67,8 @@ $(AMALGAMATION)/sancommon.c: $(AMALGAMATED_SOURCES) $(PUBLIC_HEADERS) $(BUILD)/s
 	@mkdir -p $(@D)
 	@$(AMALGAMATE) -v kind=source -v cpus='$(AMALGAMATED_CPUS)' \
 	    -v settings='$(patsubst -D%,%,$(filter -D%,$(PRIVATE_FLAGS)))' \
-	    $(filter-out $(LIBC_USERS),$(AMALGAMATED_SOURCES)) \
-	    $(filter $(LIBC_USERS),$(AMALGAMATED_SOURCES)) > $@
+	    $(filter-out src/platform/% $(NEEDS_LIBC),$(AMALGAMATED_SOURCES)) \
+	    $(filter src/platform/% $(NEEDS_LIBC),$(AMALGAMATED_SOURCES)) > $@
 
 dist: ## Write the last commit as a source archive
 	@test -e .git || { echo 'make dist needs a git clone' >&2; exit 1; }

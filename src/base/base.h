@@ -10,11 +10,15 @@
 #define SCI_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SCI_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* A macro's value as a string. */
+#define SCI_TEXT_OF(macro) SCI_TEXT_OF_TOKENS(macro)
+#define SCI_TEXT_OF_TOKENS(tokens) #tokens
+
 #define SCI_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SCI_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SCI_INLINE static inline __attribute__((always_inline))
 #define SCI_NOINLINE __attribute__((noinline))
-/* Rarely run, so compiled for size. */
+/* Keeps a rare path out of the way of a hot one. */
 #define SCI_COLD __attribute__((cold, noinline))
 /* Marks a shared variable's declaration, so that code reaches it without the GOT. */
 #define SCI_HIDDEN __attribute__((visibility("hidden")))
@@ -46,10 +50,13 @@ static inline size_t sci_align_up(size_t size, size_t alignment)
     return (size + alignment - 1) & ~(alignment - 1);
 }
 
+/* 2^64 over the golden ratio. Multiplying by it spreads a key over the high bits. */
+#define SCI_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 /* Returns a well-spread index of `bits` bits, from 1 to 32. */
 static inline uint32_t sci_hash_index(uint64_t key, unsigned bits)
 {
-    return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits));
+    return (uint32_t)((key * SCI_GOLDEN_RATIO) >> (64 - bits));
 }
 
 #endif

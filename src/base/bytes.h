@@ -15,5 +15,7 @@ size_t sci_string_length(const char *text);
 size_t sci_string_length_within(const char *text, size_t limit);
 bool sci_string_equals(const char *a, const char *b);
 bool sci_string_starts_with(const char *text, const char *prefix);
+/* Returns what follows the last '/'. */
+const char *sci_base_name(const char *path);
 
 #endif

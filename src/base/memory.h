@@ -1,4 +1,4 @@
-/* Counted memory from the seam: whole mappings, an arena and a growable array. */
+/* Counted memory: whole mappings, an arena and a growable array. */
 #ifndef SCI_BASE_MEMORY_H
 #define SCI_BASE_MEMORY_H
 

@@ -1,6 +1,8 @@
 /* Decodes UTF-8 as RFC 3629 defines it: no overlong forms, no surrogates. */
 #include "base/utf8.h"
 
+#include "base/bytes.h"
+
 size_t sci_utf8_decode(const char *text, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -21,5 +23,13 @@ size_t sci_utf8_decode(const char *text, uint32_t *code_point)
     if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
         return 0;
     *code_point = value;
+    return length;
+}
+
+size_t sci_utf8_fit(const char *text, size_t limit)
+{
+    size_t length = sci_string_length_within(text, limit);
+    for (size_t backed = 0; backed < 3 && length > 0 && sci_utf8_continues(text[length]); backed++)
+        length--;
     return length;
 }

@@ -1,5 +1,6 @@
 /* Checked reads. A block is aligned to its size, so it is readable as a whole or not at all. */
 #include "base/window.h"
+#include "platform/cpu.h"
 
 bool sci_window_read(struct sci_window *window, uintptr_t address, uintptr_t *word)
 {

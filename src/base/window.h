@@ -4,7 +4,7 @@
 #define SCI_BASE_WINDOW_H
 
 #include "base/base.h"
-#include "platform/platform.h"
+#include "platform/os.h"
 
 /* Holds no address if zeroed. */
 struct sci_span {

@@ -1,7 +1,7 @@
 /* Finds the file behind a loaded image. It is opened only for what memory does not tell: its
  * identity if there is no build id, and the place of .eh_frame if there is no index. */
 #include "base/bytes.h"
-#include "modules/elf_image.h"
+#include "formats/elf_image.h"
 #include "modules/records.h"
 
 static bool read_image_file_part(sci_fd fd, uint64_t offset, void *out, size_t size)

@@ -1,7 +1,7 @@
 /* Reads the program headers of a loaded image. Another thread may be unloading it, so every read
  * is checked. */
 #include "base/bytes.h"
-#include "modules/elf_image.h"
+#include "formats/elf_image.h"
 #include "modules/records.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* Recognises a plugin that was met before, by comparing its name and build id with a copy.
  * It gives the record that sci_find_record would, without the search and the hashing. */
 #include "modules/records.h"
+#include "platform/cpu.h"
 
 enum { RECENT_PLUGIN_BITS = 6, RECENT_ZONE_BITS = 18, MAX_COPIED_NAME_WORDS = 64 };
 

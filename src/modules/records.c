@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "platform/cpu.h"
 
 enum { RECORD_BUCKET_BITS = 8 };
 

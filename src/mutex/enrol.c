@@ -4,13 +4,15 @@
  * always knows whether to pass through the mutex or to wait for it. */
 #include "mutex/enrol.h"
 
-#include "base/fork.h"
-#include "base/lock.h"
 #include "base/memory.h"
 #include "mutex/exclusion.h"
 #include "mutex/order.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
+#include "process/fork.h"
+#include "process/lock.h"
+
+static const struct sci_process_hooks enrolment_hooks;
 
 struct enrolment {
     _Atomic(struct enrolment *) next;
@@ -58,6 +60,7 @@ SCI_NOINLINE sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex)
     sc_violation_kind fault = sci_mutex_fault(&lock);
     if (fault)
         return fault == SC_VIOLATION_BAD_TABLE ? SC_BAD_LOCK_TABLE : SC_INVALID_ARGUMENT;
+    sci_set_hooks(SCI_HOOKS_ENROLLED_MUTEXES, &enrolment_hooks);
     enum sci_lock_result taken = sci_lock_acquire(&enrolment_lock);
     if (taken == SCI_LOCK_REENTERED)
         return SC_REENTERED;
@@ -174,5 +177,6 @@ static bool fork_hook_holds(struct sci_thread *self, const sc_mutex *mutex)
 
 bool (*sci_fork_hook_holds)(struct sci_thread *self, const sc_mutex *mutex) = fork_hook_holds;
 
-const struct sci_fork_hooks *sci_fork_enrolled_mutexes = &(const struct sci_fork_hooks){
-    .before = take_enrolled, .forget_others = free_enrolled_in_child, .after = release_enrolled};
+static const struct sci_process_hooks enrolment_hooks = {.before_fork = take_enrolled,
+                                                         .reset_child = free_enrolled_in_child,
+                                                         .after_fork = release_enrolled};

@@ -10,7 +10,7 @@
 #define SCI_MUTEX_EXCLUSION_H
 
 #include "base/base.h"
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <sancommon/mutex.h>
 

@@ -11,7 +11,7 @@
 #ifndef SCI_MUTEX_HELD_H
 #define SCI_MUTEX_HELD_H
 
-#include "base/thread.h"
+#include "process/thread.h"
 
 #include <sancommon/mutex.h>
 

@@ -1,8 +1,8 @@
 /* Runs an initializer once, under the lock that survives re-entry and fork. */
 #include <sancommon/once.h>
 
-#include "base/lock.h"
-#include "platform/platform.h"
+#include "platform/os.h"
+#include "process/lock.h"
 
 _Static_assert(sizeof(struct sci_lock) == sizeof((sc_once_flag *)0)->lock, "the flag holds a lock");
 

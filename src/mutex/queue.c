@@ -11,9 +11,12 @@
  * so the release that matters cannot miss it. tests/models/mutex.pml checks both claims. */
 #include "mutex/exclusion.h"
 
-#include "base/fork.h"
-#include "base/lock.h"
 #include "mutex/held.h"
+#include "platform/cpu.h"
+#include "process/fork.h"
+#include "process/lock.h"
+
+static const struct sci_process_hooks queue_hooks;
 
 enum {
     SPIN_TRIES = 4,
@@ -166,6 +169,7 @@ static struct sci_waiter *leave_queue(struct wait_queue *queue, struct sci_waite
 
 void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals)
 {
+    sci_set_hooks(SCI_HOOKS_MUTEX_QUEUES, &queue_hooks);
     struct wait_queue *queue = queue_of((uintptr_t)mutex);
     struct sci_thread *thread = sci_thread_self();
     struct sci_waiter *unlisted = NULL, **newest = thread ? &thread->locals.waiter : &unlisted;
@@ -263,5 +267,4 @@ SCI_COLD static void forget_waiters(void)
     }
 }
 
-const struct sci_fork_hooks *sci_fork_mutex_queues =
-    &(const struct sci_fork_hooks){.forget_others = forget_waiters};
+static const struct sci_process_hooks queue_hooks = {.reset_child = forget_waiters};

@@ -1,7 +1,7 @@
 /* Finds what is wrong with a lock table, and closes a good one transitively. */
 #include "mutex/table.h"
 
-#include "base/digits.h"
+#include "output/digits.h"
 
 const char *sci_lock_type_name(const sc_lock_table *table, unsigned type)
 {

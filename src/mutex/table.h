@@ -2,7 +2,7 @@
 #ifndef SCI_MUTEX_TABLE_H
 #define SCI_MUTEX_TABLE_H
 
-#include "base/out.h"
+#include "output/out.h"
 
 #include <sancommon/lock_table.h>
 

@@ -1,12 +1,9 @@
 /* The words of a lock violation. */
 #include "mutex/violation.h"
 
-#include "base/digits.h"
-#include "base/place.h"
 #include "mutex/table.h"
-
-SCI_OPTIONAL bool (*sci_print_violation_json)(struct sci_out *out,
-                                              const sc_lock_violation *violation);
+#include "output/digits.h"
+#include "output/fatal.h"
 
 #define QUOTED_VALUE(macro) QUOTED_TOKENS(macro)
 #define QUOTED_TOKENS(tokens) #tokens
@@ -78,7 +75,7 @@ static void print_use(struct sci_out *out, const char *label, const char *verb,
     if (use->place) {
         sci_out_text(out, "\n         ");
         sci_out_text(out, verb);
-        sci_out_place(out, use->place);
+        sci_out_call_site(out, use->place);
     }
 }
 
@@ -108,7 +105,7 @@ sc_status sc_print_lock_violation(sc_writer *writer, const sc_lock_violation *vi
         return SC_INVALID_ARGUMENT;
     struct sci_out out;
     sci_out_begin_fatal(&out, writer);
-    if (!sci_print_violation_json || !sci_print_violation_json(&out, violation))
+    if (!sci_out_violation_json(&out, violation))
         print_violation_text(&out, violation);
     return sci_out_end(&out);
 }

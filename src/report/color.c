@@ -1,6 +1,6 @@
 /* Decides whether the reader of a report wants colour. */
 #include "base/bytes.h"
-#include "base/out.h"
+#include "output/out.h"
 #include "report/host.h"
 
 bool sci_host_shows_color(const sc_writer *writer)

@@ -1,8 +1,9 @@
 /* Gives lock violations and failed checks their names, their stack and their JSON form. */
 #include "report/fatal.h"
 
-#include "base/place.h"
+#include "base/bytes.h"
 #include "mutex/violation.h"
+#include "output/fatal.h"
 #include "report/host.h"
 #include "report/json.h"
 #include "report/report.h"

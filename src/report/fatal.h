@@ -1,9 +1,9 @@
-/* What reports add to a lock violation or a failed check. base/place.h and mutex/violation.h say
+/* What reports add to a lock violation or a failed check. output/fatal.h and mutex/violation.h say
  * what each of these does. */
 #ifndef SCI_REPORT_FATAL_H
 #define SCI_REPORT_FATAL_H
 
-#include "base/out.h"
+#include "output/out.h"
 
 #include <sancommon/lock_violation.h>
 

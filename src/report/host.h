@@ -1,4 +1,4 @@
-/* All that reports need beyond the four core components and the core of the seam.
+/* All that reports need beyond the four core components and the core of the platform interface.
  * A port with no unwinder or symbolizer builds a file of src/reduced in place of host.c. */
 #ifndef SCI_REPORT_HOST_H
 #define SCI_REPORT_HOST_H

@@ -2,7 +2,7 @@
 #ifndef SCI_REPORT_JSON_H
 #define SCI_REPORT_JSON_H
 
-#include "base/out.h"
+#include "output/out.h"
 
 /* An invalid byte becomes U+FFFD. NULL prints as null. */
 void sci_json_string(struct sci_out *out, const char *text);

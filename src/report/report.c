@@ -3,16 +3,16 @@
 #include "report/report.h"
 
 #include "base/bytes.h"
-#include "base/place.h"
 #include "mutex/violation.h"
+#include "output/fatal.h"
 #include "report/fatal.h"
 #include "report/host.h"
 #include "report/json.h"
 
-void (*sci_print_place)(struct sci_out *out, uintptr_t return_address) = sci_fatal_place;
-void (*sci_print_own_stack)(struct sci_out *out, uintptr_t return_address) = sci_fatal_stack;
-bool (*sci_print_violation_json)(struct sci_out *out,
-                                 const sc_lock_violation *violation) = sci_fatal_violation_json;
+const struct sci_fatal_printers *sci_fatal_printers =
+    &(const struct sci_fatal_printers){.call_site = sci_fatal_place,
+                                       .own_stack = sci_fatal_stack,
+                                       .violation_json = sci_fatal_violation_json};
 
 static _Atomic(const sc_report_options *) process_report_options;
 
@@ -73,15 +73,6 @@ const char *sci_short_path(const sc_report_options *options, const char *path)
         return path;
     const char *rest = path + sci_string_length(prefix);
     return rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : path;
-}
-
-const char *sci_base_name(const char *path)
-{
-    const char *name = path;
-    while (*path)
-        if (*path++ == '/')
-            name = path;
-    return name;
 }
 
 static sc_status print_users_text(sc_writer *writer, const char *text,

@@ -2,7 +2,7 @@
 #ifndef SCI_REPORT_REPORT_H
 #define SCI_REPORT_REPORT_H
 
-#include "base/out.h"
+#include "output/out.h"
 #include "report/frames.h"
 
 struct sci_report {
@@ -30,7 +30,6 @@ void sci_report_ink(struct sci_report *report, enum sci_ink ink);
 
 /* Returns `path` less the options' prefix. */
 const char *sci_short_path(const sc_report_options *options, const char *path);
-const char *sci_base_name(const char *path);
 
 /* Trims and prints a stack, as text or JSON. */
 void sci_report_stack(struct sci_report *report, struct sci_stack stack);

@@ -1,7 +1,7 @@
 /* The lines that a thread history and an ancestry share, as text and as JSON. */
 #include "report/threads.h"
 
-#include "base/digits.h"
+#include "output/digits.h"
 #include "report/json.h"
 
 static const char thread_state_words[][sizeof "finished"] = {

@@ -1,5 +1,6 @@
 /* Hashes frames, and compares them with those of records and blocks. */
 #include "stackdepot/match.h"
+#include "platform/lanes.h"
 
 SCI_VECTOR_CODE static uint64_t hash_with_vectors(const uintptr_t *pcs, size_t count)
 {

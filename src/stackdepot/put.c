@@ -1,4 +1,5 @@
 /* The paths of a put: first among the hot copies, then through the index. */
+#include "platform/lanes.h"
 #include "stackdepot/match.h"
 
 SCI_INLINE const struct sci_depot_copy *untag_copy(sci_tagged_copy tagged)

@@ -2,6 +2,7 @@
  * Any thread that needs one maps it, and tries to install it. The losers unmap theirs. */
 #include "stackdepot/store.h"
 #include "base/memory.h"
+#include "platform/cpu.h"
 
 enum {
     DEPOT_DEFAULT_MAX_BYTES = 1 << 30,

@@ -18,7 +18,8 @@
 #ifndef SCI_STACKDEPOT_STORE_H
 #define SCI_STACKDEPOT_STORE_H
 
-#include "platform/platform.h"
+#include "platform/lanes.h"
+#include "platform/os.h"
 #include "stackdepot/depot.h"
 
 /* The place of a node: its chunk's number, then its offset in units. 0 is no node.

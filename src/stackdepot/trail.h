@@ -12,7 +12,7 @@
 #ifndef SCI_STACKDEPOT_TRAIL_H
 #define SCI_STACKDEPOT_TRAIL_H
 
-#include "base/thread.h"
+#include "process/thread.h"
 #include "stackdepot/store.h"
 
 enum { SCI_TRAIL_TURN_BITS = 10 };

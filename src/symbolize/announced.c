@@ -1,7 +1,7 @@
 /* Names announced code from the record's copies, which a pin keeps whole meanwhile. */
 #include "symbolize/announced.h"
 
-#include "modules/jit.h"
+#include "jit/jit.h"
 #include "symbolize/binary.h"
 
 SCI_OPTIONAL sci_jit_finder *sci_pin_announced_code;

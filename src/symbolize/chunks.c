@@ -1,7 +1,7 @@
 /* Inflates a compressed section only as far as it is read. The start of each chunk is remembered
  * for good, so a chunk that was evicted comes back without those before it. */
 #include "base/bytes.h"
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 #include "symbolize/section.h"
 
 struct sci_inflate_resume {

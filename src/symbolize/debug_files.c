@@ -2,7 +2,7 @@
 #include "symbolize/debug_files.h"
 
 #include "base/bytes.h"
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 
 #include <sancommon/writer.h>
 

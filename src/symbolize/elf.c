@@ -2,7 +2,7 @@
 #include "symbolize/elf.h"
 
 #include "base/bytes.h"
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 
 static void *keep_elf_bytes(struct sci_elf *elf, uint64_t offset, uint64_t size)
 {

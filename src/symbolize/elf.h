@@ -2,7 +2,7 @@
 #ifndef SCI_SYMBOLIZE_ELF_H
 #define SCI_SYMBOLIZE_ELF_H
 
-#include "modules/elf_image.h"
+#include "formats/elf_image.h"
 #include "modules/modules.h"
 #include "symbolize/section.h"
 

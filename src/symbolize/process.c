@@ -4,7 +4,7 @@
  * that is stopped or whose handler waits for us. That can last for a whole report, so lookups then
  * use a spare cache. One that can get neither reads a binary of its own. */
 #include "base/bytes.h"
-#include "base/lock.h"
+#include "process/lock.h"
 #include "symbolize/announced.h"
 #include "symbolize/binary.h"
 

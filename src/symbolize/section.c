@@ -3,7 +3,7 @@
 #include "symbolize/section.h"
 
 #include "base/bytes.h"
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 
 enum { SECTION_BLOCK_BYTES = 4096, SECTION_BLOCK_OVERHANG_BYTES = 512 };
 

@@ -2,7 +2,7 @@
 #ifndef SCI_SYMBOLIZE_SECTION_H
 #define SCI_SYMBOLIZE_SECTION_H
 
-#include "base/cursor.h"
+#include "formats/cursor.h"
 #include "symbolize/source.h"
 
 enum { SCI_MAX_NAME_BYTES = 64 * 1024 };

@@ -5,7 +5,7 @@
 #ifndef SCI_SYMBOLIZE_SOURCE_H
 #define SCI_SYMBOLIZE_SOURCE_H
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "symbolize/store.h"
 
 struct sci_source {

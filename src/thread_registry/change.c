@@ -2,18 +2,18 @@
  * Every user of a registry links this file, so it also plugs the registry into the base. */
 #include "thread_registry/change.h"
 
-#include "base/out.h"
+#include "output/fatal.h"
+#include "output/out.h"
 
 /* How soon a delayed change notices that the freezer has died. */
 enum { FREEZER_POLL_US = 100000 };
 
 struct sci_registries sci_registries;
 
-const struct sci_fork_hooks *sci_fork_registries = &sci_registry_fork_hooks;
-bool (*sci_print_own_thread)(struct sci_out *out) = sci_registry_print_own_thread;
-
 enum sci_lock_result sci_registries_lock(uint32_t timeout_ms)
 {
+    sci_set_hooks(SCI_HOOKS_REGISTRIES, &sci_registry_fork_hooks);
+    sci_set_thread_printer(sci_registry_print_own_thread);
     enum sci_lock_result lock = sci_lock_acquire_within(&sci_registries.lock, timeout_ms);
     if (lock == SCI_LOCK_ORPHANED)
         sci_registries_repair();

@@ -6,8 +6,8 @@
 #ifndef SCI_THREAD_REGISTRY_CHANGE_H
 #define SCI_THREAD_REGISTRY_CHANGE_H
 
-#include "base/fork.h"
-#include "base/lock.h"
+#include "process/fork.h"
+#include "process/lock.h"
 #include "thread_registry/state.h"
 
 struct sci_registries {
@@ -163,6 +163,7 @@ sc_thread_id sci_registry_find_or_adopt(sc_registry *registry);
 void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self);
 /* Starts the selected record as the calling thread, which has just been created or met. */
 void sci_change_start_new_thread(struct sci_thread_change *change, struct sci_thread *self);
+struct sci_out;
 bool sci_registry_print_own_thread(struct sci_out *out);
 
 /* reap.c */
@@ -173,7 +174,7 @@ void sci_change_end_and_reap(struct sci_thread_change *change);
 
 /* fork.c */
 
-extern SCI_HIDDEN const struct sci_fork_hooks sci_registry_fork_hooks;
+extern SCI_HIDDEN const struct sci_process_hooks sci_registry_fork_hooks;
 /* Completes or undoes the change of a thread that a fork left behind with the lock. */
 void sci_registries_repair(void);
 /* Ends the threads that `unhandled_forker` left behind, unless the caller holds the lock. */

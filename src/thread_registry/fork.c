@@ -116,5 +116,6 @@ static void registries_after_fork(void)
     atomic_store(&sci_registries.forker, 0);
 }
 
-const struct sci_fork_hooks sci_registry_fork_hooks = {registries_before_fork, registries_in_child,
-                                                       registries_after_fork};
+const struct sci_process_hooks sci_registry_fork_hooks = {.before_fork = registries_before_fork,
+                                                          .reset_child = registries_in_child,
+                                                          .after_fork = registries_after_fork};

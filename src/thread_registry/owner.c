@@ -1,7 +1,7 @@
 /* Ties records to the threads that own them: recognition, adoption, and the finish at exit.
  * A record names its owner by serial, which neither a reused OS id nor a fork can confuse. */
-#include "base/digits.h"
-#include "base/out.h"
+#include "output/digits.h"
+#include "output/out.h"
 #include "thread_registry/change.h"
 
 enum { OWN_THREAD_LOCK_TIMEOUT_MS = 100 };

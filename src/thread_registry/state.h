@@ -10,7 +10,7 @@
 #ifndef SCI_THREAD_REGISTRY_STATE_H
 #define SCI_THREAD_REGISTRY_STATE_H
 
-#include "base/thread.h"
+#include "process/thread.h"
 
 #include <sancommon/thread_registry.h>
 

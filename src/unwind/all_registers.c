@@ -1,5 +1,6 @@
 /* Steps through the frames whose rules need more than a quick one can say: realigned stacks, PLT
  * entries, the loader's resolver, longjmp. */
+#include "platform/cpu.h"
 #include "unwind/walk.h"
 
 enum { MAX_CATCH_UP_STEPS = 1 << 16 };

@@ -1,4 +1,5 @@
 /* Applies one row of call frame information to a frame's registers. */
+#include "platform/cpu.h"
 #include "unwind/eh_frame.h"
 
 static bool find_cfa(const struct sci_cfi_machine *machine, const struct sci_cfi_row *row,

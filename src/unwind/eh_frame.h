@@ -3,9 +3,10 @@
 #ifndef SCI_UNWIND_EH_FRAME_H
 #define SCI_UNWIND_EH_FRAME_H
 
-#include "modules/eh_numbers.h"
+#include "formats/eh_numbers.h"
 #include "modules/modules.h"
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 /* An FDE, with what its CIE adds. */
 struct sci_fde {

@@ -2,9 +2,10 @@
 #ifndef SCI_UNWIND_FRAME_CHECKS_H
 #define SCI_UNWIND_FRAME_CHECKS_H
 
-#include "base/thread.h"
 #include "base/window.h"
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
+#include "process/thread.h"
 
 /* The part of the thread's own stack that is known to be readable. `thread` may be NULL. */
 static inline struct sci_span sci_trusted_stack(const struct sci_thread *thread)

@@ -2,6 +2,7 @@
  * Code built without frame pointers leaves any value in the chain, so each link is checked. */
 #include "unwind/frame_pointers.h"
 
+#include "platform/cpu.h"
 #include "unwind/frame_checks.h"
 
 #include <sancommon/unwind.h>

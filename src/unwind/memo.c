@@ -10,6 +10,7 @@
  * walk that takes those over first sees which plugin has their addresses now. */
 #include "unwind/memo.h"
 
+#include "platform/cpu.h"
 #include "unwind/quick_step.h"
 
 SCI_INLINE void end_checks_at(struct sci_unwind_memo *memo, size_t slot)

@@ -3,6 +3,7 @@
 #define SCI_UNWIND_MEMO_H
 
 #include "base/memory.h"
+#include "platform/cpu.h"
 #include "stackdepot/trail.h"
 #include "unwind/frame_checks.h"
 #include "unwind/walk.h"

@@ -3,6 +3,7 @@
 #ifndef SCI_UNWIND_QUICK_STEP_H
 #define SCI_UNWIND_QUICK_STEP_H
 
+#include "platform/cpu.h"
 #include "unwind/walk.h"
 
 /* True if `base` is the address of a word from `low` up to `top`. A quick step reads only between

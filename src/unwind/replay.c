@@ -5,6 +5,7 @@
  * for nothing, and are only compared. While they are equal, these are a walk's own steps. */
 #include "unwind/replay.h"
 
+#include "platform/cpu.h"
 #include "unwind/memo.h"
 #include "unwind/note.h"
 #include "unwind/quick_step.h"

@@ -1,6 +1,7 @@
 /* One step of a walk, for any frame: it finds the rule, checks each read, and decides whether the
  * result can be believed. */
 #include "base/bytes.h"
+#include "platform/cpu.h"
 #include "unwind/frame_checks.h"
 #include "unwind/walk.h"
 

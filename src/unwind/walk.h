@@ -4,8 +4,8 @@
 #ifndef SCI_UNWIND_WALK_H
 #define SCI_UNWIND_WALK_H
 
-#include "base/thread.h"
 #include "modules/records.h"
+#include "process/thread.h"
 #include "unwind/rule.h"
 
 #include <sancommon/unwind.h>

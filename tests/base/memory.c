@@ -33,7 +33,7 @@ Test(memory, gives_aligned_zeroed_arena_pieces_and_takes_them_all_back)
         memset(piece, 1, size);
     }
     cr_assert_null(sci_arena_take(&arena, SIZE_MAX));
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     cr_assert_null(sci_arena_take(&arena, 1 << 24));
     sci_arena_release(&arena);
     cr_assert_eq(sc_mapped_bytes(), before);
@@ -46,7 +46,7 @@ Test(memory, keeps_array_items_through_growth_and_failure)
     for (uint32_t value = 0; value < 10000; value++)
         *(uint32_t *)sci_array_add(&array, sizeof value, 1) = value;
     cr_assert_null(sci_array_add(&array, sizeof(uint32_t), SIZE_MAX / 2));
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     cr_assert_null(sci_array_add(&array, sizeof(uint32_t), 100000));
     cr_assert_eq(array.count, 10000);
     for (uint32_t value = 0; value < 10000; value++)

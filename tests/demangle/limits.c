@@ -82,19 +82,19 @@ Test(demangle_limits, gives_the_same_text_on_either_side_of_the_small_workspace)
 
 Test(demangle_limits, maps_nothing_for_an_ordinary_name)
 {
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     expect(ordinary, ordinary_text);
-    cr_assert_not(stop_failing(SEAM_MAP));
+    cr_assert_not(stop_failing(OS_MAP));
 }
 
 Test(demangle_limits, refuses_a_large_name_when_memory_runs_out)
 {
     nest("_Z1f", "1AI", "i", "E", 500);
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     errno = EDOM;
     size_t length = demangle_name();
     cr_assert_eq(errno, EDOM);
-    cr_assert(stop_failing(SEAM_MAP));
+    cr_assert(stop_failing(OS_MAP));
     cr_assert_eq(length, 0);
     cr_assert_str_empty(text);
     cr_assert_gt(demangle_name(), 0);

@@ -56,7 +56,7 @@ print(*f.ThreadPoolExecutor(4).map(lambda n: len(json.dumps(list(range(n)))), ra
     same_under_each_example node node -e 'require("zlib").gzip("abc".repeat(1e6),
         (error, bytes) => console.log(bytes.length))'
     same_under_each_example "make -j2" sh -c 'rm -rf objects && make -s -j2 -C "$0" BUILD="$1" \
-        "$1/src/runtime/guard.o" "$1/src/runtime/log.o" && cat objects/src/runtime/*.o' \
+        "$1/src/runtime/guard.o" "$1/src/output/log.o" && cat objects/src/runtime/*.o' \
         "$source" "$scratch/objects"
 }
 

@@ -44,7 +44,7 @@ const char *run_workload(const char *runtime, const char *options, const char *c
 const char *marked_line(const char *program, const char *marker)
 {
     const char *found =
-        run_command("cd " SOURCE_DIR "/tests/programs && grep -HnF \"/* %s */\" %s.c "
+        run_command("cd " SOURCE_DIR "/tests/examples/programs && grep -HnF \"/* %s */\" %s.c "
                     "| cut -d: -f1,2 | tr '\\n' :",
                     marker, program)
             .output;

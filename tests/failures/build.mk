@@ -1,17 +1,16 @@
-NO_MALLOC := $(BUILD)/tests/programs/no_malloc
-test-failures: $(NO_MALLOC) $(addprefix $(BUILD)/tests/programs/,report_alpha.so jit_placed.o \
-    jit_module.o)
+# The tests look for their own frames and lines. So do the soak's.
+$(BUILD)/tests/failures/%.o $(BUILD)/tests/soak/%.o $(BUILD)/tests/profile/%.o: \
+    FILE_FLAGS := -g -fno-optimize-sibling-calls
 
-# The tests look for their own frames and lines.
-$(BUILD)/tests/failures/%.o: FILE_FLAGS := -g -fno-optimize-sibling-calls
+test-failures: $(call programs,no_malloc no_malloc.o report_plugin-alpha.so jit_placed.o jit_module.o)
+$(PROGRAMS)/no_malloc: $(PLAIN_LIBRARY)
+flags.no_malloc := -O0 -fno-builtin
 
-$(NO_MALLOC).o: tests/programs/no_malloc.c $(BUILD)/settings
-	@mkdir -p $(@D)
-	$(CC) $(TEST_FLAGS) -O0 -g -fno-builtin $(DEPFLAGS) -c $< -o $@
+$(BUILD)/tests/soak/soak: $(call objects_in,tests/soak) $(BUILD)/tests/support/child.o $(TEST_LIBRARY)
+	$(CC) $(CFLAGS) -pthread $^ $(LDFLAGS) -o $@
 
-$(NO_MALLOC): $(NO_MALLOC).o $(PLAIN_LIBRARY)
-	$(CC) -pthread $^ -o $@
-
-$(BUILD)/tests/programs/jit_placed.o: $(BUILD)/tests/programs/jit_module.o
-	objcopy --change-section-address .text.compiled_first=0x10000 \
-	    --change-section-address .text.compiled_second=0x11000 $< $@
+SOAK_SECONDS ?= 600
+.PHONY: soak
+soak: ## Mix threads, signals, fork, dlopen, generated code and reports for SOAK_SECONDS
+soak: $(BUILD)/tests/soak/soak $(patsubst %,$(PROGRAMS)/report_plugin-%.so,first other third)
+	@$< $(SOAK_SECONDS)

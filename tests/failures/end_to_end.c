@@ -35,8 +35,8 @@ static char *code;
 static void *plugin_entry;
 
 static sc_status (*print_report)(sc_writer *writer);
-static void (*start_failing)(enum seam_call, unsigned);
-static enum seam_call failing_call;
+static void (*start_failing)(enum os_call, unsigned);
+static enum os_call failing_call;
 static unsigned successes;
 static struct trial *trial;
 
@@ -124,14 +124,14 @@ static bool is_marked(const struct attempt *attempt)
 static bool check_trial(const struct trial *whole)
 {
     struct outcome child = run_in_child(run_trial);
-#define assert_in_trial(claim, attempt)                                                     \
-    cr_assert(claim, "%s: seam call %d after %u successes: %s\n%s%s", #claim, failing_call, \
+#define assert_in_trial(claim, attempt)                                                   \
+    cr_assert(claim, "%s: OS call %d after %u successes: %s\n%s%s", #claim, failing_call, \
               successes, sc_status_text((attempt).status), (attempt).report, child.errors)
     assert_in_trial(succeeded(child), trial->failing);
     if (trial->failing.status != SC_OK)
         assert_in_trial(trial->has_failed, trial->failing);
     else if (!is_same(&trial->failing, &whole->failing))
-        assert_in_trial(failing_call != SEAM_WRITE && is_marked(&trial->failing), trial->failing);
+        assert_in_trial(failing_call != OS_WRITE && is_marked(&trial->failing), trial->failing);
     assert_in_trial(is_same(&trial->retried, &whole->retried), trial->retried);
     assert_in_trial(trial->is_earlier_data_intact, trial->failing);
     assert_in_trial(trial->mapped_bytes <= whole->mapped_bytes, trial->failing);
@@ -145,7 +145,7 @@ static void fail_each_call_in_turn(sc_status (*print)(sc_writer *), const char *
     print_report = print;
     code = generate(1);
     plugin_entry =
-        dlsym(dlopen(BUILD_DIR "/tests/programs/report_alpha.so", RTLD_NOW), "alpha_entry");
+        dlsym(dlopen(BUILD_DIR "/tests/programs/report_plugin-alpha.so", RTLD_NOW), "alpha_entry");
     trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cr_assert(succeeded(run_in_child(run_trial)));
     whole = *trial;
@@ -153,7 +153,7 @@ static void fail_each_call_in_turn(sc_status (*print)(sc_writer *), const char *
     cr_assert_not_null(memmem(whole.failing.report, whole.failing.size, expected, strlen(expected)),
                        "%s", whole.failing.report);
 
-    for (failing_call = 0; failing_call < SEAM_CALL_COUNT; failing_call++) {
+    for (failing_call = 0; failing_call < OS_CALL_COUNT; failing_call++) {
         for (successes = 0; start_failing = fail_once, check_trial(&whole); successes++) {
             start_failing = fail_from;
             check_trial(&whole);

@@ -18,8 +18,8 @@ enum { NOTHING_FAILED = 3 };
 
 /* Checks its own result, undoes its work, and returns the first failure. */
 static sc_status (*job)(void);
-static void (*start_failing)(enum seam_call, unsigned);
-static enum seam_call failing_call;
+static void (*start_failing)(enum os_call, unsigned);
+static enum os_call failing_call;
 static unsigned successes;
 
 /* The most that a job's caches and spare pieces hold, from a run where nothing failed. */
@@ -42,16 +42,16 @@ static void try_twice(void)
     _exit(has_failed ? 0 : NOTHING_FAILED);
 }
 
-static bool fails_cleanly(void (*how)(enum seam_call, unsigned))
+static bool fails_cleanly(void (*how)(enum os_call, unsigned))
 {
     start_failing = how;
     struct outcome child = run_in_child(try_twice);
     cr_assert(succeeded(child) || child.exit_code == NOTHING_FAILED,
-              "seam call %d after %u successes: %s", failing_call, successes, child.errors);
+              "OS call %d after %u successes: %s", failing_call, successes, child.errors);
     return succeeded(child);
 }
 
-static void fail_each_in_turn(enum seam_call call, sc_status (*work)(void))
+static void fail_each_in_turn(enum os_call call, sc_status (*work)(void))
 {
     job = work;
     failing_call = call;
@@ -90,7 +90,7 @@ static sc_status announce_objects(void)
 
 Test(first_calls, announce_objects)
 {
-    fail_each_in_turn(SEAM_MAP, announce_objects);
+    fail_each_in_turn(OS_MAP, announce_objects);
 }
 
 /* The addresses are never mapped. */
@@ -111,7 +111,7 @@ static sc_status announce_functions(void)
 
 Test(first_calls, announce_functions)
 {
-    fail_each_in_turn(SEAM_MAP, announce_functions);
+    fail_each_in_turn(OS_MAP, announce_functions);
 }
 
 /* Enough for the table of chunks to grow. */
@@ -132,7 +132,7 @@ static sc_status add_many_threads(void)
 
 Test(first_calls, grow_a_registry)
 {
-    fail_each_in_turn(SEAM_MAP, add_many_threads);
+    fail_each_in_turn(OS_MAP, add_many_threads);
 }
 
 __attribute__((noinline)) uintptr_t mangled_function(void) __asm__("_ZN6shapes4areaEv");
@@ -152,7 +152,7 @@ static sc_status name_a_cpp_function(void)
 
 Test(first_calls, demangle_a_frame)
 {
-    fail_each_in_turn(SEAM_MAP, name_a_cpp_function);
+    fail_each_in_turn(OS_MAP, name_a_cpp_function);
 }
 
 static char folder[] = "/tmp/first_calls.XXXXXX";
@@ -183,9 +183,9 @@ static sc_status save_a_profile(void)
 Test(first_calls, save_a_profile)
 {
     cr_assert_not_null(mkdtemp(folder));
-    fail_each_in_turn(SEAM_MAP, save_a_profile);
-    fail_each_in_turn(SEAM_OPEN, save_a_profile);
-    fail_each_in_turn(SEAM_WRITE, save_a_profile);
+    fail_each_in_turn(OS_MAP, save_a_profile);
+    fail_each_in_turn(OS_OPEN, save_a_profile);
+    fail_each_in_turn(OS_WRITE, save_a_profile);
     run_command("rm -r %s", folder);
 }
 
@@ -201,6 +201,6 @@ static sc_status join_a_running_thread(void)
 
 Test(first_calls, refuse_to_join_a_running_thread)
 {
-    fail_each_in_turn(SEAM_OPEN, join_a_running_thread);
-    fail_each_in_turn(SEAM_READ, join_a_running_thread);
+    fail_each_in_turn(OS_OPEN, join_a_running_thread);
+    fail_each_in_turn(OS_READ, join_a_running_thread);
 }

@@ -28,6 +28,7 @@ Test(no_malloc, is_checked_for_every_function_that_a_public_header_declares)
         "grep -Ev '^(typedef|template|static)' | grep -o 'sc_[a-z_0-9]*(' | tr -d '(' | "
         "while read name; do "
         "echo \"$called\" | grep -qw $name && echo $name called || echo $name >&2; done");
-    cr_assert_str_empty(run.errors, "tests/programs/no_malloc.c never calls:\n%s", run.errors);
+    cr_assert_str_empty(run.errors, "tests/failures/programs/no_malloc.c never calls:\n%s",
+                        run.errors);
     cr_assert_gt(count_of(run.output, " called\n"), 100);
 }

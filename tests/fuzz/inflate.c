@@ -1,6 +1,6 @@
 /* The input is a zlib stream. Whatever zlib expands, we must expand to the same bytes, in pieces of
  * any size. What zlib refuses must do no harm. */
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 
 #include <stdlib.h>
 #include <string.h>

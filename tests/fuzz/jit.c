@@ -1,6 +1,6 @@
 /* Announces the input as an ELF object, or else as an .eh_frame, and reads back what is accepted.
  */
-#include "modules/jit.h"
+#include "jit/jit.h"
 #include "unwind/eh_frame.h"
 
 #include <sancommon/symbolize.h>

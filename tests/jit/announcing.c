@@ -1,6 +1,6 @@
 /* What is announced is named, and what is wrong is refused. */
 #include "generated.h"
-#include "modules/jit.h"
+#include "jit/jit.h"
 #include "support/failures.h"
 
 #include <sancommon/process.h>
@@ -144,9 +144,9 @@ Test(announcing, changes_nothing_when_memory_runs_out)
     sc_jit_code large = {code, sizeof machine_code, "large", lines, ROWS, &data, sizeof data};
     size_t settled_bytes = 0;
     for (unsigned round = 0; round < 8; round++) {
-        fail_from(SEAM_MAP, round % 4);
+        fail_from(OS_MAP, round % 4);
         sc_status status = sc_jit_announce(&large);
-        stop_failing(SEAM_MAP);
+        stop_failing(OS_MAP);
         cr_assert(round == 0 ? status == SC_NO_MEMORY : status == SC_NO_MEMORY || status == SC_OK);
         assert_status(sc_jit_withdraw(code), status == SC_OK ? SC_OK : SC_NOT_FOUND);
         if (round == 3)
@@ -161,11 +161,11 @@ Test(announcing, withdraws_with_no_memory_left)
     assert_ok(announce_span(code, 1, "name"));
     assert_ok(announce_span(code + 1, 1, "neighbour"));
     uint32_t generation = meet(code);
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     while (sci_jit_take(&(struct sci_jit_buffer){.size_bytes = sizeof(struct sci_jit_range)}))
         continue;
     assert_ok(sc_jit_withdraw(code));
-    stop_failing(SEAM_MAP);
+    stop_failing(OS_MAP);
     cr_assert_str_eq(name_in(code, generation), "unloaded code");
     cr_assert_str_eq(name_now(code + 1), "neighbour");
 }

@@ -1,32 +1,30 @@
-JIT_PROGRAMS := $(BUILD)/tests/programs
-test-jit: $(BUILD)/examples/jit $(addprefix $(JIT_PROGRAMS)/, \
-    jit_module.o jit_only jit_stripped jit_debuggee jit_plugin.so)
+JIT_PROGRAMS := $(BUILD)/examples/jit $(call programs,jit_module.o jit_stripped jit_debuggee jit_debuggee-plugin.so)
+test-jit: $(JIT_PROGRAMS) $(PROGRAMS)/jit_only
 
-$(JIT_PROGRAMS)/jit_module.o: tests/programs/jit_module.c
-	@mkdir -p $(@D)
-	$(CC) -O2 -g -fPIC -ffunction-sections -fomit-frame-pointer -fno-stack-protector \
-	    -fasynchronous-unwind-tables -c $< -o $@
+$(call programs,jit_only jit_debuggee jit_debuggee-plugin.so): $(PLAIN_LIBRARY)
+$(call programs,jit_cycles jit): $(MEASURE) $(LIBRARY)
+flags.jit_module := -w -ffunction-sections -fomit-frame-pointer -fno-stack-protector -fasynchronous-unwind-tables
+flags.jit_debuggee := $(GDB_SYMBOL_FLAGS)
+flags.jit_debuggee-plugin := -DPLUGIN -s
 
-$(JIT_PROGRAMS)/jit_only: tests/programs/jit_only.c $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(TEST_FLAGS) $(CFLAGS) $^ $(LDFLAGS) -o $@
-
-$(JIT_PROGRAMS)/jit_cycles: tests/programs/jit_cycles.c $(BUILD)/tests/bench/measure.o $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(TEST_FLAGS) $(CFLAGS) $^ $(LDFLAGS) -o $@
-
-$(JIT_PROGRAMS)/jit_stripped: $(BUILD)/examples/jit
+$(PROGRAMS)/jit_stripped: $(BUILD)/examples/jit
 	@mkdir -p $(@D)
 	strip $< -o $@
 
-$(JIT_PROGRAMS)/jit_plugin.so: JIT_DEBUGGEE_FLAGS := -DPLUGIN -fPIC -shared -s
-$(JIT_PROGRAMS)/jit_debuggee $(JIT_PROGRAMS)/jit_plugin.so: tests/programs/jit_debuggee.c $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(TEST_FLAGS) $(CFLAGS) $(JIT_DEBUGGEE_FLAGS) $^ $(GDB_SYMBOL_FLAGS) $(LDFLAGS) -o $@
+$(PROGRAMS)/jit_placed.o: $(PROGRAMS)/jit_module.o
+	objcopy --change-section-address .text.compiled_first=0x10000 \
+	    --change-section-address .text.compiled_second=0x11000 $< $@
+
+fuzz_bytes.jit := 16384
+$(BUILD)/seeds/jit: $(PROGRAMS)/jit_placed.o
+	@mkdir -p $@ && cp $< $@/object
+	@objcopy -O binary --only-section .eh_frame $< $@/frames
 
 .PHONY: check-jit
-check-jit: ## Debug generated code with gdb, and run a million announcements
-check-jit: $(BUILD)/examples/jit $(addprefix $(JIT_PROGRAMS)/, \
-    jit_stripped jit_cycles jit_module.o jit_debuggee jit_plugin.so)
+check-jit: $(JIT_PROGRAMS) $(PROGRAMS)/jit_cycles ## Debug generated code with gdb, and run a million announcements
 	@tests/jit/check_gdb.sh $(BUILD)
-	@$(JIT_PROGRAMS)/jit_cycles
+	@$(PROGRAMS)/jit_cycles
+
+BENCHMARKS += jit
+bench-jit: $(PROGRAMS)/jit
+	@$<

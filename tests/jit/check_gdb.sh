@@ -34,7 +34,7 @@ debug generated_call_back "$programs/jit_stripped"
 expect "$stopped" "^#1  0x[0-9a-f]*$caller in \?\? " '^#[23] .*__libc_start_main' "$forgotten"
 echo "gdb: does the same with the example stripped"
 
-debug in_plugin "$programs/jit_debuggee" "$programs/jit_plugin.so"
+debug in_plugin "$programs/jit_debuggee" "$programs/jit_debuggee-plugin.so"
 expect '^#0 .* in_plugin ' '^#1 .* in plugin_entry ' '^#2 .* inlined_step .*jit_module.c:4' \
     '^#3 .*compiled_first .*jit_module.c:10' '^#4 .* in main '
 echo "gdb: sees an announced object, and a second copy of the library in a stripped plugin"

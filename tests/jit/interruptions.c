@@ -1,7 +1,7 @@
 /* A signal after every instruction: lookups inside changes, and changes inside lookups.
  * This needs the x86 trap flag, and code that no sanitizer has added its own locks to. */
 #include "generated.h"
-#include "modules/jit.h"
+#include "jit/jit.h"
 
 #include <signal.h>
 #include <string.h>

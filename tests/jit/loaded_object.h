@@ -1,4 +1,4 @@
-/* Places the code of tests/programs/jit_module.c in memory, as a JIT would. */
+/* Places the code of tests/jit/programs/jit_module.c in memory, as a JIT would. */
 #ifndef TESTS_JIT_LOADED_OBJECT_H
 #define TESTS_JIT_LOADED_OBJECT_H
 

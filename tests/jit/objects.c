@@ -138,9 +138,9 @@ Test(objects, say_so_and_leak_nothing_when_naming_runs_out_of_memory)
     bool has_failed = true;
     for (unsigned successes = 0; has_failed; successes++) {
         sc_place place = {0};
-        fail_once(SEAM_MAP, successes);
+        fail_once(OS_MAP, successes);
         sc_status status = sc_symbolize(&place, (uintptr_t)object.second, SC_EXACT_PC, 0);
-        has_failed = stop_failing(SEAM_MAP);
+        has_failed = stop_failing(OS_MAP);
         assert_status(status, has_failed ? SC_NO_MEMORY : SC_OK);
         sc_place_release(&place);
         cr_assert_eq(sc_mapped_bytes(), mapped_bytes);

@@ -83,7 +83,7 @@ Test(publishing, changes_nothing_when_memory_runs_out)
     char *code = map_code(1);
     assert_ok(announce_span(code, 1, (char *)memset(name, 'x', sizeof name - 1)));
     size_t mapped_bytes = sc_mapped_bytes();
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     assert_status(sc_jit_publish(code), SC_NO_MEMORY);
     cr_assert(count_entries() == 0 && sc_mapped_bytes() == mapped_bytes);
     assert_ok(sc_jit_publish(code));
@@ -99,7 +99,7 @@ Test(publishing, keeps_gdbs_symbols_in_the_stripped_example)
 Test(publishing, leaves_the_list_of_another_copy_alone)
 {
     struct outcome program =
-        run_command("cd " BUILD_DIR "/tests/programs && ./jit_debuggee ./jit_plugin.so");
+        run_command("cd " BUILD_DIR "/tests/programs && ./jit_debuggee ./jit_debuggee-plugin.so");
     cr_assert(succeeded(program), "%s", program.errors);
 }
 

@@ -7,21 +7,21 @@ MORE_PREEMPTIONS ?= 1
 MODEL_FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Iinclude -Isrc -Itests -DSCI_TLS=0 -DSCI_HOSTED=0 \
     -fno-pie $(WARNINGS)
 MODEL_INSTRUMENT := $(CC) $(MODEL_FLAGS) -O1 -fsanitize=thread -ffunction-sections \
-    -include models/scheduler/inline_seam.h
-# Collecting sections drops the code that would need files from the seam.
+    -include models/scheduler/inline_os.h
+# Collecting sections drops the code that would need files from the platform interface.
 MODEL_LINK := $(CC) -no-pie -Wl,--gc-sections,-T,tests/models/scheduler/state.ld
-MODEL_SOURCES := $(filter-out src/base/window.c,$(wildcard tests/models/cases/*.c \
-    $(patsubst %,src/%/*.c,base mutex stackdepot thread_registry)))
+MODEL_SOURCES := $(filter-out src/base/window.c src/output/log.c $(NEEDS_LIBC),$(wildcard tests/models/cases/*.c \
+    $(patsubst %,src/%/*.c,base process output mutex stackdepot thread_registry)))
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(MODELS)/instrumented/%.o) \
     $(patsubst tests/models/%.c,$(MODELS)/%.o,$(wildcard tests/models/scheduler/*.c))
 
 $(MODELS)/instrumented/%.o: %.c $(BUILD)/settings
 	@mkdir -p $(@D)
-	$(MODEL_INSTRUMENT) $(DEPFLAGS) -c $< -o $@
+	$(MODEL_INSTRUMENT) -MMD -MP -c $< -o $@
 
 $(MODELS)/scheduler/%.o: tests/models/scheduler/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
-	$(CC) $(MODEL_FLAGS) -O2 $(DEPFLAGS) -c $< -o $@
+	$(CC) $(MODEL_FLAGS) -O2 -MMD -MP -c $< -o $@
 
 $(MODELS)/explore: $(MODEL_OBJECTS) tests/models/scheduler/state.ld
 	$(MODEL_LINK) $(MODEL_OBJECTS) -o $@
@@ -47,3 +47,5 @@ check-models-spin: $(foreach model,mutex depot, \
     $(addprefix spin/$(model)/,$(call spin_switches,$(model))))
 spin/%: FORCE
 	@CC='$(CC)' tests/models/run-spin $(*D) $(*F) $(MODELS)/spin/$*
+
+-include $(MODEL_OBJECTS:.o=.d)

@@ -1,7 +1,7 @@
 /* Plugins that are unloaded, and others that then take their addresses. */
 #include "modules/records.h"
-#include "programs/unwind_plugin.h"
 #include "stackdepot/depot.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <sancommon/process.h>
 #include <sancommon/unwind.h>

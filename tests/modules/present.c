@@ -1,8 +1,8 @@
 /* What is mapped now, checked against the loader's own list. */
 #include "modules/modules.h"
-#include "programs/unwind_plugin.h"
 #include "support/child.h"
 #include "support/failures.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <sancommon/process.h>
 
@@ -86,14 +86,14 @@ Test(present, reports_a_lack_of_memory_and_recovers)
     const struct sci_module *module;
     for (unsigned successes = 0; successes < 2; successes++) {
         size_t mapped_bytes = sc_mapped_bytes();
-        fail_once(SEAM_MAP, successes);
+        fail_once(OS_MAP, successes);
         cr_assert_eq(sci_module_find((uintptr_t)module_at, 0, &module), SC_NO_MEMORY);
-        cr_assert(stop_failing(SEAM_MAP));
+        cr_assert(stop_failing(OS_MAP));
         cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
     }
-    fail_from(SEAM_OPEN, 0);
+    fail_from(OS_OPEN, 0);
     cr_assert_eq(module_at((uintptr_t)module_at)->path[0], '/');
-    stop_failing(SEAM_OPEN);
+    stop_failing(OS_OPEN);
 }
 
 static _Atomic uintptr_t plugin_address;

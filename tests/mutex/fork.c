@@ -95,7 +95,7 @@ Test(mutex_fork, enrols_more_mutexes_than_a_thread_may_hold)
 Test(mutex_fork, refuses_a_bad_enrolment)
 {
     sc_assert_no_locks_held();
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     cr_assert_eq(sc_mutex_enrol_for_fork(&inner), SC_NO_MEMORY);
     enrol(&inner);
     cr_assert_eq(sc_mutex_enrol_for_fork(&inner), SC_ALREADY_EXISTS);

@@ -1,7 +1,7 @@
 /* How a violation ends the process, at every point in a thread's life. */
 #include "fixture.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/failures.h"
 
 #include <limits.h>
@@ -184,7 +184,7 @@ Test(lock_messages, prints_when_the_gate_owner_waits_for_the_offender)
 static void offend_with_no_memory(void)
 {
     sc_assert_no_locks_held();
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     lock_backwards();
 }
 
@@ -195,10 +195,10 @@ Test(lock_messages, shows_the_conflict_with_no_memory)
 
 Test(lock_messages, locks_unchecked_and_counts_it_with_no_memory_for_records)
 {
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     lock_backwards();
     cr_assert_not(sc_mutex_try_lock(&outer));
-    cr_assert(stop_failing(SEAM_MAP));
+    cr_assert(stop_failing(OS_MAP));
     cr_assert_eq(sc_unchecked_lock_count(), 2);
     sc_mutex_assert_held(&outer);
     sc_mutex_unlock(&outer);

@@ -53,27 +53,27 @@ plant history-model src/thread_registry/snapshot.c \
     'FAIL.*history_model' test-report TEST_ARGS='--filter "history_model/*"'
 
 # An export hides that it lost names.
-plant injection src/runtime/export.c \
+plant injection src/profile/export.c \
     'status = walk->naming_status;' 'status = SC_OK;' \
     'FAIL.*end_to_end' test-failures TEST_ARGS='--filter "end_to_end/*"'
 
 # A profile's file stays open after a failure.
-plant injection-leak src/runtime/profile_save.c \
+plant injection-leak src/profile/profile_save.c \
     'sc_writer_close(&writer);' 'if (status == SC_OK) sc_writer_close(&writer);' \
     'FAIL.*first_calls' test-failures TEST_ARGS='--filter "first_calls/save*"'
 
 # glibc's pthread_getattr_np allocates.
-plant no-malloc src/platform/linux-libc/describe_thread.c \
+plant no-malloc src/platform/linux/libc/describe_thread.c \
     '#ifdef __GLIBC__' '#if 0' \
     'the library allocated' test-failures TEST_ARGS='--filter "no_malloc/holds*"'
 
 # A match runs past the end of the name.
-plant fuzzer src/runtime/suppressions_match.c \
+plant fuzzer src/options/suppressions_match.c \
     'else if (!*name) {' 'else if (!*name && wants_end) {' \
     'heap-buffer-overflow' fuzz-suppressions FUZZ_SECONDS=60
 
 # A bit is shifted into the sign of an int.
-plant ubsan src/base/format.c \
+plant ubsan src/output/format.c \
     'UINT64_C(1) << (8 * size_bytes - 1)' '(unsigned)(1 << (8 * size_bytes - 1))' \
     'runtime error: left shift' check-asan SANITIZER_SUITES=base TEST_ARGS='--filter "format/*"'
 

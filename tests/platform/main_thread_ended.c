@@ -1,5 +1,5 @@
 /* Once the main thread has ended, /proc/self shows no mappings, descriptors or program. */
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <criterion/criterion.h>

@@ -18,9 +18,9 @@ check-ports: $(PORTS:%=check-port-%) ## Build every port and test it; check-port
 
 PORT_BUILD = $(BUILD)/ports/$(@:check-port-%=%)
 PORT_CFLAGS := -O1 -pipe
-PORT_MAKE = $(MAKE) BUILD=$(PORT_BUILD) CC=gcc CXX=g++ CFLAGS='$(PORT_CFLAGS)'
+PORT_MAKE = $(MAKE) BUILD=$(PORT_BUILD) ASSERTIONS=1 CC=gcc CXX=g++ CFLAGS='$(PORT_CFLAGS)'
 CHECK_IMPORTS = tests/ports/check-symbols $(PORT_BUILD)/libsancommon.a
-CORE_TESTS := test-base test-mutex test-stackdepot test-thread_registry
+CORE_TESTS := test-base test-process test-output test-mutex test-stackdepot test-thread_registry
 STACK_TESTS := test-modules test-unwind test-report
 # Leaves helper programs unbuilt. The tests that run them are in cannot-run.txt.
 without_programs = $(addprefix --assume-old=$(PORT_BUILD)/tests/programs/,$(1))
@@ -47,7 +47,7 @@ MUSL_MAKE = $(PORT_MAKE) CC='$(MUSL_CC)' CXX='$(MUSL_CC) -fno-exceptions' \
 # This build is also the plugin, which musl would refuse to load if it had initial-exec TLS.
 check-port-musl:
 	+$(MUSL_MAKE) TLS=none TRAITS=musl $(CORE_TESTS) $(STACK_TESTS) test-platform \
-	    test-symbolize test-runtime
+	    test-symbolize test-records test-options test-profile test-host
 	$(CHECK_IMPORTS) musl
 
 check-port-musl-static:
@@ -68,16 +68,16 @@ I686_CC := i686-linux-gnu-gcc -rdynamic -Wl,--dynamic-linker=$(I686_LIBS)/ld-lin
     -Wl,-rpath=$(I686_LIBS),--disable-new-dtags
 check-port-i686:
 	+$(PORT_MAKE) CC='$(I686_CC)' TRAITS=i686 $(call without_programs,registry_thread_local) \
-	    SUITES='base mutex stackdepot thread_registry ports/reduced' all test
+	    SUITES='base process output mutex stackdepot thread_registry ports/reduced' all test
 
 # The suites themselves use libc, so they can bring the wrapper for pthread_create along.
-DUTIES := tests/ports/duties.c src/thread_wrapper/create.c
+DUTIES := tests/ports/duties.c src/thread_registry/pthread_create.c
 NO_REGISTRY_PROGRAMS = $(call without_programs,registry_host registry_plugin.so registry_static \
     registry_tls_plugin.so registry_thread_local)
 check-port-raw:
 	+$(PORT_MAKE) PLATFORM=linux-raw CFLAGS='$(PORT_CFLAGS) -g1' TRAITS=raw \
 	    SUITE_SOURCES='$(DUTIES)' SUITE_LDFLAGS=-Wl,--wrap=pthread_create $(NO_REGISTRY_PROGRAMS) \
-	    SUITES='base mutex stackdepot thread_registry ports/raw' all test
+	    SUITES='base process output mutex stackdepot thread_registry ports/raw' all test
 	$(CHECK_IMPORTS) bytes linker
 	tests/ports/check-freestanding $(PORT_BUILD)/examples/freestanding
 
@@ -100,7 +100,7 @@ check-port-bare:
 	    SUITES='mutex stackdepot thread_registry ports/bare' test amalgamation
 	aarch64-linux-gnu-gcc -ffreestanding -mgeneral-regs-only -Wall -Werror -S -o /dev/null \
 	    $(PORT_BUILD)/amalgamation/sancommon.c
-	$(CHECK_IMPORTS) bytes linker seam
+	$(CHECK_IMPORTS) bytes linker port
 	tests/ports/check-symbols $(PORT_BUILD)/tests/ports/bare/board.o bytes
 	objdump -d $(PORT_BUILD)/libsancommon.a $(PORT_BUILD)/tests/ports/bare/board.o >$(PORT_BUILD)/code
 	! grep -w syscall $(PORT_BUILD)/code

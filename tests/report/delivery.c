@@ -144,9 +144,9 @@ Test(delivery, returns_a_failed_write_and_leaks_nothing)
     writer.options = &(sc_report_options){.no_symbols = true}; /* Or the cache of names grows. */
     bool failed = true;
     for (unsigned successes = 0; failed; successes++) {
-        fail_once(SEAM_WRITE, successes);
+        fail_once(OS_WRITE, successes);
         sc_status status = sc_print_thread_history(&writer, &threads, &depot);
-        failed = stop_failing(SEAM_WRITE);
+        failed = stop_failing(OS_WRITE);
         cr_assert_eq(status, failed ? SC_IO_ERROR : SC_OK);
         cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
     }

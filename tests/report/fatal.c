@@ -129,7 +129,7 @@ Test(fatal_reports, print_to_a_handlers_own_writer)
 static void lock_backwards_without_memory(void)
 {
     sc_mutex_lock(&inner);
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     sc_mutex_lock(&outer);
 }
 

@@ -175,12 +175,12 @@ Test(history, is_marked_and_lists_every_thread_when_memory_fails)
     print_history(NULL);
     size_t mapped_bytes = sc_mapped_bytes();
     for (unsigned successes = 0; successes < 2; successes++) {
-        fail_from(SEAM_MAP, successes);
+        fail_from(OS_MAP, successes);
         cr_assert_eq(sc_print_thread_history(fresh_writer(NULL), &threads, &depot), SC_NO_MEMORY);
         cr_assert_eq(count_of(printed, "was created by T0/0 "), 2, "%s", printed);
         assert_contains(printed, "\n<out of memory: threads are not sorted or grouped>\n");
         sc_print_thread_history(fresh_writer(&as_json), &threads, &depot);
-        cr_assert(stop_failing(SEAM_MAP));
+        cr_assert(stop_failing(OS_MAP));
         cr_assert(is_json(printed), "%s", printed);
         assert_contains(printed, "\"note\":\"out of memory: ");
         cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
@@ -195,9 +195,9 @@ Test(history, is_whole_with_or_without_memory_for_a_larger_buffer)
     size_t mapped_bytes = sc_mapped_bytes();
     cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
     cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
-    fail_from(SEAM_MAP, MAPS_BEFORE_THE_BUFFER);
+    fail_from(OS_MAP, MAPS_BEFORE_THE_BUFFER);
     cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
-    cr_assert(stop_failing(SEAM_MAP));
+    cr_assert(stop_failing(OS_MAP));
 }
 
 Test(ancestry, goes_from_a_thread_to_the_first_and_leaves_out_the_others)

@@ -1,4 +1,4 @@
-/* examples/thread_history, preloaded into tests/programs/thread_tree.c. */
+/* examples/thread_history, preloaded into tests/report/programs/thread_tree.c. */
 #include "printed.h"
 
 #include <string.h>

@@ -25,8 +25,8 @@ static const char *stack_of(const char *command)
 static void assert_frame_line(const char *stack, const char *function, const char *mark)
 {
     char expected[64];
-    struct outcome found =
-        run_command("grep -n 'line: %s ' " SOURCE_DIR "/tests/programs/report_crash.cpp", mark);
+    struct outcome found = run_command(
+        "grep -n 'line: %s ' " SOURCE_DIR "/tests/report/programs/report_crash.cpp", mark);
     snprintf(expected, sizeof expected, "report_crash.cpp:%ld:", strtol(found.output, NULL, 10));
     const char *line = strstr(stack, function), *place = line ? strstr(line, expected) : NULL;
     cr_assert(place && place < strchr(line, '\n'), "no %s at %s:\n%s", function, expected, stack);
@@ -123,14 +123,14 @@ static sc_stack_id capture_in_plugin(const char *path, const char *entry_name)
 
 Test(real_stacks, name_each_of_two_plugins_after_they_are_unloaded)
 {
-    sc_stack_id alpha = capture_in_plugin(PROGRAMS "report_alpha.so", "alpha_entry");
-    sc_stack_id omega = capture_in_plugin(PROGRAMS "report_omega.so", "omega_entry");
+    sc_stack_id alpha = capture_in_plugin(PROGRAMS "report_plugin-alpha.so", "alpha_entry");
+    sc_stack_id omega = capture_in_plugin(PROGRAMS "report_plugin-omega.so", "omega_entry");
     cr_assert_eq(sc_print_stack(fresh_writer(NULL), &depot, alpha), SC_OK);
     assert_contains(printed, " in alpha_entry ");
     assert_lacks(printed, "omega");
     sc_print_stack(fresh_writer(NULL), &depot, omega);
     assert_contains(printed, " in omega_entry ");
     sc_print_stack(fresh_writer(&(sc_report_options){.no_symbols = true}), &depot, alpha);
-    assert_contains(printed, "/report_alpha.so+0x");
+    assert_contains(printed, "/report_plugin-alpha.so+0x");
     assert_lacks(printed, " in ");
 }

@@ -1,4 +1,5 @@
-/* Line shapes, options and trimming, on stacks that tests/programs/report_script.c makes up. */
+/* Line shapes, options and trimming, on stacks that tests/report/programs/report_script.c makes up.
+ */
 #include "printed.h"
 
 #define LIBC "@/lib/libc.so.6 "

@@ -87,7 +87,7 @@ static OWN_FRAME sc_stack_id store_own_call(void)
 
 Test(stored_stacks, lose_only_names_when_memory_or_files_fail)
 {
-    static const enum seam_call calls[] = {SEAM_MAP, SEAM_OPEN, SEAM_READ};
+    static const enum os_call calls[] = {OS_MAP, OS_OPEN, OS_READ};
     static char whole[1024];
     sc_stack_id stack = store_own_call();
     sc_print_stack(fresh_writer(NULL), &depot, stack);
@@ -101,7 +101,7 @@ Test(stored_stacks, lose_only_names_when_memory_or_files_fail)
             sc_status status = sc_print_stack(fresh_writer(NULL), &depot, stack);
             failed = stop_failing(calls[i]);
             cr_assert_eq(count_of(printed, "    #0 0x"), 1);
-            if (strcmp(printed, whole) != 0 && calls[i] == SEAM_MAP)
+            if (strcmp(printed, whole) != 0 && calls[i] == OS_MAP)
                 cr_assert_eq(status, SC_NO_MEMORY, "%s", printed);
             assert_lacks(printed, "unknown module");
             sc_symbols_release();

@@ -1,9 +1,20 @@
-# It steps through the depot's own code, so that is compiled in, with no instrumentation.
-$(BUILD)/tests/programs/suspended_put: tests/programs/suspended_put.c tests/stackdepot/stacks.h \
-    $(wildcard src/stackdepot/*.[ch] src/platform/*/lanes.h)
-	@mkdir -p $(@D)
-	$(CC) $(TEST_FLAGS) -O2 -g -Wl,-z,now $(filter %.c,$^) -o $@
+# It steps through the depot's own code, so that is compiled in.
+$(PROGRAMS)/suspended_put: $(wildcard src/stackdepot/*.c)
+flags.suspended_put := -Wl,-z,now
+test-stackdepot: $(if $(filter x86_64,$(CPU)),$(PROGRAMS)/suspended_put)
 
-ifeq ($(ARCH),x86_64)
-test-stackdepot: $(BUILD)/tests/programs/suspended_put
-endif
+# CORPUS lists files of stacks, plain or compressed with xz; see tests/bench/corpus.h. By default it
+# is one recorded from the command RECORD.
+RECORD ?= printf '\#include <regex>\nstd::regex r("a+");' | $(CXX) -x c++ -O1 -S -o /dev/null -
+CORPUS ?= $(BUILD)/tests/recorded.stacks
+
+$(PROGRAMS)/record_stacks.so: $(LIBRARY)
+$(BUILD)/tests/recorded.stacks: $(PROGRAMS)/record_stacks.so FORCE
+	rm -f $@
+	export STACKS_FILE=$(abspath $@) LD_PRELOAD=$(abspath $<); $(RECORD)
+
+BENCHMARKS += depot
+$(PROGRAMS)/depot: $(PROGRAMS)/corpus.o $(MEASURE) $(LIBRARY)
+flags.depot := -lm $(if $(LLVM_RUNTIME),-u _ZN11__sanitizer13StackDepotPutENS_10StackTraceE $(LLVM_RUNTIME))
+bench-depot: $(PROGRAMS)/depot $(CORPUS)
+	$^

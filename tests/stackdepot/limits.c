@@ -77,10 +77,10 @@ Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
         size_t mapped_before = sc_mapped_bytes();
         sc_depot depot = {0};
         errno = EDOM;
-        fail_from(SEAM_MAP, successes);
+        fail_from(OS_MAP, successes);
         uint32_t count = fill(&depot, STACK_COUNT);
         bool serves = still_serves(&depot, count);
-        has_failed = stop_failing(SEAM_MAP);
+        has_failed = stop_failing(OS_MAP);
         cr_assert_eq(errno, EDOM);
         cr_assert(serves);
         cr_assert_eq(sc_depot_get_stats(&depot).refused_count, count < STACK_COUNT);

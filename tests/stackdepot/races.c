@@ -1,5 +1,5 @@
 /* Puts that race with other threads, with signal handlers and with fork. */
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "stacks.h"
 #include "support/child.h"
 

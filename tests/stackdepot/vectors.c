@@ -1,4 +1,6 @@
 /* The vector path against the portable one. On a CPU without vectors, both are the portable one. */
+#include "platform/cpu.h"
+#include "platform/lanes.h"
 #include "stackdepot/match.h"
 #include "stacks.h"
 

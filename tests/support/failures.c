@@ -1,6 +1,6 @@
 #include "failures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -9,36 +9,36 @@
 static struct plan {
     atomic_uint calls, first, end;
     void (*_Atomic action)(void);
-} plans[SEAM_CALL_COUNT];
+} plans[OS_CALL_COUNT];
 
-static void set_plan(enum seam_call call, unsigned first, unsigned end)
+static void set_plan(enum os_call call, unsigned first, unsigned end)
 {
     plans[call].calls = 0;
     plans[call].first = first;
     plans[call].end = end;
 }
 
-void fail_once(enum seam_call call, unsigned successes)
+void fail_once(enum os_call call, unsigned successes)
 {
     set_plan(call, successes, successes + 1);
 }
 
-void fail_from(enum seam_call call, unsigned successes)
+void fail_from(enum os_call call, unsigned successes)
 {
     set_plan(call, successes, UINT_MAX);
 }
 
-bool stop_failing(enum seam_call call)
+bool stop_failing(enum os_call call)
 {
     return atomic_exchange(&plans[call].end, 0) && plans[call].calls > plans[call].first;
 }
 
-void run_before_next(enum seam_call call, void (*action)(void))
+void run_before_next(enum os_call call, void (*action)(void))
 {
     plans[call].action = action;
 }
 
-static bool must_fail(enum seam_call call)
+static bool must_fail(enum os_call call)
 {
     /* Relaxed: an idle wrapper must order nothing, or it would hide races. */
     if (atomic_load_explicit(&plans[call].action, memory_order_relaxed)) {
@@ -61,27 +61,27 @@ __typeof__(sci_os_write) __real_sci_os_write, __wrap_sci_os_write;
 
 void *__wrap_sci_os_map(size_t size_bytes)
 {
-    return must_fail(SEAM_MAP) ? NULL : __real_sci_os_map(size_bytes);
+    return must_fail(OS_MAP) ? NULL : __real_sci_os_map(size_bytes);
 }
 
 sc_status __wrap_sci_os_open(const char *path, sci_fd *opened)
 {
-    return must_fail(SEAM_OPEN) ? SC_IO_ERROR : __real_sci_os_open(path, opened);
+    return must_fail(OS_OPEN) ? SC_IO_ERROR : __real_sci_os_open(path, opened);
 }
 
 sc_status __wrap_sci_os_create(const char *path, sci_fd *created)
 {
-    return must_fail(SEAM_OPEN) ? SC_IO_ERROR : __real_sci_os_create(path, created);
+    return must_fail(OS_OPEN) ? SC_IO_ERROR : __real_sci_os_create(path, created);
 }
 
 sc_status __wrap_sci_os_read(sci_fd fd, uint64_t offset, void *out, size_t size, size_t *read_bytes)
 {
-    if (must_fail(SEAM_READ))
+    if (must_fail(OS_READ))
         return SC_IO_ERROR;
     return __real_sci_os_read(fd, offset, out, size, read_bytes);
 }
 
 sc_status __wrap_sci_os_write(sci_fd fd, const char *bytes, size_t size)
 {
-    return must_fail(SEAM_WRITE) ? SC_IO_ERROR : __real_sci_os_write(fd, bytes, size);
+    return must_fail(OS_WRITE) ? SC_IO_ERROR : __real_sci_os_write(fd, bytes, size);
 }

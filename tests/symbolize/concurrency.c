@@ -129,15 +129,15 @@ Test(concurrency, neither_waits_nor_reads_again_while_a_thread_stays_stopped_in_
     call = run_plugin(PLUGINS "zlib.so", "outer");
     check_one_lookup();
     sc_symbols_release();
-    run_before_next(SEAM_OPEN, pause_at_open);
+    run_before_next(OS_OPEN, pause_at_open);
     cr_assert_eq(pthread_create(&thread, NULL, look_up_once, NULL), 0);
     sem_wait(&has_paused);
 
     check_one_lookup();
-    fail_from(SEAM_READ, 0);
+    fail_from(OS_READ, 0);
     for (unsigned i = 0; i < 5000; i++)
         check_one_lookup();
-    cr_assert_not(stop_failing(SEAM_READ));
+    cr_assert_not(stop_failing(OS_READ));
     sem_post(&may_resume);
     stop_busy_thread(thread);
 

@@ -139,7 +139,8 @@ Test(debug_files, falls_back_from_an_unknown_compression)
     assert_symbol_only("lib.so", offset_of_call(PLUGINS "zlib.so"));
 }
 
-/* The two files are spelled out in tests/programs/symbols_shared.S, as dwz lays them out. */
+/* The two files are spelled out in tests/symbolize/programs/symbols_shared.S, as dwz lays them out.
+ */
 Test(debug_files, follows_names_into_an_alternate_file_that_belongs)
 {
     enter_scratch_folder();

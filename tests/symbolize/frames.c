@@ -50,8 +50,9 @@ Test(frames, gives_cxx_names_both_demangled_and_raw)
         cr_assert_eq(place.frame_count, 2, "%s", describe(&place));
         cr_assert_str_eq(place.frames[0].function, "shapes::Box<long>::measure(long)");
         cr_assert_str_eq(place.frames[0].raw_function, "_ZN6shapes3BoxIlE7measureEl");
-        cr_assert_eq(place.frames[0].line,
-                     line_with(SOURCE_DIR "/tests/programs/symbols_plugin_more.cpp", "MEASURE"));
+        cr_assert_eq(
+            place.frames[0].line,
+            line_with(SOURCE_DIR "/tests/symbolize/programs/symbols_plugin_more.cpp", "MEASURE"));
         cr_assert_str_eq(place.frames[1].function, "measure_box");
     }
 }
@@ -73,7 +74,7 @@ Test(frames, never_names_live_code_after_discarded_code)
 }
 
 static const char *const rival_plugins[] = {PLUGINS "rivals4.so", PLUGINS "rivals5.so"};
-#define RIVALS_SOURCE SOURCE_DIR "/tests/programs/symbols_rivals.cpp"
+#define RIVALS_SOURCE SOURCE_DIR "/tests/symbolize/programs/symbols_rivals.cpp"
 
 /* Returns the number of bytes in a function whose innermost frame has the line with `word`. */
 static unsigned count_bytes_at_line(const char *path, const char *function, const char *word)

@@ -1,5 +1,5 @@
 /* Compressed sections, checked against what objcopy was given to compress. */
-#include "symbolize/inflate.h"
+#include "formats/inflate.h"
 #include "support/child.h"
 #include "support/random.h"
 #include "symbolize/debug_files.h"

@@ -1,11 +1,11 @@
-/* The builds of tests/programs/symbols_plugin.c, and what their frames must be. */
+/* The builds of tests/symbolize/programs/symbols_plugin.c, and what their frames must be. */
 #ifndef TESTS_SYMBOLIZE_PLUGINS_H
 #define TESTS_SYMBOLIZE_PLUGINS_H
 
 #include <sancommon/symbolize.h>
 
 #define PLUGINS BUILD_DIR "/tests/symbolize/plugins/"
-#define PLUGIN_SOURCE SOURCE_DIR "/tests/programs/symbols_plugin.c"
+#define PLUGIN_SOURCE SOURCE_DIR "/tests/symbolize/programs/symbols_plugin.c"
 
 /* A call in a loaded plugin. */
 struct call {

@@ -10,8 +10,8 @@
 
 TestSuite(programs, .timeout = 120);
 
-#define SELF BUILD_DIR "/tests/symbolize/self_"
-#define SELF_SOURCE SOURCE_DIR "/tests/programs/symbols_self.c"
+#define SELF BUILD_DIR "/tests/programs/symbols_self-"
+#define SELF_SOURCE SOURCE_DIR "/tests/symbolize/programs/symbols_self.c"
 #define SYMBOLIZE BUILD_DIR "/examples/symbolize"
 
 static void assert_frame(const char *stack, const char *function, const char *mark)

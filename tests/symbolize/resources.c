@@ -13,7 +13,7 @@
 
 TestSuite(resources, .timeout = 120);
 
-static const enum seam_call calls_to_fail[] = {SEAM_MAP, SEAM_OPEN, SEAM_READ};
+static const enum os_call calls_to_fail[] = {OS_MAP, OS_OPEN, OS_READ};
 
 static int lowest_free_descriptor(void)
 {
@@ -42,7 +42,7 @@ static void assert_whole_or_marked(sc_status status, const sc_place *place)
               sc_status_text(status), describe(place));
 }
 
-static void fail_each_call_in_turn(struct call call, void (*fail)(enum seam_call, unsigned))
+static void fail_each_call_in_turn(struct call call, void (*fail)(enum os_call, unsigned))
 {
     sc_place place = {0};
     size_t mapped_bytes = settle(&place, call);
@@ -151,17 +151,17 @@ Test(resources, reads_no_file_for_the_module_alone_or_for_a_repeat)
     struct call call = run_plugin(PLUGINS "dwarf5.so", "outer");
     sc_place place = {0};
     settle(&place, call);
-    fail_from(SEAM_OPEN, 0);
+    fail_from(OS_OPEN, 0);
     cr_assert_eq(sc_symbolize(&place, call.return_address, SC_RETURN_ADDRESS | SC_MODULE_ONLY, 0),
                  SC_OK);
     cr_assert(place.frame_count == 0 && place.module_offset == call.offset && place.build_id);
-    cr_assert_not(stop_failing(SEAM_OPEN));
+    cr_assert_not(stop_failing(OS_OPEN));
 
     for (unsigned i = 0; i < 50; i++)
         name_call(&place, call);
-    fail_from(SEAM_OPEN, 0);
+    fail_from(OS_OPEN, 0);
     cr_assert_eq(name_call(&place, call), SC_OK);
-    cr_assert_not(stop_failing(SEAM_OPEN));
+    cr_assert_not(stop_failing(OS_OPEN));
 }
 
 Test(resources, refuses_null_arguments)

@@ -1,7 +1,7 @@
 /* When a real thread's record finishes, and what its last destructors see. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <sancommon/mutex.h>

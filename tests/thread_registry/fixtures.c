@@ -1,7 +1,7 @@
 /* See fixtures.h. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <sancommon/writer.h>
 

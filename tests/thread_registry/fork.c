@@ -1,7 +1,7 @@
 /* A forked child can use the registry, whatever other threads were doing. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <sancommon/stackdepot.h>

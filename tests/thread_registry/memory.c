@@ -1,7 +1,7 @@
 /* The retention limit, growth, running out of memory, and destruction. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 #include "support/failures.h"
 
@@ -49,7 +49,7 @@ Test(memory, survives_the_failure_of_each_mapping_in_turn)
 {
     size_t before = bytes_before_first_use();
     for (unsigned successes = 0;; successes++) {
-        fail_once(SEAM_MAP, successes);
+        fail_once(OS_MAP, successes);
         unsigned refusals = 0;
         for (uint64_t user_id = 1; user_id <= 300; user_id++) {
             sc_status status =
@@ -57,7 +57,7 @@ Test(memory, survives_the_failure_of_each_mapping_in_turn)
             require(status == SC_OK || status == SC_NO_MEMORY);
             refusals += status != SC_OK;
         }
-        cr_assert_eq(refusals, stop_failing(SEAM_MAP));
+        cr_assert_eq(refusals, stop_failing(OS_MAP));
         cr_assert_eq(sc_registry_counts(&threads).created, 300 - refusals);
         require_consistent();
         sc_registry_destroy(&threads);
@@ -75,13 +75,13 @@ static void *pass_back(void *result)
 Test(memory, adopts_and_creates_nothing_without_memory)
 {
     pthread_t thread;
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     cr_assert_eq(sc_registry_self(&threads), SC_THREAD_NONE);
     assert_status(sc_registry_freeze(&threads), SC_NO_MEMORY);
     cr_assert_eq(
         sc_registry_create_thread(&threads, NULL, pthread_create, &thread, NULL, pass_back, NULL),
         EAGAIN);
-    stop_failing(SEAM_MAP);
+    stop_failing(OS_MAP);
     cr_assert_eq(sc_thread_number(sc_registry_self(&threads)), 0);
 }
 
@@ -89,7 +89,7 @@ Test(memory, still_runs_a_thread_that_it_has_no_memory_to_follow)
 {
     void *result;
     sc_registry_self(&threads);
-    fail_from(SEAM_MAP, 0);
+    fail_from(OS_MAP, 0);
     pthread_join(create_wrapped(pass_back, &threads), &result);
     cr_assert_eq(result, &threads);
     cr_assert_eq(sc_registry_counts(&threads).ended, 1);

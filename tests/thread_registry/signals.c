@@ -1,7 +1,7 @@
 /* Queries answer, and agree with each other, wherever a change is interrupted or stopped. */
 #include "fixtures.h"
 
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "thread_registry/snapshot.h"
 
 #include <sched.h>

@@ -29,7 +29,7 @@ Test(snapshot, is_empty_for_an_unused_registry_or_without_memory)
     assert_ok(sci_thread_snapshot_take(&snapshot, &threads));
     cr_assert_eq(snapshot.count, 0);
     live_and_join();
-    fail_once(SEAM_MAP, 0);
+    fail_once(OS_MAP, 0);
     assert_status(sci_thread_snapshot_take(&snapshot, &threads), SC_NO_MEMORY);
     cr_assert_eq(snapshot.count, 0);
     sci_thread_snapshot_release(&snapshot);

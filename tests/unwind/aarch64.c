@@ -1,5 +1,5 @@
 /* Generated code with no tables, and signed return addresses. */
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "stacks.h"
 
 #if defined(__aarch64__)

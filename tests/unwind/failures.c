@@ -1,8 +1,8 @@
 /* A stack is whole whatever the OS refuses, since only caches and names need its help. */
 #include "support/failures.h"
-#include "programs/unwind_plugin.h"
 #include "stacks.h"
 #include "support/child.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <sancommon/process.h>
 
@@ -12,9 +12,9 @@ TestSuite(failures, .timeout = 120);
 
 enum { NOTHING_FAILED = 3 };
 
-static enum seam_call failing_call;
+static enum os_call failing_call;
 static unsigned successes;
-static void (*start_failing)(enum seam_call, unsigned);
+static void (*start_failing)(enum os_call, unsigned);
 
 static void check_stack(struct chain *chain)
 {
@@ -24,7 +24,7 @@ static void check_stack(struct chain *chain)
     if (!has_whole_chain(&taken, chain))
         abort();
     read_stack(&taken, &depot, sc_depot_capture(&depot, 0));
-    if (taken.count > 0 ? !has_whole_chain(&taken, chain) : failing_call != SEAM_MAP)
+    if (taken.count > 0 ? !has_whole_chain(&taken, chain) : failing_call != OS_MAP)
         abort();
 }
 
@@ -48,7 +48,7 @@ static void unwind_while_failing(void)
     _exit(!is_right ? 1 : has_failed ? 0 : NOTHING_FAILED);
 }
 
-static void fail_each_in_turn(enum seam_call call)
+static void fail_each_in_turn(enum os_call call)
 {
     failing_call = call;
     for (successes = 0;; successes++) {
@@ -67,15 +67,15 @@ static void fail_each_in_turn(enum seam_call call)
 
 Test(failures, unwinds_when_each_mapping_fails)
 {
-    fail_each_in_turn(SEAM_MAP);
+    fail_each_in_turn(OS_MAP);
 }
 
 Test(failures, unwinds_when_each_open_fails)
 {
-    fail_each_in_turn(SEAM_OPEN);
+    fail_each_in_turn(OS_OPEN);
 }
 
 Test(failures, unwinds_when_each_read_fails)
 {
-    fail_each_in_turn(SEAM_READ);
+    fail_each_in_turn(OS_READ);
 }

@@ -1,5 +1,5 @@
 /* The plain frame-pointer walk. This file is built with frame pointers. */
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "stacks.h"
 
 #include <setjmp.h>

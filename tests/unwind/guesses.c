@@ -1,8 +1,8 @@
 /* A capture that repeats an earlier run of stacks needs no walk, and a wrong guess never shows. */
-#include "programs/unwind_plugin.h"
 #include "stacks.h"
 #include "support/random.h"
 #include "unwind/memo.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Whatever a thread did before, a capture gives what a plain walk and a put would. */
-#include "programs/unwind_plugin.h"
 #include "stacks.h"
 #include "support/random.h"
 #include "unwind/memo.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <string.h>
 

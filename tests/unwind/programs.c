@@ -1,6 +1,6 @@
 /* Runs the programs in tests/programs whose exact code or linking matters. */
-#include "programs/unwind_plugin.h"
 #include "support/child.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -19,22 +19,22 @@ static const char *output_of(const char *command)
 
 Test(programs, unwinds_static_programs)
 {
-    assert_contains(output_of(PROGRAM("linked_static")), "/unwind_linked_static\n");
-    assert_contains(output_of(PROGRAM("linked_static_pie")), "/unwind_linked_static_pie\n");
-    assert_contains(output_of(PROGRAM("linked_static_no_index")), "_static_no_index\n");
+    assert_contains(output_of(PROGRAM("linked-static")), "/unwind_linked-static\n");
+    assert_contains(output_of(PROGRAM("linked-static_pie")), "/unwind_linked-static_pie\n");
+    assert_contains(output_of(PROGRAM("linked-static_no_index")), "-static_no_index\n");
     setenv("NO_DESCRIPTORS", "1", true);
-    assert_contains(output_of(PROGRAM("linked_static_no_index")), "_static_no_index\n");
+    assert_contains(output_of(PROGRAM("linked-static_no_index")), "-static_no_index\n");
 }
 
 Test(programs, unwinds_a_program_with_gaps_between_its_segments)
 {
-    assert_contains(output_of(PROGRAM("linked_gaps")), "/unwind_linked_gaps\n");
+    assert_contains(output_of(PROGRAM("linked-gaps")), "/unwind_linked-gaps\n");
 }
 
 Test(programs, tells_plugins_apart_without_the_loaders_help)
 {
     const char *output =
-        output_of(PROGRAM("linked_no_loader ") PLUGIN_PATH("small") " " PLUGIN_PATH("large"));
+        output_of(PROGRAM("linked-no_loader ") PLUGIN_PATH("small") " " PLUGIN_PATH("large"));
     assert_contains(output, "_no_loader\n");
     assert_contains(output, "/unwind_plugin_small.so\n/");
     assert_contains(output, "/unwind_plugin_large.so\n");

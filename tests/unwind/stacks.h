@@ -2,7 +2,7 @@
 #ifndef TESTS_UNWIND_STACKS_H
 #define TESTS_UNWIND_STACKS_H
 
-#include "programs/unwind_shapes.h"
+#include "unwind/programs/unwind_shapes.h"
 
 #include <sancommon/unwind.h>
 

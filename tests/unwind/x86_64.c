@@ -1,6 +1,6 @@
 /* Generated code with no tables, and frames that need a register besides the frame pointer. */
-#include "programs/unwind_plugin.h"
 #include "stacks.h"
+#include "unwind/programs/unwind_plugin.h"
 
 #if defined(__x86_64__)
 #include <string.h>

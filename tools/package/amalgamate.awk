@@ -69,7 +69,7 @@ function print_file(path, is_conditional,    line, depth, words, undefines, stat
             undefines = undefines "#undef " words[2] "\n"
         # A weak default becomes a tentative definition, which the real one completes.
         sub(/^SCI_OPTIONAL /, "", line)
-        if (line ~ /\(\*sci_[a-z_]*\)\(.*;$/)
+        if (line ~ /\*sci_[a-z_]*(\)\(.*)?;$/)
             sub(/^__attribute__\(\(weak\)\) /, "", line)
         if (line ~ /^#include /)
             print_include(line, path, is_conditional || depth > 0)

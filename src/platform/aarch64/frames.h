@@ -1,4 +1,4 @@
-/* Registers and frames on AArch64. See seam/frames.h. */
+/* Registers and frames on AArch64. See cpu.h. */
 #ifndef SCI_PLATFORM_AARCH64_FRAMES_H
 #define SCI_PLATFORM_AARCH64_FRAMES_H
 

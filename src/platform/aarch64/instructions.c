@@ -1,5 +1,6 @@
 /* Recognises the few AArch64 instructions that tell where a frame is. */
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 bool sci_cpu_follows_call(const uint8_t *code)
 {

@@ -1,9 +1,10 @@
 /* Reads the ucontext of Linux on AArch64, whose registers follow the flags, stack and mask. */
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 enum { CONTEXT_FAULT_ADDRESS = 22, CONTEXT_X0, CONTEXT_PC = CONTEXT_X0 + SCI_REGISTER_COUNT };
 
-uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t values[SCI_REGISTER_COUNT])
+uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values)
 {
     const uintptr_t *words = ucontext;
     for (size_t i = 0; i < SCI_REGISTER_COUNT; i++)

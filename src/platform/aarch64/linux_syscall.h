@@ -18,6 +18,7 @@ enum {
     SCI_SYS_readlinkat = 78,
     SCI_SYS_futex = 98,
     SCI_SYS_tkill = 130,
+    SCI_SYS_clock_gettime = 113,
     SCI_SYS_tgkill = 131,
     SCI_SYS_rt_sigaction = 134,
     SCI_SYS_rt_sigprocmask = 135,

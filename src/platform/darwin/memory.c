@@ -1,5 +1,5 @@
 /* Maps and reads memory with Mach calls, which leave errno alone and pass no mmap interposer. */
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <mach/mach.h>
 

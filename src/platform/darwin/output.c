@@ -1,5 +1,5 @@
 /* Writes to descriptors, and keeps and describes them. */
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <errno.h>
 #include <fcntl.h>

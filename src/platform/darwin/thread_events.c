@@ -1,8 +1,9 @@
 /* Sees threads begin and end, through the pthread introspection hook.
  * CREATE runs on the creator, but on the new thread itself for a worker that the system made.
  * TERMINATE runs on the ending thread, after all its destructors. */
+#include "platform/cpu.h"
 #include "platform/darwin/introspection.h"
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <errno.h>
 #include <stdatomic.h>

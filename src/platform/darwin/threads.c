@@ -1,7 +1,7 @@
 /* Identifies threads and the process, and masks signals. It touches no _Thread_local and no key,
  * so it works from the first malloc of a process. */
-#include "platform/platform.h"
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 #include <errno.h>
 #include <libproc.h>

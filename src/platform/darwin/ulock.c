@@ -1,5 +1,7 @@
 /* Sleeps and wakes with the kernel's ulock calls, which no public header declares. */
-#include "platform/platform.h"
+#include "platform/os.h"
+
+#include <time.h>
 
 enum { ULOCK_COMPARE_AND_WAIT = 1, ULOCK_WAKE_ALL = 0x100, ULOCK_KEEP_ERRNO = 0x1000000 };
 
@@ -18,4 +20,9 @@ void sci_os_wake(_Atomic uint32_t *word, bool all)
 {
     __ulock_wake(ULOCK_COMPARE_AND_WAIT | ULOCK_KEEP_ERRNO | (all ? ULOCK_WAKE_ALL : 0),
                  (void *)word, 0);
+}
+
+uint64_t sci_os_monotonic_ns(void)
+{
+    return clock_gettime_nsec_np(CLOCK_UPTIME_RAW);
 }

@@ -1,4 +1,4 @@
-/* Frames on i686, for frame-pointer walks only. See seam/frames.h. */
+/* Frames on i686, for frame-pointer walks only. See cpu.h. */
 #ifndef SCI_PLATFORM_I686_FRAMES_H
 #define SCI_PLATFORM_I686_FRAMES_H
 

@@ -1,5 +1,6 @@
 /* Recognises the two signal trampolines of Linux on i686. */
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 bool sci_os_is_signal_return(const uint8_t *code)
 {

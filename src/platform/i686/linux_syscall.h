@@ -22,6 +22,7 @@ enum {
     SCI_SYS_gettid = 224,
     SCI_SYS_tkill = 238,
     SCI_SYS_futex = 240,
+    SCI_SYS_clock_gettime = 265,
     SCI_SYS_tgkill = 270,
     SCI_SYS_openat = 295,
     SCI_SYS_readlinkat = 305,

@@ -121,3 +121,9 @@ bool sci_os_is_terminal(sci_fd fd)
     uint32_t settings[16];
     return SCI_SYSCALL(ioctl, fd, GET_TERMINAL_SETTINGS, settings) == 0;
 }
+
+bool sci_os_working_directory(char *out, size_t capacity)
+{
+    /* A directory outside the process's root comes back as "(unreachable)/...". */
+    return SCI_SYSCALL(getcwd, out, capacity) > 0 && out[0] == '/';
+}

@@ -3,7 +3,7 @@
 #ifndef SCI_PLATFORM_LINUX_SYSCALL_H
 #define SCI_PLATFORM_LINUX_SYSCALL_H
 
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #if defined(__x86_64__)
 #include "platform/x86_64/linux_syscall.h"

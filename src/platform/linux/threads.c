@@ -29,7 +29,7 @@ sci_os_id sci_os_lasting_thread_id(void)
 }
 
 /* The thread that forked leads the child. */
-sci_os_id sci_os_forker_id(sci_os_id old_id)
+sci_os_id sci_os_forking_thread_id(sci_os_id old_id)
 {
     sci_os_id lasting_id = sci_os_lasting_thread_id();
     if (lasting_id == kernel_thread_id())

@@ -1,4 +1,4 @@
-/* Registers and frames on x86-64. See seam/frames.h. */
+/* Registers and frames on x86-64. See cpu.h. */
 #ifndef SCI_PLATFORM_X86_64_FRAMES_H
 #define SCI_PLATFORM_X86_64_FRAMES_H
 

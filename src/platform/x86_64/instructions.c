@@ -1,6 +1,7 @@
 /* Recognises the few x86-64 instructions that tell where a frame is. Calls are encoded in the
  * same way on i686. */
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 /* A debugger or a probe writes this over the first byte of an instruction. It is also padding. */
 enum { BREAKPOINT = 0xcc };

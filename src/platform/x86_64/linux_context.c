@@ -1,5 +1,6 @@
 /* Reads the ucontext of Linux on x86-64, whose registers follow five words of flags and stack. */
-#include "platform/seam/frames.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 enum {
     CONTEXT_R8 = 5,
@@ -15,7 +16,7 @@ enum {
     CONTEXT_FAULT_ADDRESS = CONTEXT_RIP + 6
 };
 
-uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t values[SCI_REGISTER_COUNT])
+uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values)
 {
     static const uint8_t low_registers[] = {CONTEXT_RAX, CONTEXT_RDX, CONTEXT_RCX, CONTEXT_RBX,
                                             CONTEXT_RSI, CONTEXT_RDI, CONTEXT_RBP, CONTEXT_RSP};

@@ -22,6 +22,7 @@ enum {
     SCI_SYS_gettid = 186,
     SCI_SYS_tkill = 200,
     SCI_SYS_futex = 202,
+    SCI_SYS_clock_gettime = 228,
     SCI_SYS_tgkill = 234,
     SCI_SYS_openat = 257,
     SCI_SYS_readlinkat = 267,

@@ -2,7 +2,7 @@
 #ifndef SCI_SYMBOLIZE_DWARF_FORMS_H
 #define SCI_SYMBOLIZE_DWARF_FORMS_H
 
-#include "base/cursor.h"
+#include "formats/cursor.h"
 
 /* What the sizes of forms depend on. */
 struct sci_dwarf_format {

@@ -1,7 +1,7 @@
 /* Exclusion and progress of the mutex, alone and across fork. No nap ends here unless a case says
  * so, which makes a lost wake-up a deadlock. */
-#include "base/thread.h"
 #include "models/model.h"
+#include "process/thread.h"
 
 #include <sancommon/mutex.h>
 #include <sancommon/process.h>

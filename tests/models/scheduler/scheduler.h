@@ -1,13 +1,13 @@
 /* Runs the library's real code through every schedule of a case, up to a number of preemptions.
  *
  * The code is compiled with -fsanitize=thread but linked with accesses.c, so each atomic operation
- * is a step at which another thread may run. Threads are fibers, and seam.c is their kernel. A run
+ * is a step at which another thread may run. Threads are fibers, and os.c is their kernel. A run
  * is decided by its choices alone, so search.c can list the runs and replay any one. */
 #ifndef MODELS_SCHEDULER_H
 #define MODELS_SCHEDULER_H
 
 #include "models/model.h"
-#include "platform/platform.h"
+#include "platform/os.h"
 
 #include <setjmp.h>
 #include <stdatomic.h>
@@ -68,7 +68,7 @@ void take_step(bool may_switch);
 void give_way(void);
 uint64_t hash_state(void);
 
-/* seam.c */
+/* os.c */
 
 /* Keep and bring back the static data, the mappings and the kernel. */
 void save_process(void);

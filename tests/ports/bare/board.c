@@ -1,7 +1,9 @@
-/* The whole seam of PLATFORM=bare, for a board with one block of memory and no system calls. */
+/* The whole platform interface of PLATFORM=bare, for a board with one block of memory and no system
+ * calls. */
 #include "board.h"
 
-#include "platform/platform.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 
 #include <stdatomic.h>
 
@@ -48,6 +50,12 @@ void sci_os_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t timeout_us)
 void sci_os_wake(_Atomic uint32_t *word, bool all)
 {
     (void)word, (void)all;
+}
+
+/* The time-stamp counter ticks a few times in a nanosecond, which is near enough for a test. */
+uint64_t sci_os_monotonic_ns(void)
+{
+    return __builtin_ia32_rdtsc() / 2;
 }
 
 /* A kernel would read its task's number from a register. These never repeat. */

@@ -1,6 +1,6 @@
 /* The four core components together, on the test board. */
 #include "board.h"
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <sancommon/mutex.h>

@@ -1,5 +1,5 @@
 /* What PLATFORM=linux-raw does in place of libc. */
-#include "platform/platform.h"
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <criterion/criterion.h>

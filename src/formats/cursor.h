@@ -1,0 +1,60 @@
+/* Reads little-endian numbers and strings from untrusted bytes.
+ * A read past the end gives 0 and fails the cursor for good, so callers check once, afterwards. */
+#ifndef SCI_FORMATS_CURSOR_H
+#define SCI_FORMATS_CURSOR_H
+
+#include "base/base.h"
+
+/* Zeroed, it has failed. */
+struct sci_cursor {
+    const uint8_t *at, *end;
+};
+
+SCI_INLINE bool sci_cursor_failed(const struct sci_cursor *cursor)
+{
+    return cursor->end == NULL;
+}
+
+SCI_INLINE size_t sci_cursor_left(const struct sci_cursor *cursor)
+{
+    return (uintptr_t)cursor->end - (uintptr_t)cursor->at;
+}
+
+SCI_INLINE void sci_cursor_fail(struct sci_cursor *cursor)
+{
+    *cursor = (struct sci_cursor){0};
+}
+
+SCI_INLINE void sci_cursor_skip(struct sci_cursor *cursor, uint64_t size)
+{
+    if (SCI_LIKELY(size <= sci_cursor_left(cursor) && cursor->end))
+        cursor->at += size;
+    else
+        sci_cursor_fail(cursor);
+}
+
+/* Reads `size` bytes, of which at most the first 8 count. */
+uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size);
+uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed);
+/* Returns NULL if the string has no terminator. */
+const char *sci_cursor_string(struct sci_cursor *cursor);
+/* Reads a DWARF initial length, and sets the size of the offsets that follow it: 4 or 8. */
+uint64_t sci_cursor_length(struct sci_cursor *cursor, uint8_t *offset_bytes);
+
+SCI_INLINE uint8_t sci_cursor_byte(struct sci_cursor *cursor)
+{
+    if (SCI_LIKELY(cursor->at != cursor->end))
+        return *cursor->at++;
+    sci_cursor_fail(cursor);
+    return 0;
+}
+
+/* Reads an unsigned LEB128 number. */
+SCI_INLINE uint64_t sci_cursor_leb(struct sci_cursor *cursor)
+{
+    if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80))
+        return *cursor->at++;
+    return sci_cursor_long_leb(cursor, false);
+}
+
+#endif

@@ -1,0 +1,74 @@
+/* Reports a failed SC_CHECK. */
+#include <sancommon/check.h>
+
+#include "base/bytes.h"
+#include "output/fatal.h"
+#include "platform/cpu.h"
+
+/* The largest double has 309 digits before its point. */
+enum { OPERAND_TEXT_BYTES = 352 };
+
+static _Atomic(sc_check_handler *) check_handler;
+
+sc_check_handler *sc_set_check_handler(sc_check_handler *handler)
+{
+    return atomic_exchange(&check_handler, handler);
+}
+
+static void describe_operand(char *text, sc_operand_kind kind, size_t size, const char *operand)
+{
+    union {
+        unsigned long long bits;
+        float single;
+        double real;
+    } value = {0};
+    if (size > sizeof value) {
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "(%zu bytes)", size);
+        return;
+    }
+    sci_copy(&value, operand, size); /* Every target is little-endian. */
+    unsigned long long sign = 1ULL << (8 * size - 1);
+    if (SCI_CPU_HAS_FLOAT && kind == SC_OPERANDS_REAL)
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "%.17f (0x%llx)",
+                    size == sizeof(float) ? (double)value.single : value.real, value.bits);
+    else if (kind == SC_OPERANDS_POINTER)
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "0x%llx", value.bits);
+    else if (kind == SC_OPERANDS_SIGNED)
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "%lld", (long long)((value.bits ^ sign) - sign));
+    else
+        sc_snprintf(text, OPERAND_TEXT_BYTES, "%llu (0x%llx)", value.bits, value.bits);
+}
+
+static void print_check_failure(const sc_check_failure *failure, uintptr_t return_address)
+{
+    struct sci_out out;
+    sci_out_begin_fatal(&out, NULL);
+    sci_out_text(&out, "sancommon: check failed in thread ");
+    sci_out_own_thread(&out);
+    sci_out_format(&out, "\n  check: %s\n         at %s:%u\n", failure->condition, failure->file,
+                   failure->line);
+    if (failure->left)
+        sci_out_format(&out, "  left:  %s\n  right: %s\n", failure->left, failure->right);
+    sci_out_own_stack(&out, return_address);
+    sci_out_end(&out);
+}
+
+SCI_COLD void sc_check_failed(const char *file, unsigned line, const char *condition,
+                              sc_operand_kind kind, size_t operand_bytes,
+                              const volatile void *operands)
+{
+    sc_check_failure failure = {.file = file, .line = line, .condition = condition};
+    char left[OPERAND_TEXT_BYTES], right[OPERAND_TEXT_BYTES];
+    if (kind != SC_OPERANDS_NONE) {
+        describe_operand(left, kind, operand_bytes, (const char *)operands);
+        describe_operand(right, kind, operand_bytes, (const char *)operands + operand_bytes);
+        failure.left = left;
+        failure.right = right;
+    }
+    sc_check_handler *handler = atomic_load(&check_handler);
+    if (handler)
+        handler(&failure);
+    else
+        print_check_failure(&failure, SCI_CALLER());
+    sci_os_abort();
+}

@@ -1,0 +1,90 @@
+/* Everything that the library knows about the CPU. */
+#ifndef SCI_PLATFORM_CPU_H
+#define SCI_PLATFORM_CPU_H
+
+#include <sancommon/port.h>
+
+/* Tells the CPU that this thread is spinning. */
+static inline void sci_cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("pause");
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* The e_machine of an ELF object for this CPU. */
+#if defined(__x86_64__)
+enum { SCI_ELF_MACHINE = 62 };
+#elif defined(__aarch64__)
+enum { SCI_ELF_MACHINE = 183 };
+#else
+enum { SCI_ELF_MACHINE = 0 };
+#endif
+
+/* A kernel's build may forbid the registers that pass a double. */
+#if (defined(__x86_64__) && !defined(__SSE2__)) || (defined(__aarch64__) && !defined(__ARM_FP))
+enum { SCI_CPU_HAS_FLOAT = 0 };
+#else
+enum { SCI_CPU_HAS_FLOAT = 1 };
+#endif
+
+/* Reads an aligned word that is known to be mapped. It may lie in another function's frame or in
+ * the loader's records, so sanitizers must not judge the access. */
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
+sci_peek(uintptr_t address)
+{
+    typedef uintptr_t __attribute__((may_alias)) any_word;
+    return *(const any_word *)address;
+}
+
+/* Registers, call instructions and frames. Only the unwinder needs them.
+ *
+ * A CPU's header defines, for frame-pointer walks:
+ *   SCI_CODE_BEFORE, SCI_CODE_AFTER   the bytes around a pc that the functions below may look at
+ *   sci_cpu_strip_signature           takes pointer authentication off a return address
+ * and for table unwinding:
+ *   SCI_REGISTER_COUNT, SCI_{FP,SP,RETURN}_REGISTER   DWARF's register numbers
+ *   SCI_CALL_PUSHES_RETURN_ADDRESS    1, or 0 if it goes to a link register
+ *   SCI_CONTEXT_BYTES                 the start of a ucontext that holds the general registers
+ *   SCI_SIGNAL_CONTEXT_OFFSET         from the stack pointer in a signal trampoline to its ucontext
+ *   sci_cpu_caller_sp                 the CFA of the function that it is inlined into
+ *   sci_cpu_save_registers            stores the callee-saved registers, sp and pc where it stands
+ */
+#if defined(__x86_64__)
+#include "platform/x86_64/frames.h"
+#elif defined(__aarch64__)
+#include "platform/aarch64/frames.h"
+#elif defined(__i386__)
+#include "platform/i686/frames.h"
+#endif
+
+#define SCI_CODE_STARTS_WITH(code, bytes) sci_code_starts_with(code, bytes, sizeof(bytes) - 1)
+
+static inline bool sci_code_starts_with(const uint8_t *code, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (code[i] != (uint8_t)bytes[i])
+            return false;
+    return true;
+}
+
+/* These take the bytes at a pc, in a buffer in which those that could not be read are 0. */
+
+bool sci_cpu_follows_call(const uint8_t *code);
+
+/* How far a function that keeps a frame pointer has got with its frame. */
+enum sci_frame_shape {
+    SCI_FRAME_ABSENT, /* Everything is as the call left it. */
+    SCI_FRAME_PUSHED, /* The frame record is on top of the stack, but nothing points to it yet. */
+    SCI_FRAME_LINKED,
+    /* Only with a link register, and only in lazy binding, whose tables are missing or wrong here.
+     */
+    SCI_FRAME_BINDING, /* As the call left it, but for two words that the PLT has pushed. */
+    SCI_FRAME_BOUND    /* They have just been popped. */
+};
+
+enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code);
+
+#endif

@@ -1,0 +1,276 @@
+/* Everything that the library asks of the OS. The build picks the files that define it.
+ *
+ * Every port supplies what <sancommon/port.h> declares. A port needs a group below only if it
+ * builds a component that calls it.
+ *
+ * Each function keeps errno, never calls malloc, is no cancellation point, and is safe in a signal
+ * handler unless it says otherwise.
+ *
+ * The build defines SCI_HOSTED as 1 if there is a libc, and SCI_TLS as 1 if TLS may be used. */
+#ifndef SCI_PLATFORM_OS_H
+#define SCI_PLATFORM_OS_H
+
+#include <sancommon/port.h>
+
+#include <stdatomic.h>
+
+/* ---- Threads ---- */
+
+/* sci_os_lasting_thread_id is the caller's id, or in a vfork child that of the thread which made
+ * the child, and whose memory it uses.
+ *
+ * sci_os_forking_thread_id is for any thread of a process other than the one in which the thread
+ * `old_id` began a fork. It returns that thread's id here, or 0 if this is some other thread's
+ * vfork child.
+ */
+#if SCI_HOSTED && defined(__linux__)
+sci_os_id sci_os_lasting_thread_id(void);
+sci_os_id sci_os_forking_thread_id(sci_os_id old_id);
+#else
+static inline sci_os_id sci_os_lasting_thread_id(void)
+{
+    return sci_os_thread_id();
+}
+
+static inline sci_os_id sci_os_forking_thread_id(sci_os_id old_id)
+{
+    (void)old_id;
+    return sci_os_thread_id();
+}
+#endif
+
+/* Adds the calling thread to every registry. A port calls it on a worker that the system has just
+ * made. Such a port defines it weakly, so it is NULL unless a registry is linked. */
+extern __attribute__((visibility("hidden"))) void (*sci_adopt_system_worker)(void);
+
+/* One pointer for each thread. Without TLS it always reads as NULL. */
+struct sci_thread;
+
+#if SCI_TLS
+/* Initial-exec, because the dynamic models call malloc on a thread's first access. */
+extern _Thread_local struct sci_thread *sci_tls_thread
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+static inline struct sci_thread *sci_tls_get(void)
+{
+    return sci_tls_thread;
+}
+
+static inline void sci_tls_set(struct sci_thread *thread)
+{
+    sci_tls_thread = thread;
+}
+#else
+static inline struct sci_thread *sci_tls_get(void)
+{
+    return NULL;
+}
+
+static inline void sci_tls_set(struct sci_thread *thread)
+{
+    (void)thread;
+}
+#endif
+
+/* True only if the process has one thread, so that nothing but a signal handler can race with it.
+ * glibc says so from 2.32, and its own malloc then takes no lock. */
+#if SCI_HOSTED && defined(__ELF__)
+extern char sci_libc_is_single_threaded __asm__("__libc_single_threaded")
+    __attribute__((weak, visibility("default")));
+
+static inline bool sci_thread_is_alone(void)
+{
+    return &sci_libc_is_single_threaded && sci_libc_is_single_threaded;
+}
+#else
+static inline bool sci_thread_is_alone(void)
+{
+    return false;
+}
+#endif
+
+/* A relaxed atomic addition. A thread that is alone needs only one that no handler can split. */
+static inline void sci_add_to_counter(_Atomic uint64_t *counter, uint64_t amount)
+{
+#if defined(__x86_64__)
+    if (sci_thread_is_alone()) {
+        __asm__ volatile("addq %1, %0" : "+m"(*(uint64_t *)counter) : "r"(amount) : "cc");
+        return;
+    }
+#endif
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+/* ---- Files and the environment ---- */
+
+struct sci_file_info {
+    uint64_t device, inode;
+    uint64_t size_bytes;
+    uint64_t modified_ns, changed_ns;
+    bool is_regular;
+};
+
+/* Opens a file to read, close-on-exec. Never waits, even for a FIFO.
+ * Returns SC_NOT_FOUND or SC_IO_ERROR on failure. */
+sc_status sci_os_open(const char *path, sci_fd *opened);
+/* Creates a private file to write. Returns SC_ALREADY_EXISTS if anything, a link too, is there. */
+sc_status sci_os_create(const char *path, sci_fd *created);
+void sci_os_close(sci_fd fd);
+/* Returns a close-on-exec duplicate, away from the numbers that programs use, or SCI_NO_FD. */
+sci_fd sci_os_duplicate(sci_fd fd);
+
+/* Reads up to `size` bytes at `offset`. *read_bytes is less than `size` only at the end. */
+sc_status sci_os_read(sci_fd fd, uint64_t offset, void *out, size_t size, size_t *read_bytes);
+sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info);
+/* Writes a link's target, terminated. Returns SC_TRUNCATED if it does not fit. */
+sc_status sci_os_read_link(const char *path, char *out, size_t capacity);
+/* Writes the absolute path, free of links, by which an open file can be reached now. */
+bool sci_os_file_path(sci_fd fd, char *out, size_t capacity);
+/* Returns a link that opens the running program, even if its file was deleted or replaced. */
+const char *sci_os_program_file(void);
+bool sci_os_is_terminal(sci_fd fd);
+
+/* Returns an environment variable's value, or NULL. */
+const char *sci_os_environment(const char *name);
+
+/* Writes the working directory's absolute path, terminated. Returns false if it cannot. */
+bool sci_os_working_directory(char *out, size_t capacity);
+
+/* ---- Memory that the library does not own ---- */
+
+/* Copies through the kernel. Returns false, without a fault, unless every byte can be read. */
+bool sci_os_read_memory(uintptr_t address, void *out, size_t size);
+
+/* ---- Signal frames ---- */
+
+/* True in the trampoline that a signal handler returns to. `code` is as in cpu.h. */
+bool sci_os_is_signal_return(const uint8_t *code);
+/* Fills in SCI_REGISTER_COUNT registers from a ucontext, and returns the pc. */
+uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values);
+/* True if the signal came because the instruction at the pc could not be fetched. */
+bool sci_os_context_failed_to_fetch(const void *ucontext);
+
+/* ---- Loaded images. Nothing here takes a lock unless it says so. ---- */
+
+/* Where the executable or shared object that holds this library starts, or 0 if unknown. */
+#if defined(__ELF__)
+extern const char sci_own_elf_header[] __asm__("__ehdr_start")
+    __attribute__((weak, visibility("hidden")));
+#define SCI_OWN_IMAGE ((uintptr_t)sci_own_elf_header)
+#else
+#define SCI_OWN_IMAGE ((uintptr_t)0)
+#endif
+
+struct sci_image {
+    uintptr_t header; /* The address of its ELF header. */
+    /* The address of the loader's pointer to its name, or 0. Both go when the image does. */
+    uintptr_t name_slot;
+    bool may_be_unmapped; /* The loader lists an image for a moment after unmapping it. */
+};
+
+enum sci_loader_answer { SCI_LOADER_HAS_IMAGE, SCI_LOADER_HAS_NONE, SCI_LOADER_CANNOT_SAY };
+
+enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *image);
+
+/* The images that are known without the loader. The last is the one that holds this library. */
+enum sci_fixed_image { SCI_IMAGE_PROGRAM, SCI_IMAGE_VDSO, SCI_IMAGE_OWN, SCI_FIXED_IMAGE_COUNT };
+
+/* Returns the address of the image's ELF header, or 0. */
+uintptr_t sci_os_fixed_image(enum sci_fixed_image which);
+
+/* True only if the image with this dynamic section was loaded at start, and so stays. */
+bool sci_os_was_loaded_at_start(uintptr_t dynamic_section);
+
+/* Adjacent mappings of one file, from its first byte, with code among them. */
+struct sci_mapped_file {
+    uintptr_t start;
+    uint64_t inode;
+    char *path; /* The caller's buffer of SCI_PATH_BYTES, or NULL. */
+};
+
+enum { SCI_PATH_BYTES = 4096 };
+
+/* Asks the kernel for the last file that is mapped at or below `address`. Slow.
+ * Returns false if there is none, or if it is not mapped like an image. */
+bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file);
+
+/* Returns the address that sc_real_function describes, or 0. It may take the loader's lock. */
+uintptr_t sci_os_next_function(const char *name);
+
+/* The strings are the loader's, and go when the module does. */
+struct sci_code_name {
+    const char *module;
+    uintptr_t module_offset;
+    const char *symbol; /* Or NULL. */
+    uintptr_t symbol_offset;
+};
+
+/* For a port with no symbolizer. Returns false if no module has the address.
+ * It may take the loader's lock. */
+bool sci_os_name_code(uintptr_t address, struct sci_code_name *name);
+
+/* ---- ThreadSanitizer ---- */
+
+/* ThreadSanitizer cannot see the atomics of a library that was built without it, so the library
+ * tells it of the orderings that users rely on. A library built with it must not: that would hide
+ * the library's own races. */
+#if defined(__SANITIZE_THREAD__)
+#define SCI_INSTRUMENTED 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define SCI_INSTRUMENTED 1
+#endif
+#endif
+
+#if SCI_HOSTED && defined(__ELF__)
+extern void __tsan_acquire(void *address) __attribute__((weak, visibility("default")));
+extern void __tsan_release(void *address) __attribute__((weak, visibility("default")));
+/* These call those, unless the detector has forgotten the thread and would crash. */
+void sci_os_tell_of_acquire(void *address);
+void sci_os_tell_of_release(void *address);
+#endif
+
+static inline bool sci_race_detector_is_present(void)
+{
+#if SCI_HOSTED && defined(__ELF__)
+    return __tsan_acquire != NULL;
+#else
+    return false;
+#endif
+}
+
+#if SCI_HOSTED && defined(__ELF__) && !defined(SCI_INSTRUMENTED)
+static inline bool sci_race_detector_is_blind(void)
+{
+    return sci_race_detector_is_present();
+}
+
+static inline void sci_race_acquire(void *address)
+{
+    if (__builtin_expect(sci_race_detector_is_present(), 0))
+        sci_os_tell_of_acquire(address);
+}
+
+static inline void sci_race_release(void *address)
+{
+    if (__builtin_expect(sci_race_detector_is_present(), 0))
+        sci_os_tell_of_release(address);
+}
+#else
+static inline bool sci_race_detector_is_blind(void)
+{
+    return false;
+}
+
+static inline void sci_race_acquire(void *address)
+{
+    (void)address;
+}
+
+static inline void sci_race_release(void *address)
+{
+    (void)address;
+}
+#endif
+
+#endif

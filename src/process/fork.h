@@ -1,0 +1,12 @@
+/* Carries the library across fork, by running the hooks in process/hooks.h. */
+#ifndef SCI_PROCESS_FORK_H
+#define SCI_PROCESS_FORK_H
+
+#include "process/hooks.h"
+
+/* A host's fork handler may call the library in the child before our own handler has run. Slow
+ * paths that could wait for another thread call this first, to run the `reset_child` hooks early.
+ */
+void sci_fork_catch_up(void);
+
+#endif

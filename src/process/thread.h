@@ -1,0 +1,133 @@
+/* What the library keeps for each thread.
+ * States are never unmapped. One passes to a new thread only when its OS thread is gone, so it is
+ * intact in the last destructor and after it. */
+#ifndef SCI_PROCESS_THREAD_H
+#define SCI_PROCESS_THREAD_H
+
+#include "base/base.h"
+#include "platform/os.h"
+
+/* Names one thread for the life of the process, across fork too. Never 0. */
+typedef uint64_t sci_thread_serial;
+
+enum { SCI_MAX_HELD_LOCKS = 192 };
+
+/* One checked mutex that the thread holds or is taking. See mutex/held.h. */
+struct sci_held_lock {
+    struct sc_mutex *mutex;
+    struct sc_lock_table *table;
+    uintptr_t place;
+    uint64_t forbidden;
+    uint32_t type;
+    uint32_t mode;
+};
+
+/* Where a thread is among the stacks of one depot. See stackdepot/trail.h. */
+struct sci_trail_place {
+    uint64_t store_serial;
+    uint32_t last, linked; /* Each is an id that the store has issued, or none. */
+};
+
+/* What each component keeps for a thread. It is zeroed for each new thread.
+ * What a runtime needs on every event comes first, and shares a cache line. */
+struct sci_thread_locals {
+    uint32_t held_count;
+    /* Where the registry last found this thread's record. Only a hint. */
+    _Atomic uint32_t registry_slot;
+    uint16_t address_map_depth;
+    bool is_guarded;
+    /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
+    bool has_memo, is_using_memo;
+    uint8_t unwind_count;
+    struct sci_trail_place trail_place;
+    uintptr_t stack_low, stack_top, stack_floor;
+
+    uint32_t fork_depth;
+    uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
+    struct sci_waiter *waiter;     /* Its newest place in a mutex's queue. */
+    /* Runs in the thread's last round of destructors. */
+    void (*finish_in_registry)(void);
+    bool in_lock_handler;
+    /* A registry gave it a record that it could not mark as its own just then. */
+    bool has_unowned_record;
+    /* The registry's copy of what sci_os_describe_thread said. */
+    bool is_described;
+    struct sci_os_thread description;
+};
+
+/* Room for what each component keeps per thread, zeroed for each new thread. The component lays a
+ * struct of its own over its part, with SCI_DEFINE_THREAD_PART. What a runtime needs on every event
+ * comes first. */
+struct sci_thread_parts {
+    uint64_t guard[1];
+    uint64_t records[1];
+    uint64_t unwind[8];
+    uint64_t registry[8];
+    uint64_t output[2];
+    uint64_t profile[2];
+    uint64_t host[16];
+    uint64_t mutex[800];
+};
+
+/* Defines `type *function(struct sci_thread *)`, which returns a thread's part. */
+#define SCI_DEFINE_THREAD_PART(part, type, function)                                             \
+    SCI_INLINE __typeof__(type) *function(struct sci_thread *thread)                             \
+    {                                                                                            \
+        _Static_assert(sizeof(type) <= sizeof thread->parts.part, "enlarge the " #part " part"); \
+        return (void *)thread->parts.part;                                                       \
+    }
+
+/* State that is too large for a part, and that many threads never need. */
+enum sci_thread_mapping {
+    SCI_MAPPING_DEPOT,
+    SCI_MAPPING_UNWIND,
+    SCI_MAPPING_SIGNAL_STACK,
+    SCI_THREAD_MAPPING_COUNT
+};
+
+struct sci_thread {
+    /* Mapped by the unwinder. It stays with the state, for the next thread to use. */
+    struct sci_unwind_memo *unwind_memo;
+    _Atomic sci_thread_serial serial;
+    struct sci_thread_locals locals;
+
+    _Atomic sci_os_id os_id;
+    _Atomic uint64_t start_time; /* Not 0 once the thread's destructors are running. */
+    struct sci_thread *next;
+
+    void *_Atomic mappings[SCI_THREAD_MAPPING_COUNT]; /* See sci_thread_map. */
+    size_t mapping_bytes[SCI_THREAD_MAPPING_COUNT];
+    struct sci_thread_parts parts;
+
+    struct sci_held_lock held[SCI_MAX_HELD_LOCKS];
+};
+
+struct sci_thread *sci_thread_find(void);
+
+/* Returns the calling thread's state, or NULL if memory runs out. Lock-free. */
+static inline struct sci_thread *sci_thread_self(void)
+{
+    struct sci_thread *self = sci_tls_get();
+    return SCI_LIKELY(self) ? self : sci_thread_find();
+}
+
+/* Returns the calling thread's mapping, which is zeroed when it is first made, or NULL if memory
+ * runs out. It passes to the next thread as this one left it. Lock-free. */
+void *sci_thread_map(struct sci_thread *self, enum sci_thread_mapping which, size_t size_bytes);
+
+/* True if the thread that had `thread` under `serial` runs no more code. Costs a system call. */
+bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial);
+
+/* The same without the state, which it searches for. Slow. */
+bool sci_thread_serial_is_gone(sci_thread_serial serial);
+
+/* For the child of a fork: frees every state but `survivor`, which may be NULL. */
+void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id);
+
+/* The thread that forked this process. It has a new OS id, but its state is on the old chain. */
+extern SCI_HIDDEN _Atomic(struct sci_thread *) sci_fork_survivor;
+
+/* Runs last in a thread's last round of destructors. See SCI_OPTIONAL. */
+extern SCI_HIDDEN void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
+
+#endif

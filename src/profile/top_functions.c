@@ -1,0 +1,83 @@
+/* Prints the functions with the greatest counts of their own. */
+#include "base/bytes.h"
+#include "base/sort.h"
+#include "profile/export.h"
+
+struct function_count {
+    const char *name;
+    uint64_t count;
+};
+
+static bool function_name_precedes(const void *a, const void *b)
+{
+    const char *first = ((const struct function_count *)a)->name;
+    const char *second = ((const struct function_count *)b)->name;
+    for (; *first && *first == *second; second++)
+        first++;
+    return (uint8_t)*first < (uint8_t)*second;
+}
+
+static bool function_count_precedes(const void *a, const void *b)
+{
+    const struct function_count *first = a, *second = b;
+    return first->count != second->count ? first->count > second->count
+                                         : function_name_precedes(a, b);
+}
+
+/* Returns the function that the stack ends in, or NULL. */
+static const char *innermost_function(struct sci_export *walk)
+{
+    union sci_export_note *note = sci_export_frame_note(walk, 0);
+    if (note && !note->name) {
+        const char *name = sci_export_call(walk, sci_export_symbolize(walk, 0) - 1).function;
+        size_t size = sci_string_length(name) + 1;
+        char *kept = sci_export_check(walk, sci_arena_take(&walk->names, size));
+        note->name = kept ? sci_copy(kept, name, size) : NULL;
+    }
+    return note ? note->name : NULL;
+}
+
+/* Moves the counts of each name to one of its entries, and sorts the greatest first. */
+static void rank_functions(struct function_count *functions, size_t count)
+{
+    sci_sort(functions, count, sizeof *functions, function_name_precedes);
+    for (size_t i = 1; i < count; i++) {
+        if (sci_string_equals(functions[i].name, functions[i - 1].name)) {
+            functions[i].count += functions[i - 1].count;
+            functions[i - 1].count = 0;
+        }
+    }
+    sci_sort(functions, count, sizeof *functions, function_count_precedes);
+}
+
+static void print_function_count(struct sci_out *out, struct function_count function, double total)
+{
+    unsigned tenths = (unsigned)((double)function.count * 1000 / total + 0.5);
+    sci_out_format(out, "%5u.%u%% %10llu  ", tenths / 10, tenths % 10,
+                   (unsigned long long)function.count);
+    sci_out_escaped(out, function.name);
+    sci_out_text(out, "\n");
+}
+
+sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t counter, size_t limit)
+{
+    struct sci_export *walk;
+    sc_status status = sci_export_begin(&walk, writer, depot, counter, 1);
+    if (status != SC_OK)
+        return status;
+    struct sci_array entries = {0};
+    double total = 0;
+    for (const char *name; sci_export_next_stack(walk) && (name = innermost_function(walk));) {
+        struct function_count *entry = sci_array_add(&entries, sizeof *entry, 1);
+        if (!sci_export_check(walk, entry))
+            break;
+        *entry = (struct function_count){name, sc_profile_get(depot, walk->stack, counter)};
+        total += (double)entry->count;
+    }
+    struct function_count *functions = entries.items;
+    rank_functions(functions, entries.count);
+    for (size_t i = 0; i < SCI_MIN(limit, entries.count) && functions[i].count > 0; i++)
+        print_function_count(&walk->out, functions[i], total);
+    sci_array_release(&entries);
+    return sci_export_end(walk);
+}

@@ -1,1 +1,0 @@
-$(BUILD)/src/signal_wrapper/share.o: FILE_FLAGS := $(FOR_SIZE)

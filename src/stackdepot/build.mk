@@ -1,2 +1,0 @@
-# Mapping and unmapping are rare.
-$(BUILD)/src/stackdepot/store.o: FILE_FLAGS := $(FOR_SIZE)

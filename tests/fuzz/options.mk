@@ -1,4 +1,0 @@
-$(BUILD)/seeds/options:
-	@mkdir -p $@
-	@echo 'verbose=yes:top=0x10k:format=folded:help=1' > $@/words
-	@echo "title = 'a b',path=c;log_path=stdout" > $@/texts

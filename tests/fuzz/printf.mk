@@ -1,7 +1,0 @@
-fuzz-printf: FUZZ_FLAGS := -max_len=256
-
-# Each format string in the built library is a seed.
-$(BUILD)/seeds/printf: $(LIBRARY)
-	@mkdir -p $@
-	@strings $< | grep '%[0-9.*]*[a-z]' | sort -u | head -n 200 | split -l 1 - $@/
-	@echo '%-+#012.7f %hhd %*.*s %llx %%' > $@/all

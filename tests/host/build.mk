@@ -1,0 +1,7 @@
+# One for each kind of symbol hash table.
+COUNTING_MALLOCS := $(call programs,counting_malloc-gnu.so counting_malloc-sysv.so)
+test-host: $(COUNTING_MALLOCS) $(PROGRAMS)/allocates_once
+$(COUNTING_MALLOCS): $(PLAIN_LIBRARY)
+flags.counting_malloc-gnu := -DNAME='"gnu"' -Wl,--hash-style=gnu,-Bsymbolic
+flags.counting_malloc-sysv := -DNAME='"sysv"' -Wl,--hash-style=sysv,-Bsymbolic
+tidy/tests/host/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'

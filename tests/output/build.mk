@@ -1,0 +1,6 @@
+# Each format string in the built library is a seed.
+fuzz_bytes.printf := 256
+$(BUILD)/seeds/printf: $(LIBRARY)
+	@mkdir -p $@
+	@strings $< | grep '%[0-9.*]*[a-z]' | sort -u | head -n 200 | split -l 1 - $@/
+	@echo '%-+#012.7f %hhd %*.*s %llx %%' > $@/all
