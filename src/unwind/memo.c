@@ -21,7 +21,6 @@ SCI_INLINE void end_checks_at(struct sci_unwind_memo *memo, size_t slot)
 static void forget_frames(struct sci_unwind_memo *memo)
 {
     memo->saved_fp_count = memo->plugin_frame_count = 0;
-    memo->steady_slot = SCI_MEMO_FRAMES;
     memo->pcs[SCI_MEMO_FRAMES - 1] = !memo->no_pc;
     end_checks_at(memo, SCI_MEMO_FRAMES - 1);
 }
@@ -61,7 +60,6 @@ SCI_INLINE size_t remember_frames(struct sci_unwind_memo *memo, size_t slot, siz
     while (SCI_UNLIKELY(memo->saved_fp_count) &&
            memo->saved_fps[memo->saved_fp_count - 1].slot <= slot)
         memo->saved_fp_count--;
-    memo->steady_slot = SCI_MAX(memo->steady_slot, slot);
     uintptr_t cfa = memo->sps[slot], needed_fp = memo->needed_fps[slot];
     const struct sci_new_step *step = memo->new_steps + count;
     for (; step != memo->new_steps && SCI_LIKELY(step[-1].rule & SCI_RULE_IS_QUICK); slot--) {

@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "platform/cpu.h"
-#include "stackdepot/trail.h"
 #include "unwind/frame_checks.h"
 #include "unwind/walk.h"
 
@@ -35,11 +34,9 @@ struct sci_unwind_memo {
     uintptr_t needed_fps[SCI_MEMO_FRAMES + 1]; /* 0 if no step from there on depends on it. */
     uintptr_t sps[SCI_MEMO_FRAMES + 1];        /* The extra one lies above every frame. */
     uintptr_t no_pc;
-    size_t steady_slot; /* No frame from here outwards has changed since a capture cleared this. */
     size_t saved_fp_count, plugin_frame_count;
 
-    struct sci_new_step new_steps[SCI_MEMO_FRAMES]; /* Innermost first. */
-    struct sci_depot_trail trail;
+    struct sci_new_step new_steps[SCI_MEMO_FRAMES];         /* Innermost first. */
     struct sci_saved_fp saved_fps[SCI_MEMO_FRAMES];         /* Outermost first. */
     struct sci_plugin_frame plugin_frames[SCI_MEMO_FRAMES]; /* Outermost first. */
     uintptr_t loose_pcs[SCI_MEMO_FRAMES];                   /* A stack that was not remembered. */
@@ -96,7 +93,7 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit);
 /* Maps a memo, or empties the one that an earlier thread left. */
 bool sci_prepare_memo(struct sci_thread *thread);
 
-/* Keeps handlers from the memo and the trail. Fails in one that interrupts their use. */
+/* Keeps handlers from the memo. Fails in one that interrupts its use. */
 static inline bool sci_enter_memo(struct sci_thread *thread)
 {
     if (SCI_UNLIKELY(thread->locals.is_using_memo))

@@ -18,7 +18,6 @@ flags.unwind_linked-gaps := -no-pie -Wl,-z,max-page-size=0x200000
 flags.unwind_linked-no_loader := -Wl,--wrap=_dl_find_object
 
 $(BUILD)/tests/unwind/run: $(PROGRAMS)/unwind_shapes.o
-$(BUILD)/tests/unwind/run: SUITE_LIBS := -Wl,--wrap=sci_trail_put
 $(BUILD)/tests/unwind/frame_pointers.o: FILE_FLAGS := -fno-omit-frame-pointer
 test-modules: $(UNWIND_PLUGINS)
 test-unwind: $(UNWIND_PLUGINS) $(UNWIND_PROGRAMS) $(PROGRAMS)/unwind_sampled

@@ -1,4 +1,5 @@
 /* Whatever a thread did before, a capture gives what a plain walk and a put would. */
+#include "stackdepot/depot.h"
 #include "stacks.h"
 #include "support/random.h"
 #include "unwind/memo.h"

@@ -36,8 +36,8 @@ Test(programs, tells_plugins_apart_without_the_loaders_help)
     const char *output =
         output_of(PROGRAM("linked-no_loader ") PLUGIN_PATH("small") " " PLUGIN_PATH("large"));
     assert_contains(output, "_no_loader\n");
-    assert_contains(output, "/unwind_plugin_small.so\n/");
-    assert_contains(output, "/unwind_plugin_large.so\n");
+    assert_contains(output, "/unwind_plugin-small.so\n/");
+    assert_contains(output, "/unwind_plugin-large.so\n");
 }
 
 Test(programs, links_no_table_reader_for_frame_pointers_alone)
@@ -87,7 +87,7 @@ Test(programs, finishes_a_capture_wherever_a_handler_captures)
     cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside walked")), NULL, 10), 400);
 }
 
-Test(programs, reuses_a_trail_wherever_a_fork_left_its_capture)
+Test(programs, reuses_a_memo_wherever_a_fork_left_its_capture)
 {
     cr_assert_gt(strtol(output_of(PROGRAM("interrupted fork walked")), NULL, 10), 400);
 }
