@@ -10,6 +10,7 @@
 #define SANCOMMON_REPORT_H
 
 #include "stackdepot.h"
+#include "symbolize.h"
 #include "thread_registry.h"
 #include "writer.h"
 
@@ -57,6 +58,21 @@ sc_status sc_print_stack(sc_writer *writer, sc_depot *depot, sc_stack_id id);
  * Failure: Returns the writer's status, or else SC_NO_MEMORY if names are missing for lack of it.
  *          Prints nothing and returns SC_INVALID_ARGUMENT if `count` frames are at NULL. */
 sc_status sc_print_pcs(sc_writer *writer, const uintptr_t *pcs, size_t count, bool first_is_exact);
+
+/* Is given one frame of a stack, and returns false to stop. `pc` is as a report prints it. What is
+ * not known of `frame` is NULL or 0. `place` gives its module. Both last only for the call. */
+typedef bool sc_frame_visitor(void *context, uintptr_t pc, const sc_frame *frame,
+                              const sc_place *place);
+
+/* Calls `visit` with each frame of a stored stack that a report would show, innermost first.
+ * NULL `options` means the process's.
+ *
+ * Threads: Any. `visit` may call the library.
+ * Signals: Safe, on an alternate stack of 32 KB too.
+ * Failure: Returns SC_UNKNOWN_STACK for an id that the depot never issued, and SC_NO_MEMORY or
+ *          SC_IO_ERROR if names were missing for that reason. */
+sc_status sc_visit_frames(sc_depot *depot, sc_stack_id id, const sc_report_options *options,
+                          sc_frame_visitor *visit, void *context);
 
 /* Prints every thread on record with its parent, in linear time. Threads that share a creation
  * stack form a group, and the stack prints once, after the group.

@@ -11,12 +11,12 @@
 static void print_place_frame(struct sci_report *report, const sc_frame *frame)
 {
     struct sci_out *out = report->out;
-    if (frame && frame->function)
+    if (frame->function)
         sci_out_escaped(out, frame->function);
     else
-        sci_out_format(out, "%p", (void *)report->reader.pc);
-    if (frame && frame->file && frame->line) {
-        const char *path = sci_short_path(report->reader.options, frame->file);
+        sci_out_format(out, "%p", (void *)report->frames.pc);
+    if (frame->file && frame->line) {
+        const char *path = sci_short_path(report->frames.options, frame->file);
         sci_out_text(out, ", ");
         sci_out_escaped(out, path == frame->file ? sci_base_name(path) : path);
         sci_out_format(out, ":%u", (unsigned)frame->line);
@@ -30,14 +30,11 @@ void sci_fatal_place(struct sci_out *out, uintptr_t return_address)
 {
     struct sci_report report;
     sci_report_open(&report, out);
-    const sc_place *place = &report.reader.place;
-    struct sci_stack call = {.pcs = &return_address, .end = 1};
-    size_t inner = sci_trim_frames(&report.reader, &call);
-    sci_read_frames(&report.reader, &call, 0);
-    print_place_frame(&report, inner < place->frame_count ? &place->frames[inner] : NULL);
-    while (++inner < place->frame_count) {
-        sci_out_text(out, "\n         inlined in ");
-        print_place_frame(&report, &place->frames[inner]);
+    sci_frames_start(&report.frames, (struct sci_stack){.pcs = &return_address, .end = 1});
+    for (const char *before = ""; sci_frames_next(&report.frames);
+         before = "\n         inlined in ") {
+        sci_out_text(out, before);
+        print_place_frame(&report, report.frames.frame);
     }
     sci_report_close(&report);
 }

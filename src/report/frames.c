@@ -1,8 +1,30 @@
-/* Fetches and names the addresses of a stack. */
+/* Names the frames of a stack, and hides those at its top that the user does not care about:
+ * this library's and the runtime's. */
 #include "report/frames.h"
 
+#include "base/assert.h"
+#include "base/bytes.h"
 #include "report/host.h"
 #include "stackdepot/depot.h"
+
+static _Atomic(const sc_report_options *) process_report_options;
+
+const sc_report_options *sc_set_report_options(const sc_report_options *options)
+{
+    /* Releases to the load below, and acquires from the last exchange. */
+    return atomic_exchange_explicit(&process_report_options, options, memory_order_acq_rel);
+}
+
+const sc_report_options *sci_report_options(const sc_writer *writer)
+{
+    static const sc_report_options defaults;
+    if (writer && writer->options)
+        return writer->options;
+    /* Acquire: pairs with the exchange above, so the members are visible. */
+    const sc_report_options *options =
+        atomic_load_explicit(&process_report_options, memory_order_acquire);
+    return options ? options : &defaults;
+}
 
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id)
 {
@@ -30,23 +52,144 @@ static bool stack_pc_is_exact(const struct sci_stack *stack, size_t index)
                         : stack->first_is_exact && index == 0;
 }
 
-void sci_read_frames(struct sci_frame_reader *reader, const struct sci_stack *stack, size_t index)
+void sci_frames_seek(struct sci_frames *frames, size_t index)
 {
+    static const sc_frame nameless;
+    const struct sci_stack *stack = &frames->stack;
+    SCI_ASSERT(index >= stack->first && index < stack->end);
     uintptr_t pc = sci_stack_pc(stack, index);
-    bool returns = pc != 0 && !stack_pc_is_exact(stack, index);
-    unsigned how = (returns ? SC_RETURN_ADDRESS : SC_EXACT_PC) |
-                   (reader->options->no_symbols ? SC_MODULE_ONLY : 0);
-    if (reader->has_place && reader->pc == pc - returns && reader->generation == stack->generation)
-        return;
-    reader->has_place = true;
-    reader->pc = pc - returns;
-    reader->generation = stack->generation;
-    reader->status = sci_host_symbolize(&reader->place, pc, how, stack->generation);
-    reader->ran_out_of_memory |= reader->status == SC_NO_MEMORY;
+    bool is_return_address = pc != 0 && !stack_pc_is_exact(stack, index);
+    unsigned how = (is_return_address ? SC_RETURN_ADDRESS : SC_EXACT_PC) |
+                   (frames->options->no_symbols ? SC_MODULE_ONLY : 0);
+    frames->index = index;
+    frames->pc = pc - is_return_address;
+    frames->place_status = sci_host_symbolize(&frames->place, pc, how, stack->generation);
+    if (frames->place_status == SC_NO_MEMORY ||
+        (frames->place_status == SC_IO_ERROR && frames->failure == SC_OK))
+        frames->failure = frames->place_status;
+
+    size_t hidden = index == stack->first ? frames->hidden_inlined_count : 0;
+    frames->frame = hidden < frames->place.frame_count ? &frames->place.frames[hidden] : &nameless;
 }
 
-void sci_frame_reader_release(struct sci_frame_reader *reader)
+bool sci_frames_next_at_address(struct sci_frames *frames)
 {
-    sci_host_release_place(&reader->place);
-    sci_host_release_place(&reader->own_place);
+    if (!frames->frame->inlined)
+        return false;
+    frames->frame++;
+    return true;
+}
+
+bool sci_frames_next(struct sci_frames *frames)
+{
+    if (frames->frame && sci_frames_next_at_address(frames))
+        return true;
+    size_t index = frames->frame ? frames->index + 1 : frames->stack.first;
+    if (index >= frames->stack.end)
+        return false;
+    sci_frames_seek(frames, index);
+    return true;
+}
+
+void sci_frames_release(struct sci_frames *frames)
+{
+    sci_host_release_place(&frames->place);
+}
+
+/* Where this library is, learnt by naming a function from each of two of its components. */
+struct library_landmarks {
+    bool are_named;
+    sc_place here, elsewhere;
+};
+
+static const char *source_of_function(const sc_place *place)
+{
+    return place->frame_count ? place->frames[place->frame_count - 1].file : NULL;
+}
+
+/* The landmarks' sources are one file in a one-file build. Otherwise they begin with the folder
+ * that holds the components' folders. A relative path could be anybody's. */
+static bool is_library_source(const struct library_landmarks *library, const char *file)
+{
+    const char *here = source_of_function(&library->here);
+    const char *elsewhere = source_of_function(&library->elsewhere);
+    if (!file || !here || !elsewhere)
+        return false;
+    if (sci_string_equals(here, elsewhere))
+        return sci_string_equals(file, here);
+    size_t root_length = 0;
+    for (size_t i = 0; here[i] == elsewhere[i]; i++)
+        if (here[i] == '/')
+            root_length = i + 1;
+    bool is_in_a_subfolder = (size_t)(sci_base_name(file) - file) > root_length;
+    return here[0] == '/' && is_in_a_subfolder && sci_compare(file, here, root_length) == 0;
+}
+
+/* Other projects use our prefixes too, so only the module that holds this library counts. Static
+ * functions have no prefix, so they are known by their source. */
+static bool is_library_frame(struct library_landmarks *library, const struct sci_frames *frames)
+{
+    const char *name = frames->frame->raw_function ? frames->frame->raw_function : "";
+    bool has_prefix = sci_string_starts_with(name, "sc_") || sci_string_starts_with(name, "sci_");
+    if (!frames->place.module || !(has_prefix || frames->frame->file))
+        return false;
+    if (!library->are_named) {
+        sci_host_symbolize(&library->here, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0);
+        sci_host_symbolize(&library->elsewhere, (uintptr_t)sci_base_name, SC_EXACT_PC, 0);
+        library->are_named = true;
+    }
+    return library->here.module && sci_string_equals(frames->place.module, library->here.module) &&
+           (has_prefix || is_library_source(library, frames->frame->file));
+}
+
+/* A demangled template function starts with its return type. Returns the name that follows it. */
+static const char *skip_return_type(const char *demangled)
+{
+    const char *name = demangled;
+    size_t nesting = 0;
+    for (const char *at = demangled; *at; at++) {
+        bool starts_word = at == name || at[-1] == ':';
+        if (nesting == 0 && (starts_word ? sci_string_starts_with(at, "operator") : *at == '('))
+            break;
+        if (*at == '<' || *at == '(')
+            nesting++;
+        else if (*at == '>' || *at == ')')
+            nesting--;
+        else if (*at == ' ' && nesting == 0)
+            name = at + 1;
+    }
+    return name;
+}
+
+static bool is_runtime_frame(const sc_report_options *options, const sc_frame *frame)
+{
+    if (!frame->function)
+        return false;
+    bool is_mangled = frame->raw_function && sci_string_starts_with(frame->raw_function, "_Z");
+    const char *name = is_mangled ? skip_return_type(frame->function) : frame->function;
+    for (const char *const *prefix = options->hidden_prefixes; prefix && *prefix; prefix++)
+        if (sci_string_starts_with(name, *prefix))
+            return true;
+    return false;
+}
+
+void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
+{
+    frames->stack = stack;
+    frames->hidden_inlined_count = 0;
+    frames->frame = NULL;
+    if (frames->options->all_frames || frames->options->no_symbols)
+        return;
+    struct library_landmarks library = {0};
+    while (sci_frames_next(frames)) {
+        if (is_runtime_frame(frames->options, frames->frame) || is_library_frame(&library, frames))
+            continue;
+        frames->stack.first = frames->index;
+        if (frames->place.frame_count > 0)
+            frames->hidden_inlined_count = (size_t)(frames->frame - frames->place.frames);
+        break;
+    }
+    frames->frame = NULL;
+    sci_host_release_place(&library.here);
+    sci_host_release_place(&library.elsewhere);
 }

@@ -1,11 +1,20 @@
-/* Reads a stack one address at a time, with names, so that any depth takes the same small space. */
+/* The one iterator over a stack's named frames, for reports, profiles and suppressions.
+ *
+ * A stack is a list of addresses. Each address stands for one frame or more, since calls are
+ * inlined. The iterator names one address at a time, so any depth takes the same small space.
+ *
+ *     struct sci_frames frames = {.options = sci_report_options(writer)};
+ *     sci_frames_start(&frames, sci_stack_in_depot(depot, id));
+ *     while (sci_frames_next(&frames))
+ *         use(frames.pc, frames.frame, &frames.place);
+ *     sci_frames_release(&frames);
+ */
 #ifndef SCI_REPORT_FRAMES_H
 #define SCI_REPORT_FRAMES_H
 
 #include "base/base.h"
 
 #include <sancommon/report.h>
-#include <sancommon/symbolize.h>
 
 /* A stored stack, or else an array. */
 struct sci_stack {
@@ -15,36 +24,50 @@ struct sci_stack {
     bool first_is_exact; /* Of `pcs`. */
     bool is_cut;
     uint32_t generation;
-    size_t first, end; /* The addresses to use. */
+    size_t first, end; /* The range of addresses to use. */
 };
 
 /* An id that the depot never issued, or a NULL depot, gives a stack with no addresses. */
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id);
 uintptr_t sci_stack_pc(const struct sci_stack *stack, size_t index);
 
-/* Works zeroed but for `options`, and serves any number of stacks. */
-struct sci_frame_reader {
+/* Works zeroed but for `options`, and serves any number of stacks in turn. */
+struct sci_frames {
     const sc_report_options *options;
-    /* The last address read. A return address is moved back into its call. */
-    uintptr_t pc;
-    uint32_t generation;
-    sc_place place;
-    sc_status status;
-    bool has_place;
 
-    bool ran_out_of_memory; /* At any address so far. */
-    bool knows_own_place;
-    sc_place own_place; /* Of this library's code, which tells its module and source folder. */
+    /* What is shown of the stack: its addresses, less this many inlined frames of the first. */
+    struct sci_stack stack;
+    size_t hidden_inlined_count;
+
+    /* The current frame. It is NULL before the first, and zeroed for an address with no name. */
+    const sc_frame *frame;
+    /* Its address. A return address has been moved back into its call. */
+    size_t index;
+    uintptr_t pc;
+    sc_place place;
+    sc_status place_status;
+
+    /* SC_NO_MEMORY or SC_IO_ERROR, once that has cost any address a name. */
+    sc_status failure;
 };
 
-void sci_read_frames(struct sci_frame_reader *reader, const struct sci_stack *stack, size_t index);
-void sci_frame_reader_release(struct sci_frame_reader *reader);
+/* Returns a writer's options, or else the process's. `writer` may be NULL. Never returns NULL. */
+const sc_report_options *sci_report_options(const sc_writer *writer);
 
-/* Narrows `stack` to the frames that the options show, and never to nothing. Returns how many
- * inlined frames to leave out at its first address. */
-size_t sci_trim_frames(struct sci_frame_reader *reader, struct sci_stack *stack);
+/* Begins a stack. Unless the options say otherwise, it hides the innermost frames that belong to
+ * this library or match hidden_prefixes, but never all frames. It names only those and one more. */
+void sci_frames_start(struct sci_frames *frames, struct sci_stack stack);
+/* Moves outwards by one frame. Returns false at the end. */
+bool sci_frames_next(struct sci_frames *frames);
+void sci_frames_release(struct sci_frames *frames);
 
-/* Returns the end of `stack` less the frames that only start a process, thread or constructor. */
-size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci_stack *stack);
+/* For a caller that names only some addresses, from stack.first up to stack.end. The first moves
+ * to the innermost shown frame of an address. The second moves outwards within that address. */
+void sci_frames_seek(struct sci_frames *frames, size_t index);
+bool sci_frames_next_at_address(struct sci_frames *frames);
+
+/* Returns `stack` less the outer frames that only start a process, a thread or a constructor,
+ * unless the options keep them. Call sci_frames_start afterwards. */
+struct sci_stack sci_without_start_up(struct sci_frames *frames, struct sci_stack stack);
 
 #endif

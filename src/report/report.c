@@ -14,29 +14,10 @@ const struct sci_fatal_printers *sci_fatal_printers =
                                        .own_stack = sci_fatal_stack,
                                        .violation_json = sci_fatal_violation_json};
 
-static _Atomic(const sc_report_options *) process_report_options;
-
-const sc_report_options *sc_set_report_options(const sc_report_options *options)
-{
-    /* Releases to the load below, and acquires from the last exchange. */
-    return atomic_exchange_explicit(&process_report_options, options, memory_order_acq_rel);
-}
-
-const sc_report_options *sci_report_options(const sc_writer *writer)
-{
-    static const sc_report_options defaults;
-    if (writer && writer->options)
-        return writer->options;
-    /* Acquire: pairs with the exchange above, so the members are visible. */
-    const sc_report_options *options =
-        atomic_load_explicit(&process_report_options, memory_order_acquire);
-    return options ? options : &defaults;
-}
-
 void sci_report_open(struct sci_report *report, struct sci_out *out)
 {
     const sc_report_options *options = sci_report_options(out->writer);
-    *report = (struct sci_report){.out = out, .reader.options = options, .is_json = options->json};
+    *report = (struct sci_report){.out = out, .frames.options = options, .is_json = options->json};
     if (!options->json)
         report->has_color = options->color == SC_COLOR_AUTO ? sci_host_shows_color(out->writer)
                                                             : options->color == SC_COLOR_ALWAYS;
@@ -44,8 +25,8 @@ void sci_report_open(struct sci_report *report, struct sci_out *out)
 
 sc_status sci_report_close(struct sci_report *report)
 {
-    sci_frame_reader_release(&report->reader);
-    return report->reader.ran_out_of_memory ? SC_NO_MEMORY : report->status;
+    sci_frames_release(&report->frames);
+    return report->frames.failure == SC_NO_MEMORY ? SC_NO_MEMORY : report->status;
 }
 
 void sci_report_begin(struct sci_report *report, struct sci_out *out, sc_writer *writer)

@@ -7,13 +7,10 @@
 
 struct sci_report {
     struct sci_out *out;
-    struct sci_frame_reader reader;
+    struct sci_frames frames;
     bool is_json, has_color;
     sc_status status; /* What the report has had to leave out. */
 };
-
-/* Returns a writer's options, or else the process's. Never NULL. */
-const sc_report_options *sci_report_options(const sc_writer *writer);
 
 /* A report that is part of `out`, which has begun. */
 void sci_report_open(struct sci_report *report, struct sci_out *out);

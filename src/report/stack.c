@@ -4,31 +4,32 @@
 #include "report/report.h"
 
 /* An offline tool needs the whole path. */
-static const char *shown_module_path(const struct sci_frame_reader *reader)
+static const char *shown_module_path(const struct sci_frames *frames)
 {
-    return reader->options->no_symbols ? reader->place.module
-                                       : sci_short_path(reader->options, reader->place.module);
+    return frames->options->no_symbols ? frames->place.module
+                                       : sci_short_path(frames->options, frames->place.module);
 }
 
 /* Says why an address has no module, or returns NULL if there is nothing to say. */
-static const char *missing_module_note(const struct sci_frame_reader *reader)
+static const char *missing_module_note(const struct sci_frames *frames)
 {
-    if (reader->place.unloaded)
+    if (frames->place.unloaded)
         return "unloaded code";
-    if (reader->place.module || reader->place.frame_count > 0 || reader->status == SC_UNSUPPORTED)
+    if (frames->place.module || frames->place.frame_count > 0 ||
+        frames->place_status == SC_UNSUPPORTED)
         return NULL;
-    return reader->status == SC_NO_MEMORY ? "out of memory" : "unknown module";
+    return frames->place_status == SC_NO_MEMORY ? "out of memory" : "unknown module";
 }
 
 void sci_report_module(struct sci_report *report)
 {
-    const sc_place *place = &report->reader.place;
-    const char *note = missing_module_note(&report->reader);
+    const sc_place *place = &report->frames.place;
+    const char *note = missing_module_note(&report->frames);
     if (note) {
         sci_out_format(report->out, " (<%s>)", note);
     } else if (place->module) {
         sci_out_text(report->out, " (");
-        sci_out_escaped(report->out, shown_module_path(&report->reader));
+        sci_out_escaped(report->out, shown_module_path(&report->frames));
         sci_out_format(report->out, "+0x%llx)", (unsigned long long)place->module_offset);
     }
 }
@@ -36,9 +37,9 @@ void sci_report_module(struct sci_report *report)
 static void print_frame_text(struct sci_report *report, const sc_frame *frame, size_t number)
 {
     struct sci_out *out = report->out;
-    const struct sci_frame_reader *reader = &report->reader;
-    sci_out_format(out, "    #%zu %p", number, (void *)reader->pc);
-    if (reader->status != SC_UNSUPPORTED)
+    const struct sci_frames *frames = &report->frames;
+    sci_out_format(out, "    #%zu %p", number, (void *)frames->pc);
+    if (frames->place_status != SC_UNSUPPORTED)
         sci_out_text(out, frame->function ? " in " : " ");
     if (frame->function) {
         sci_report_ink(report, SCI_INK_FUNCTION);
@@ -48,15 +49,15 @@ static void print_frame_text(struct sci_report *report, const sc_frame *frame, s
     if (frame->file && frame->line) {
         sci_out_text(out, " ");
         sci_report_ink(report, SCI_INK_SOURCE);
-        sci_out_escaped(out, sci_short_path(reader->options, frame->file));
+        sci_out_escaped(out, sci_short_path(frames->options, frame->file));
         sci_out_format(out, ":%u", (unsigned)frame->line);
         if (frame->column)
             sci_out_format(out, ":%u", (unsigned)frame->column);
         sci_report_ink(report, SCI_INK_PLAIN);
     } else {
         sci_report_module(report);
-        if (!frame->function && reader->place.build_id)
-            sci_out_format(out, " (BuildId: %s)", reader->place.build_id);
+        if (!frame->function && frames->place.build_id)
+            sci_out_format(out, " (BuildId: %s)", frames->place.build_id);
     }
     sci_out_text(out, "\n");
 }
@@ -65,37 +66,31 @@ static void print_frame_text(struct sci_report *report, const sc_frame *frame, s
 static void print_frame_json(struct sci_report *report, const sc_frame *frame, size_t number)
 {
     struct sci_out *out = report->out;
-    const struct sci_frame_reader *reader = &report->reader;
-    sci_out_format(out, "%s{\"pc\":\"%p\"", number ? "," : "", (void *)reader->pc);
+    const struct sci_frames *frames = &report->frames;
+    sci_out_format(out, "%s{\"pc\":\"%p\"", number ? "," : "", (void *)frames->pc);
     sci_json_member(out, "function", frame->function);
-    sci_json_member(out, "file", sci_short_path(reader->options, frame->file));
+    sci_json_member(out, "file", sci_short_path(frames->options, frame->file));
     if (frame->line)
         sci_out_format(out, ",\"line\":%u", (unsigned)frame->line);
     if (frame->column)
         sci_out_format(out, ",\"column\":%u", (unsigned)frame->column);
     if (frame->inlined)
         sci_out_text(out, ",\"inlined\":true");
-    sci_json_member(out, "module", shown_module_path(reader));
-    if (reader->place.module)
+    sci_json_member(out, "module", shown_module_path(frames));
+    if (frames->place.module)
         sci_out_format(out, ",\"offset\":\"0x%llx\"",
-                       (unsigned long long)reader->place.module_offset);
-    sci_json_member(out, "build_id", reader->place.build_id);
-    sci_json_member(out, "note", missing_module_note(reader));
+                       (unsigned long long)frames->place.module_offset);
+    sci_json_member(out, "build_id", frames->place.build_id);
+    sci_json_member(out, "note", missing_module_note(frames));
     sci_out_text(out, "}");
 }
 
-static void print_trimmed_frames(struct sci_report *report, struct sci_stack *stack)
+static void print_shown_frames(struct sci_report *report, struct sci_stack stack)
 {
-    static const sc_frame nameless;
-    const sc_place *place = &report->reader.place;
-    size_t number = 0, inner = sci_trim_frames(&report->reader, stack);
-    for (size_t index = stack->first; index < stack->end; index++, inner = 0) {
-        sci_read_frames(&report->reader, stack, index);
-        do {
-            const sc_frame *frame = inner < place->frame_count ? &place->frames[inner] : &nameless;
-            (report->is_json ? print_frame_json : print_frame_text)(report, frame, number++);
-        } while (++inner < place->frame_count);
-    }
+    struct sci_frames *frames = &report->frames;
+    sci_frames_start(frames, sci_without_start_up(frames, stack));
+    for (size_t number = 0; sci_frames_next(frames); number++)
+        (report->is_json ? print_frame_json : print_frame_text)(report, frames->frame, number);
 }
 
 void sci_report_stack(struct sci_report *report, struct sci_stack stack)
@@ -107,7 +102,7 @@ void sci_report_stack(struct sci_report *report, struct sci_stack stack)
     }
     if (report->is_json)
         sci_out_text(report->out, "{\"frames\":[");
-    print_trimmed_frames(report, &stack);
+    print_shown_frames(report, stack);
     if (report->is_json) {
         sci_out_format(report->out, "],\"cut\":%s", stack.is_cut ? "true" : "false");
         sci_json_member(report->out, "note", note);
@@ -137,4 +132,18 @@ sc_status sc_print_pcs(sc_writer *writer, const uintptr_t *pcs, size_t count, bo
         return SC_INVALID_ARGUMENT;
     return print_whole_stack(
         writer, (struct sci_stack){.pcs = pcs, .first_is_exact = first_is_exact, .end = count});
+}
+
+sc_status sc_visit_frames(sc_depot *depot, sc_stack_id id, const sc_report_options *options,
+                          sc_frame_visitor *visit, void *context)
+{
+    struct sci_stack stack = sci_stack_in_depot(depot, id);
+    if (stack.end == 0 && id != SC_STACK_NONE)
+        return SC_UNKNOWN_STACK;
+    struct sci_frames frames = {.options = options ? options : sci_report_options(NULL)};
+    sci_frames_start(&frames, sci_without_start_up(&frames, stack));
+    while (sci_frames_next(&frames) && visit(context, frames.pc, frames.frame, &frames.place))
+        continue;
+    sci_frames_release(&frames);
+    return frames.failure;
 }

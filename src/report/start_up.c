@@ -2,7 +2,6 @@
  * Distributions strip libc and the loader, so most of those frames are known only by module. */
 #include "base/bytes.h"
 #include "report/frames.h"
-#include "report/report.h"
 
 enum {
     /* Room for libc's frames, and for the wrappers of a few runtimes. */
@@ -84,18 +83,17 @@ static bool extends_start_up(struct start_up_scan *scan, const char *name, const
     return is_certain || (is_likely && scan->count > 1);
 }
 
-size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci_stack *stack)
+static size_t end_before_start_up(struct sci_frames *frames)
 {
-    const sc_place *place = &reader->place;
+    const struct sci_stack *stack = &frames->stack;
+    const sc_place *place = &frames->place;
     struct start_up_scan scan = {0};
     size_t end = stack->end;
-    if (stack->is_cut)
-        return end;
     for (size_t index = end; index-- > stack->first && scan.count++ < MAX_START_UP_FRAMES;) {
-        sci_read_frames(reader, stack, index);
+        sci_frames_seek(frames, index);
         const char *name =
             place->frame_count ? place->frames[place->frame_count - 1].raw_function : NULL;
-        uintptr_t bias = reader->pc - place->module_offset;
+        uintptr_t bias = frames->pc - place->module_offset;
         if (scan.count == 1)
             scan.outermost_bias = bias;
         /* The program's main makes any caller a start-up frame, such as a tool's wrapper. A main in
@@ -108,4 +106,16 @@ size_t sci_end_before_start_up(struct sci_frame_reader *reader, const struct sci
             end = index;
     }
     return end;
+}
+
+struct sci_stack sci_without_start_up(struct sci_frames *frames, struct sci_stack stack)
+{
+    if (stack.is_cut || frames->options->all_frames || frames->options->no_symbols)
+        return stack;
+    frames->stack = stack;
+    frames->hidden_inlined_count = 0;
+    size_t end = end_before_start_up(frames);
+    if (end > stack.first)
+        stack.end = end;
+    return stack;
 }

@@ -106,8 +106,10 @@ Test(clean_stacks, lose_this_librarys_frames_but_not_lookalikes)
     assert_shows("sc_connect@/usr/lib/libopensc.so user", "sc_connect user ");
     assert_shows("helper=/lib/src/mine.c user", "helper user ");
     assert_shows("helper=/lib/tests/mutex/a.c user", "helper user ");
-    assert_shows("-own src/report/trim.c helper=src/base/mine.c user", "helper user ");
-    assert_shows("-own /v/sancommon.c helper=/v/sancommon.c user=/v/user.c main", "user main ");
+    assert_shows("-own src/report/a.c src/base/b.c helper=src/base/mine.c user", "helper user ");
+    assert_shows("-own /moved/x/a.c /moved/y/b.c helper=/moved/z/c.c user", "user ");
+    assert_shows("-own /v/sancommon.c /v/sancommon.c helper=/v/sancommon.c user=/v/user.c main",
+                 "user main ");
 }
 
 Test(clean_stacks, are_never_stripped_to_nothing)

@@ -111,3 +111,31 @@ Test(stored_stacks, lose_only_names_when_memory_or_files_fail)
         cr_assert_str_eq(printed, whole);
     }
 }
+
+static bool list_function(void *list, uintptr_t pc, const sc_frame *frame, const sc_place *place)
+{
+    cr_assert(pc && place->module);
+    sc_printf(list, "%s ", frame->function);
+    return strcmp(frame->function, "call_the_runtime") != 0;
+}
+
+static OWN_FRAME sc_stack_id runtime_capture(void)
+{
+    return sc_depot_capture(&depot, 0);
+}
+
+static OWN_FRAME sc_stack_id call_the_runtime(void)
+{
+    return runtime_capture();
+}
+
+Test(stored_stacks, are_visited_as_they_print_until_the_visitor_stops)
+{
+    sc_report_options hiding = {.hidden_prefixes = (const char *[]){"runtime_", NULL}};
+    sc_stack_id stack = call_the_runtime();
+    cr_assert_eq(sc_visit_frames(&depot, stack, NULL, list_function, fresh_writer(NULL)), SC_OK);
+    cr_assert_str_eq(printed, "runtime_capture call_the_runtime ");
+    cr_assert_eq(sc_visit_frames(&depot, stack, &hiding, list_function, fresh_writer(NULL)), SC_OK);
+    cr_assert_str_eq(printed, "call_the_runtime ");
+    cr_assert_eq(sc_visit_frames(&depot, 77777, NULL, list_function, NULL), SC_UNKNOWN_STACK);
+}

@@ -1,6 +1,7 @@
 /* Prints a stack that its arguments describe. It stands in for src/report/host.c, as a port would,
  * so it can play any libc's frames. A frame is CALL[+CALL...][@MODULE], innermost call first, and a
  * CALL is [FUNCTION][=FILE]. Arguments that start with '-' are options. */
+#include "base/bytes.h"
 #include "report/host.h"
 #include "stackdepot/depot.h"
 
@@ -12,16 +13,17 @@ enum { MAX_FRAMES = 32, FRAME_SPACING = 0x1000 };
 
 static sc_frame calls[MAX_FRAMES][4];
 static sc_place places[MAX_FRAMES];
-static sc_frame own_frame = {.function = "sci_trim_frames", .file = "/lib/src/report/trim.c"};
+/* Two of the library's own functions, from different components. */
+static sc_frame own_frames[2] = {{.file = "/lib/src/report/a.c"}, {.file = "/lib/src/base/b.c"}};
 static bool has_no_names;
 
 sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
     (void)generation;
     size_t index = address / FRAME_SPACING - 1;
-    *place = index < MAX_FRAMES
-                 ? places[index]
-                 : (sc_place){.frames = &own_frame, .frame_count = 1, .module = "/app"};
+    const sc_frame *own = &own_frames[address == (uintptr_t)sci_base_name];
+    *place = index < MAX_FRAMES ? places[index]
+                                : (sc_place){.frames = own, .frame_count = 1, .module = "/app"};
     place->module_offset = address - (how & SC_RETURN_ADDRESS);
     if (place->module && strcmp(place->module, "plugin") == 0)
         place->module_offset -= FRAME_SPACING; /* Every other module is loaded at 0. */
@@ -87,8 +89,10 @@ int main(int count, char **arguments)
             options.color = SC_COLOR_ALWAYS;
         if (strcmp(argument, "-drop") == 0)
             options.path_prefix = arguments[++i];
-        if (strcmp(argument, "-own") == 0)
-            own_frame.file = arguments[++i];
+        if (strcmp(argument, "-own") == 0) {
+            own_frames[0].file = arguments[++i];
+            own_frames[1].file = arguments[++i];
+        }
         if (*argument == '-')
             continue;
         parse_frame(argument, &places[depth], calls[depth]);
