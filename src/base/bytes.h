@@ -10,9 +10,18 @@
 #define sci_fill __builtin_memset
 #define sci_compare __builtin_memcmp
 
-size_t sci_string_length(const char *text);
-/* Reads at most `limit` bytes. */
+/* `text` needs no terminator if it has `limit` bytes. */
 size_t sci_string_length_within(const char *text, size_t limit);
+
+SCI_INLINE size_t sci_string_length(const char *text)
+{
+    /* The compiler knows the length of a literal. */
+    return __builtin_constant_p(__builtin_strlen(text)) ? __builtin_strlen(text)
+                                                        : sci_string_length_within(text, SIZE_MAX);
+}
+
+/* Counts the bytes from ' ' to '~' that `text` starts with. */
+size_t sci_count_printable_ascii(const char *text);
 bool sci_string_equals(const char *a, const char *b);
 bool sci_string_starts_with(const char *text, const char *prefix);
 /* Returns what follows the last '/'. */

@@ -2,22 +2,23 @@
 #ifndef SCI_OUTPUT_OUT_H
 #define SCI_OUTPUT_OUT_H
 
-#include "process/thread.h"
+#include "base/bytes.h"
+#include "output/gate.h"
 
 #include <sancommon/writer.h>
-
-enum { SCI_WIDE_OUT_BYTES = 32 << 10 };
 
 struct sci_out {
     sc_writer *writer;
     sc_status status; /* The first failure. Text after it is counted and dropped. */
     bool holds_gate;
-    size_t used;
-    char *wide; /* Unless NULL, a mapping that takes the place of `bytes`. */
+    char *start, *at, *end; /* The buffer in use, which is filled up to `at`. */
+    char *wide;             /* The mapping that sci_out_widen made, or NULL. */
     char bytes[1024];
 };
 
-/* Enters the report gate. A NULL writer means stderr. */
+/* Starts a text without the report gate. A NULL writer means stderr. */
+void sci_out_open(struct sci_out *out, sc_writer *writer);
+/* The same, but enters the gate. */
 void sci_out_begin(struct sci_out *out, sc_writer *writer);
 /* The same for a report that ends the process. It gives up on the gate after two seconds, since
  * the gate's owner may be waiting for a lock that this thread holds. */
@@ -28,17 +29,41 @@ void sci_out_flush(struct sci_out *out);
 /* For a long text: moves it to a larger buffer until its end, if there is memory for one. */
 void sci_out_widen(struct sci_out *out);
 
-/* If the caller holds the report gate, lets through `guest`, a thread that it is about to wait for.
- * That thread's reports then come inside the caller's, as a callback's would. 0 ends the loan. */
-void sci_lend_report_gate(sci_thread_serial guest);
+static inline void sci_out_use_buffer(struct sci_out *out, char *buffer, size_t capacity)
+{
+    out->start = out->at = buffer;
+    out->end = buffer + capacity;
+}
 
-void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size);
-void sci_out_text(struct sci_out *out, const char *text);
+static inline size_t sci_out_room(const struct sci_out *out)
+{
+    return (size_t)(out->end - out->at);
+}
+
+/* The part of sci_out_bytes that flushes. */
+void sci_out_spill(struct sci_out *out, const char *bytes, size_t size);
+
+static inline void sci_out_bytes(struct sci_out *out, const char *bytes, size_t size)
+{
+    if (SCI_UNLIKELY(size > sci_out_room(out))) {
+        sci_out_spill(out, bytes, size);
+    } else if (size > 0) {
+        char *to = out->at;
+        out->at += size;
+        sci_copy(to, bytes, size);
+    }
+}
+
+static inline void sci_out_text(struct sci_out *out, const char *text)
+{
+    sci_out_bytes(out, text, sci_string_length(text));
+}
+
 /* False for controls, line separators, and the marks that reorder the text around them. */
 bool sci_prints_as_itself(uint32_t code_point);
 /* Prints users' text as valid UTF-8 on one line: control and invalid bytes become \xNN. */
 void sci_out_escaped(struct sci_out *out, const char *text);
-/* Formats as sc_printf does, but for %f, which only the public calls pay for. */
+/* Formats as sc_printf does. */
 void sci_out_format(struct sci_out *out, const char *format, ...) SC_PRINTF(2, 3);
 
 /* Returns the descriptor that a writer would write to, or SCI_NO_FD. */

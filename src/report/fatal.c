@@ -83,7 +83,8 @@ SCI_NOINLINE static void print_violation_words_json(struct sci_out *out,
                                                     [SCI_VIOLATION_RULE] = "rule",
                                                     [SCI_VIOLATION_FIX] = "fix"};
     sc_writer quoting = sc_writer_to_callback(write_inside_json_string, out);
-    struct sci_out words = {.writer = &quoting};
+    struct sci_out words;
+    sci_out_open(&words, &quoting);
     sci_out_text(out, "{\"thread\":\"");
     sci_out_own_thread(&words);
     sci_out_flush(&words);

@@ -96,3 +96,16 @@ Test(format, cuts_and_terminates_as_snprintf_does)
     cr_assert_eq(sc_snprintf(ours, 4, "%s", "abcdef"), 6);
     cr_assert_str_eq(ours, "abc");
 }
+
+Test(format, cuts_a_long_text_at_every_capacity)
+{
+    static char filler[1500];
+    memset(filler, 'f', sizeof filler - 1);
+    for (size_t capacity = 0; capacity < 3100; capacity++) {
+        memset(ours, '?', sizeof ours);
+        memset(libcs, '?', sizeof libcs);
+        size_t length = sc_snprintf(ours, capacity, "<%s|%40d|%s>", filler, -7, filler);
+        cr_assert_eq(length, (size_t)snprintf(libcs, capacity, "<%s|%40d|%s>", filler, -7, filler));
+        cr_assert_eq(memcmp(ours, libcs, sizeof ours), 0, "at capacity %zu", capacity);
+    }
+}
