@@ -52,6 +52,7 @@ source_of = $(or $(wildcard $(addprefix tests/*/programs/$(1),.c .cpp) $(addpref
 kind_flags.so := -fPIC -shared
 kind_flags.o := -fPIC -c
 
+$(PROGRAMS)/%.d: ;
 $(PROGRAMS)/%: $$(call source_of,$$(call base_of,$$*)) $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(if $(filter %.cpp,$<),$(CXX) -std=c++17 $(filter-out -std=%,$(TEST_FLAGS)),$(CC) $(TEST_FLAGS)) \

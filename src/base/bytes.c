@@ -1,48 +1,66 @@
 /* Measures and compares terminated strings. */
 #include "base/bytes.h"
 
-#include "platform/cpu.h"
+/* Strings are scanned in aligned blocks. A block never crosses into another page, so it is safe to
+ * read although it may start before the string, or run past its end. */
+enum { TEXT_BLOCK_BYTES = 16 };
+typedef int8_t text_block __attribute__((vector_size(TEXT_BLOCK_BYTES), may_alias));
 
-/* Long strings are scanned a word at a time. An aligned word never crosses into another page, so
- * it is safe to read although it may run past the terminator. */
-#define EACH_BYTE(value) (UINTPTR_MAX / 0xff * (value))
+/* For each byte of a block, 0xff if it ends the run, in the order of memory. */
+struct run_ends {
+    uint64_t first_half, second_half;
+};
 
-/* Each of these sets the top bit of the first byte that ends a run, and of no earlier byte. */
-
-static inline uintptr_t find_terminator(uintptr_t word)
+__attribute__((no_sanitize("address", "thread"))) static inline struct run_ends
+find_run_ends(uintptr_t address, bool printable_only)
 {
-    return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
+    text_block block = *(const text_block *)address;
+    union {
+        text_block bytes;
+        struct run_ends ends;
+    } result;
+    if (printable_only)
+        result.bytes = (block < ' ') | (block > '~');
+    else
+        result.bytes = block == 0;
+    return result.ends;
 }
 
-static inline uintptr_t find_unprintable(uintptr_t word)
+/* `bits` is not 0. It goes by halves, since a 32-bit CPU would need a library for more. */
+static inline size_t first_marked_byte(uint64_t bits)
 {
-    return ((word - EACH_BYTE(' ')) | (word + EACH_BYTE(0x7f - '~')) | word) & EACH_BYTE(0x80);
+    uint32_t low = (uint32_t)bits;
+    return (size_t)(low ? __builtin_ctz(low) : 32 + __builtin_ctz((uint32_t)(bits >> 32))) / 8;
 }
 
-SCI_INLINE size_t measure_run(const char *text, size_t limit, uintptr_t (*find_end)(uintptr_t))
+SCI_INLINE size_t measure_run(const char *text, size_t limit, bool printable_only)
 {
     if (limit == 0)
         return 0;
-    /* The bytes of the first word that come before the text become letters. */
-    size_t before = (uintptr_t)text % sizeof(uintptr_t);
-    uintptr_t address = (uintptr_t)text - before, skipped = ((uintptr_t)1 << 8 * before) - 1;
-    uintptr_t ends = find_end((sci_peek(address) & ~skipped) | (EACH_BYTE('a') & skipped));
-    while (!ends && address + sizeof(uintptr_t) - (uintptr_t)text < limit)
-        ends = find_end(sci_peek(address += sizeof(uintptr_t)));
-    if (!ends)
-        return limit;
-    size_t length = address + (size_t)__builtin_ctzl(ends) / 8 - (uintptr_t)text;
+    size_t before = (uintptr_t)text % TEXT_BLOCK_BYTES;
+    struct run_ends ends = find_run_ends((uintptr_t)text - before, printable_only);
+    ends.first_half &= before < 8 ? UINT64_MAX << 8 * before : 0;
+    ends.second_half &= UINT64_MAX << 8 * (before < 8 ? 0 : before - 8);
+    size_t block = 0 - before; /* Its offset from the text. The first one's wraps round. */
+    while (!(ends.first_half | ends.second_half)) {
+        block += TEXT_BLOCK_BYTES;
+        if (block >= limit)
+            return limit;
+        ends = find_run_ends((uintptr_t)text + block, printable_only);
+    }
+    size_t length = block + (ends.first_half ? first_marked_byte(ends.first_half)
+                                             : 8 + first_marked_byte(ends.second_half));
     return SCI_MIN(length, limit);
 }
 
 size_t sci_string_length_within(const char *text, size_t limit)
 {
-    return measure_run(text, limit, find_terminator);
+    return measure_run(text, limit, false);
 }
 
 size_t sci_count_printable_ascii(const char *text)
 {
-    return measure_run(text, SIZE_MAX, find_unprintable);
+    return measure_run(text, SIZE_MAX, true);
 }
 
 bool sci_string_equals(const char *a, const char *b)

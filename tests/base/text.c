@@ -1,4 +1,4 @@
-/* The scans that read a word at a time, against ones that read a byte at a time. */
+/* The scans that read a block at a time, against ones that read a byte at a time. */
 #include "base/bytes.h"
 
 #include <criterion/criterion.h>
@@ -10,9 +10,9 @@ TestSuite(text, .timeout = 60);
 
 Test(text, ends_a_run_at_each_byte_value_position_and_alignment)
 {
-    static _Alignas(8) char bytes[48];
+    static _Alignas(16) char bytes[64];
     for (unsigned value = 0; value < 256; value++)
-        for (size_t start = 0; start < 8; start++)
+        for (size_t start = 0; start < 16; start++)
             for (size_t length = 0; length < 20; length++) {
                 memset(bytes, 0, sizeof bytes);
                 char *text = memset(bytes + start, length % 2 ? '~' : ' ', 30);
