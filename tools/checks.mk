@@ -51,8 +51,8 @@ lint: lint-format lint-layers lint-tidy lint-warnings ## Check formatting, inclu
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(FILES)
 
-lint-layers:
-	@tools/check-layers
+lint-layers: $(LIBRARY)
+	@tools/check-layers $(BUILD)
 
 # These need Apple's headers. check-ports compiles them with strict warnings.
 MACOS_ONLY := $(call sources,$(addprefix platform/darwin/,memory output threads))

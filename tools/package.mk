@@ -6,7 +6,7 @@ LIBDIR ?= $(PREFIX)/lib
 INSTALL ?= install
 
 VERSION := $(shell sed -n 's/.*SC_VERSION_STRING "\(.*\)"/\1/p' include/sancommon/version.h)
-PUBLIC_HEADERS := $(wildcard include/sancommon/*.h)
+PUBLIC_HEADERS := $(wildcard include/sancommon/*)
 
 # What a program's link needs besides the archive. Without --eh-frame-hdr, gcc leaves a static
 # program with no index of its unwind tables.
@@ -37,7 +37,7 @@ absolute-prefix:
 
 install: absolute-prefix $(LIBRARY) ## Install under PREFIX, staged in DESTDIR if that is set
 	umask 022 && mkdir -p $(TO_HEADERS) $(TO_PKGCONFIG) $(TO_CMAKE)
-	$(INSTALL) -m 644 include/sancommon/*.h $(TO_HEADERS)
+	$(INSTALL) -m 644 $(PUBLIC_HEADERS) $(TO_HEADERS)
 	$(INSTALL) -m 644 $(LIBRARY) $(TO_LIB)
 	@$(call install_template,sancommon.pc,$(TO_PKGCONFIG))
 	@$(call install_template,sancommon-config.cmake,$(TO_CMAKE))

@@ -6,7 +6,7 @@ PACKAGE_CHECKS := $(addprefix check-package-,clone archive lto amalgamation head
 .PHONY: check-package check-size $(PACKAGE_CHECKS)
 check-package: $(PACKAGE_CHECKS) ## Install, vendor and link the library in each promised way
 
-check-size: $(LIBRARY) ## Print what the library adds to a program, and fail past the limits
+check-size: $(LIBRARY) ## Print what the library adds to a program, by component
 	@CC='$(CC)' tests/package/check-size $(LIBRARY) $(PACKAGE)/size
 
 USER_WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wundef -Werror

@@ -1,4 +1,0 @@
-/* The program that the others are measured against. */
-int main(void)
-{
-}
