@@ -24,8 +24,8 @@ NEEDS_LIBC := $(call sources,thread_registry/pthread_create) \
     $(filter-out $(call sources,host/guard host/real),$(call sources,host/*))
 NO_LIBC_FLAGS := -DSCI_HOSTED=0 -fno-stack-protector $(if $(filter aarch64,$(CPU)),-mno-outline-atomics)
 # A port gets one way to name frames, and one way to walk a stack.
-ALTERNATIVES := $(call sources,report/host report/loader_names report/no_names unwind/without_tables)
-FRAME_POINTER_PORT := report/loader_names unwind/without_tables unwind/frame_pointers \
+ALTERNATIVES := $(call sources,report/names_* unwind/without_tables)
+FRAME_POINTER_PORT := report/names_from_loader unwind/without_tables unwind/frame_pointers \
     unwind/capture_frame_pointers unwind/return_address unwind/stack_bounds demangle/* platform/posix/*
 FRAME_POINTER_FLAGS := -DSCI_HOSTED=1 -fno-omit-frame-pointer
 
@@ -38,12 +38,12 @@ PLATFORM_FLAGS := $(FRAME_POINTER_FLAGS) -Wno-psabi
 EXAMPLE_NAMES := lock_order
 else ifeq ($(PLATFORM),linux)
 COMPONENTS := $(EVERYTHING)
-ADDED := report/host platform/$(CPU)/* platform/linux/* platform/linux/libc/* platform/posix/process
+ADDED := report/names_from_symbolizer platform/$(CPU)/* platform/linux/* platform/linux/libc/* platform/posix/process
 PLATFORM_FLAGS := -DSCI_HOSTED=1
 EXAMPLE_NAMES := $(filter-out freestanding,$(patsubst examples/%/,%,$(sort $(dir $(wildcard examples/*/*.c)))))
 else ifeq ($(PLATFORM),linux-raw)
 COMPONENTS := $(EVERYTHING)
-ADDED := report/host platform/$(CPU)/* platform/linux/* platform/linux/raw/*
+ADDED := report/names_from_symbolizer platform/$(CPU)/* platform/linux/* platform/linux/raw/*
 OMITTED := $(NEEDS_LIBC)
 PLATFORM_FLAGS := $(NO_LIBC_FLAGS)
 EXAMPLE_NAMES := freestanding
@@ -55,7 +55,7 @@ PLATFORM_FLAGS := $(FRAME_POINTER_FLAGS) -Wno-unused-command-line-argument
 EXAMPLE_NAMES := lock_order
 else
 COMPONENTS := $(CORE)
-ADDED := report/no_names
+ADDED := report/names_none
 OMITTED := $(NEEDS_LIBC) $(call sources,base/window output/kept_writer output/log report/color)
 PLATFORM_FLAGS := $(NO_LIBC_FLAGS)
 endif

@@ -1,9 +1,9 @@
 /* Decides whether the reader of a report wants colour. */
 #include "base/bytes.h"
 #include "output/out.h"
-#include "report/host.h"
+#include "report/names.h"
 
-bool sci_host_shows_color(const sc_writer *writer)
+bool sci_writer_wants_color(const sc_writer *writer)
 {
     sci_fd fd = sci_writer_fd(writer);
     if (fd == SCI_NO_FD || !sci_os_is_terminal(fd))

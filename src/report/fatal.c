@@ -4,8 +4,8 @@
 #include "base/bytes.h"
 #include "mutex/violation.h"
 #include "output/fatal.h"
-#include "report/host.h"
 #include "report/json.h"
+#include "report/names.h"
 #include "report/report.h"
 
 static void print_place_frame(struct sci_report *report, const sc_frame *frame)
@@ -45,7 +45,7 @@ static void print_own_frames(struct sci_report *report, const char *heading,
                              uintptr_t return_address)
 {
     sc_depot depot = {0};
-    struct sci_stack stack = sci_stack_in_depot(&depot, sci_host_capture(&depot));
+    struct sci_stack stack = sci_stack_in_depot(&depot, sci_capture_own_stack(&depot));
     while (stack.first < stack.end && sci_stack_pc(&stack, stack.first) != return_address)
         stack.first++;
     if (stack.first < stack.end) {

@@ -4,7 +4,7 @@
 
 #include "base/assert.h"
 #include "base/bytes.h"
-#include "report/host.h"
+#include "report/names.h"
 #include "stackdepot/depot.h"
 
 static _Atomic(const sc_report_options *) process_report_options;
@@ -63,7 +63,7 @@ void sci_frames_seek(struct sci_frames *frames, size_t index)
                    (frames->options->no_symbols ? SC_MODULE_ONLY : 0);
     frames->index = index;
     frames->pc = pc - is_return_address;
-    frames->place_status = sci_host_symbolize(&frames->place, pc, how, stack->generation);
+    frames->place_status = sci_name_address(&frames->place, pc, how, stack->generation);
     if (frames->place_status == SC_NO_MEMORY ||
         (frames->place_status == SC_IO_ERROR && frames->failure == SC_OK))
         frames->failure = frames->place_status;
@@ -93,7 +93,7 @@ bool sci_frames_next(struct sci_frames *frames)
 
 void sci_frames_release(struct sci_frames *frames)
 {
-    sci_host_release_place(&frames->place);
+    sci_release_names(&frames->place);
 }
 
 /* Where this library is, learnt by naming a function from each of two of its components. */
@@ -134,8 +134,8 @@ static bool is_library_frame(struct library_landmarks *library, const struct sci
     if (!frames->place.module || !(has_prefix || frames->frame->file))
         return false;
     if (!library->are_named) {
-        sci_host_symbolize(&library->here, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0);
-        sci_host_symbolize(&library->elsewhere, (uintptr_t)sci_base_name, SC_EXACT_PC, 0);
+        sci_name_address(&library->here, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0);
+        sci_name_address(&library->elsewhere, (uintptr_t)sci_base_name, SC_EXACT_PC, 0);
         library->are_named = true;
     }
     return library->here.module && sci_string_equals(frames->place.module, library->here.module) &&
@@ -190,6 +190,6 @@ void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
         break;
     }
     frames->frame = NULL;
-    sci_host_release_place(&library.here);
-    sci_host_release_place(&library.elsewhere);
+    sci_release_names(&library.here);
+    sci_release_names(&library.elsewhere);
 }

@@ -6,8 +6,8 @@
 #include "mutex/violation.h"
 #include "output/fatal.h"
 #include "report/fatal.h"
-#include "report/host.h"
 #include "report/json.h"
+#include "report/names.h"
 
 const struct sci_fatal_printers *sci_fatal_printers =
     &(const struct sci_fatal_printers){.call_site = sci_fatal_place,
@@ -19,7 +19,7 @@ void sci_report_open(struct sci_report *report, struct sci_out *out)
     const sc_report_options *options = sci_report_options(out->writer);
     *report = (struct sci_report){.out = out, .frames.options = options, .is_json = options->json};
     if (!options->json)
-        report->has_color = options->color == SC_COLOR_AUTO ? sci_host_shows_color(out->writer)
+        report->has_color = options->color == SC_COLOR_AUTO ? sci_writer_wants_color(out->writer)
                                                             : options->color == SC_COLOR_ALWAYS;
 }
 

@@ -183,6 +183,12 @@ static void use_mutexes(void)
         _exit(0);
 }
 
+static bool stop_at_once(void *context, uintptr_t pc, const sc_frame *frame, const sc_place *place)
+{
+    (void)context, (void)pc, (void)frame, (void)place;
+    return false;
+}
+
 static void use_stacks(void)
 {
     uintptr_t pcs[64];
@@ -200,6 +206,7 @@ static void use_stacks(void)
     require(!sc_set_report_options(&(sc_report_options){.all_frames = true}));
     require_ok(sc_print_stack(&out, &depot, captured));
     require_ok(sc_print_pcs(&out, pcs, depth, false));
+    require_ok(sc_visit_frames(&depot, captured, NULL, stop_at_once, NULL));
     require(sc_set_report_options(NULL) && strstr(text, "use_stacks"));
     sc_depot_destroy(&depot);
 }

@@ -1,8 +1,8 @@
-/* Prints a stack that its arguments describe. It stands in for src/report/host.c, as a port would,
- * so it can play any libc's frames. A frame is CALL[+CALL...][@MODULE], innermost call first, and a
- * CALL is [FUNCTION][=FILE]. Arguments that start with '-' are options. */
+/* Prints a stack that its arguments describe. It stands in for src/report/names_*.c, as a port
+ * would, so it can play any libc's frames. A frame is CALL[+CALL...][@MODULE], innermost call
+ * first, and a CALL is [FUNCTION][=FILE]. Arguments that start with '-' are options. */
 #include "base/bytes.h"
-#include "report/host.h"
+#include "report/names.h"
 #include "stackdepot/depot.h"
 
 #include <sancommon/report.h>
@@ -17,7 +17,7 @@ static sc_place places[MAX_FRAMES];
 static sc_frame own_frames[2] = {{.file = "/lib/src/report/a.c"}, {.file = "/lib/src/base/b.c"}};
 static bool has_no_names;
 
-sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
     (void)generation;
     size_t index = address / FRAME_SPACING - 1;
@@ -34,18 +34,18 @@ sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, u
     return has_no_names ? SC_UNSUPPORTED : SC_OK;
 }
 
-void sci_host_release_place(sc_place *place)
+void sci_release_names(sc_place *place)
 {
     (void)place;
 }
 
-sc_stack_id sci_host_capture(sc_depot *depot)
+sc_stack_id sci_capture_own_stack(sc_depot *depot)
 {
     (void)depot;
     return SC_STACK_NONE;
 }
 
-bool sci_host_shows_color(const sc_writer *writer)
+bool sci_writer_wants_color(const sc_writer *writer)
 {
     (void)writer;
     return false;

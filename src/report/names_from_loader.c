@@ -1,8 +1,8 @@
-/* Stands in for report/host.c where there is a loader but no symbolizer. A frame gets its module,
- * and the symbol that the loader knows there now. */
+/* Names for ports with a loader but no symbolizer. A frame gets its module, and the symbol that
+ * the loader knows there now. */
 #include "base/memory.h"
 #include "platform/os.h"
-#include "report/host.h"
+#include "report/names.h"
 
 #include <sancommon/unwind.h>
 
@@ -12,7 +12,7 @@ struct loader_frame {
     char demangled[4 * SCI_PAGE_BYTES - sizeof(sc_frame)];
 };
 
-sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
     (void)generation;
     struct sci_code_name name;
@@ -38,13 +38,13 @@ sc_status sci_host_symbolize(sc_place *place, uintptr_t address, unsigned how, u
     return SC_OK;
 }
 
-void sci_host_release_place(sc_place *place)
+void sci_release_names(sc_place *place)
 {
     sci_unmap(place->storage, sizeof(struct loader_frame));
     *place = (sc_place){0};
 }
 
-sc_stack_id sci_host_capture(sc_depot *depot)
+sc_stack_id sci_capture_own_stack(sc_depot *depot)
 {
     return sc_depot_capture(depot, 0);
 }

@@ -1,0 +1,19 @@
+/* Names from ELF and DWARF, for ports that have the symbolizer. */
+#include "report/names.h"
+
+#include <sancommon/unwind.h>
+
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+{
+    return sc_symbolize(place, address, how, generation);
+}
+
+void sci_release_names(sc_place *place)
+{
+    sc_place_release(place);
+}
+
+sc_stack_id sci_capture_own_stack(sc_depot *depot)
+{
+    return sc_depot_capture(depot, 0);
+}

@@ -1,0 +1,26 @@
+/* For ports with no loader, unwinder or terminal: reports show bare addresses. */
+#include "report/names.h"
+
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+{
+    (void)address, (void)how, (void)generation;
+    *place = (sc_place){0};
+    return SC_UNSUPPORTED;
+}
+
+void sci_release_names(sc_place *place)
+{
+    (void)place;
+}
+
+sc_stack_id sci_capture_own_stack(sc_depot *depot)
+{
+    (void)depot;
+    return SC_STACK_NONE;
+}
+
+bool sci_writer_wants_color(const sc_writer *writer)
+{
+    (void)writer;
+    return false;
+}
