@@ -10,6 +10,11 @@ struct sci_cursor {
     const uint8_t *at, *end;
 };
 
+SCI_INLINE struct sci_cursor sci_cursor_over(uintptr_t start, uintptr_t end)
+{
+    return (struct sci_cursor){(const uint8_t *)start, (const uint8_t *)end};
+}
+
 SCI_INLINE bool sci_cursor_failed(const struct sci_cursor *cursor)
 {
     return cursor->end == NULL;
@@ -23,6 +28,12 @@ SCI_INLINE size_t sci_cursor_left(const struct sci_cursor *cursor)
 SCI_INLINE void sci_cursor_fail(struct sci_cursor *cursor)
 {
     *cursor = (struct sci_cursor){0};
+}
+
+SCI_INLINE void sci_cursor_fail_if(struct sci_cursor *cursor, bool is_bad)
+{
+    if (is_bad)
+        sci_cursor_fail(cursor);
 }
 
 SCI_INLINE void sci_cursor_skip(struct sci_cursor *cursor, uint64_t size)
@@ -55,6 +66,27 @@ SCI_INLINE uint64_t sci_cursor_leb(struct sci_cursor *cursor)
     if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80))
         return *cursor->at++;
     return sci_cursor_long_leb(cursor, false);
+}
+
+/* Reads from 1 to 8 bytes, and extends their sign if asked to. */
+SCI_INLINE uintptr_t sci_cursor_integer(struct sci_cursor *cursor, size_t size, bool is_signed)
+{
+    uint64_t sign = (uint64_t)is_signed << (8 * size - 1);
+    return (uintptr_t)((sci_cursor_number(cursor, size) ^ sign) - sign);
+}
+
+/* Steps over `size` bytes, and returns a cursor over them. */
+SCI_INLINE struct sci_cursor sci_cursor_take(struct sci_cursor *cursor, uint64_t size)
+{
+    const uint8_t *first = cursor->at;
+    sci_cursor_skip(cursor, size);
+    return sci_cursor_failed(cursor) ? *cursor : (struct sci_cursor){first, cursor->at};
+}
+
+/* Does so for as many bytes as a leading LEB128 number says. */
+SCI_INLINE struct sci_cursor sci_cursor_block(struct sci_cursor *cursor)
+{
+    return sci_cursor_take(cursor, sci_cursor_leb(cursor));
 }
 
 #endif

@@ -9,6 +9,7 @@
 #define SCI_MODULES_H
 
 #include "base/window.h"
+#include "formats/elf.h"
 
 typedef uint32_t sci_generation;
 
@@ -21,8 +22,6 @@ struct sci_unwind_tables {
     struct sci_span frames; /* Starts with .eh_frame. It may run on past a terminator. */
     struct sci_span index;  /* .eh_frame_hdr. Without it `frames` is searched in order. */
 };
-
-enum { SCI_MAX_BUILD_ID_BYTES = 32 };
 
 enum sci_module_kind {
     SCI_MODULE_LIBRARY,
