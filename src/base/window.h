@@ -6,17 +6,7 @@
 #include "base/base.h"
 #include "platform/os.h"
 
-/* Holds no address if zeroed. */
-struct sci_span {
-    uintptr_t start, end;
-};
-
-static inline bool sci_span_holds(struct sci_span span, uintptr_t address)
-{
-    return address - span.start < span.end - span.start;
-}
-
-enum { SCI_WORD_BYTES = sizeof(uintptr_t), SCI_WINDOW_BYTES = 512 };
+enum { SCI_WINDOW_BYTES = 512 };
 
 struct sci_window {
     struct sci_span trusted; /* Known to be readable. Its ends are aligned to words. */

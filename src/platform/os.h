@@ -138,6 +138,8 @@ bool sci_os_working_directory(char *out, size_t capacity);
 
 /* ---- Memory that the library does not own ---- */
 
+/* `page` is a multiple of SCI_PAGE_BYTES. It makes only system calls that sandboxes allow. */
+bool sci_os_page_is_readable(uintptr_t page);
 /* Copies through the kernel. Returns false, without a fault, unless every byte can be read. */
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size);
 

@@ -56,7 +56,7 @@ EXAMPLE_NAMES := lock_order
 else
 COMPONENTS := $(CORE)
 ADDED := report/names_none
-OMITTED := $(NEEDS_LIBC) $(call sources,base/window output/kept_writer output/log report/color)
+OMITTED := $(NEEDS_LIBC) $(call sources,base/window base/checked_read output/kept_writer output/log report/color)
 PLATFORM_FLAGS := $(NO_LIBC_FLAGS)
 endif
 

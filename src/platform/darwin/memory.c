@@ -22,3 +22,9 @@ bool sci_os_read_memory(uintptr_t address, void *out, size_t size)
         vm_read_overwrite(mach_task_self(), address, size, (vm_address_t)out, &copied);
     return result == KERN_SUCCESS && copied == size;
 }
+
+bool sci_os_page_is_readable(uintptr_t page)
+{
+    char byte;
+    return sci_os_read_memory(page, &byte, 1);
+}

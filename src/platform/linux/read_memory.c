@@ -7,7 +7,7 @@ struct memory_piece {
 };
 
 /* The kernel reads the new signal mask before it rejects the invalid request. */
-static bool page_is_readable(uintptr_t page)
+bool sci_os_page_is_readable(uintptr_t page)
 {
     return page != 0 &&
            SCI_SYSCALL(rt_sigprocmask, -1, page, NULL, sizeof(sci_signal_mask)) == -SCI_EINVAL;
@@ -17,7 +17,7 @@ static bool page_is_readable(uintptr_t page)
 __attribute__((no_sanitize("address", "thread"))) static bool
 probe_and_copy(uintptr_t address, unsigned char *out, size_t size)
 {
-    if (!page_is_readable(address & -(uintptr_t)SCI_PAGE_BYTES))
+    if (!sci_os_page_is_readable(address & -(uintptr_t)SCI_PAGE_BYTES))
         return false;
     for (size_t i = 0; i < size; i++)
         out[i] = ((const volatile unsigned char *)address)[i];
