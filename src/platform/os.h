@@ -113,6 +113,9 @@ struct sci_file_info {
 /* Opens a file to read, close-on-exec. Never waits, even for a FIFO.
  * Returns SC_NOT_FOUND or SC_IO_ERROR on failure. */
 sc_status sci_os_open(const char *path, sci_fd *opened);
+/* Explains an SC_IO_ERROR from sci_os_open: true if trying again is of no use, as with a lack of
+ * permission, and false for a lack of descriptors or memory. Only the symbolizer asks. */
+bool sci_os_is_forbidden(const char *path);
 /* Creates a private file to write. Returns SC_ALREADY_EXISTS if anything, a link too, is there. */
 sc_status sci_os_create(const char *path, sci_fd *created);
 void sci_os_close(sci_fd fd);

@@ -29,10 +29,22 @@ enum {
     SCI_SYS_munmap = 215,
     SCI_SYS_mmap = 222,
     SCI_SYS_process_vm_readv = 270,
-    SCI_SYS_statx = 291
+    SCI_SYS_fstat = 80,
+    SCI_SYS_newfstatat = 79
 };
 
 enum { SCI_O_LARGEFILE = 0 };
+
+/* The kernel's struct stat. */
+struct sci_kernel_stat {
+    uint64_t st_dev, st_ino;
+    uint32_t st_mode, st_nlink, st_uid, st_gid;
+    uint64_t st_rdev, padding, st_size, st_blksize, st_blocks;
+    struct {
+        uint64_t seconds, nanoseconds;
+    } st_atim, st_mtim, st_ctim;
+    uint64_t unused;
+};
 
 static inline intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b, intptr_t c, intptr_t d,
                                    intptr_t e, intptr_t f)

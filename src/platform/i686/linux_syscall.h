@@ -29,10 +29,26 @@ enum {
     SCI_SYS_ppoll = 309,
     SCI_SYS_pipe2 = 331,
     SCI_SYS_process_vm_readv = 347,
-    SCI_SYS_statx = 383
+    SCI_SYS_fstat = 197,
+    SCI_SYS_newfstatat = 300
 };
 
 enum { SCI_O_LARGEFILE = 0100000 };
+
+/* The kernel's struct stat64, which fstat64 and fstatat64 fill. */
+struct sci_kernel_stat {
+    uint64_t st_dev, padding;
+    uint32_t st_mode, st_nlink, st_uid, st_gid;
+    uint64_t st_rdev;
+    uint32_t more_padding;
+    uint64_t st_size;
+    uint32_t st_blksize;
+    uint64_t st_blocks;
+    struct {
+        uint32_t seconds, nanoseconds;
+    } st_atim, st_mtim, st_ctim;
+    uint64_t st_ino;
+};
 
 __attribute__((visibility("hidden"))) intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b,
                                                            intptr_t c, intptr_t d, intptr_t e,

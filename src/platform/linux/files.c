@@ -11,7 +11,6 @@ enum {
     OPEN_CLOSE_ON_EXEC = 02000000,
     DUPLICATE_CLOSE_ON_EXEC = 1030,
     GET_TERMINAL_SETTINGS = 0x5401,
-    STATX_BASIC_FIELDS = 0x7ff,
     FILE_TYPE_BITS = 0170000,
     REGULAR_FILE_TYPE = 0100000
 };
@@ -19,13 +18,28 @@ enum {
 /* Programs, and shells above all, name low descriptors outright. */
 enum { FIRST_QUIET_DESCRIPTOR = 512 };
 
-static sc_status open_with(const char *path, uint32_t flags, sci_fd *opened)
+/* The errors by which the kernel or a sandbox refuses a path for good. */
+enum {
+    NOT_PERMITTED = 1,
+    ACCESS_DENIED = 13,
+    NAME_TOO_LONG = 36,
+    NO_SUCH_CALL = 38,
+    LINK_LOOP = 40
+};
+
+static intptr_t open_or_errno(const char *path, uint32_t flags)
 {
     intptr_t result;
     do {
         result = SCI_SYSCALL(openat, AT_CURRENT_FOLDER, path,
                              flags | OPEN_CLOSE_ON_EXEC | OPEN_NO_TERMINAL | SCI_O_LARGEFILE, 0600);
     } while (result == -SCI_EINTR);
+    return result;
+}
+
+static sc_status open_with(const char *path, uint32_t flags, sci_fd *opened)
+{
+    intptr_t result = open_or_errno(path, flags);
     if (result == -SCI_ENOENT || result == -SCI_ENOTDIR)
         return SC_NOT_FOUND;
     if (result < 0)
@@ -37,6 +51,15 @@ static sc_status open_with(const char *path, uint32_t flags, sci_fd *opened)
 sc_status sci_os_open(const char *path, sci_fd *opened)
 {
     return open_with(path, OPEN_WITHOUT_WAITING, opened);
+}
+
+bool sci_os_is_forbidden(const char *path)
+{
+    intptr_t result = open_or_errno(path, OPEN_WITHOUT_WAITING);
+    if (result >= 0)
+        sci_os_close((sci_fd)result);
+    return result == -NOT_PERMITTED || result == -ACCESS_DENIED || result == -NAME_TOO_LONG ||
+           result == -NO_SUCH_CALL || result == -LINK_LOOP;
 }
 
 sc_status sci_os_create(const char *path, sci_fd *created)
@@ -75,32 +98,21 @@ sc_status sci_os_read(sci_fd fd, uint64_t offset, void *out, size_t size, size_t
     return SC_OK;
 }
 
-/* struct statx, which unlike struct stat is the same on every CPU. */
-struct kernel_file_status {
-    uint32_t unused_start[7];
-    uint16_t mode, padding;
-    uint64_t inode, size_bytes, unused_counts[2];
-    struct {
-        uint64_t seconds;
-        uint32_t nanoseconds, padding;
-    } accessed, born, changed, modified;
-    uint32_t unused_device[2], device_major, device_minor;
-    uint64_t unused_end[14];
-};
-_Static_assert(sizeof(struct kernel_file_status) == 256, "the kernel fills 256 bytes");
-
+/* A sandbox allows what its libc calls: fstat or newfstatat, and often not statx. */
 sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info)
 {
-    struct kernel_file_status file = {0};
-    if (fd < 0 || SCI_SYSCALL(statx, fd, "", AT_THIS_DESCRIPTOR, STATX_BASIC_FIELDS, &file) < 0)
+    struct sci_kernel_stat file = {0};
+    if (fd < 0 || (SCI_SYSCALL(fstat, fd, &file) < 0 &&
+                   SCI_SYSCALL(newfstatat, fd, "", &file, AT_THIS_DESCRIPTOR) < 0))
         return SC_IO_ERROR;
+    const uint64_t second_ns = 1000000000;
     *info = (struct sci_file_info){
-        .device = (uint64_t)file.device_major << 32 | file.device_minor,
-        .inode = file.inode,
-        .size_bytes = file.size_bytes,
-        .modified_ns = file.modified.seconds * 1000000000 + file.modified.nanoseconds,
-        .changed_ns = file.changed.seconds * 1000000000 + file.changed.nanoseconds,
-        .is_regular = (file.mode & FILE_TYPE_BITS) == REGULAR_FILE_TYPE,
+        .device = file.st_dev,
+        .inode = file.st_ino,
+        .size_bytes = file.st_size,
+        .modified_ns = file.st_mtim.seconds * second_ns + file.st_mtim.nanoseconds,
+        .changed_ns = file.st_ctim.seconds * second_ns + file.st_ctim.nanoseconds,
+        .is_regular = (file.st_mode & FILE_TYPE_BITS) == REGULAR_FILE_TYPE,
     };
     return SC_OK;
 }

@@ -29,10 +29,22 @@ enum {
     SCI_SYS_ppoll = 271,
     SCI_SYS_pipe2 = 293,
     SCI_SYS_process_vm_readv = 310,
-    SCI_SYS_statx = 332
+    SCI_SYS_fstat = 5,
+    SCI_SYS_newfstatat = 262
 };
 
 enum { SCI_O_LARGEFILE = 0 };
+
+/* The kernel's struct stat. */
+struct sci_kernel_stat {
+    uint64_t st_dev, st_ino, st_nlink;
+    uint32_t st_mode, st_uid, st_gid, padding;
+    uint64_t st_rdev, st_size, st_blksize, st_blocks;
+    struct {
+        uint64_t seconds, nanoseconds;
+    } st_atim, st_mtim, st_ctim;
+    uint64_t unused[3];
+};
 
 static inline intptr_t sci_syscall(intptr_t number, intptr_t a, intptr_t b, intptr_t c, intptr_t d,
                                    intptr_t e, intptr_t f)
