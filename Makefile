@@ -27,7 +27,7 @@ LIBRARY := $(BUILD)/libsancommon.a
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PRIVATE_FLAGS := -Iinclude -Isrc -DSCI_TLS=$(if $(filter none,$(TLS)),0,1) $(PLATFORM_FLAGS)
 # -fno-plt: lazy binding would enter the loader, on a signal stack, at a function's first call.
-COMPILE_LIBRARY := $(CC) -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden \
+COMPILE_LIBRARY = $(CC) -std=c11 -ffreestanding -fPIC -fno-plt -fvisibility=hidden \
     -ffunction-sections -fdata-sections -fasynchronous-unwind-tables $(PRIVATE_FLAGS) \
     -DSCI_ASSERTIONS=$(ASSERTIONS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
