@@ -35,11 +35,12 @@ check-unwind-sampling: $(PROGRAMS)/unwind_sampled $(UNWIND_PLUGINS) ## Sample bu
 
 flags.unwind_sampler := -fno-plt
 flags.unwind_tcc := -ltcc
-flags.unwind_fibers := -lboost_context
+flags.unwind_fibers := -lboost_context -rdynamic
 UNWIND_SAMPLE := timeout 60 env LD_PRELOAD=$(abspath $(PROGRAMS))/unwind_sampler.so
 check-unwind-hosts: $(addprefix $(PROGRAMS)/unwind_,sampler.so tcc fibers) ## Sample node, libtcc, LuaJIT and Boost.Context
-	@$(UNWIND_SAMPLE) WHOLE_PERCENT=99 node tests/unwind/programs/unwind_node.js
-	@$(UNWIND_SAMPLE) WHOLE_PERCENT=99 $(PROGRAMS)/unwind_tcc
+	@$(UNWIND_SAMPLE) GENERATED_PERCENT=99 node tests/unwind/programs/unwind_node.js
+	@$(UNWIND_SAMPLE) GENERATED_PERCENT=99 $(PROGRAMS)/unwind_tcc
+	@$(UNWIND_SAMPLE) luajit -joff tests/unwind/programs/unwind_luajit.lua
 	@$(UNWIND_SAMPLE) luajit tests/unwind/programs/unwind_luajit.lua
 	@$(UNWIND_SAMPLE) $(PROGRAMS)/unwind_fibers
 

@@ -12,11 +12,20 @@ struct transfer jump_fcontext(void *to, void *data);
 
 enum { STACK_BYTES = 64 << 10, FIBER_COUNT = 8 };
 
-static void run_fiber(struct transfer from)
+static __attribute__((noinline)) void work(void)
 {
-    for (unsigned turn = 0;; turn++) {
-        void *volatile block = turn % 1024 ? NULL : malloc(8);
-        free(block);
+    void *volatile block = malloc(8);
+    free(block);
+    for (volatile unsigned i = 0; i < 4000; i++)
+        continue;
+}
+
+/* The sampler looks this up by name. */
+void run_fiber(struct transfer from);
+void run_fiber(struct transfer from)
+{
+    for (;;) {
+        work();
         from = jump_fcontext(from.context, NULL);
     }
 }
@@ -31,7 +40,7 @@ int main(void)
                 mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             fibers[i] = make_fcontext(stacks[i] + STACK_BYTES, STACK_BYTES, run_fiber);
         }
-        for (size_t turn = 0; turn < 50000; turn++)
+        for (size_t turn = 0; turn < 200; turn++)
             fibers[turn % FIBER_COUNT] = jump_fcontext(fibers[turn % FIBER_COUNT], NULL).context;
         for (size_t i = 0; i < FIBER_COUNT; i++)
             munmap(stacks[i], STACK_BYTES);

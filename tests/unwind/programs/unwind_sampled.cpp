@@ -1,10 +1,12 @@
 // For the given milliseconds, samples each of five threads at 10 kHz while they loop on malloc,
 // dlopen and dlclose, fork, and C++ exceptions. Each stack must name only the modules that its
-// thread was in. Prints the counts, and fails on a wrong module or too many short stacks.
+// thread was in, and reach the root unless it met code whose tables are missing or wrong.
+// Prints the counts, or fails at the first stack that does not.
 extern "C" {
 #include "unwind_plugin.h"
 }
 
+#include <sancommon/report.h>
 #include <sancommon/symbolize.h>
 #include <sancommon/unwind.h>
 
@@ -114,29 +116,48 @@ void run(worker *thread)
     timer_delete(timer);
 }
 
-// Returns how many stored frames are in the thread's plugin, and ends the process at a wrong one.
-size_t check_modules(worker &thread)
+#if defined(__aarch64__)
+constexpr bool libgcc_leads_to_stale_frames = true;
+constexpr size_t least_whole_percent = 75; // An emulator is slow in a plugin's start-up code.
+#else
+constexpr bool libgcc_leads_to_stale_frames = false;
+constexpr size_t least_whole_percent = 92;
+#endif
+
+bool contains(const char *module, const char *name)
 {
-    size_t plugin_frames = 0;
+    return module && strstr(module, name);
+}
+
+void fail(const char *what, worker &thread, sc_stack_id id)
+{
+    fprintf(stderr, "%s:\n", what);
+    sc_print_stack(nullptr, &thread.depot, id);
+    exit(1);
+}
+
+// Returns how many of the stack's frames are in the thread's plugin.
+size_t check_stack(worker &thread, sc_stack_id id)
+{
+    uintptr_t pcs[SC_CAPTURE_MAX_FRAMES];
+    size_t count = sc_depot_get(&thread.depot, id, pcs, SC_CAPTURE_MAX_FRAMES), plugin_frames = 0;
+    bool is_whole = pcs[count - 1] == thread.root_pc, starts_in_libgcc = false;
     sc_place place = {};
-    for (sc_stack_id id = 0; (id = sc_depot_next(&thread.depot, id)) != SC_STACK_NONE;) {
-        uintptr_t pcs[SC_CAPTURE_MAX_FRAMES];
-        size_t count = sc_depot_get(&thread.depot, id, pcs, SC_CAPTURE_MAX_FRAMES);
-        for (size_t i = 0; i < count; i++) {
-            sc_symbolize(&place, pcs[i], SC_MODULE_ONLY, sc_depot_generation(&thread.depot, id));
-            // On AArch64, libgcc's tables are wrong for the last instructions of its jump to a
-            // handler. A stack taken there does not reach the root, and may end in stale words.
-            if (i == 0 && pcs[count - 1] != thread.root_pc && place.module &&
-                strstr(place.module, "libgcc_s"))
-                break;
-            bool is_plugin = place.module && strstr(place.module, "unwind_plugin");
-            plugin_frames += is_plugin;
-            if (is_plugin ? strcmp(place.module, thread.plugin) != 0 : !place.module) {
-                fprintf(stderr, "frame %zu, %#zx, is in %s\n", i, pcs[i], place.module);
-                exit(1);
-            }
-        }
+    for (size_t i = 0; i < count; i++) {
+        sc_symbolize(&place, pcs[i], SC_MODULE_ONLY, sc_depot_generation(&thread.depot, id));
+        // libgcc's tables are wrong for the last instructions of its jump to a handler.
+        starts_in_libgcc |= i == 0 && contains(place.module, "libgcc_s");
+        if (starts_in_libgcc && !is_whole && libgcc_leads_to_stale_frames)
+            return 0;
+        bool is_plugin = contains(place.module, "unwind_plugin");
+        plugin_frames += is_plugin;
+        if (is_plugin ? strcmp(place.module, thread.plugin) != 0 : !place.module)
+            fail("a frame is in the wrong module", thread, id);
     }
+    // A plugin's _init, _fini and crtbegin.o have no tables.
+    bool ends_in_plugin = contains(place.module, "unwind_plugin");
+    if (!is_whole && !ends_in_plugin && !(starts_in_libgcc && thread.work == throw_and_catch))
+        fail("a stack is short for no reason", thread, id);
     return plugin_frames;
 }
 
@@ -164,10 +185,12 @@ int main(int argument_count, char **arguments)
         thread.join();
     bool is_good = true;
     for (worker &thread : workers) {
-        size_t plugin_frames = check_modules(thread);
+        size_t plugin_frames = 0;
+        for (sc_stack_id id = 0; (id = sc_depot_next(&thread.depot, id)) != SC_STACK_NONE;)
+            plugin_frames += check_stack(thread, id);
         printf("%zu samples, %zu reach the root, %zu stored frames in the plugin\n",
                thread.sample_count, thread.whole_count, plugin_frames);
-        is_good &= thread.whole_count >= thread.sample_count / 2 &&
+        is_good &= 100 * thread.whole_count >= least_whole_percent * thread.sample_count &&
                    (plugin_frames > 0) == (thread.work == reload);
     }
     return is_good ? 0 : 1;

@@ -1,6 +1,7 @@
 /* Preloaded, this samples the main thread at 10 kHz and at each malloc. At exit it prints how many
- * stacks had a generated frame, and how many of those still reached the first frame under main.
- * It fails unless that share is at least the percentage in WHOLE_PERCENT. */
+ * stacks were whole: they reached the program's entry, or its function run_fiber. It fails unless
+ * 99% of those with no generated frame were, and GENERATED_PERCENT of the others, if that is set.
+ */
 #include <sancommon/unwind.h>
 
 #include <dlfcn.h>
@@ -14,14 +15,26 @@
 
 void *__libc_malloc(size_t size);
 
-enum { CAPACITY = 1024, START_CODE_BYTES = 64 };
+enum { CAPACITY = 1024, START_CODE_BYTES = 64, FIBER_CODE_BYTES = 128 };
+
+struct share {
+    size_t stacks, whole;
+};
 
 static struct tally {
-    size_t stacks, generated, whole;
+    struct share native, generated;
 } at_malloc, at_timer;
 static _Thread_local bool is_main __attribute__((tls_model("initial-exec")));
-static uintptr_t entry;
-static double least_percent;
+static uintptr_t entry, fiber_entry;
+static double generated_percent;
+
+static bool is_whole(const uintptr_t *pcs, size_t count)
+{
+    /* The address that was planted under a fiber may come last. */
+    return pcs[count - 1] - entry < START_CODE_BYTES ||
+           pcs[count - 1] - fiber_entry < FIBER_CODE_BYTES ||
+           (count > 1 && pcs[count - 2] - fiber_entry < FIBER_CODE_BYTES);
+}
 
 static void count_stack(struct tally *tally, const uintptr_t *pcs, size_t count)
 {
@@ -29,9 +42,9 @@ static void count_stack(struct tally *tally, const uintptr_t *pcs, size_t count)
     bool has_generated = false;
     for (size_t i = 0; i < count; i++)
         has_generated |= _dl_find_object((void *)pcs[i], &unused) != 0;
-    tally->stacks++;
-    tally->generated += has_generated;
-    tally->whole += has_generated && pcs[count - 1] - entry < START_CODE_BYTES;
+    struct share *share = has_generated ? &tally->generated : &tally->native;
+    share->stacks++;
+    share->whole += is_whole(pcs, count);
 }
 
 static void on_timer(int signal, siginfo_t *info, void *ucontext)
@@ -52,9 +65,10 @@ void *malloc(size_t size)
 __attribute__((constructor)) static void start_sampling(void)
 {
     unsetenv("LD_PRELOAD");
-    const char *percent = getenv("WHOLE_PERCENT");
-    least_percent = percent ? strtod(percent, NULL) : 0;
+    const char *percent = getenv("GENERATED_PERCENT");
+    generated_percent = percent ? strtod(percent, NULL) : 0;
     entry = getauxval(AT_ENTRY);
+    fiber_entry = (uintptr_t)dlsym(RTLD_DEFAULT, "run_fiber");
     is_main = true;
     /* node resets the handlers of the classic signals as it starts. */
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN + 5};
@@ -67,17 +81,22 @@ __attribute__((constructor)) static void start_sampling(void)
         abort();
 }
 
-static bool report(const char *when, struct tally tally)
+static bool report(const char *when, const char *kind, struct share share, double least_percent)
 {
-    dprintf(STDERR_FILENO, "%s, %s: %zu stacks, %zu through generated code, %zu of those whole\n",
-            program_invocation_short_name, when, tally.stacks, tally.generated, tally.whole);
-    return 100.0 * (double)tally.whole >= least_percent * (double)tally.generated;
+    if (share.stacks > 0)
+        dprintf(STDERR_FILENO, "%s, %s, %s code: %zu of %zu stacks are whole\n",
+                program_invocation_short_name, when, kind, share.whole, share.stacks);
+    /* A few more may be short, so that a small count does not fail by chance. */
+    return 100.0 * (double)(share.whole + 5) >= least_percent * (double)share.stacks;
 }
 
 __attribute__((destructor)) static void print_results(void)
 {
-    bool is_good = report("malloc", at_malloc);
-    is_good &= report("timer", at_timer);
-    if (!is_good || at_timer.stacks < 100 || (least_percent > 0 && at_timer.generated == 0))
+    bool is_good = report("malloc", "native", at_malloc.native, 99);
+    is_good &= report("malloc", "generated", at_malloc.generated, generated_percent);
+    is_good &= report("timer", "native", at_timer.native, 99);
+    is_good &= report("timer", "generated", at_timer.generated, generated_percent);
+    if (!is_good || at_timer.native.stacks + at_timer.generated.stacks < 100 ||
+        (generated_percent > 0 && at_timer.generated.stacks == 0))
         _exit(1);
 }
