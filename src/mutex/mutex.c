@@ -5,6 +5,7 @@
 #include "mutex/order.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
+#include "process/hooks.h"
 
 _Static_assert(sizeof(sc_mutex) <= 16, "a mutex is promised to fit 16 bytes");
 
@@ -38,6 +39,8 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
 {
     struct sci_thread *self = sci_thread_self();
     struct sci_held_lock wanted = sci_describe_call(mutex, shared, place);
+    extern const struct sci_process_hooks sci_queue_hooks;
+    sci_set_hooks(SCI_HOOKS_MUTEX_QUEUES, &sci_queue_hooks);
     sci_check_acquisition(self, &wanted, waits);
     if (!self) {
         if (!take_or_wait(mutex, shared, waits))

@@ -20,8 +20,8 @@ sc_status sc_once(sc_once_flag *flag, void (*initialize)(void *context), void *c
     if (SCI_LIKELY(once_is_done(flag)))
         return SC_OK;
     struct sci_lock *lock = (struct sci_lock *)flag->lock;
-    enum sci_lock_result taken = sci_lock_acquire(lock);
-    if (taken == SCI_LOCK_REENTERED)
+    enum sci_lock_result taken = sci_lock_acquire(lock, SCI_RANK_ONCE);
+    if (!sci_lock_was_acquired(taken))
         return SC_REENTERED;
     if (!once_is_done(flag)) {
         initialize(context);

@@ -16,8 +16,6 @@
 #include "process/fork.h"
 #include "process/lock.h"
 
-static const struct sci_process_hooks queue_hooks;
-
 enum {
     SPIN_TRIES = 4,
     SPIN_PAUSES = 64,
@@ -169,7 +167,6 @@ static struct sci_waiter *leave_queue(struct wait_queue *queue, struct sci_waite
 
 void sci_queue_for_mutex(sc_mutex *mutex, bool shared, sci_signal_mask signals)
 {
-    sci_set_hooks(SCI_HOOKS_MUTEX_QUEUES, &queue_hooks);
     struct wait_queue *queue = queue_of((uintptr_t)mutex);
     struct sci_thread *thread = sci_thread_self();
     struct sci_waiter *unlisted = NULL, **newest = thread ? &thread->locals.waiter : &unlisted;
@@ -267,4 +264,4 @@ SCI_COLD static void forget_waiters(void)
     }
 }
 
-static const struct sci_process_hooks queue_hooks = {.reset_child = forget_waiters};
+const struct sci_process_hooks sci_queue_hooks = {.reset_child = forget_waiters};

@@ -1,56 +1,58 @@
-/* The report gate. It guards no data, so a fork need not take it: a child that finds it held by a
- * thread left behind takes it over. */
+/* The report gate. It guards no data, so a thread that cannot have it prints all the same: one that
+ * the owner is waiting for, one that has stopped the owner, and one that is reporting a crash. */
 #include "output/gate.h"
 
 #include "process/lock.h"
 
 #include <sancommon/writer.h>
 
-enum { GATE_LOAN_POLL_MS = 16 };
+enum { CRASH_PATIENCE_MS = 2000 };
 
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
 static uint32_t report_reentries;
-static _Atomic sci_thread_serial report_guest; /* See sci_lend_report_gate. */
 
-static bool is_calling_thread(sci_thread_serial serial)
+struct gate_thread {
+    uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
+    bool is_crashing;
+    bool has_lost_patience;
+};
+
+SCI_DEFINE_THREAD_PART(output, struct gate_thread, gate_thread_of)
+
+bool sci_set_crashing(bool is_crashing)
 {
     struct sci_thread *self = sci_thread_self();
-    return self && self->serial == serial;
-}
-
-void sci_lend_report_gate(sci_thread_serial guest)
-{
-    if (is_calling_thread(report_gate.owner))
-        report_guest = guest;
-}
-
-static enum sci_lock_result acquire_report_gate(uint32_t timeout_ms)
-{
-    if (timeout_ms != SCI_FOREVER)
-        return sci_lock_acquire_within(&report_gate, timeout_ms);
-    enum sci_lock_result result;
-    do
-        result = sci_lock_acquire_within(&report_gate,
-                                         is_calling_thread(report_guest) ? 0 : GATE_LOAN_POLL_MS);
-    while (result == SCI_LOCK_TIMED_OUT && !is_calling_thread(report_guest));
-    return result;
+    if (!self)
+        return false;
+    struct gate_thread *own = gate_thread_of(self);
+    bool was_crashing = own->is_crashing;
+    own->is_crashing = is_crashing;
+    own->has_lost_patience &= is_crashing;
+    return was_crashing;
 }
 
 bool sci_enter_report_gate(uint32_t timeout_ms)
 {
-    enum sci_lock_result result = acquire_report_gate(timeout_ms);
+    struct sci_thread *self = sci_thread_self();
+    struct gate_thread *own = self ? gate_thread_of(self) : &(struct gate_thread){0};
+    if (own->ungated_reports > 0)
+        return false;
+    if (own->is_crashing)
+        timeout_ms = own->has_lost_patience ? 0 : CRASH_PATIENCE_MS;
+    enum sci_lock_result result = sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, timeout_ms);
     if (result == SCI_LOCK_REENTERED)
         report_reentries++;
-    if (result == SCI_LOCK_ORPHANED) {
+    if (result == SCI_LOCK_ORPHANED)
         report_reentries = 0;
-        report_guest = 0;
-    }
+    if (result == SCI_LOCK_TIMED_OUT)
+        own->has_lost_patience = own->is_crashing;
     return result != SCI_LOCK_TIMED_OUT;
 }
 
 void sci_leave_report_gate(void)
 {
+    SCI_ASSERT(sci_lock_is_held(&report_gate));
     if (report_reentries > 0)
         report_reentries--;
     else
@@ -59,15 +61,16 @@ void sci_leave_report_gate(void)
 
 void sc_report_begin(void)
 {
-    sci_enter_report_gate(SCI_FOREVER);
+    struct sci_thread *self = sci_thread_self();
+    if (!sci_enter_report_gate(SCI_FOREVER) && self)
+        gate_thread_of(self)->ungated_reports++;
 }
 
 void sc_report_end(void)
 {
-    /* Entering once more shows that this thread is the owner. */
-    if (!sci_enter_report_gate(0))
-        return;
-    if (report_reentries > 0)
-        report_reentries--;
-    sci_leave_report_gate();
+    struct sci_thread *self = sci_thread_self();
+    if (self && gate_thread_of(self)->ungated_reports > 0)
+        gate_thread_of(self)->ungated_reports--;
+    else if (sci_lock_is_held(&report_gate))
+        sci_leave_report_gate();
 }

@@ -4,12 +4,18 @@
 
 #include "process/thread.h"
 
-/* Returns false if the caller is to go on without the gate, and not to leave it. */
+/* Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
 bool sci_enter_report_gate(uint32_t timeout_ms);
 void sci_leave_report_gate(void);
 
-/* If the caller holds the report gate, lets through `guest`, a thread that it is about to wait for.
- * That thread's reports then come inside the caller's, as a callback's would. 0 ends the loan. */
-void sci_lend_report_gate(sci_thread_serial guest);
+/* Says whether the calling thread is reporting a crash, and returns what it said before. Such a
+ * thread waits two seconds for the gate, once, since the owner may never return. The lock checker
+ * lets it print whatever it holds. */
+bool sci_set_crashing(bool is_crashing);
+
+static inline void sci_lend_report_gate(sci_thread_serial guest)
+{
+    (void)guest;
+}
 
 #endif

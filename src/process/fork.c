@@ -35,7 +35,7 @@ static void update_announcement(struct sci_thread *self, bool withdraws)
 static void announce_fork(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (sci_lock_acquire(&fork_lock) != SCI_LOCK_REENTERED)
+    if (sci_lock_was_acquired(sci_lock_acquire(&fork_lock, SCI_RANK_FORK)))
         self->locals.depth_of_forker_lock = self->locals.fork_depth;
     update_announcement(self, false);
 }

@@ -1,4 +1,4 @@
-/* The table through which components hear of a fork, and of a thread's end.
+/* The table through which components hear of a fork, of a thread's end, and of unloading.
  * A component sets its row before it first makes state that a hook must look after, so the table
  * needs no constructor, and links in no component. */
 #ifndef SCI_PROCESS_HOOKS_H
@@ -11,15 +11,18 @@ struct sci_thread;
 /* Any member may be NULL. A row may be set during a fork, so the later hooks can run without
  * `before_fork` having run. */
 struct sci_process_hooks {
-    /* Takes the component's locks. */
+    /* Takes the enrolled mutexes. No lock of the library's own is held across a fork. */
     void (*before_fork)(void);
     /* In the child only, before `after_fork`: forgets the threads that were left behind. It may run
      * on a new thread, so it acts for sci_fork_survivor, and waits for no lock. */
     void (*reset_child)(void);
-    /* In both processes: releases the locks. */
+    /* In both processes: undoes `before_fork`. */
     void (*after_fork)(void);
     /* On an ending thread, in its last round of destructors. */
     void (*end_thread)(struct sci_thread *self);
+    /* As dlclose unloads a plugin that embeds the library: gives back what no object of the user's
+     * owns. No other thread is in the library. It does not run at exit, when some may be. */
+    void (*unload)(void);
 };
 
 /* `before_fork` runs down the table, and every other hook runs up it. */
@@ -31,7 +34,11 @@ enum sci_hook_row {
     SCI_HOOKS_LOGS,
     SCI_HOOKS_SIGNALS,
     SCI_HOOKS_REGISTRIES,
+    SCI_HOOKS_MODULES,
     SCI_HOOKS_JIT,
+    SCI_HOOKS_UNWIND,
+    SCI_HOOKS_SYMBOLS,
+    SCI_HOOKS_HOST,
     SCI_HOOKS_MUTEX_QUEUES,
     SCI_HOOK_ROW_COUNT
 };

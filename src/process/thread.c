@@ -1,6 +1,7 @@
 /* Gives each thread a state, and takes it back once the thread is gone.
  * States hang on chains by OS id, which is how a thread without TLS finds its own. Chains only
- * grow. A thread claims a state by changing its serial to BEING_CLAIMED. Serials never repeat. */
+ * grow. A thread claims a state by changing its serial to BEING_CLAIMED. Serials never repeat,
+ * and tell which chain the state is on. */
 #include "process/thread.h"
 
 #include "base/bytes.h"
@@ -19,7 +20,7 @@ enum {
 };
 
 static _Atomic(struct sci_thread *) thread_chains[THREAD_CHAINS];
-static _Atomic sci_thread_serial last_serial;
+static _Atomic uint64_t threads_seen;
 _Atomic(struct sci_thread *) sci_fork_survivor;
 
 SCI_OPTIONAL void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
@@ -59,13 +60,18 @@ bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial seria
     return serial_of(thread) != serial || owner_is_gone(thread);
 }
 
+struct sci_thread *sci_thread_with_serial(sci_thread_serial serial)
+{
+    struct sci_thread *state = first_on_chain(serial % THREAD_CHAINS);
+    while (state && serial_of(state) != serial)
+        state = state->next;
+    return state;
+}
+
 bool sci_thread_serial_is_gone(sci_thread_serial serial)
 {
-    for (size_t chain = 0; chain < THREAD_CHAINS; chain++)
-        for (struct sci_thread *state = first_on_chain(chain); state; state = state->next)
-            if (serial_of(state) == serial)
-                return owner_is_gone(state);
-    return true;
+    struct sci_thread *state = sci_thread_with_serial(serial);
+    return !state || owner_is_gone(state);
 }
 
 /* True if the state is the calling thread's, and not that of an ended one with the same id. */
@@ -89,10 +95,15 @@ static struct sci_thread *look_up_thread_state(sci_os_id id)
     return NULL;
 }
 
+struct sci_thread *sci_thread_peek(void)
+{
+    return SCI_TLS ? sci_tls_get() : look_up_thread_state(sci_os_thread_id());
+}
+
 static void note_exit_round(bool last_round)
 {
     /* A thread that never called in gets no state now. */
-    struct sci_thread *self = SCI_TLS ? sci_tls_get() : look_up_thread_state(sci_os_thread_id());
+    struct sci_thread *self = sci_thread_peek();
     if (!self)
         return;
     if (last_round && self->locals.finish_in_registry)
@@ -151,12 +162,18 @@ static struct sci_thread *reuse_thread_state(sci_os_id id, sci_thread_serial ser
 static struct sci_thread *claim_thread_state(sci_os_id id)
 {
     /* Relaxed: it only has to be unique. */
-    sci_thread_serial serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+    uint64_t number = atomic_fetch_add_explicit(&threads_seen, 1, memory_order_relaxed) + 1;
+    sci_thread_serial serial = number * THREAD_CHAINS + id % THREAD_CHAINS;
     struct sci_thread *state = reuse_thread_state(id, serial);
     if (!state && !(state = add_thread_state(id % THREAD_CHAINS)))
         return NULL;
     (void)start_time_of(state);
     sci_race_acquire(state);
+    state->locks.count = 0;
+    state->locks.has_stopped_world = false;
+    state->locks.deferred = NULL;
+    state->locks.awaited = 0;
+    sci_fill(state->locks.records, 0, sizeof state->locks.records);
     sci_fill(&state->parts, 0, sizeof state->parts);
     for (uint32_t index = 0; index < state->locals.held_count; index++)
         state->held[index].mutex = NULL;

@@ -55,6 +55,26 @@ struct sci_thread_locals {
     struct sci_os_thread description;
 };
 
+/* A lock of the library's own that the thread holds, or is about to try. See process/lock.h. */
+struct sci_lock_record {
+    const struct sci_lock *lock; /* The record counts only while this is set. */
+    uint32_t rank;
+    uint32_t id; /* 0 unless the lock covers user code. */
+};
+
+/* Locks that nest deeper than this work, but go unrecorded. */
+enum { SCI_MAX_LOCK_RECORDS = 32 };
+
+struct sci_thread_locks {
+    uint32_t count;
+    bool has_stopped_world;
+    void (*_Atomic deferred)(void);
+    /* While it waits: the lock's address, and its owner. Other threads read these. */
+    _Atomic uintptr_t awaited;
+    _Atomic sci_thread_serial awaited_owner;
+    struct sci_lock_record records[SCI_MAX_LOCK_RECORDS];
+};
+
 /* Room for what each component keeps per thread, zeroed for each new thread. The component lays a
  * struct of its own over its part, with SCI_DEFINE_THREAD_PART. What a runtime needs on every event
  * comes first. */
@@ -97,6 +117,7 @@ struct sci_thread {
 
     void *_Atomic mappings[SCI_THREAD_MAPPING_COUNT]; /* See sci_thread_map. */
     size_t mapping_bytes[SCI_THREAD_MAPPING_COUNT];
+    struct sci_thread_locks locks;
     struct sci_thread_parts parts;
 
     struct sci_held_lock held[SCI_MAX_HELD_LOCKS];
@@ -109,6 +130,18 @@ static inline struct sci_thread *sci_thread_self(void)
 {
     struct sci_thread *self = sci_tls_get();
     return SCI_LIKELY(self) ? self : sci_thread_find();
+}
+
+/* The same, but returns NULL rather than give the thread a state. */
+struct sci_thread *sci_thread_peek(void);
+
+/* Returns the state of the thread with this serial, or NULL. It searches. */
+struct sci_thread *sci_thread_with_serial(sci_thread_serial serial);
+
+/* True from the thread's sc_fork_before to its sc_fork_after call. `self` may be NULL. */
+static inline bool sci_thread_is_forking(const struct sci_thread *self)
+{
+    return self && self->locals.fork_depth > 0;
 }
 
 /* Returns the calling thread's mapping, which is zeroed when it is first made, or NULL if memory
