@@ -1,12 +1,12 @@
 /* Inflates a compressed section only as far as it is read. The start of each chunk is remembered
  * for good, so a chunk that was evicted comes back without those before it. */
 #include "base/bytes.h"
-#include "formats/inflate.h"
+#include "formats/compression.h"
 #include "symbolize/section.h"
 
 struct sci_inflate_resume {
-    struct sci_inflate_position position;
-    uint8_t window[SCI_INFLATE_WINDOW_BYTES];
+    struct sci_expand_position position;
+    uint8_t window[SCI_DEFLATE_WINDOW_BYTES];
 };
 
 static size_t chunk_size(const struct sci_section *section, size_t index)
@@ -31,7 +31,7 @@ static bool prepare_chunks(struct sci_section *section, struct sci_store *store)
 }
 
 static bool remember_resume(struct sci_section *section, size_t index,
-                            const struct sci_inflate_position *position, const uint8_t *output_end)
+                            const struct sci_expand_position *position, const uint8_t *output_end)
 {
     struct sci_inflate_resume *resume = sci_store_keep(section->source->store, sizeof *resume);
     if (!resume)
@@ -42,21 +42,27 @@ static bool remember_resume(struct sci_section *section, size_t index,
     return true;
 }
 
+static bool read_source(void *source, uint64_t offset, void *out, size_t size)
+{
+    return sci_source_read(source, offset, out, size);
+}
+
 static bool inflate_chunk(struct sci_section *section, size_t index, uint8_t *chunk)
 {
     struct sci_store *store = section->source->store;
     const struct sci_inflate_resume *resume = section->resumes[index];
-    struct sci_inflate_position position = {0};
+    struct sci_expand_position position = {0};
     size_t history_bytes = resume ? sizeof resume->window : 0;
     if (resume) {
         position = resume->position;
         sci_copy(chunk - history_bytes, resume->window, history_bytes);
     }
-    struct sci_zlib_stream stream = {section->source, section->file_offset,
-                                     section->compressed_size};
+    struct sci_compressed stream = {SCI_ZLIB, section->compressed_size, .read = read_source,
+                                    .context = section->source, .offset = section->file_offset};
     size_t size = chunk_size(section, index);
     bool is_last = index + 1 == chunk_count(section);
-    if (!sci_inflate(store->inflater, stream, &position, chunk, size, history_bytes, is_last)) {
+    if (!sci_expand_piece(store->inflater, &stream, &position,
+                          (struct sci_output_piece){chunk, size, history_bytes, is_last})) {
         section->is_corrupt = true;
         return false;
     }
@@ -66,10 +72,9 @@ static bool inflate_chunk(struct sci_section *section, size_t index, uint8_t *ch
 
 static uint8_t *take_chunk(struct sci_section *section, size_t index)
 {
-    size_t window_bytes = chunk_count(section) > 1 ? SCI_INFLATE_WINDOW_BYTES : 0;
+    size_t window_bytes = chunk_count(section) > 1 ? SCI_DEFLATE_WINDOW_BYTES : 0;
     uint8_t *memory =
-        sci_store_take(section->source->store,
-                       window_bytes + chunk_size(section, index) + SCI_INFLATE_SLACK_BYTES);
+        sci_store_take(section->source->store, window_bytes + chunk_size(section, index));
     return memory ? memory + window_bytes : NULL;
 }
 

@@ -2,7 +2,7 @@
 #include "symbolize/debug_files.h"
 
 #include "base/bytes.h"
-#include "formats/inflate.h"
+#include "formats/checksums.h"
 
 #include <sancommon/writer.h>
 

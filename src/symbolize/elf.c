@@ -2,7 +2,7 @@
 #include "symbolize/elf.h"
 
 #include "base/bytes.h"
-#include "formats/inflate.h"
+#include "formats/compression.h"
 
 static void *keep_elf_bytes(struct sci_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -152,7 +152,8 @@ struct sci_section sci_elf_contents(struct sci_elf *elf, const struct sci_image_
         sci_string_starts_with(name_of_section(elf, header), ".zdebug_")) {
         size_t skipped = read_compression_header(elf, header, &size);
         if (!skipped || skipped >= header->size_bytes || size > UINT32_MAX ||
-            size > header->size_bytes * SCI_INFLATE_MAX_RATIO)
+            !sci_may_expand_to(
+                &(struct sci_compressed){.format = SCI_ZLIB, .size = header->size_bytes}, size))
             return section;
         section.file_offset += skipped;
         section.compressed_size = (uint32_t)(header->size_bytes - skipped);

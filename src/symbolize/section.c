@@ -3,7 +3,7 @@
 #include "symbolize/section.h"
 
 #include "base/bytes.h"
-#include "formats/inflate.h"
+#include "formats/compression.h"
 
 enum { SECTION_BLOCK_BYTES = 4096, SECTION_BLOCK_OVERHANG_BYTES = 512 };
 
@@ -57,7 +57,7 @@ static const uint8_t *view_bytes(struct sci_section *section, size_t offset, siz
 {
     if (section->compressed_size) {
         size_t index = (offset + size - 1) / SCI_CHUNK_BYTES, start = index * SCI_CHUNK_BYTES;
-        if (offset + SCI_INFLATE_WINDOW_BYTES >= start) {
+        if (offset + SCI_DEFLATE_WINDOW_BYTES >= start) {
             const uint8_t *chunk = sci_section_chunk(section, index);
             return chunk ? chunk + (ptrdiff_t)(offset - start) : NULL;
         }

@@ -14,7 +14,7 @@ struct sci_store {
     struct sci_arena cache;
     /* Room for one table and its records while they are being built. */
     struct sci_array new_ranges, new_records;
-    struct sci_inflater *inflater; /* In `index`, once needed. */
+    struct sci_expander *inflater; /* In `index`, once needed. */
     size_t max_cache_bytes;
 
     /* What the current lookup may still spend, in steps and bytes taken. It grows with the size

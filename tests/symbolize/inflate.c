@@ -1,5 +1,4 @@
 /* Compressed sections, checked against what objcopy was given to compress. */
-#include "formats/inflate.h"
 #include "support/child.h"
 #include "support/random.h"
 #include "symbolize/debug_files.h"
@@ -91,21 +90,4 @@ Test(inflate, keeps_nothing_on_the_way_when_memory_is_short)
     assert_view(&sample, SAMPLE_BYTES - 100, 100);
     cr_assert_lt(sample.store.cache.mapped_bytes, 2 * SCI_CHUNK_BYTES);
     assert_view(&sample, 0, SAMPLE_BYTES);
-}
-
-Test(inflate, computes_the_published_check_values)
-{
-    const uint8_t *digits = (const uint8_t *)"123456789";
-    cr_assert_eq(sci_crc32(sci_crc32(0, digits, 4), digits + 4, 5), 0xcbf43926);
-    cr_assert_eq(sci_adler32(1, digits, 9), 0x091e01de);
-}
-
-Test(inflate, sums_the_largest_bytes_without_overflow)
-{
-    static uint8_t bytes[300007];
-    memset(bytes, 0xff, sizeof bytes);
-    uint32_t one_by_one = 1;
-    for (size_t i = 0; i < sizeof bytes; i++)
-        one_by_one = sci_adler32(one_by_one, &bytes[i], 1);
-    cr_assert_eq(sci_adler32(1, bytes, sizeof bytes), one_by_one);
 }
