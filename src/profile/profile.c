@@ -2,7 +2,6 @@
 #include <sancommon/profile.h>
 
 #include "base/bytes.h"
-#include "platform/os.h"
 
 static _Atomic uint64_t *profile_counter(sc_depot *depot, sc_stack_id stack, size_t counter)
 {
@@ -15,7 +14,7 @@ void sc_profile_add(sc_depot *depot, sc_stack_id stack, size_t counter, uint64_t
 {
     _Atomic uint64_t *count = profile_counter(depot, stack, counter);
     if (count)
-        sci_add_to_counter(count, amount);
+        atomic_fetch_add_explicit(count, amount, memory_order_relaxed);
 }
 
 uint64_t sc_profile_get(sc_depot *depot, sc_stack_id stack, size_t counter)
@@ -24,7 +23,7 @@ uint64_t sc_profile_get(sc_depot *depot, sc_stack_id stack, size_t counter)
     return count ? atomic_load_explicit(count, memory_order_relaxed) : 0;
 }
 
-SCI_COLD void sc_profile_clear(sc_depot *depot)
+void sc_profile_clear(sc_depot *depot)
 {
     for (sc_stack_id stack = SC_STACK_NONE; (stack = sc_depot_next(depot, stack));) {
         _Atomic uint64_t *count;
@@ -33,8 +32,7 @@ SCI_COLD void sc_profile_clear(sc_depot *depot)
     }
 }
 
-SCI_COLD size_t sc_profile_top(sc_depot *depot, size_t counter, sc_stack_id *stacks,
-                               size_t capacity)
+size_t sc_profile_top(sc_depot *depot, size_t counter, sc_stack_id *stacks, size_t capacity)
 {
     size_t found = 0;
     for (sc_stack_id stack = SC_STACK_NONE; (stack = sc_depot_next(depot, stack));) {

@@ -20,6 +20,9 @@ struct address_map_state {
     sc_pool pool;
 };
 
+/* How many calls on maps the thread is inside. Only a handler makes that more than one. */
+SCI_DEFINE_THREAD_PART(records, uint32_t, address_map_depth)
+
 struct shard_hold {
     struct sci_address_shard *shard;
     struct sci_thread *thread;
@@ -31,7 +34,7 @@ SCI_INLINE void unlock_shard(struct shard_hold hold)
     if (hold.is_locked)
         sci_lock_give_back_quickly(&hold.shard->lock);
     if (hold.thread)
-        hold.thread->locals.address_map_depth--;
+        (*address_map_depth(hold.thread))--;
 }
 
 /* Two handlers could each want the shard that the other interrupted, so a nested call gives up. */
@@ -47,12 +50,12 @@ static SCI_COLD bool wait_for_shard(struct sci_address_shard *shard, bool is_nes
 SCI_INLINE bool lock_shard(struct shard_hold *hold, struct sci_address_shard *shard)
 {
     struct sci_thread *thread = sci_thread_self();
-    bool is_nested = thread && thread->locals.address_map_depth++;
+    bool is_nested = thread && (*address_map_depth(thread))++;
     /* Relaxed: only this thread has changed its serial. */
-    bool is_locked = (thread && sci_lock_try_take_quickly(
-                                    &shard->lock,
-                                    atomic_load_explicit(&thread->serial, memory_order_relaxed))) ||
-                     wait_for_shard(shard, is_nested);
+    bool is_locked =
+        (thread && sci_lock_try_take(&shard->lock, atomic_load_explicit(&thread->serial,
+                                                                        memory_order_relaxed))) ||
+        wait_for_shard(shard, is_nested);
     *hold = (struct shard_hold){shard, thread, is_locked};
     if (!is_locked)
         unlock_shard(*hold);

@@ -219,9 +219,9 @@ Test(address_map, never_makes_a_handler_wait_for_its_own_thread)
     cr_assert_eq(wrong_answers, 0);
 }
 
-Test(address_map, loses_no_record_or_count_to_the_handler_of_a_lone_thread)
+Test(address_map, loses_no_record_or_count_to_a_handler)
 {
-    struct outcome outcome = run_command(BUILD_DIR "/tests/programs/lone_thread");
+    struct outcome outcome = run_command(BUILD_DIR "/tests/programs/interrupted_changes");
     cr_assert(succeeded(outcome), "signal %d: %s", outcome.signal, outcome.errors);
 }
 

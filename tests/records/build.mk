@@ -1,5 +1,5 @@
-test-records: $(PROGRAMS)/lone_thread
-$(PROGRAMS)/lone_thread: $(PLAIN_LIBRARY)
+test-records: $(PROGRAMS)/interrupted_changes
+$(PROGRAMS)/interrupted_changes: $(PLAIN_LIBRARY)
 
 BENCHMARKS += records
 $(PROGRAMS)/records: $(MEASURE) $(LIBRARY)

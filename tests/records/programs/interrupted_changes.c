@@ -1,5 +1,4 @@
-/* A process with one thread, where counters and the address map use no locked instruction.
- * The main code and a timer's handler add to one counter, and change the same buckets of a map. */
+/* The main code and a timer's handler add to one counter, and change the same buckets of a map. */
 #include <sancommon/address_map.h>
 #include <sancommon/profile.h>
 
@@ -7,9 +6,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
-#ifdef __GLIBC__
-#include <sys/single_threaded.h>
-#endif
 
 enum { INTERRUPTIONS = 5000, ADDRESS_COUNT = 64, ADDRESS_STEP = 256, ADDS_PER_TURN = 8 };
 
@@ -86,9 +82,6 @@ int main(void)
     signal(SIGPROF, SIG_IGN);
     atomic_signal_fence(memory_order_seq_cst);
 
-#ifdef __GLIBC__
-    require(__libc_single_threaded, "the thread is not alone");
-#endif
     require(sc_profile_get(&depot, stack, 0) == (main_code.turns + handler.turns) * ADDS_PER_TURN,
             "a count was lost");
     require(main_code.wrong_answers + handler.wrong_answers == 0, "the map gave a wrong answer");
