@@ -100,6 +100,13 @@ size_t sc_snprintf(char *out, size_t capacity, const char *format, ...) SC_PRINT
 void sc_report_begin(void);
 void sc_report_end(void);
 
+/* Does what sc_report_begin does, for a report of a crash. Pair it with sc_report_end.
+ *
+ * Threads: Any. After two seconds it goes on without the gate, whose owner may never return.
+ * Signals: Safe.
+ * Failure: None. */
+void sc_report_begin_fatal(void);
+
 SC_END_DECLS
 
 #endif

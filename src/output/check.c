@@ -6,16 +6,22 @@
 #include "platform/cpu.h"
 
 /* The largest double has 309 digits before its point. */
-enum { OPERAND_TEXT_BYTES = 352 };
+enum { OPERAND_TEXT_BYTES = 352, LARGEST_HANDLER_STACK_BYTES = 256 << 10 };
 
 static _Atomic(sc_check_handler *) check_handler;
 
 sc_check_handler *sc_set_check_handler(sc_check_handler *handler)
 {
+    struct sci_thread *self = sci_thread_peek();
+    if (self && sci_output_thread_of(self)->check_frame) {
+        sci_output_thread_of(self)->check_frame = 0;
+        sci_set_crashing(false);
+    }
     return atomic_exchange(&check_handler, handler);
 }
 
-static void describe_operand(char *text, sc_operand_kind kind, size_t size, const char *operand)
+static void describe_operand(char *text, sc_internal_operand_kind kind, size_t size,
+                             const char *operand)
 {
     union {
         unsigned long long bits;
@@ -28,12 +34,12 @@ static void describe_operand(char *text, sc_operand_kind kind, size_t size, cons
     }
     sci_copy(&value, operand, size); /* Every target is little-endian. */
     unsigned long long sign = 1ULL << (8 * size - 1);
-    if (SCI_CPU_HAS_FLOAT && kind == SC_OPERANDS_REAL)
+    if (SCI_CPU_HAS_FLOAT && kind == SC_INTERNAL_OPERANDS_REAL)
         sc_snprintf(text, OPERAND_TEXT_BYTES, "%.17f (0x%llx)",
                     size == sizeof(float) ? (double)value.single : value.real, value.bits);
-    else if (kind == SC_OPERANDS_POINTER)
+    else if (kind == SC_INTERNAL_OPERANDS_POINTER)
         sc_snprintf(text, OPERAND_TEXT_BYTES, "0x%llx", value.bits);
-    else if (kind == SC_OPERANDS_SIGNED)
+    else if (kind == SC_INTERNAL_OPERANDS_SIGNED)
         sc_snprintf(text, OPERAND_TEXT_BYTES, "%lld", (long long)((value.bits ^ sign) - sign));
     else
         sc_snprintf(text, OPERAND_TEXT_BYTES, "%llu (0x%llx)", value.bits, value.bits);
@@ -53,20 +59,41 @@ static void print_check_failure(const sc_check_failure *failure, uintptr_t retur
     sci_out_end(&out);
 }
 
-SCI_COLD void sc_check_failed(const char *file, unsigned line, const char *condition,
-                              sc_operand_kind kind, size_t operand_bytes,
-                              const volatile void *operands)
+/* Returns false if this failure, at `frame`, is inside the handler of an earlier one. A handler may
+ * leave by longjmp or by an exception, unseen. So the earlier one counts only if its frame is still
+ * there: wholly above this one, and with the same return address beside its frame pointer. */
+static bool enter_check_handler(uintptr_t frame)
+{
+    static _Atomic sci_os_id stateless_thread_in_handler;
+    struct sci_thread *self = sci_thread_self();
+    if (!self)
+        return atomic_exchange(&stateless_thread_in_handler, sci_os_thread_id()) !=
+               sci_os_thread_id();
+    struct sci_output_thread *own = sci_output_thread_of(self);
+    uintptr_t distance = own->check_frame - frame;
+    if (distance > 2 * (size_t)OPERAND_TEXT_BYTES && distance < LARGEST_HANDLER_STACK_BYTES &&
+        sci_peek(own->check_frame + sizeof frame) == own->check_mark)
+        return false;
+    own->check_frame = frame;
+    own->check_mark = sci_peek(frame + sizeof frame);
+    return true;
+}
+
+SCI_NOINLINE void sc_internal_check_failed(const char *file, unsigned line, const char *condition,
+                                           sc_internal_operand_kind kind, size_t operand_bytes,
+                                           const volatile void *operands)
 {
     sc_check_failure failure = {.file = file, .line = line, .condition = condition};
     char left[OPERAND_TEXT_BYTES], right[OPERAND_TEXT_BYTES];
-    if (kind != SC_OPERANDS_NONE) {
+    if (kind != SC_INTERNAL_OPERANDS_NONE) {
         describe_operand(left, kind, operand_bytes, (const char *)operands);
         describe_operand(right, kind, operand_bytes, (const char *)operands + operand_bytes);
         failure.left = left;
         failure.right = right;
     }
     sc_check_handler *handler = atomic_load(&check_handler);
-    if (handler)
+    sci_set_crashing(true);
+    if (handler && enter_check_handler((uintptr_t)__builtin_frame_address(0)))
         handler(&failure);
     else
         print_check_failure(&failure, SCI_CALLER());

@@ -6,26 +6,16 @@
 
 #include <sancommon/writer.h>
 
-enum { CRASH_PATIENCE_MS = 2000 };
-
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
 static uint32_t report_reentries;
-
-struct gate_thread {
-    uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
-    bool is_crashing;
-    bool has_lost_patience;
-};
-
-SCI_DEFINE_THREAD_PART(output, struct gate_thread, gate_thread_of)
 
 bool sci_set_crashing(bool is_crashing)
 {
     struct sci_thread *self = sci_thread_self();
     if (!self)
         return false;
-    struct gate_thread *own = gate_thread_of(self);
+    struct sci_output_thread *own = sci_output_thread_of(self);
     bool was_crashing = own->is_crashing;
     own->is_crashing = is_crashing;
     own->has_lost_patience &= is_crashing;
@@ -35,11 +25,12 @@ bool sci_set_crashing(bool is_crashing)
 bool sci_enter_report_gate(uint32_t timeout_ms)
 {
     struct sci_thread *self = sci_thread_self();
-    struct gate_thread *own = self ? gate_thread_of(self) : &(struct gate_thread){0};
+    struct sci_output_thread *own =
+        self ? sci_output_thread_of(self) : &(struct sci_output_thread){0};
     if (own->ungated_reports > 0)
         return false;
     if (own->is_crashing)
-        timeout_ms = own->has_lost_patience ? 0 : CRASH_PATIENCE_MS;
+        timeout_ms = own->has_lost_patience ? 0 : SCI_CRASH_PATIENCE_MS;
     enum sci_lock_result result = sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, timeout_ms);
     if (result == SCI_LOCK_REENTERED)
         report_reentries++;
@@ -59,18 +50,28 @@ void sci_leave_report_gate(void)
         sci_lock_release(&report_gate, SCI_LOCK_TAKEN);
 }
 
-void sc_report_begin(void)
+static void begin_report(uint32_t timeout_ms)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!sci_enter_report_gate(SCI_FOREVER) && self)
-        gate_thread_of(self)->ungated_reports++;
+    if (!sci_enter_report_gate(timeout_ms) && self)
+        sci_output_thread_of(self)->ungated_reports++;
+}
+
+void sc_report_begin(void)
+{
+    begin_report(SCI_FOREVER);
+}
+
+void sc_report_begin_fatal(void)
+{
+    begin_report(SCI_CRASH_PATIENCE_MS);
 }
 
 void sc_report_end(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (self && gate_thread_of(self)->ungated_reports > 0)
-        gate_thread_of(self)->ungated_reports--;
+    if (self && sci_output_thread_of(self)->ungated_reports > 0)
+        sci_output_thread_of(self)->ungated_reports--;
     else if (sci_lock_is_held(&report_gate))
         sci_leave_report_gate();
 }

@@ -4,6 +4,18 @@
 
 #include "process/thread.h"
 
+enum { SCI_CRASH_PATIENCE_MS = 2000 };
+
+struct sci_output_thread {
+    uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
+    bool is_crashing;
+    bool has_lost_patience;
+    /* The frame that called the check handler, and a word in it. See check.c. */
+    uintptr_t check_frame, check_mark;
+};
+
+SCI_DEFINE_THREAD_PART(output, struct sci_output_thread, sci_output_thread_of)
+
 /* Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
 bool sci_enter_report_gate(uint32_t timeout_ms);
 void sci_leave_report_gate(void);

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { FATAL_PATIENCE_MS = 2000, WIDE_OUT_BYTES = 32 << 10 };
+enum { WIDE_OUT_BYTES = 32 << 10 };
 
 void sci_out_open(struct sci_out *out, sc_writer *writer)
 {
@@ -19,13 +19,14 @@ void sci_out_open(struct sci_out *out, sc_writer *writer)
 void sci_out_begin(struct sci_out *out, sc_writer *writer)
 {
     sci_out_open(out, writer);
-    out->holds_gate = sci_enter_report_gate(SCI_FOREVER);
+    out->holds_gate = !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_FOREVER);
 }
 
 void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer)
 {
     sci_out_open(out, writer);
-    out->holds_gate = sci_enter_report_gate(FATAL_PATIENCE_MS);
+    out->holds_gate =
+        !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_CRASH_PATIENCE_MS);
 }
 
 void sci_out_flush(struct sci_out *out)

@@ -18,7 +18,7 @@ struct sci_out {
 
 /* Starts a text without the report gate. A NULL writer means stderr. */
 void sci_out_open(struct sci_out *out, sc_writer *writer);
-/* The same, but enters the gate. */
+/* The same, but enters the gate, unless the writer is a buffer, which no other thread sees. */
 void sci_out_begin(struct sci_out *out, sc_writer *writer);
 /* The same for a report that ends the process. It gives up on the gate after two seconds, since
  * the gate's owner may be waiting for a lock that this thread holds. */
@@ -66,6 +66,7 @@ void sci_out_escaped(struct sci_out *out, const char *text);
 /* Formats as sc_printf does. */
 void sci_out_format(struct sci_out *out, const char *format, ...) SC_PRINTF(2, 3);
 
+bool sci_writer_is_buffer(const sc_writer *writer);
 /* Returns the descriptor that a writer would write to, or SCI_NO_FD. */
 sci_fd sci_writer_fd(const sc_writer *writer);
 /* Returns a writer like sc_writer_keep_fd's that takes over `fd` instead of duplicating it. */

@@ -30,6 +30,11 @@ sc_writer sc_writer_to_buffer(char *bytes, size_t capacity)
     return (sc_writer){.write = write_to_buffer, .to.buffer = {bytes, capacity}};
 }
 
+bool sci_writer_is_buffer(const sc_writer *writer)
+{
+    return writer->write == write_to_buffer;
+}
+
 static sc_status write_to_callback(sc_writer *writer, const char *bytes, size_t size)
 {
     if (!writer->to.callback.write)

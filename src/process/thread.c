@@ -222,9 +222,3 @@ void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id)
     }
     sci_fork_survivor = survivor;
 }
-
-void *sci_thread_map(struct sci_thread *self, enum sci_thread_mapping which, size_t size_bytes)
-{
-    self->mapping_bytes[which] = size_bytes;
-    return sci_map_once(&self->mappings[which], size_bytes);
-}

@@ -4,7 +4,7 @@
 #ifndef SCI_PROCESS_THREAD_H
 #define SCI_PROCESS_THREAD_H
 
-#include "base/base.h"
+#include "base/memory.h"
 #include "platform/os.h"
 
 /* Names one thread for the life of the process, across fork too. Never 0. */
@@ -83,7 +83,7 @@ struct sci_thread_parts {
     uint64_t records[1];
     uint64_t unwind[8];
     uint64_t registry[8];
-    uint64_t output[2];
+    uint64_t output[3];
     uint64_t profile[2];
     uint64_t host[16];
     uint64_t mutex[800];
@@ -146,7 +146,16 @@ static inline bool sci_thread_is_forking(const struct sci_thread *self)
 
 /* Returns the calling thread's mapping, which is zeroed when it is first made, or NULL if memory
  * runs out. It passes to the next thread as this one left it. Lock-free. */
-void *sci_thread_map(struct sci_thread *self, enum sci_thread_mapping which, size_t size_bytes);
+SCI_INLINE void *sci_thread_map(struct sci_thread *self, enum sci_thread_mapping which,
+                                size_t size_bytes)
+{
+    /* Acquire: pairs with the exchange in sci_map_and_publish. */
+    void *mapping = atomic_load_explicit(&self->mappings[which], memory_order_acquire);
+    if (SCI_LIKELY(mapping))
+        return mapping;
+    self->mapping_bytes[which] = size_bytes;
+    return sci_map_and_publish(&self->mappings[which], size_bytes);
+}
 
 /* True if the thread that had `thread` under `serial` runs no more code. Costs a system call. */
 bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial);

@@ -5,6 +5,7 @@
 
 #include <criterion/criterion.h>
 #include <float.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -68,4 +69,46 @@ Test(check, aborts_when_a_handler_returns)
     struct outcome child = run_in_child(fail_a_check);
     cr_assert_eq(child.signal, SIGABRT);
     cr_assert_str_eq(child.errors, "-5, 0");
+}
+
+static void fail_in_handler(const sc_check_failure *failure)
+{
+    fputs("in the handler\n", stderr);
+    SC_CHECK(failure == NULL);
+}
+
+Test(check, reports_a_failure_inside_the_handler_and_aborts)
+{
+    sc_set_check_handler(fail_in_handler);
+    struct outcome child = run_in_child(fail_a_check);
+    cr_assert_eq(child.signal, SIGABRT);
+    cr_assert_eq(count_of(child.errors, "in the handler"), 1);
+    assert_contains(child.errors, "check: failure == NULL");
+}
+
+static jmp_buf after_failure;
+static unsigned failures;
+
+static void leave_handler(const sc_check_failure *failure)
+{
+    (void)failure;
+    failures++;
+    longjmp(after_failure, 1);
+}
+
+__attribute__((noinline)) static void fail_at_depth(unsigned depth)
+{
+    volatile char frame[200] = {0};
+    if (depth > 0)
+        fail_at_depth(depth - 1);
+    SC_CHECK(frame[0]);
+}
+
+Test(check, calls_a_handler_again_after_it_has_left_by_longjmp)
+{
+    sc_set_check_handler(leave_handler);
+    setjmp(after_failure);
+    if (failures < 5)
+        fail_at_depth(failures * failures * 3);
+    cr_assert_eq(failures, 5);
 }

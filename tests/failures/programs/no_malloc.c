@@ -116,6 +116,8 @@ static void use_writers(void)
     sc_writer plain = sc_writer_to_fd(open("/dev/null", O_WRONLY));
     sc_writer kept = sc_writer_keep_fd(STDERR_FILENO);
     sc_writer callback = sc_writer_to_callback(discard, NULL);
+    sc_report_begin_fatal();
+    sc_report_end();
     sc_report_begin();
     require_ok(sc_printf(&plain, "%s %f %5000d", sc_status_text(SC_OK), 1e300, 1));
     require_ok(print_with_list(&callback, "%p", text));

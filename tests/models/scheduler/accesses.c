@@ -108,6 +108,7 @@ static void finish(enum operation operation, const volatile void *address, size_
     UPDATE_HOOK(bits, exchange, value)                                                          \
     UPDATE_HOOK(bits, fetch_add, old + value)                                                   \
     UPDATE_HOOK(bits, fetch_sub, old - value)                                                   \
+    UPDATE_HOOK(bits, fetch_and, old &value)                                                    \
     UPDATE_HOOK(bits, fetch_or, old | value)
 
 ATOMIC_HOOKS(16)

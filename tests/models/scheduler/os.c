@@ -19,6 +19,7 @@ static struct kernel {
     size_t heap_bytes;
     uint64_t fork_count;
     uint64_t history;
+    uint64_t now_ns; /* Time passes only when a sleep reaches its limit. */
 } kernel, saved_kernel;
 static struct model_thread saved_lone_thread;
 static char *saved_statics, *saved_heap;
@@ -88,8 +89,17 @@ void sci_os_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t timeout_us)
     running->state = THREAD_ASLEEP;
     running->sleeps_on = word;
     running->has_time_limit = timeout_us != SCI_FOREVER;
+    uint64_t deadline_ns = kernel.now_ns + timeout_us * UINT64_C(1000);
     give_way();
+    if (running->sleeps_on && running->has_time_limit && kernel.now_ns < deadline_ns)
+        kernel.now_ns = deadline_ns;
     use_kernel();
+}
+
+uint64_t sci_os_monotonic_ns(void)
+{
+    running->history = mix_history(running->history, kernel.now_ns);
+    return kernel.now_ns;
 }
 
 void sci_os_wake(_Atomic uint32_t *word, bool all)
@@ -104,8 +114,10 @@ void sci_os_wake(_Atomic uint32_t *word, bool all)
         sleepers[0] = sleepers[choose(count)];
         count = 1;
     }
-    while (count > 0)
-        sleepers[--count]->state = THREAD_READY;
+    while (count-- > 0) {
+        sleepers[count]->state = THREAD_READY;
+        sleepers[count]->sleeps_on = NULL;
+    }
 }
 
 sci_os_id sci_os_thread_id(void)

@@ -33,7 +33,7 @@ struct model_thread {
     uint64_t birth;
     struct sci_thread *tls;
     sci_exit_callback *on_exit;
-    const void *sleeps_on;
+    const void *sleeps_on; /* NULL once it has been woken. */
     bool has_time_limit;
     bool blocks_signals;
 };
