@@ -64,6 +64,9 @@ typedef struct sc_thread_info {
     bool detached;
     uintptr_t stack_low, stack_high; /* Its stack is [low, high). Both are 0 if unknown. */
     char name[SC_THREAD_NAME_BYTES];
+    /* A small number for a vector clock. It passes to a new thread only once this one has ended,
+     * has run its last destructor, and its callbacks so far have returned. */
+    uint32_t index;
 } sc_thread_info;
 
 typedef struct sc_thread_counts {
@@ -162,7 +165,7 @@ sc_status sc_registry_set_name(sc_registry *registry, sc_thread_id id, const cha
  *
  * Threads: Any.
  * Signals: Safe, as a change.
- * Failure: SC_USER_ID_IN_USE, SC_NO_MEMORY. */
+ * Failure: SC_USER_ID_IN_USE. */
 sc_status sc_registry_set_user_id(sc_registry *registry, sc_thread_id id, uint64_t user_id);
 
 /* Returns the calling thread's id, in its last destructor too. A thread that nobody announced is
@@ -244,7 +247,7 @@ sc_thread_counts sc_registry_counts(sc_registry *registry);
  *
  * Threads: Any.
  * Signals: Safe.
- * Failure: Returns false at the end. */
+ * Failure: Returns false at the end, and *info is then of no use. */
 bool sc_registry_next(sc_registry *registry, size_t *cursor, sc_thread_info *info);
 
 SC_END_DECLS

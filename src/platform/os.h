@@ -39,9 +39,21 @@ static inline sci_os_id sci_os_forking_thread_id(sci_os_id old_id)
 }
 #endif
 
-/* Adds the calling thread to every registry. A port calls it on a worker that the system has just
- * made. Such a port defines it weakly, so it is NULL unless a registry is linked. */
-extern __attribute__((visibility("hidden"))) void (*sci_adopt_system_worker)(void);
+/* Has `callback` run first on each worker thread that the system makes by itself. Only macOS tells.
+ */
+typedef void sci_worker_callback(void);
+#if SCI_HOSTED
+extern __attribute__((visibility("hidden"))) _Atomic(sci_worker_callback *) sci_os_worker_callback;
+#endif
+
+static inline void sci_os_watch_system_workers(sci_worker_callback *callback)
+{
+#if SCI_HOSTED
+    atomic_store(&sci_os_worker_callback, callback);
+#else
+    (void)callback;
+#endif
+}
 
 /* One pointer for each thread. Without TLS it always reads as NULL. */
 struct sci_thread;

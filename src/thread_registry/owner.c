@@ -1,110 +1,78 @@
 /* Ties records to the threads that own them: recognition, adoption, and the finish at exit.
  * A record names its owner by serial, which neither a reused OS id nor a fork can confuse. */
-#include "output/digits.h"
 #include "output/out.h"
 #include "thread_registry/change.h"
 
-enum { OWN_THREAD_LOCK_TIMEOUT_MS = 100 };
+enum {
+    /* How far the running threads may grow past twice their number before the next reap. */
+    THREADS_BETWEEN_REAPS = 32,
+    OWN_THREAD_LOCK_TIMEOUT_MS = 100
+};
 
-static struct sci_thread_record *find_own_record(struct sci_registry *state,
-                                                 const struct sci_thread *self,
-                                                 struct sci_thread_entry *head)
-{
-    struct sci_thread_record *record = sci_registry_look_up(state, SCI_BY_OS_ID, self->os_id, head);
-    if (!record)
-        return NULL;
-    bool is_own = head->owner ? head->owner == self->serial : self->locals.has_unowned_record;
-    return is_own ? record : NULL;
-}
+/* What each thread keeps, for all registries together. */
+struct registered_thread {
+    /* Where its record was last found. Only a hint. Relaxed: only this thread uses it. */
+    _Atomic uint32_t last_slot;
+    bool has_record;
+    /* A registry gave it a record that it could not mark as its own just then. */
+    bool has_unowned_record;
+    bool is_described;
+    struct sci_os_thread description;
+};
 
-static void own_selected_record(struct sci_thread_change *change, struct sci_thread *self);
-
-static void finish_own_record(struct sci_registry *state, struct sci_thread *self, sc_thread_id id)
-{
-    struct sci_thread_change change;
-    if (sci_change_begin_for(&change, state, id) != SC_OK)
-        return;
-    if (change.record->entry.info.state == SC_THREAD_RUNNING) {
-        if (!change.record->entry.owner)
-            own_selected_record(&change, self);
-        sci_change_finish(&change, change.record);
-    }
-    sci_change_end(&change, SC_OK);
-}
-
-/* Runs in the calling thread's last round of destructors. */
-static void finish_in_every_registry(void)
-{
-    struct sci_thread *self = sci_thread_self();
-    enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
-    if (lock == SCI_LOCK_REENTERED)
-        return;
-    for (struct sci_registry *state = sci_registries.first; state; state = state->next) {
-        struct sci_thread_entry head;
-        if (!find_own_record(state, self, &head) || sci_thread_has_ended(&head.info))
-            continue;
-        atomic_fetch_add(&state->visitors, 1);
-        sci_registries_unlock(lock);
-        finish_own_record(state, self, head.info.id);
-        lock = sci_registries_lock(SCI_FOREVER);
-        sci_registry_leave(state); /* It stays on the list while the lock is held. */
-    }
-    sci_registries_unlock(lock);
-}
+SCI_DEFINE_THREAD_PART(registry, struct registered_thread, registry_part)
 
 static const struct sci_os_thread *describe_own_thread(struct sci_thread *self)
 {
-    if (!self->locals.is_described) {
-        sci_os_describe_thread(&self->locals.description);
-        self->locals.is_described = true;
+    struct registered_thread *part = registry_part(self);
+    if (!part->is_described) {
+        sci_os_describe_thread(&part->description);
+        part->is_described = true;
     }
-    return &self->locals.description;
+    return &part->description;
 }
 
-static void remember_own_slot(struct sci_thread *self, sc_thread_id id)
-{
-    /* Relaxed: only this thread and its handlers use it, and each use checks it. */
-    atomic_store_explicit(&self->locals.registry_slot, sci_thread_slot(id), memory_order_relaxed);
-}
+/* ---- Becoming the owner ---- */
 
-/* Makes the calling thread the owner in the copy that is being edited. */
-static void own_edited_record(struct sci_thread_change *change, struct sci_thread *self)
+/* Returns the entry to commit so that the calling thread owns `record`. */
+static struct sci_thread_entry owned_entry(struct sci_thread_record *record,
+                                           struct sci_thread *self)
 {
-    sc_thread_info *info = &change->entry.info;
-    if (!info->stack_high) {
-        info->stack_low = describe_own_thread(self)->stack_low;
-        info->stack_high = describe_own_thread(self)->stack_high;
+    struct sci_thread_entry entry = record->entry;
+    if (!entry.info.stack_high) {
+        entry.info.stack_low = describe_own_thread(self)->stack_low;
+        entry.info.stack_high = describe_own_thread(self)->stack_high;
     }
-    change->entry.owner = self->serial;
-    change->record->owner_block = self;
-    self->locals.finish_in_registry = finish_in_every_registry;
-    remember_own_slot(self, info->id);
+    entry.info.state = SC_THREAD_RUNNING;
+    entry.info.os_id = self->os_id;
+    entry.owner = self->serial;
+    record->owner_state = self;
+    registry_part(self)->has_record = true;
+    return entry;
 }
 
-static void own_selected_record(struct sci_thread_change *change, struct sci_thread *self)
+static void own_running_record(struct sci_registry *state, struct sci_thread_record *record,
+                               struct sci_thread *self)
 {
-    sci_change_edit(change);
-    own_edited_record(change, self);
-    sci_registry_commit(change->state, change->record, &change->entry);
+    struct sci_thread_entry entry = owned_entry(record, self);
+    sci_registry_commit(state, record, &entry);
 }
 
 void sci_change_start_own(struct sci_thread_change *change, struct sci_thread *self)
 {
-    own_edited_record(change, self);
-    change->entry.info.state = SC_THREAD_RUNNING;
-    change->entry.info.os_id = self->os_id;
-    sci_change_commit(change, SC_ON_START);
+    struct sci_thread_entry entry = owned_entry(change->record, self);
+    sci_change_commit(change, change->record, &entry, SC_ON_START);
 }
 
 void sci_change_start_new_thread(struct sci_thread_change *change, struct sci_thread *self)
 {
-    sc_thread_info *info = sci_change_edit(change);
+    struct sci_thread_entry entry = owned_entry(change->record, self);
     uint64_t handle = describe_own_thread(self)->handle;
     sci_change_claim(change, SCI_BY_OS_ID, self->os_id, SCI_CLAIM_FROM_OS);
-    if (!info->user_id &&
+    if (!entry.info.user_id &&
         sci_change_claim(change, SCI_BY_USER_ID, handle, SCI_CLAIM_FROM_OS) == SC_OK)
-        info->user_id = handle;
-    sci_change_start_own(change, self);
+        entry.info.user_id = handle;
+    sci_change_commit(change, change->record, &entry, SC_ON_START);
 }
 
 /* Takes a record that another thread started with this one's OS id. The caller has its answer
@@ -114,95 +82,214 @@ static void try_to_own_record(struct sci_registry *state, struct sci_thread *sel
 {
     struct sci_thread_change change;
     if (!sci_change_try_begin(&change, state)) {
-        self->locals.has_unowned_record = true;
-        self->locals.finish_in_registry = finish_in_every_registry;
+        registry_part(self)->has_record = registry_part(self)->has_unowned_record = true;
         return;
     }
-    change.record = record;
     if (record->entry.info.id == id && record->entry.info.state == SC_THREAD_RUNNING)
-        own_selected_record(&change, self);
+        own_running_record(state, record, self);
     sci_change_end(&change, SC_OK);
 }
 
+/* ---- Who is running? ---- */
+
 static sc_thread_id recognize_own_thread(struct sci_registry *state, struct sci_thread *self)
 {
-    struct sci_thread_entry head;
+    struct sci_thread_entry entry;
     struct sci_thread_record *record =
-        sci_registry_look_up(state, SCI_BY_OS_ID, self->os_id, &head);
-    if (!record || (head.owner && head.owner != self->serial))
+        sci_registry_look_up(state, SCI_BY_OS_ID, self->os_id, &entry);
+    if (!record || (entry.owner && entry.owner != self->serial))
         return SC_THREAD_NONE;
-    if (head.owner)
-        remember_own_slot(self, head.info.id);
-    else
-        try_to_own_record(state, self, record, head.info.id);
-    return head.info.id;
+    if (!entry.owner)
+        try_to_own_record(state, self, record, entry.info.id);
+    atomic_store_explicit(&registry_part(self)->last_slot, record->slot, memory_order_relaxed);
+    return entry.info.id;
 }
 
-static sc_thread_id adopt_own_thread(struct sci_registry *state, struct sci_thread *self)
+/* Ends the change, which has begun. */
+static sc_thread_id adopt_own_thread(struct sci_thread_change *change, struct sci_thread *self)
 {
-    struct sci_thread_change change;
-    if (sci_change_begin(&change, state) != SC_OK)
-        return SC_THREAD_NONE;
     /* A handler, or the thread's creator, may have got there first. */
-    sc_thread_id id = recognize_own_thread(state, self);
+    sc_thread_id id = recognize_own_thread(change->state, self);
     bool is_main = describe_own_thread(self)->is_main;
     sc_thread_spec spec = {.kind = is_main ? SC_THREAD_REGULAR : SC_THREAD_WORKER};
-    if (id == SC_THREAD_NONE && sci_change_add(&change, &spec, NULL) == SC_OK) {
-        id = change.record->entry.info.id;
-        sci_change_start_new_thread(&change, self);
+    if (id == SC_THREAD_NONE && sci_change_add(change, &spec, NULL) == SC_OK) {
+        id = change->record->entry.info.id;
+        sci_change_start_new_thread(change, self);
     }
-    sci_change_end_and_reap(&change);
+    sci_change_end(change, SC_OK);
+    sci_registry_reap_if_due(change->state);
     return id;
 }
 
-sc_thread_id sci_registry_find_or_adopt(sc_registry *registry)
+/* Not inlined, so that sc_registry_self needs no stack frame. */
+SCI_NOINLINE static sc_thread_id recognize_or_adopt(sc_registry *registry)
 {
     struct sci_registry *state = sci_registry_view(registry);
     struct sci_thread *self = sci_thread_self();
     if (!self)
         return SC_THREAD_NONE;
     sc_thread_id id = recognize_own_thread(state, self);
-    if (id != SC_THREAD_NONE || sci_registry_open(registry, &state) != SC_OK)
-        return id;
-    return adopt_own_thread(state, self);
+    struct sci_thread_change change;
+    if (id == SC_THREAD_NONE && sci_change_open(&change, registry) == SC_OK)
+        id = adopt_own_thread(&change, self);
+    return id;
 }
 
-static void adopt_in_every_registry(void)
+/* Returns the id in a record if `self` owns it, without copying the entry: a runtime asks at every
+ * malloc. Ids never repeat, so the same id before and after means that the owner belongs to it. */
+static inline sc_thread_id id_if_owned(const struct sci_thread_record *record,
+                                       const struct sci_thread *self)
+{
+    if (!record || !self)
+        return SC_THREAD_NONE;
+    sc_thread_id id = SCI_REGISTRY_LOAD(record->words[SCI_ENTRY_WORD(info.id)]);
+    bool is_owned = SCI_REGISTRY_LOAD(record->words[SCI_ENTRY_WORD(owner)]) == self->serial &&
+                    SCI_REGISTRY_LOAD(record->words[SCI_ENTRY_WORD(info.id)]) == id;
+    return is_owned ? id : SC_THREAD_NONE;
+}
+
+sc_thread_id sc_registry_self(sc_registry *registry)
 {
     struct sci_thread *self = sci_thread_self();
+    if (!self)
+        return SC_THREAD_NONE;
+    uint32_t slot = atomic_load_explicit(&registry_part(self)->last_slot, memory_order_relaxed);
+    sc_thread_id id = id_if_owned(sci_registry_record(sci_registry_state(registry), slot), self);
+    return SCI_LIKELY(id != SC_THREAD_NONE) ? id : recognize_or_adopt(registry);
+}
+
+void *sc_registry_payload(sc_registry *registry, sc_thread_id id)
+{
+    struct sci_registry *state = sci_registry_state(registry);
+    struct sci_thread_record *record = sci_registry_record(state, sci_thread_slot(id));
+    if (!record || id == SC_THREAD_NONE)
+        return NULL;
+    /* A record is never dropped while its owner runs. Without TLS, asking would cost more. */
+    bool is_on_record =
+        id_if_owned(record, sci_tls_get()) == id || sc_registry_get(registry, id, NULL) == SC_OK;
+    return is_on_record ? sci_registry_payload(state, record) : NULL;
+}
+
+/* ---- The calling thread in every registry ---- */
+
+static bool read_own_entry(struct sci_registry *state, struct sci_thread *self,
+                           struct sci_thread_entry *entry)
+{
+    if (!sci_registry_look_up(state, SCI_BY_OS_ID, self->os_id, entry))
+        return false;
+    return entry->owner ? entry->owner == self->serial : registry_part(self)->has_unowned_record;
+}
+
+/* `visit` runs without the lock. */
+static void visit_every_registry(struct sci_thread *self,
+                                 void (*visit)(struct sci_registry *, struct sci_thread *))
+{
     enum sci_lock_result lock = sci_registries_lock(SCI_FOREVER);
-    for (struct sci_registry *state = sci_registries.first; self && state; state = state->next) {
+    if (!sci_lock_was_acquired(lock))
+        return;
+    for (struct sci_registry *state = sci_registries.first; state; state = state->next) {
         atomic_fetch_add(&state->visitors, 1);
         sci_registries_unlock(lock);
-        adopt_own_thread(state, self);
+        visit(state, self);
         lock = sci_registries_lock(SCI_FOREVER);
         sci_registry_leave(state); /* It stays on the list while the lock is held. */
     }
     sci_registries_unlock(lock);
 }
 
-void (*sci_adopt_system_worker)(void) = adopt_in_every_registry;
+static void finish_in_registry(struct sci_registry *state, struct sci_thread *self)
+{
+    struct sci_thread_entry entry;
+    struct sci_thread_change change;
+    if (!read_own_entry(state, self, &entry) || entry.info.state != SC_THREAD_RUNNING ||
+        sci_change_begin_for(&change, state, entry.info.id) != SC_OK)
+        return;
+    if (change.record->entry.info.state == SC_THREAD_RUNNING) {
+        if (!change.record->entry.owner)
+            own_running_record(state, change.record, self);
+        sci_change_finish(&change, change.record);
+    }
+    sci_change_end(&change, SC_OK);
+}
 
-SCI_COLD bool sci_registry_print_own_thread(struct sci_out *out)
+void sci_registries_end_thread(struct sci_thread *self)
+{
+    if (registry_part(self)->has_record)
+        visit_every_registry(self, finish_in_registry);
+}
+
+static void adopt_in_registry(struct sci_registry *state, struct sci_thread *self)
+{
+    struct sci_thread_change change;
+    if (sci_change_begin(&change, state) == SC_OK)
+        adopt_own_thread(&change, self);
+}
+
+void sci_registries_adopt_own_thread(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    if (self)
+        visit_every_registry(self, adopt_in_registry);
+}
+
+bool sci_registries_print_own_thread(struct sci_out *out)
 {
     struct sci_thread *self = sci_thread_self();
     enum sci_lock_result lock = sci_registries_lock(OWN_THREAD_LOCK_TIMEOUT_MS);
     struct sci_registry *state = self && lock != SCI_LOCK_TIMED_OUT ? sci_registries.first : NULL;
-    struct sci_thread_record *record = NULL;
     struct sci_thread_entry entry;
-    while (state && !(record = find_own_record(state, self, &entry)))
+    while (state && !read_own_entry(state, self, &entry))
         state = state->next;
-    if (record)
-        sci_registry_read(state, record, &entry, SCI_ENTRY_WORDS);
     sci_registries_unlock(lock);
-    if (!record)
+    if (!state)
         return false;
 
-    sci_out_number(out, "T", (uint64_t)sc_thread_number(entry.info.id), 10);
+    sci_out_format(out, "T%lld", (long long)sc_thread_number(entry.info.id));
     if (entry.info.name[0]) {
         sci_out_text(out, " \"");
         sci_out_escaped(out, entry.info.name);
         sci_out_text(out, "\"");
     }
     return true;
+}
+
+/* ---- Owners that died without reaching their last round of destructors ---- */
+
+sc_status sci_registry_reap(struct sci_registry *state)
+{
+    struct sci_thread_change change;
+    struct sci_thread_record *record;
+    sc_status status = sci_change_begin(&change, state);
+    for (size_t slot = 0; status == SC_OK && (record = sci_registry_record(state, slot)); slot++) {
+        if (record->entry.info.state != SC_THREAD_RUNNING || !sci_record_owner_is_gone(record))
+            continue;
+        sci_change_finish(&change, record);
+        sci_change_end(&change, SC_OK);
+        status = sci_change_begin(&change, state);
+    }
+    if (status != SC_OK)
+        return status;
+    state->running_after_reap = state->counts.running;
+    return sci_change_end(&change, SC_OK);
+}
+
+/* The caller has done its own change, so it does not wait. The next thread to start will try. */
+void sci_registry_reap_if_due(struct sci_registry *state)
+{
+    struct sci_thread_change change;
+    if (!sci_change_try_begin(&change, state))
+        return;
+    uint64_t running = state->counts.running;
+    bool is_due = running > 2 * state->running_after_reap + THREADS_BETWEEN_REAPS;
+    if (is_due || running < state->running_after_reap)
+        state->running_after_reap = running;
+    sci_change_end(&change, SC_OK);
+    if (is_due)
+        sci_registry_reap(state);
+}
+
+sc_status sc_registry_reap(sc_registry *registry)
+{
+    struct sci_registry *state = sci_registry_view(registry);
+    return state ? sci_registry_reap(state) : SC_OK;
 }

@@ -56,6 +56,7 @@ struct thread_body {
     void *argument;
 };
 
+/* Not inlined, so that its large frame is gone before the thread's routine runs. */
 SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_record *record)
 {
     struct sci_thread_launch launch = record->launch;
@@ -71,9 +72,12 @@ SCI_NOINLINE static struct thread_body start_launched_thread(struct sci_thread_r
     }
     SCI_KEEP_ORDER_FOR_FORK();
     record->launch.state = NULL;
-    sci_change_end_and_reap(&change);
-    sci_registry_leave(launch.state);
+    sci_registries_unlock(change.lock);
+    /* Before the callbacks: a collector may signal any running thread, and wait for its answer. */
     let_launch_signals_in(launch.signals);
+    sci_change_run_callbacks(&change);
+    sci_registry_reap_if_due(launch.state);
+    sci_registry_leave(launch.state);
     return (struct thread_body){launch.routine, launch.argument};
 }
 
@@ -113,9 +117,9 @@ static sc_status add_launched_thread(struct sci_thread_change *change, sc_regist
 static bool lacks_thread_handle(struct sci_thread_change *change, struct sci_thread_record *record,
                                 sc_thread_id id)
 {
-    struct sci_thread_entry head;
-    sci_registry_read(change->state, record, &head, SCI_ENTRY_HEAD_WORDS);
-    return head.info.id == id && head.info.state == SC_THREAD_CREATED && !head.info.user_id;
+    sc_thread_info info;
+    sci_registry_read(change->state, record, &info, sizeof info);
+    return info.id == id && info.state == SC_THREAD_CREATED && !info.user_id;
 }
 
 /* The creator may look the thread up as soon as it returns. A thread that has started has set its
@@ -123,20 +127,20 @@ static bool lacks_thread_handle(struct sci_thread_change *change, struct sci_thr
 static void record_thread_handle(struct sci_thread_change *change, sc_thread_id id,
                                  const pthread_t *thread)
 {
-    enum { HANDLE_RETRY_US = 200 };
     struct sci_thread_record *record = change->record;
     for (;;) {
         if (!lacks_thread_handle(change, record, id))
             return;
         if (sci_change_try_begin(change, change->state))
             break;
-        sci_os_wait(&change->state->thaws, change->state->thaws, HANDLE_RETRY_US);
+        sci_registry_nap();
     }
     change->record = record;
     if (lacks_thread_handle(change, record, id) &&
         sci_change_claim(change, SCI_BY_USER_ID, (uintptr_t)*thread, SCI_CLAIM_FROM_OS) == SC_OK) {
-        sci_change_edit(change)->user_id = (uintptr_t)*thread;
-        sci_registry_commit(change->state, record, &change->entry);
+        struct sci_thread_entry entry = record->entry;
+        entry.info.user_id = (uintptr_t)*thread;
+        sci_registry_commit(change->state, record, &entry);
     }
     sci_change_end(change, SC_OK);
 }

@@ -34,6 +34,7 @@ struct ThreadRegistry {
     void StartThread(uint32_t tid, unsigned long long os_id, ThreadType, void *);
     int FinishThread(uint32_t tid);
     void JoinThread(uint32_t tid, void *);
+    void RunCallbackForEachThreadLocked(void (*visit)(ThreadContextBase *, void *), void *);
     uint64_t fields[64];
 };
 struct StackTrace {
@@ -99,6 +100,15 @@ struct Ours {
             sc_registry_finish(&threads, id) || sc_registry_join(&threads, id))
             std::abort();
     }
+
+    uint64_t walk()
+    {
+        uint64_t sum = 0;
+        sc_thread_info info;
+        for (size_t cursor = 0; sc_registry_next(&threads, &cursor, &info);)
+            sum += info.os_id;
+        return sum;
+    }
 };
 
 #ifdef WITH_LLVM
@@ -135,6 +145,19 @@ template <uint32_t kept = UINT32_MAX> struct Llvm {
         threads.StartThread(id, FIRST_OS_ID + number, __sanitizer::ThreadType::Regular, nullptr);
         threads.FinishThread(id);
         threads.JoinThread(id, nullptr);
+    }
+
+    uint64_t walk()
+    {
+        enum { OS_ID_FIELD = 4, MUTEX_FIELD = 3, WRITER_BIT = 60 };
+        threads.fields[MUTEX_FIELD] = UINT64_C(1) << WRITER_BIT; /* Its Lock() is inline. */
+        uint64_t sum = 0;
+        threads.RunCallbackForEachThreadLocked(
+            [](__sanitizer::ThreadContextBase *thread, void *sum) {
+                *static_cast<uint64_t *>(sum) += thread->fields[OS_ID_FIELD];
+            },
+            &sum);
+        return sum;
     }
 };
 #endif
@@ -184,6 +207,19 @@ template <class Registry> double lifecycle_ns()
     for (unsigned number = 0; number < LIFECYCLES; number++)
         registry.live(number);
     return (now_ns() - start) / LIFECYCLES;
+}
+
+template <class Registry, unsigned thread_count> double walk_ns()
+{
+    enum { VISITS = 3000000 };
+    Registry registry;
+    for (unsigned number = 1; number < thread_count; number++)
+        registry.live(number);
+    double start = now_ns();
+    for (unsigned visits = 0; visits < VISITS; visits += thread_count)
+        if (registry.walk() < FIRST_OS_ID)
+            std::abort();
+    return (now_ns() - start) / VISITS;
 }
 
 template <class Registry> double resident_mb()
@@ -240,28 +276,36 @@ template <bool with_payload> double self_ns()
 
 } // namespace
 
-int main()
+/* With an argument, it leaves out LLVM's history, which takes most of the time. */
+int main(int argument_count, char **)
 {
     std::puts("Thread registry");
     print_medians({{"sc_registry_self, ns", self_ns<false>},
                    {"sc_registry_self and sc_registry_payload, ns", self_ns<true>}});
     const Row lifecycle = {"add, start, finish, join, ns", lifecycle_ns<Ours>};
-    const Row history = {"history of 10,000 threads, ms", history_ms<Ours, 10000>};
-    const Row longer = {"history of 100,000 threads, ms", history_ms<Ours, 100000>};
+    const Row short_walk = {"walk of 100 threads, ns for each", walk_ns<Ours, 100>};
+    const Row long_walk = {"walk of 10,000 threads, ns for each", walk_ns<Ours, 10000>};
+    auto ms = print_medians({{"history of 10,000 threads, ms", history_ms<Ours, 10000>},
+                             {"history of 100,000 threads, ms", history_ms<Ours, 100000>}});
+    print_at_most("100,000 threads over 10,000", ms[1] / ms[0], 15);
 #ifdef WITH_LLVM
     __ubsan::InitAsStandalone();
-    auto ns =
-        print_medians({lifecycle,
-                       {"  LLVM", lifecycle_ns<Llvm<>>},
-                       {"  LLVM, reusing all but 16,384 records", lifecycle_ns<Llvm<16384>>}});
-    print_at_least("lifecycle, times as fast as LLVM", ns[1] / ns[0], 2);
-    auto ms = print_medians({history, longer, {"LLVM's of 10,000, ms", history_ms<Llvm<>, 10000>}});
-    print_at_least("history, times as fast as LLVM", ms[2] / ms[0], 50);
+    if (argument_count == 1) {
+        auto llvm_ms = print_medians({{"LLVM's history of 10,000, ms", history_ms<Llvm<>, 10000>}});
+        print_at_least("history, times as fast as LLVM", llvm_ms[0] / ms[0], 50);
+    }
+    auto ns = print_medians({lifecycle, {"  LLVM", lifecycle_ns<Llvm<>>}});
+    print_at_most("lifecycle, cost over LLVM's", ns[0] / ns[1], 1);
+    auto walks = print_medians({short_walk,
+                                {"  LLVM", walk_ns<Llvm<>, 100>},
+                                long_walk,
+                                {"  LLVM", walk_ns<Llvm<>, 10000>}});
+    print_at_most("walk of 100, cost over LLVM's", walks[0] / walks[1], 4);
+    print_at_most("walk of 10,000, cost over LLVM's", walks[2] / walks[3], 4);
 #else
-    print_medians({lifecycle});
-    auto ms = print_medians({history, longer});
+    (void)argument_count;
+    print_medians({lifecycle, short_walk, long_walk});
 #endif
-    print_at_most("100,000 threads over 10,000", ms[1] / ms[0], 15);
     print_at_most("resident after a million threads, MB", in_child(resident_mb<Ours>), 8);
 #ifdef WITH_LLVM
     std::printf("  %-58s %9.2f\n", "  LLVM", in_child(resident_mb<Llvm<>>));

@@ -20,7 +20,8 @@ static struct thread {
     unsigned call; /* The only frame of its stack, or 0 for none. */
     bool detached;
     const char *name;
-} all[STEPS], *ended[STEPS];
+    unsigned reached_at; /* When it came to its present state, once it has ended. */
+} all[STEPS];
 static size_t count, ended_count, dropped_count;
 static char expected[STEPS * 200], *end;
 
@@ -114,14 +115,37 @@ static bool is_accepted(sc_status status, bool is_allowed)
     return is_allowed;
 }
 
+static void reach(struct thread *thread, sc_thread_state state)
+{
+    static unsigned clock;
+    thread->state = state;
+    thread->reached_at = clock++;
+}
+
+static uint64_t drop_order(const struct thread *thread)
+{
+    if (thread->state < SC_THREAD_FINISHED)
+        return UINT64_MAX;
+    return (uint64_t)(thread->state == SC_THREAD_FINISHED) << 32 | thread->reached_at;
+}
+
+static void drop_one(void)
+{
+    struct thread *first = all;
+    for (struct thread *thread = all; thread < all + count; thread++)
+        if (drop_order(thread) < drop_order(first))
+            first = thread;
+    first->state = GONE;
+    dropped_count++;
+}
+
 static void finish(struct thread *thread)
 {
     if (!is_accepted(sc_registry_finish(&threads, thread->id), thread->state == SC_THREAD_RUNNING))
         return;
-    thread->state = thread->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED;
-    ended[ended_count++] = thread;
-    if (ended_count - dropped_count > threads.max_ended)
-        ended[dropped_count++]->state = GONE;
+    reach(thread, thread->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED);
+    if (++ended_count - dropped_count > threads.max_ended)
+        drop_one();
 }
 
 static void detach(struct thread *thread)
@@ -131,7 +155,7 @@ static void detach(struct thread *thread)
         return;
     thread->detached = true;
     if (thread->state == SC_THREAD_FINISHED)
-        thread->state = SC_THREAD_DETACHED;
+        reach(thread, SC_THREAD_DETACHED);
 }
 
 static void change(uint64_t *seed, struct thread *thread)
@@ -148,7 +172,7 @@ static void change(uint64_t *seed, struct thread *thread)
         finish(thread);
     } else if (choice < 12) {
         if (is_accepted(sc_registry_join(&threads, thread->id), state == SC_THREAD_FINISHED))
-            thread->state = SC_THREAD_JOINED;
+            reach(thread, SC_THREAD_JOINED);
     } else if (choice < 13) {
         detach(thread);
     } else if (choice < 14) {

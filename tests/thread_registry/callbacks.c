@@ -64,6 +64,22 @@ Test(callbacks, may_ask_for_the_thread_that_is_being_adopted)
     cr_assert_str_eq(trace, "a0s0r0");
 }
 
+static void add_during_finish(void *added, sc_thread_event event, sc_thread_id id, void *payload)
+{
+    (void)id, (void)payload;
+    if (event == SC_ON_FINISH)
+        *(sc_thread_id *)added = add_thread((sc_thread_spec){0});
+}
+
+Test(callbacks, keep_their_threads_index_from_a_new_thread)
+{
+    sc_thread_id added;
+    threads = (sc_registry)SC_REGISTRY(0, 0, add_during_finish, &added);
+    cr_assert_eq(info_of(live_and_join()).index, 0);
+    cr_assert_eq(info_of(added).index, 1);
+    cr_assert_eq(info_of(add_thread((sc_thread_spec){0})).index, 0);
+}
+
 static atomic_long live_payloads;
 
 static void count_payloads(void *context, sc_thread_event event, sc_thread_id id, void *payload)

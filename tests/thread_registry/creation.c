@@ -125,6 +125,23 @@ Test(creation, lets_no_handler_meet_a_thread_before_its_start)
     cr_assert_eq(sc_registry_counts(&threads).total, 2);
 }
 
+static void raise_at_start(void *context, sc_thread_event event, sc_thread_id id, void *payload)
+{
+    (void)context, (void)payload;
+    if (event != SC_ON_START || sc_thread_number(id) == 0)
+        return;
+    raise(SIGUSR1);
+    require(seen.id == id);
+}
+
+Test(creation, lets_signals_in_before_the_start_callback)
+{
+    threads.on_event = raise_at_start;
+    signal(SIGUSR1, note_self_in_handler);
+    pthread_join(create_wrapped(wait_for_handler, NULL), NULL);
+    cr_assert_eq(seen.state, SC_THREAD_RUNNING);
+}
+
 static void *copy_signal_mask(void *mask)
 {
     pthread_sigmask(SIG_BLOCK, NULL, mask);

@@ -82,6 +82,7 @@ Test(thread_exit, keeps_the_payload_past_the_limit_until_the_os_thread_is_gone)
     pthread_key_create(&key, check_self_each_round);
     pthread_t thread = create_wrapped(mark_and_end, NULL);
     wait_until_set(&is_in_last_round);
+    assert_ok(sc_registry_detach(&threads, ending_id));
     for (unsigned i = 0; i < 100; i++)
         live_and_join();
     cr_assert_eq(sc_registry_counts(&threads).ended, 3);
@@ -91,6 +92,20 @@ Test(thread_exit, keeps_the_payload_past_the_limit_until_the_os_thread_is_gone)
     live_and_join();
     assert_status(sc_registry_get(&threads, ending_id, NULL), SC_STALE_THREAD);
     cr_assert_eq(sc_registry_counts(&threads).ended, 2);
+}
+
+Test(thread_exit, keeps_the_index_until_the_os_thread_is_gone)
+{
+    threads.payload_bytes = 1;
+    pthread_key_create(&key, check_self_each_round);
+    pthread_t thread = create_wrapped(mark_and_end, NULL);
+    wait_until_set(&is_in_last_round);
+    uint32_t index = info_of(ending_id).index;
+    cr_assert_neq(info_of(add_running(FAKE_OS_ID)).index, index);
+    may_end = true;
+    pthread_join(thread, NULL);
+    wait_until_gone(ending_os_id);
+    cr_assert_eq(info_of(add_running(FAKE_OS_ID + 1)).index, index);
 }
 
 static uintptr_t adoption_round;

@@ -1,7 +1,7 @@
 /* The retention limit, growth, running out of memory, and destruction. */
 #include "fixtures.h"
 
-#include "platform/os.h"
+#include "process/thread.h"
 #include "support/child.h"
 #include "support/failures.h"
 
@@ -9,10 +9,10 @@
 
 TestSuite(memory, .timeout = 120);
 
-/* Maps the calling thread's own block, which is not the registry's. */
+/* Maps the calling thread's own state, which is not the registry's. */
 static size_t bytes_before_first_use(void)
 {
-    sc_registry_thaw(&threads);
+    sci_thread_self();
     return sc_mapped_bytes();
 }
 
@@ -43,6 +43,29 @@ Test(memory, keeps_every_live_thread_whatever_the_limit)
                                   FAKE_OS_ID + i) == SC_OK);
     cr_assert_eq(sc_registry_counts(&threads).running, 20000);
     require_consistent();
+}
+
+Test(memory, drops_joined_and_detached_threads_before_joinable_ones)
+{
+    threads.max_ended = 3;
+    sc_thread_id joinable = add_running(FAKE_OS_ID), detached = add_running(FAKE_OS_ID + 1);
+    assert_ok(sc_registry_finish(&threads, joinable));
+    assert_ok(sc_registry_detach(&threads, detached));
+    assert_ok(sc_registry_finish(&threads, detached));
+    for (unsigned i = 0; i < 100; i++)
+        live_and_join();
+    assert_status(sc_registry_get(&threads, detached, NULL), SC_STALE_THREAD);
+    assert_ok(sc_registry_join(&threads, joinable));
+}
+
+Test(memory, stays_bounded_if_no_join_is_reported)
+{
+    threads.max_ended = 3;
+    sc_thread_id last = SC_THREAD_NONE;
+    for (unsigned i = 0; i < 100; i++)
+        assert_ok(sc_registry_finish(&threads, last = add_running(FAKE_OS_ID)));
+    cr_assert_eq(sc_registry_counts(&threads).ended, 3);
+    cr_assert_eq(info_of(last).index, 0);
 }
 
 Test(memory, survives_the_failure_of_each_mapping_in_turn)

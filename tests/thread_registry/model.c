@@ -3,6 +3,8 @@
 
 #include "support/random.h"
 
+#include <limits.h>
+
 TestSuite(model, .timeout = 120);
 
 enum { STEPS = 3000 };
@@ -11,7 +13,8 @@ enum { STEPS = 3000 };
 static struct {
     sc_thread_info threads[STEPS]; /* By number. The state is GONE once dropped or withdrawn. */
     size_t count;
-    size_t ended[STEPS], ended_count, dropped_count;
+    size_t ended_count, dropped_count, peak_live;
+    unsigned clock, reached_at[STEPS]; /* When each ended thread came to its present state. */
 } model;
 
 static sc_thread_info *model_with_user_id(uint64_t user_id)
@@ -53,14 +56,33 @@ static sc_status model_start(sc_thread_info *thread, uint64_t os_id)
     return SC_OK;
 }
 
+static void model_drop_one(void)
+{
+    size_t first = 0;
+    unsigned first_rank = UINT_MAX;
+    for (size_t i = 0; i < model.count; i++) {
+        sc_thread_state state = model.threads[i].state;
+        unsigned rank = model.reached_at[i] + (state == SC_THREAD_FINISHED ? STEPS : 0);
+        if (state >= SC_THREAD_FINISHED && rank < first_rank)
+            first = i, first_rank = rank;
+    }
+    model.threads[first].state = GONE;
+    model.dropped_count++;
+}
+
+static void model_reach(sc_thread_info *thread, sc_thread_state state)
+{
+    thread->state = state;
+    model.reached_at[thread - model.threads] = model.clock++;
+}
+
 static sc_status model_finish(sc_thread_info *thread)
 {
     if (thread->state != SC_THREAD_RUNNING)
         return thread->state == SC_THREAD_CREATED ? SC_NOT_STARTED : SC_ALREADY_FINISHED;
-    thread->state = thread->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED;
-    model.ended[model.ended_count++] = (size_t)(thread - model.threads);
-    if (model.ended_count - model.dropped_count > threads.max_ended)
-        model.threads[model.ended[model.dropped_count++]].state = GONE;
+    model_reach(thread, thread->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED);
+    if (++model.ended_count - model.dropped_count > threads.max_ended)
+        model_drop_one();
     return SC_OK;
 }
 
@@ -71,7 +93,7 @@ static sc_status model_join_or_detach(sc_thread_info *thread, bool detach)
     if (thread->state == SC_THREAD_JOINED)
         return SC_ALREADY_JOINED;
     if (thread->state == SC_THREAD_FINISHED)
-        thread->state = detach ? SC_THREAD_DETACHED : SC_THREAD_JOINED;
+        model_reach(thread, detach ? SC_THREAD_DETACHED : SC_THREAD_JOINED);
     else if (!detach)
         return SC_NOT_FINISHED;
     thread->detached = detach;
@@ -145,6 +167,19 @@ static void require_same_lookups(uint64_t key)
     require(sc_registry_find_user_id(&threads, key) == (by_user ? by_user->id : SC_THREAD_NONE));
 }
 
+/* No thread here is real, so an index is free as soon as its thread is no longer live. */
+static void require_small_distinct_indexes(void)
+{
+    bool is_taken[STEPS] = {0};
+    for (size_t i = 0; i < model.count; i++) {
+        if (model.threads[i].state == GONE || model.threads[i].state >= SC_THREAD_FINISHED)
+            continue;
+        uint32_t index = info_of(model.threads[i].id).index;
+        require(index < model.peak_live && !is_taken[index]);
+        is_taken[index] = true;
+    }
+}
+
 static void run_model(uint64_t seed)
 {
     /* Few keys make them clash, and scattered ones make their cells collide. */
@@ -163,10 +198,14 @@ static void run_model(uint64_t seed)
         else
             change_both(&seed, &model.threads[model.count - 1 - age], key);
         require_same_lookups(key);
+        sc_thread_counts counts = sc_registry_counts(&threads);
+        if (counts.created + counts.running > model.peak_live)
+            model.peak_live = counts.created + counts.running;
         if (step % 50 != 49)
             continue;
         for (size_t i = 0; i < model.count; i++)
             require_same_record(&model.threads[i]);
+        require_small_distinct_indexes();
         require_consistent();
     }
     cr_assert_eq(sc_registry_counts(&threads).dropped, model.dropped_count);

@@ -24,6 +24,14 @@ static void require_consistent_answers(void)
         require(strspn(info.name, (char[]){info.name[0], 0}) == strlen(info.name));
 }
 
+static void require_whole_snapshot(void)
+{
+    struct sci_thread_snapshot snapshot;
+    require(sci_thread_snapshot_take(&snapshot, &threads) == SC_OK);
+    require(snapshot.count + snapshot.dropped == sc_registry_counts(&threads).total);
+    sci_thread_snapshot_release(&snapshot);
+}
+
 /* Makes every kind of change. A name is one letter many times, so that a torn one shows. */
 static void change_everything(unsigned round)
 {
@@ -42,10 +50,7 @@ static void query_and_change(int signal)
     (void)signal;
     require_consistent_answers();
     require(sc_registry_self(&threads) == main_id);
-    struct sci_thread_snapshot snapshot;
-    require(sci_thread_snapshot_take(&snapshot, &threads) == SC_OK);
-    require(snapshot.count + snapshot.dropped == sc_registry_counts(&threads).total);
-    sci_thread_snapshot_release(&snapshot);
+    require_whole_snapshot();
     sc_status status = sc_registry_set_name(&threads, main_id, "m");
     require(status == SC_OK || status == SC_REENTERED);
     refused += status == SC_REENTERED;
@@ -93,6 +98,7 @@ Test(signals, answers_while_a_changing_thread_is_suspended)
         pthread_kill(thread, SIGUSR1);
         wait_until_set(&is_suspended);
         require_consistent_answers();
+        require_whole_snapshot();
         cr_assert_eq(sc_registry_self(&threads), main_id);
         may_resume = true;
         while (may_resume || is_suspended)
@@ -233,6 +239,7 @@ static void *finish_step_by_step(void *unused)
     sc_thread_id id = add_running(FAKE_OS_ID);
     start_stepping(pause_for_fork);
     sc_registry_finish(&threads, id);
+    add_thread((sc_thread_spec){.user_id = 9});
     must_stop = true;
     return unused;
 }
@@ -240,10 +247,12 @@ static void *finish_step_by_step(void *unused)
 static void use_repaired_registry(void)
 {
     require_consistent();
+    require_whole_snapshot();
     require(sc_registry_counts(&threads).running == 0);
     for (unsigned round = 0; round < 6; round++)
         change_everything(round);
     require_consistent();
+    require_whole_snapshot();
     require(sc_registry_counts(&threads).ended == threads.max_ended);
 }
 

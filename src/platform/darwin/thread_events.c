@@ -8,8 +8,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-__attribute__((weak)) void (*sci_adopt_system_worker)(void);
-
 static _Atomic(sci_exit_callback *) exit_callback;
 static sci_introspection_hook on_thread_event;
 /* It is on_thread_event itself until the install has returned. */
@@ -29,8 +27,9 @@ static void on_thread_event(unsigned event, pthread_t thread, void *address, siz
 {
     int saved_errno = errno;
     bool is_own = pthread_equal(thread, pthread_self());
-    if (is_own && event == SCI_EVENT_CREATE && sci_adopt_system_worker)
-        sci_adopt_system_worker();
+    sci_worker_callback *on_worker = atomic_load(&sci_os_worker_callback);
+    if (is_own && event == SCI_EVENT_CREATE && on_worker)
+        on_worker();
     call_previous_hook(event, thread, address, size);
     sci_exit_callback *on_exit = atomic_load(&exit_callback);
     if (is_own && event == SCI_EVENT_TERMINATE && on_exit)

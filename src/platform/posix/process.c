@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+_Atomic(sci_worker_callback *) sci_os_worker_callback;
+
 void sci_os_watch_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
 {
     pthread_atfork(before, in_parent, in_child);

@@ -1,0 +1,393 @@
+/* A registry's records: their memory, and the commits that change them. store.h has the protocol.
+ * Records live in chunks that never move. */
+#include "thread_registry/store.h"
+
+#include "base/assert.h"
+#include "base/memory.h"
+
+#define MAX_THREAD_NUMBERS ((UINT64_C(1) << (64 - SCI_THREAD_SLOT_BITS)) - 1)
+
+enum {
+    FIRST_KEY_CELL_BITS = 8,
+    /* Each try may cost a system call. A new index is always there to fall back on. */
+    SPARE_INDEX_TRIES = 8
+};
+
+_Static_assert(sizeof(sc_thread_info) % sizeof(uint64_t) == 0, "it is copied by words");
+
+/* ---- Lists. One store changes the chain of `next`, so that chain is whole at every step. ---- */
+
+static void empty_record_list(struct sci_link *list)
+{
+    list->previous = list;
+    SCI_REGISTRY_STORE(list->next, list);
+}
+
+static void append_link(struct sci_link *list, struct sci_link *link)
+{
+    link->previous = list->previous;
+    SCI_REGISTRY_STORE(link->next, list);
+    SCI_REGISTRY_STORE(list->previous->next, link);
+    list->previous = link;
+}
+
+static void remove_link(struct sci_link *link)
+{
+    struct sci_link *next = SCI_REGISTRY_LOAD(link->next);
+    SCI_REGISTRY_STORE(link->previous->next, next);
+    next->previous = link->previous;
+    SCI_REGISTRY_STORE(link->next, NULL);
+}
+
+/* Returns NULL for the states of a live thread. */
+static struct sci_link *list_for_state(struct sci_registry *state, sc_thread_state thread_state)
+{
+    if (sci_thread_is_live(thread_state))
+        return NULL;
+    if (thread_state == SCI_THREAD_VACANT)
+        return &state->vacant;
+    return thread_state == SC_THREAD_FINISHED ? &state->joinable : &state->settled;
+}
+
+/* ---- Memory ---- */
+
+static size_t slot_capacity(unsigned cell_bits)
+{
+    return (size_t)1 << (cell_bits - 1);
+}
+
+static size_t thread_tables_bytes(unsigned cell_bits)
+{
+    return sizeof(struct sci_thread_tables) +
+           slot_capacity(cell_bits) / SCI_RECORDS_PER_CHUNK * sizeof(char *) +
+           (SCI_THREAD_KEY_COUNT * sizeof(uint32_t) << cell_bits);
+}
+
+static bool grow_thread_tables(struct sci_registry *state)
+{
+    struct sci_thread_tables *old = state->tables;
+    unsigned cell_bits = old ? old->cell_bits + 1 : FIRST_KEY_CELL_BITS;
+    struct sci_thread_tables *tables = sci_map(thread_tables_bytes(cell_bits));
+    if (!tables)
+        return false;
+    tables->outgrown = old;
+    tables->cell_bits = cell_bits;
+    size_t chunk_count = slot_capacity(cell_bits) / SCI_RECORDS_PER_CHUNK;
+    if (old)
+        sci_copy(tables->chunks, old->chunks, chunk_count / 2 * sizeof *old->chunks);
+    for (size_t key = 0; key < SCI_THREAD_KEY_COUNT; key++)
+        tables->cells[key] = (_Atomic uint32_t *)&tables->chunks[chunk_count] + (key << cell_bits);
+    sci_registry_add_all_keys(state, tables);
+    SCI_REGISTRY_STORE(state->tables, tables);
+    return true;
+}
+
+sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **mapped)
+{
+    if (settings->payload_bytes > SC_MAX_THREAD_PAYLOAD_BYTES)
+        return SC_INVALID_ARGUMENT;
+    struct sci_registry *state = sci_map(sizeof *state);
+    if (!state || !grow_thread_tables(state)) {
+        sci_unmap(state, sizeof *state);
+        return SC_NO_MEMORY;
+    }
+    size_t max_ended = settings->max_ended ? settings->max_ended : SC_DEFAULT_MAX_ENDED;
+    state->settings =
+        (sc_registry)SC_REGISTRY(SCI_MIN(max_ended, SCI_MAX_THREAD_SLOTS / 2),
+                                 settings->payload_bytes, settings->on_event, settings->context);
+    state->record_bytes = sizeof(struct sci_thread_record) +
+                          sci_align_up(settings->payload_bytes, SCI_CACHE_LINE_BYTES);
+    empty_record_list(&state->on_record);
+    empty_record_list(&state->joinable);
+    empty_record_list(&state->settled);
+    empty_record_list(&state->vacant);
+    empty_record_list(&state->spare_indexes);
+    *mapped = state;
+    return SC_OK;
+}
+
+void sci_registry_unmap(struct sci_registry *state)
+{
+    struct sci_thread_tables *tables = state->tables;
+    for (uint32_t slot = 0; slot < state->slot_count; slot += SCI_RECORDS_PER_CHUNK)
+        sci_unmap(tables->chunks[slot / SCI_RECORDS_PER_CHUNK],
+                  SCI_RECORDS_PER_CHUNK * state->record_bytes);
+    while (tables) {
+        struct sci_thread_tables *outgrown = tables->outgrown;
+        sci_unmap(tables, thread_tables_bytes(tables->cell_bits));
+        tables = outgrown;
+    }
+    sci_unmap(state, sizeof *state);
+}
+
+static sc_status make_room_for_slot(struct sci_registry *state)
+{
+    uint32_t slot = state->slot_count;
+    if (slot % SCI_RECORDS_PER_CHUNK != 0)
+        return SC_OK;
+    if (slot == SCI_MAX_THREAD_SLOTS)
+        return SC_LIMIT_REACHED;
+    if (slot == slot_capacity(state->tables->cell_bits) && !grow_thread_tables(state))
+        return SC_NO_MEMORY;
+    char *chunk = sci_map(SCI_RECORDS_PER_CHUNK * state->record_bytes);
+    state->tables->chunks[slot / SCI_RECORDS_PER_CHUNK] = chunk;
+    return chunk ? SC_OK : SC_NO_MEMORY;
+}
+
+static struct sci_thread_record *add_thread_slot(struct sci_registry *state)
+{
+    uint32_t slot = state->slot_count;
+    SCI_REGISTRY_STORE(state->slot_count, slot + 1);
+    struct sci_thread_record *record = sci_registry_record(state, slot);
+    record->slot = slot;
+    append_link(&state->vacant, &record->by_state);
+    return record;
+}
+
+/* ---- Reuse of records and indexes ---- */
+
+bool sci_record_is_callers(const struct sci_thread_record *record)
+{
+    struct sci_thread *self = record->entry.owner ? sci_thread_self() : NULL;
+    return self && self->serial == record->entry.owner;
+}
+
+bool sci_record_owner_is_gone(const struct sci_thread_record *record)
+{
+    return record->entry.owner && !sci_record_is_callers(record) &&
+           sci_thread_is_gone(record->owner_state, record->entry.owner);
+}
+
+static bool callbacks_are_over(struct sci_thread_record *record)
+{
+    /* Acquire: pairs with the updates in sci_change_run_callbacks. */
+    bool are_over = atomic_load_explicit(&record->pending_events, memory_order_acquire) == 0;
+    sci_race_acquire(&record->pending_events);
+    return are_over;
+}
+
+static struct sci_thread_record *find_vacant_record(struct sci_registry *state)
+{
+    for (struct sci_link *link = state->vacant.next; link != &state->vacant; link = link->next)
+        if (callbacks_are_over(SCI_RECORD_OF(link, by_state)))
+            return SCI_RECORD_OF(link, by_state);
+    return NULL;
+}
+
+/* A finished thread uses its index in its callbacks, and in the destructors that come later. */
+static bool index_is_unused(struct sci_thread_record *record)
+{
+    sc_thread_state state = record->entry.info.state;
+    bool may_run = record->entry.owner && state != SC_THREAD_JOINED && state != SCI_THREAD_VACANT;
+    return callbacks_are_over(record) && (!may_run || sci_record_owner_is_gone(record));
+}
+
+static uint32_t take_index_of(struct sci_thread_record *record)
+{
+    remove_link(&record->by_spare_index);
+    return record->entry.info.index;
+}
+
+static uint32_t take_thread_index(struct sci_registry *state, struct sci_thread_record *vacant)
+{
+    if (vacant->by_spare_index.next)
+        return take_index_of(vacant);
+    struct sci_link *list = &state->spare_indexes, *last = list->previous, *link = list;
+    for (unsigned tries = 0; tries < SPARE_INDEX_TRIES && link != last; tries++) {
+        link = list->next;
+        if (index_is_unused(SCI_RECORD_OF(link, by_spare_index)))
+            return take_index_of(SCI_RECORD_OF(link, by_spare_index));
+        remove_link(link);
+        append_link(list, link);
+    }
+    return state->index_count++;
+}
+
+sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread_record **taken,
+                                   sc_thread_info *info)
+{
+    if (state->number_count == MAX_THREAD_NUMBERS)
+        return SC_LIMIT_REACHED;
+    struct sci_thread_record *record = find_vacant_record(state);
+    sc_status status = record ? SC_OK : make_room_for_slot(state);
+    if (status != SC_OK)
+        return status;
+    /* Before a slot is added, so that a fork between the two leaves no number below its slot. */
+    uint64_t number = ++state->number_count;
+    if (!record)
+        record = add_thread_slot(state);
+    else if (state->settings.payload_bytes)
+        sci_fill(record + 1, 0, state->settings.payload_bytes);
+    info->id = number << SCI_THREAD_SLOT_BITS | record->slot;
+    info->index = take_thread_index(state, record);
+    *taken = record;
+    return SC_OK;
+}
+
+void sci_registry_forget_vacant_records(struct sci_registry *state)
+{
+    empty_record_list(&state->vacant);
+}
+
+/* ---- Commits ---- */
+
+SCI_INLINE void store_shared_words(_Atomic uint64_t *words, const void *source, size_t size_bytes)
+{
+#pragma GCC unroll 32
+    for (size_t i = 0; i < size_bytes / sizeof *words; i++) {
+        uint64_t word;
+        sci_copy(&word, (const char *)source + i * sizeof word, sizeof word);
+        SCI_REGISTRY_STORE(words[i], word);
+    }
+}
+
+static uint64_t *count_for_state(sc_thread_counts *counts, sc_thread_state state)
+{
+    if (sci_thread_is_live(state))
+        return state == SC_THREAD_CREATED ? &counts->created : &counts->running;
+    return state == SCI_THREAD_VACANT ? &counts->dropped : &counts->ended;
+}
+
+static void count_state_change(sc_thread_counts *counts, sc_thread_state from, sc_thread_state to)
+{
+    if (from == SCI_THREAD_VACANT)
+        counts->total++;
+    else
+        --*count_for_state(counts, from);
+    bool is_withdrawal = from == SC_THREAD_CREATED && to == SCI_THREAD_VACANT;
+    if (is_withdrawal)
+        counts->total--;
+    else
+        ++*count_for_state(counts, to);
+    counts->peak_running = SCI_MAX(counts->peak_running, counts->running);
+}
+
+static void publish_entry(struct sci_registry *state, struct sci_thread_record *record,
+                          const struct sci_thread_entry *entry)
+{
+    uint32_t sequence = SCI_REGISTRY_LOAD(state->sequence) + 1;
+    struct sci_thread_commit *commit = &state->commits[sequence & 1];
+    SCI_REGISTRY_STORE(commit->record, record);
+    store_shared_words(commit->counts, &state->counts, sizeof state->counts);
+    store_shared_words(commit->entry, entry, sizeof *entry);
+
+    uint32_t version = SCI_REGISTRY_LOAD(record->version) | 1;
+    SCI_REGISTRY_STORE(record->version, version);
+    SCI_REGISTRY_STORE(state->sequence, sequence);
+    store_shared_words(record->words, entry, sizeof *entry);
+    SCI_REGISTRY_STORE(record->version, version + 1);
+}
+
+/* Readers check what they find in a key table or on `on_record` against its record. So it is added
+ * there before the change takes effect, and removed afterwards. */
+void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
+                         const struct sci_thread_entry *entry)
+{
+    sc_thread_state from = record->entry.info.state, to = entry->info.state;
+    SCI_ASSERT(from != SCI_THREAD_VACANT || to == SC_THREAD_CREATED);
+    uint64_t lost_keys[SCI_THREAD_KEY_COUNT];
+    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
+        uint64_t old = sci_thread_key_of(&record->entry, key), new = sci_thread_key_of(entry, key);
+        lost_keys[key] = old == new ? 0 : old;
+        if (new != 0 && new != old)
+            sci_registry_add_key(state->tables, key, new, record->slot);
+    }
+    if (from == SCI_THREAD_VACANT)
+        append_link(&state->on_record, &record->by_age);
+
+    count_state_change(&state->counts, from, to);
+    publish_entry(state, record, entry);
+
+    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
+        if (lost_keys[key])
+            sci_registry_remove_key(state, key, lost_keys[key], record->slot);
+    if (from == to)
+        return;
+    if (to == SCI_THREAD_VACANT)
+        remove_link(&record->by_age);
+    if (!sci_thread_is_live(from))
+        remove_link(&record->by_state);
+    if (!sci_thread_is_live(to))
+        append_link(list_for_state(state, to), &record->by_state);
+    if (sci_thread_is_live(from) && !sci_thread_is_live(to))
+        append_link(&state->spare_indexes, &record->by_spare_index);
+}
+
+void sci_registry_read_during_commit(struct sci_registry *state,
+                                     const struct sci_thread_record *record, void *out,
+                                     size_t size_bytes)
+{
+    uint32_t sequence;
+    do {
+        sequence = SCI_REGISTRY_LOAD(state->sequence);
+        const struct sci_thread_commit *latest = &state->commits[sequence & 1];
+        bool is_in_buffer = SCI_REGISTRY_LOAD(latest->record) == record;
+        sci_load_words(out, is_in_buffer ? latest->entry : record->words, size_bytes);
+    } while (SCI_REGISTRY_LOAD(state->sequence) != sequence);
+}
+
+sc_thread_counts sci_registry_read_counts(struct sci_registry *state)
+{
+    sc_thread_counts counts;
+    uint32_t sequence;
+    do {
+        sequence = SCI_REGISTRY_LOAD(state->sequence);
+        sci_load_words(&counts, state->commits[sequence & 1].counts, sizeof counts);
+    } while (SCI_REGISTRY_LOAD(state->sequence) != sequence);
+    return counts;
+}
+
+/* ---- Repair. The last commit and the chain of `on_record` are trusted. The rest is derived. ----
+ */
+
+static void redo_last_commit(struct sci_registry *state)
+{
+    struct sci_thread_commit *latest = &state->commits[state->sequence & 1];
+    struct sci_thread_record *record = latest->record;
+    for (size_t i = 0; record && i < SCI_ENTRY_WORDS; i++)
+        record->words[i] = latest->entry[i];
+    state->counts = sci_registry_read_counts(state);
+}
+
+static void repair_list_by_age(struct sci_link *list)
+{
+    struct sci_link *last = list;
+    for (struct sci_link *link = list->next; link != list; link = link->next) {
+        if (SCI_RECORD_OF(link, by_age)->entry.info.state == SCI_THREAD_VACANT) {
+            last->next = link->next;
+        } else {
+            link->previous = last;
+            last = link;
+        }
+    }
+    list->previous = last;
+}
+
+/* This forgets the order in which threads ended, and may lose one record or index for good. */
+static void rebuild_other_lists(struct sci_registry *state)
+{
+    empty_record_list(&state->joinable);
+    empty_record_list(&state->settled);
+    empty_record_list(&state->vacant);
+    empty_record_list(&state->spare_indexes);
+    struct sci_thread_record *record;
+    for (uint32_t slot = 0; (record = sci_registry_record(state, slot)); slot++) {
+        struct sci_link *list = list_for_state(state, record->entry.info.state);
+        record->slot = slot;
+        if (list)
+            append_link(list, &record->by_state);
+        if (record->by_spare_index.next)
+            append_link(&state->spare_indexes, &record->by_spare_index);
+    }
+}
+
+void sci_registry_repair(struct sci_registry *state)
+{
+    redo_last_commit(state);
+    repair_list_by_age(&state->on_record);
+    rebuild_other_lists(state);
+    struct sci_thread_tables *tables = state->tables;
+    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
+        sci_fill((void *)tables->cells[key], 0, sizeof(uint32_t) << tables->cell_bits);
+    sci_registry_add_all_keys(state, tables);
+}
