@@ -89,8 +89,6 @@ sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec 
 void sci_change_withdraw(struct sci_thread_change *change);
 /* Finishes a live thread, and drops what is then past the limit. */
 void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record);
-/* Returns a live thread's entry as it is to be once finished. */
-struct sci_thread_entry sci_finished_entry(const struct sci_thread_record *record);
 
 /* What the caller knows about an earlier thread that still has a key which it needs. */
 enum sci_key_claim {

@@ -16,7 +16,8 @@ static bool needs_os_thread(const struct sci_thread_record *record)
 /* With no callback: the thread may have stopped halfway through writing its payload. */
 static void finish_lost_thread(struct sci_registry *state, struct sci_thread_record *record)
 {
-    struct sci_thread_entry entry = sci_finished_entry(record);
+    struct sci_thread_entry entry = record->entry;
+    entry.info.state = sci_state_once_finished(&entry.info);
     sci_registry_commit(state, record, &entry);
 }
 

@@ -31,17 +31,11 @@ static void drop_excess_records(struct sci_thread_change *change)
     }
 }
 
-struct sci_thread_entry sci_finished_entry(const struct sci_thread_record *record)
+void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
 {
     SCI_ASSERT(sci_thread_is_live(record->entry.info.state));
     struct sci_thread_entry entry = record->entry;
-    entry.info.state = entry.info.detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED;
-    return entry;
-}
-
-void sci_change_finish(struct sci_thread_change *change, struct sci_thread_record *record)
-{
-    struct sci_thread_entry entry = sci_finished_entry(record);
+    entry.info.state = sci_state_once_finished(&entry.info);
     sci_change_commit(change, record, &entry, SC_ON_FINISH);
     drop_excess_records(change);
 }
@@ -118,19 +112,28 @@ static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_s
     return existed ? SC_OK : SC_UNKNOWN_THREAD;
 }
 
+/* Member by member: gcc zeroes an initializer this large with a slow string instruction. */
+static void describe_new_thread(struct sci_thread_entry *entry, const sc_thread_spec *spec)
+{
+    sc_thread_info *info = &entry->info;
+    info->state = SC_THREAD_CREATED;
+    info->kind = spec->kind;
+    info->os_id = 0;
+    info->user_id = spec->user_id;
+    info->parent = spec->parent;
+    info->stack = spec->stack;
+    info->detached = spec->detached;
+    info->stack_low = spec->stack_low;
+    info->stack_high = spec->stack_high;
+    copy_thread_name(info->name, spec->name);
+    entry->owner = 0;
+}
+
 sc_status sci_change_add(struct sci_thread_change *change, const sc_thread_spec *spec,
                          const struct sci_thread_launch *launch)
 {
-    struct sci_thread_entry entry = {.info = {.state = SC_THREAD_CREATED,
-                                              .kind = spec->kind,
-                                              .user_id = spec->user_id,
-                                              .parent = spec->parent,
-                                              .stack = spec->stack,
-                                              .detached = spec->detached,
-                                              .stack_low = spec->stack_low,
-                                              .stack_high = spec->stack_high}};
-    if (spec->name)
-        copy_thread_name(entry.info.name, spec->name);
+    struct sci_thread_entry entry;
+    describe_new_thread(&entry, spec);
     struct sci_thread_record *holder = NULL;
     sc_status status = check_thread_spec(change->state, spec);
     if (status == SC_OK)

@@ -8,6 +8,7 @@
 #define MAX_THREAD_NUMBERS ((UINT64_C(1) << (64 - SCI_THREAD_SLOT_BITS)) - 1)
 
 enum {
+    FIRST_CHUNK_CAPACITY = 128,
     FIRST_KEY_CELL_BITS = 8,
     /* Each try may cost a system call. A new index is always there to fall back on. */
     SPARE_INDEX_TRIES = 8
@@ -51,32 +52,27 @@ static struct sci_link *list_for_state(struct sci_registry *state, sc_thread_sta
 
 /* ---- Memory ---- */
 
-static size_t slot_capacity(unsigned cell_bits)
+static size_t thread_tables_bytes(size_t chunk_capacity, unsigned cell_bits)
 {
-    return (size_t)1 << (cell_bits - 1);
-}
-
-static size_t thread_tables_bytes(unsigned cell_bits)
-{
-    return sizeof(struct sci_thread_tables) +
-           slot_capacity(cell_bits) / SCI_RECORDS_PER_CHUNK * sizeof(char *) +
+    return sizeof(struct sci_thread_tables) + chunk_capacity * sizeof(char *) +
            (SCI_THREAD_KEY_COUNT * sizeof(uint32_t) << cell_bits);
 }
 
-static bool grow_thread_tables(struct sci_registry *state)
+static bool grow_thread_tables(struct sci_registry *state, size_t chunk_capacity,
+                               unsigned cell_bits)
 {
     struct sci_thread_tables *old = state->tables;
-    unsigned cell_bits = old ? old->cell_bits + 1 : FIRST_KEY_CELL_BITS;
-    struct sci_thread_tables *tables = sci_map(thread_tables_bytes(cell_bits));
+    struct sci_thread_tables *tables = sci_map(thread_tables_bytes(chunk_capacity, cell_bits));
     if (!tables)
         return false;
     tables->outgrown = old;
+    tables->chunk_capacity = chunk_capacity;
     tables->cell_bits = cell_bits;
-    size_t chunk_count = slot_capacity(cell_bits) / SCI_RECORDS_PER_CHUNK;
     if (old)
-        sci_copy(tables->chunks, old->chunks, chunk_count / 2 * sizeof *old->chunks);
+        sci_copy(tables->chunks, old->chunks, old->chunk_capacity * sizeof *old->chunks);
     for (size_t key = 0; key < SCI_THREAD_KEY_COUNT; key++)
-        tables->cells[key] = (_Atomic uint32_t *)&tables->chunks[chunk_count] + (key << cell_bits);
+        tables->cells[key] =
+            (_Atomic uint32_t *)&tables->chunks[chunk_capacity] + (key << cell_bits);
     sci_registry_add_all_keys(state, tables);
     SCI_REGISTRY_STORE(state->tables, tables);
     return true;
@@ -87,7 +83,7 @@ sc_status sci_registry_map(const sc_registry *settings, struct sci_registry **ma
     if (settings->payload_bytes > SC_MAX_THREAD_PAYLOAD_BYTES)
         return SC_INVALID_ARGUMENT;
     struct sci_registry *state = sci_map(sizeof *state);
-    if (!state || !grow_thread_tables(state)) {
+    if (!state || !grow_thread_tables(state, FIRST_CHUNK_CAPACITY, FIRST_KEY_CELL_BITS)) {
         sci_unmap(state, sizeof *state);
         return SC_NO_MEMORY;
     }
@@ -114,20 +110,36 @@ void sci_registry_unmap(struct sci_registry *state)
                   SCI_RECORDS_PER_CHUNK * state->record_bytes);
     while (tables) {
         struct sci_thread_tables *outgrown = tables->outgrown;
-        sci_unmap(tables, thread_tables_bytes(tables->cell_bits));
+        sci_unmap(tables, thread_tables_bytes(tables->chunk_capacity, tables->cell_bits));
         tables = outgrown;
     }
     sci_unmap(state, sizeof *state);
 }
 
+/* Room is made as a thread is added, so that no later change can run out of memory. */
+static bool may_have_keys(const struct sci_thread_entry *entry)
+{
+    sc_thread_state state = entry->info.state;
+    return state != SCI_THREAD_VACANT && (state <= SC_THREAD_FINISHED || entry->owner);
+}
+
+static bool make_room_for_keys(struct sci_registry *state)
+{
+    const struct sci_thread_tables *tables = state->tables;
+    return state->keyed_count < UINT32_C(1) << (tables->cell_bits - 1) ||
+           grow_thread_tables(state, tables->chunk_capacity, tables->cell_bits + 1);
+}
+
 static sc_status make_room_for_slot(struct sci_registry *state)
 {
+    const struct sci_thread_tables *tables = state->tables;
     uint32_t slot = state->slot_count;
     if (slot % SCI_RECORDS_PER_CHUNK != 0)
         return SC_OK;
     if (slot == SCI_MAX_THREAD_SLOTS)
         return SC_LIMIT_REACHED;
-    if (slot == slot_capacity(state->tables->cell_bits) && !grow_thread_tables(state))
+    if (slot / SCI_RECORDS_PER_CHUNK == tables->chunk_capacity &&
+        !grow_thread_tables(state, 2 * tables->chunk_capacity, tables->cell_bits))
         return SC_NO_MEMORY;
     char *chunk = sci_map(SCI_RECORDS_PER_CHUNK * state->record_bytes);
     state->tables->chunks[slot / SCI_RECORDS_PER_CHUNK] = chunk;
@@ -208,17 +220,17 @@ sc_status sci_registry_take_record(struct sci_registry *state, struct sci_thread
 {
     if (state->number_count == MAX_THREAD_NUMBERS)
         return SC_LIMIT_REACHED;
+    if (!make_room_for_keys(state))
+        return SC_NO_MEMORY;
     struct sci_thread_record *record = find_vacant_record(state);
     sc_status status = record ? SC_OK : make_room_for_slot(state);
     if (status != SC_OK)
         return status;
-    /* Before a slot is added, so that a fork between the two leaves no number below its slot. */
-    uint64_t number = ++state->number_count;
     if (!record)
         record = add_thread_slot(state);
     else if (state->settings.payload_bytes)
         sci_fill(record + 1, 0, state->settings.payload_bytes);
-    info->id = number << SCI_THREAD_SLOT_BITS | record->slot;
+    info->id = ++state->number_count << SCI_THREAD_SLOT_BITS | record->slot;
     info->index = take_thread_index(state, record);
     *taken = record;
     return SC_OK;
@@ -295,6 +307,7 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
     if (from == SCI_THREAD_VACANT)
         append_link(&state->on_record, &record->by_age);
 
+    state->keyed_count += may_have_keys(entry) - may_have_keys(&record->entry);
     count_state_change(&state->counts, from, to);
     publish_entry(state, record, entry);
 
@@ -370,8 +383,10 @@ static void rebuild_other_lists(struct sci_registry *state)
     empty_record_list(&state->settled);
     empty_record_list(&state->vacant);
     empty_record_list(&state->spare_indexes);
+    state->keyed_count = 0;
     struct sci_thread_record *record;
     for (uint32_t slot = 0; (record = sci_registry_record(state, slot)); slot++) {
+        state->keyed_count += may_have_keys(&record->entry);
         struct sci_link *list = list_for_state(state, record->entry.info.state);
         record->slot = slot;
         if (list)

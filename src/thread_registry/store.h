@@ -80,10 +80,11 @@ struct sci_thread_record {
 
 enum sci_thread_key { SCI_BY_OS_ID, SCI_BY_USER_ID, SCI_THREAD_KEY_COUNT };
 
-/* Everything that doubles as the records grow. Outgrown tables stay, for slow readers. */
+/* Everything that doubles as it fills. Outgrown tables stay, for slow readers. */
 struct sci_thread_tables {
     struct sci_thread_tables *outgrown;
-    unsigned cell_bits; /* There is room for half as many records as there are cells. */
+    size_t chunk_capacity;
+    unsigned cell_bits;
     _Atomic uint32_t *cells[SCI_THREAD_KEY_COUNT]; /* See key_tables.c. */
     char *chunks[];
 };
@@ -117,6 +118,7 @@ struct sci_registry {
     sc_thread_counts counts;
     uint64_t number_count;
     uint32_t index_count;
+    uint32_t keyed_count; /* Records that have a key, or may yet be given one. */
     uint64_t running_after_reap;
     struct sci_registry *next;
 };
@@ -129,6 +131,11 @@ static inline uint32_t sci_thread_slot(sc_thread_id id)
 static inline bool sci_thread_is_live(sc_thread_state state)
 {
     return state == SC_THREAD_CREATED || state == SC_THREAD_RUNNING;
+}
+
+static inline sc_thread_state sci_state_once_finished(const sc_thread_info *info)
+{
+    return info->detached ? SC_THREAD_DETACHED : SC_THREAD_FINISHED;
 }
 
 /* Says whether `id` is the thread in `info`, which comes from the slot that `id` names. */
