@@ -62,11 +62,11 @@ typedef struct sc_thread_info {
     sc_thread_id parent;
     sc_stack_id stack;
     bool detached;
-    uintptr_t stack_low, stack_high; /* Its stack is [low, high). Both are 0 if unknown. */
-    char name[SC_THREAD_NAME_BYTES];
     /* A small number for a vector clock. It passes to a new thread only once this one has ended,
      * has run its last destructor, and its callbacks so far have returned. */
     uint32_t index;
+    uintptr_t stack_low, stack_high; /* Its stack is [low, high). Both are 0 if unknown. */
+    char name[SC_THREAD_NAME_BYTES];
 } sc_thread_info;
 
 typedef struct sc_thread_counts {

@@ -24,7 +24,7 @@ struct sci_thread_record *sci_registry_look_up(struct sci_registry *state, enum 
         uint32_t position = sci_hash_index(value, tables->cell_bits), cell;
         while ((cell = SCI_REGISTRY_LOAD(tables->cells[key][position]))) {
             struct sci_thread_record *record = sci_registry_record(state, cell - 1);
-            sci_registry_read(state, record, entry, sizeof *entry);
+            entry->owner = sci_registry_read(state, record, &entry->info);
             if (sci_thread_key_of(entry, key) == value)
                 return record;
             position = (position + 1) & key_cell_mask(tables);

@@ -118,7 +118,7 @@ static bool lacks_thread_handle(struct sci_thread_change *change, struct sci_thr
                                 sc_thread_id id)
 {
     sc_thread_info info;
-    sci_registry_read(change->state, record, &info, sizeof info);
+    sci_registry_read(change->state, record, &info);
     return info.id == id && info.state == SC_THREAD_CREATED && !info.user_id;
 }
 

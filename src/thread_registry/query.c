@@ -15,7 +15,7 @@ sc_status sc_registry_get(sc_registry *registry, sc_thread_id id, sc_thread_info
     if (!record)
         return SC_UNKNOWN_THREAD;
     sc_thread_info copy;
-    sci_registry_read(state, record, &copy, sizeof copy);
+    sci_registry_read(state, record, &copy);
     sc_status status = sci_thread_id_status(&copy, id);
     if (status == SC_OK && info)
         *info = copy;
@@ -48,7 +48,7 @@ bool sc_registry_next(sc_registry *registry, size_t *cursor, sc_thread_info *inf
     struct sci_thread_record *record;
     while (cursor && info && (record = sci_registry_record(state, *cursor))) {
         ++*cursor;
-        sci_registry_read(state, record, info, sizeof *info);
+        sci_registry_read(state, record, info);
         if (info->state != SCI_THREAD_VACANT)
             return true;
     }
@@ -87,7 +87,7 @@ static void copy_listed_threads(struct sci_thread_snapshot *snapshot, struct sci
         if (!link || link == &state->on_record)
             return;
         sc_thread_info info;
-        sci_registry_read(state, SCI_RECORD_OF(link, by_age), &info, sizeof info);
+        sci_registry_read(state, SCI_RECORD_OF(link, by_age), &info);
         if (info.state == SCI_THREAD_VACANT || sci_thread_slot(info.id) >= snapshot->slot_count)
             continue;
         struct sci_thread_summary *thread = &snapshot->by_slot[sci_thread_slot(info.id)];

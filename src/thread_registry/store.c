@@ -14,7 +14,8 @@ enum {
     SPARE_INDEX_TRIES = 8
 };
 
-_Static_assert(sizeof(sc_thread_info) % sizeof(uint64_t) == 0, "it is copied by words");
+_Static_assert(offsetof(struct sci_thread_entry, info.name) % sizeof(uint64_t) == 0,
+               "it is copied by words");
 
 /* ---- Lists. One store changes the chain of `next`, so that chain is whole at every step. ---- */
 
@@ -253,6 +254,18 @@ SCI_INLINE void store_shared_words(_Atomic uint64_t *words, const void *source, 
     }
 }
 
+/* The counterpart of sci_load_entry. */
+SCI_INLINE void store_thread_entry(_Atomic uint64_t *words, const struct sci_thread_entry *entry)
+{
+    store_shared_words(words, entry, offsetof(struct sci_thread_entry, info.name));
+    words += SCI_ENTRY_WORD(info.name);
+    const char *part = entry->info.name;
+    do {
+        store_shared_words(words++, part, sizeof *words);
+        part += sizeof *words;
+    } while (part[-1]);
+}
+
 static uint64_t *count_for_state(sc_thread_counts *counts, sc_thread_state state)
 {
     if (sci_thread_is_live(state))
@@ -281,12 +294,12 @@ static void publish_entry(struct sci_registry *state, struct sci_thread_record *
     struct sci_thread_commit *commit = &state->commits[sequence & 1];
     SCI_REGISTRY_STORE(commit->record, record);
     store_shared_words(commit->counts, &state->counts, sizeof state->counts);
-    store_shared_words(commit->entry, entry, sizeof *entry);
+    store_thread_entry(commit->entry, entry);
 
     uint32_t version = SCI_REGISTRY_LOAD(record->version) | 1;
     SCI_REGISTRY_STORE(record->version, version);
     SCI_REGISTRY_STORE(state->sequence, sequence);
-    store_shared_words(record->words, entry, sizeof *entry);
+    store_thread_entry(record->words, entry);
     SCI_REGISTRY_STORE(record->version, version + 1);
 }
 
@@ -326,17 +339,19 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
         append_link(&state->spare_indexes, &record->by_spare_index);
 }
 
-void sci_registry_read_during_commit(struct sci_registry *state,
-                                     const struct sci_thread_record *record, void *out,
-                                     size_t size_bytes)
+sci_thread_serial sci_registry_read_during_commit(struct sci_registry *state,
+                                                  const struct sci_thread_record *record,
+                                                  sc_thread_info *info)
 {
+    sci_thread_serial owner;
     uint32_t sequence;
     do {
         sequence = SCI_REGISTRY_LOAD(state->sequence);
         const struct sci_thread_commit *latest = &state->commits[sequence & 1];
         bool is_in_buffer = SCI_REGISTRY_LOAD(latest->record) == record;
-        sci_load_words(out, is_in_buffer ? latest->entry : record->words, size_bytes);
+        sci_load_entry(is_in_buffer ? latest->entry : record->words, info, &owner);
     } while (SCI_REGISTRY_LOAD(state->sequence) != sequence);
+    return owner;
 }
 
 sc_thread_counts sci_registry_read_counts(struct sci_registry *state)

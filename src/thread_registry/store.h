@@ -36,9 +36,9 @@ enum { SCI_THREAD_SLOT_BITS = 24, SCI_RECORDS_PER_CHUNK = 64 };
 
 /* The part of a record that readers see. */
 struct sci_thread_entry {
-    sc_thread_info info;
     /* The thread for which sc_registry_self gives this record, or 0. It outlasts the finish. */
     sci_thread_serial owner;
+    sc_thread_info info;
 };
 
 /* Readers and the writer share an entry as atomic words. */
@@ -194,19 +194,36 @@ SCI_INLINE void sci_load_words(void *out, const _Atomic uint64_t *words, size_t 
     }
 }
 
-void sci_registry_read_during_commit(struct sci_registry *state,
-                                     const struct sci_thread_record *record, void *out,
-                                     size_t size_bytes);
-
-/* Copies a record's entry, or only the sc_thread_info that it starts with. */
-SCI_INLINE void sci_registry_read(struct sci_registry *state,
-                                  const struct sci_thread_record *record, void *out,
-                                  size_t size_bytes)
+/* Copies the words of an entry. Those past the end of the name mean nothing, and are skipped. */
+SCI_INLINE void sci_load_entry(const _Atomic uint64_t *words, sc_thread_info *info,
+                               sci_thread_serial *owner)
 {
+    *owner = SCI_REGISTRY_LOAD(words[SCI_ENTRY_WORD(owner)]);
+    sci_load_words(info, &words[SCI_ENTRY_WORD(info)], offsetof(sc_thread_info, name));
+    sci_fill(info->name, 0, sizeof info->name);
+    words += SCI_ENTRY_WORD(info.name);
+    for (char *part = info->name; part < info->name + sizeof info->name; part += sizeof *words) {
+        sci_load_words(part, words++, sizeof *words);
+        if (!part[sizeof *words - 1])
+            break;
+    }
+}
+
+sci_thread_serial sci_registry_read_during_commit(struct sci_registry *state,
+                                                  const struct sci_thread_record *record,
+                                                  sc_thread_info *info);
+
+/* Copies a record's entry: writes its info, and returns its owner. */
+SCI_INLINE sci_thread_serial sci_registry_read(struct sci_registry *state,
+                                               const struct sci_thread_record *record,
+                                               sc_thread_info *info)
+{
+    sci_thread_serial owner;
     uint32_t version = SCI_REGISTRY_LOAD(record->version);
-    sci_load_words(out, record->words, size_bytes);
+    sci_load_entry(record->words, info, &owner);
     if (version & 1 || SCI_REGISTRY_LOAD(record->version) != version)
-        sci_registry_read_during_commit(state, record, out, size_bytes);
+        return sci_registry_read_during_commit(state, record, info);
+    return owner;
 }
 
 sc_thread_counts sci_registry_read_counts(struct sci_registry *state);
