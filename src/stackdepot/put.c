@@ -1,118 +1,530 @@
-/* The paths of a put: first among the hot copies, then through the index. */
-#include "platform/lanes.h"
-#include "stackdepot/match.h"
+/* Finds a stack in the tree, or adds it. store.h describes the tree.
+ *
+ * A put goes down from the root, an edge for each frame and a last one for the stack's ending. A
+ * thread's next stack shares most of its outer frames with its last, so a cursor remembers the way,
+ * and the put starts where the two differ.
+ *
+ * An edge leads to the next word if that matches. Otherwise the index has it, if it exists. The
+ * hash of a node and an edge picks a tag, one bucket in the node's chunk, and below each full
+ * bucket one of its two overflow buckets. So the index grows a little at a time, with no rehashing,
+ * and its size follows the number of records whatever their hashes are.
+ *
+ * A put that lacks an edge writes the rest of its stack as a record, and takes the first empty slot
+ * with its tag along that way. That compare-exchange is the only step that decides anything. Two
+ * puts of one edge meet at the same slot, and the loser goes on along the winner's record. A thread
+ * that stops half way wastes a few words, and leaves nothing for others to wait for. */
+#include "stackdepot/store.h"
 
-SCI_INLINE const struct sci_depot_copy *untag_copy(sci_tagged_copy tagged)
+#include "base/assert.h"
+#include "base/memory.h"
+#include "process/thread.h"
+
+/* What is left of a stack that is being put. */
+struct stack_rest {
+    const uintptr_t *pcs; /* Innermost first, so the next edge is the last of them. */
+    size_t count;         /* With none left, the next edge is the ending. */
+    sci_depot_word end;
+    const struct sci_stack_marks *marks;
+};
+
+/* ---- Endings ---- */
+
+/* Returns one word of a set of frames, without the bits past `depth`. */
+static uint32_t exact_set_word(const uint32_t *exact, uint32_t index, size_t depth)
 {
-    return (const struct sci_depot_copy *)(uintptr_t)(tagged >> SCI_COPY_TAG_BITS);
+    return exact[index] & UINT32_MAX >> (32 - SCI_MIN(depth - 32 * (size_t)index, 32));
 }
 
-SCI_INLINE sci_tagged_copy copy_in_way(struct sci_depot_store *store, uint32_t hash, uint32_t way)
+SCI_INLINE sci_depot_word end_word_for(size_t depth, const struct sci_stack_marks *marks)
 {
-    /* Acquire: pairs with the exchange in sci_depot_write_copy. */
-    return atomic_load_explicit(sci_depot_copy_slot(store, hash, way), memory_order_acquire);
+    sci_depot_word end = (sci_depot_word)depth | (marks->is_cut ? SCI_END_IS_CUT : 0) |
+                         (marks->generation ? SCI_END_HAS_GENERATION : 0);
+    for (uint32_t i = 0; marks->exact && i < sci_exact_set_words(depth); i++)
+        if (exact_set_word(marks->exact, i, depth))
+            end |= SCI_END_HAS_EXACT_SET;
+    return end;
 }
 
-/* Counts a put that a hot copy would have served. The less is left of the budget, the more hits a
- * copy takes, so there is still room for a stack that turns hot late. Once no copy can be made,
- * this writes nothing. */
-static void count_hit(struct sci_depot_store *store, sci_depot_ref ref,
-                      const struct sci_depot_key *key)
+/* Returns one of the words of marks that follow an end word. The first is number 1. */
+static sci_depot_word mark_word(sci_depot_word end, const struct sci_stack_marks *marks,
+                                uint32_t number)
 {
-    enum { LEAST_HITS = 16, MOST_HITS = 2048, HITS_TIMES_BUDGET = 4 << 20 };
-    /* All relaxed: a race gains or loses a hit. */
-    int32_t budget = atomic_load_explicit(&store->copy_budget_bytes, memory_order_relaxed);
-    if (budget < HITS_TIMES_BUDGET / MOST_HITS || (key->label & SCI_SHAPE_EXACT_SET) ||
-        atomic_load_explicit(sci_depot_copy_slot(store, key->hash, SCI_COPY_WAYS - 1),
-                             memory_order_relaxed))
-        return;
-    _Atomic uint16_t *hint = &sci_depot_record_at(store, ref)->hint;
-    uint32_t seen = atomic_load_explicit(hint, memory_order_relaxed);
-    if (seen & SCI_HINT_IS_LINK)
-        return;
-    uint32_t hits = seen / SCI_HINT_ONE_HIT;
-    if (hits >= LEAST_HITS && (int64_t)hits * budget >= HITS_TIMES_BUDGET) {
-        hits = 0;
-        sci_depot_write_copy(store, ref, key);
+    if (marks->generation && --number == 0)
+        return marks->generation;
+    return exact_set_word(marks->exact, number - 1, end & SCI_END_DEPTH_MASK);
+}
+
+/* ---- Edges ---- */
+
+/* Says whether `word`, a frame or an end word, is the next edge. */
+SCI_INLINE bool is_next_edge(const struct sci_depot_store *store, const sci_depot_word *word,
+                             struct stack_rest rest)
+{
+    if (rest.count > 0) {
+        bool is_frame = *word >> SCI_WORD_VALUE_BITS != SCI_WORD_END;
+        return (sci_depot_frame_in(store, word) == rest.pcs[rest.count - 1]) & is_frame;
     }
-    atomic_store_explicit(hint, (uint16_t)((hits + 1) * SCI_HINT_ONE_HIT), memory_order_relaxed);
+    if (*word != rest.end)
+        return false;
+    for (uint32_t i = 1; i < sci_depot_ending_words(rest.end); i++)
+        if (word[i] != mark_word(rest.end, rest.marks, i))
+            return false;
+    return true;
 }
 
-SCI_NOINLINE static sc_stack_id put_hashed(sc_depot *depot, const uintptr_t *pcs,
-                                           sci_depot_label label, uint32_t hash,
-                                           const uint32_t *exact)
+static uint64_t mix_with_secret(const struct sci_depot_store *store, uint64_t value)
+{
+    value *= store->secret;
+    return value ^ value >> 32;
+}
+
+SCI_INLINE uint64_t hash_next_edge(const struct sci_depot_store *store, sci_depot_position node,
+                                   struct stack_rest rest)
+{
+    uint64_t hash = mix_with_secret(store, rest.count > 0 ? rest.pcs[rest.count - 1] : rest.end);
+    for (uint32_t i = 1; rest.count == 0 && i < sci_depot_ending_words(rest.end); i++)
+        hash = mix_with_secret(store, hash + mark_word(rest.end, rest.marks, i));
+    return (hash + node) * SCI_GOLDEN_RATIO;
+}
+
+/* ---- Records ---- */
+
+enum { REGION_PROBES = 16, WIDE_VALUE_WORDS = sizeof(uintptr_t) / sizeof(sci_depot_word) };
+
+/* Returns the number of the frame's region, adding it if it can, or else SCI_WORD_WIDE. Entries
+ * never change once filled, so a frame always gets the same answer. */
+static uint32_t word_kind_for(struct sci_depot_store *store, uintptr_t pc)
+{
+    uintptr_t wanted = (pc & ~(uintptr_t)SCI_WORD_VALUE_MASK) + 1;
+    uint32_t home_count = store->region_limit - SCI_FIRST_REGION - REGION_PROBES;
+    uint32_t home =
+        SCI_FIRST_REGION + (sci_hash_index(pc >> SCI_WORD_VALUE_BITS, 16) * home_count >> 16);
+    for (uint32_t kind = home; kind < home + REGION_PROBES; kind++) {
+        /* Relaxed, for both: the record that uses the region is what gets published. */
+        uintptr_t region = atomic_load_explicit(&store->regions[kind], memory_order_relaxed);
+        if (!region &&
+            atomic_compare_exchange_strong_explicit(&store->regions[kind], &region, wanted,
+                                                    memory_order_relaxed, memory_order_relaxed))
+            return kind;
+        if (region == wanted)
+            return kind;
+    }
+    return SCI_WORD_WIDE;
+}
+
+/* Writes a record that is not in the index yet. Returns the position after its link, or 0. */
+static sci_depot_position write_stack_record(sc_depot *depot, struct sci_depot_store *store,
+                                             sci_depot_position parent, struct stack_rest rest)
+{
+    uint32_t wide_words = 0, ending_words = sci_depot_ending_words(rest.end);
+    for (size_t i = 0; i < rest.count; i++)
+        wide_words += word_kind_for(store, rest.pcs[i]) == SCI_WORD_WIDE ? WIDE_VALUE_WORDS : 0;
+    uint32_t count = wide_words + 1 + (uint32_t)rest.count + ending_words + store->payload_words;
+    /* A payload is an even number of words, so aligning its end aligns its start. */
+    sci_depot_position start = sci_depot_take_words(depot, count, store->payload_words ? 2 : 1);
+    if (!start)
+        return 0;
+
+    sci_depot_word *wide_value = sci_depot_word_at(store, start), *word = wide_value + wide_words;
+    *word++ = SCI_WORD_LINK | parent;
+    for (size_t i = rest.count; i-- > 0; word++) {
+        uint32_t kind = word_kind_for(store, rest.pcs[i]);
+        uint32_t value = rest.pcs[i] & SCI_WORD_VALUE_MASK;
+        if (kind == SCI_WORD_WIDE) {
+            sci_copy(wide_value, &rest.pcs[i], sizeof *rest.pcs);
+            value = (uint32_t)(word - wide_value);
+            wide_value += WIDE_VALUE_WORDS;
+        }
+        *word = kind << SCI_WORD_VALUE_BITS | value;
+    }
+    word[0] = rest.end;
+    for (uint32_t i = 1; i < ending_words; i++)
+        word[i] = mark_word(rest.end, rest.marks, i);
+    return start + wide_words + 1;
+}
+
+/* ---- The index ---- */
+
+enum { BUCKET_TAG_MASK = (1 << SCI_BUCKET_TAG_BITS) - 1 };
+/* The lowest bit of each tag in a bucket's word of them. */
+#define BUCKET_TAG_ONES UINT64_C(0x0102040810204081)
+
+/* An edge's way through the index. */
+struct index_probe {
+    struct sci_depot_bucket *bucket;
+    uint64_t tag;   /* Never 0. */
+    uint64_t turns; /* The top bit picks the next overflow bucket. */
+};
+
+/* From the top, a hash has 7 bits for the tag, 9 for the first bucket, and then the turns. */
+SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
+                                                sci_depot_position node, struct stack_rest rest)
+{
+    uint64_t hash = hash_next_edge(store, node, rest);
+    return (struct index_probe){
+        .bucket = &sci_depot_chunk_of(store, node)->buckets[hash >> 48 & (store->bucket_count - 1)],
+        .tag = SCI_MAX(hash >> (64 - SCI_BUCKET_TAG_BITS), 1),
+        .turns = hash << 16,
+    };
+}
+
+/* Returns false if the bucket has no overflow. */
+SCI_INLINE bool follow_overflow(struct sci_depot_store *store, struct index_probe *probe)
+{
+    /* Acquire: pairs with the exchange in add_overflow, so the buckets' chunk is visible. */
+    sci_depot_position pair = atomic_load_explicit(&probe->bucket->overflow, memory_order_acquire);
+    if (!pair)
+        return false;
+    probe->bucket =
+        (struct sci_depot_bucket *)sci_depot_word_at(store, pair) + (probe->turns >> 63);
+    probe->turns <<= 1;
+    return true;
+}
+
+static void add_overflow(sc_depot *depot, struct sci_depot_bucket *bucket)
+{
+    sci_depot_position pair =
+        sci_depot_take_words(depot, 2 * sizeof *bucket / sizeof(sci_depot_word), 2);
+    /* Release: pairs with follow_overflow. A loser's pair stays unused. */
+    atomic_compare_exchange_strong_explicit(&bucket->overflow, &(sci_depot_position){0}, pair,
+                                            memory_order_release, memory_order_relaxed);
+}
+
+/* Says whether the record that a slot names is the next edge from `node`. */
+SCI_INLINE bool record_is_next_edge(struct sci_depot_store *store, sci_depot_position record,
+                                    sci_depot_position node, struct stack_rest rest)
+{
+    const sci_depot_word *word = sci_depot_word_at(store, record);
+    return word[-1] == (SCI_WORD_LINK | node) && is_next_edge(store, word, rest);
+}
+
+/* Returns where the next edge leads, or 0 if the index does not have it. */
+SCI_INLINE sci_depot_position find_indexed_edge(struct sci_depot_store *store,
+                                                sci_depot_position node, struct stack_rest rest)
+{
+    struct index_probe probe = start_index_probe(store, node, rest);
+    do {
+        /* Relaxed: tags only say which slots to look at. */
+        uint64_t differences = atomic_load_explicit(&probe.bucket->tags, memory_order_relaxed) ^
+                               probe.tag * BUCKET_TAG_ONES;
+        /* This has the top bit of each tag that is equal, and seldom of another. */
+        uint64_t matches = (differences - BUCKET_TAG_ONES) & ~differences &
+                           BUCKET_TAG_ONES << (SCI_BUCKET_TAG_BITS - 1);
+        for (; matches; matches &= matches - 1) {
+            unsigned slot = (unsigned)__builtin_ctzll(matches) / SCI_BUCKET_TAG_BITS;
+            /* Acquire: pairs with the exchange in index_record. */
+            sci_depot_position record =
+                atomic_load_explicit(&probe.bucket->slots[slot], memory_order_acquire);
+            if (SCI_LIKELY(record && record_is_next_edge(store, record, node, rest)))
+                return record;
+        }
+    } while (follow_overflow(store, &probe));
+    return 0;
+}
+
+/* Gives the slot `tag` if it has none, and returns whether that is its tag. From then on any record
+ * with that tag may fill it, so nobody depends on this thread to do so. */
+static bool claim_slot(struct sci_depot_bucket *bucket, unsigned slot, uint64_t tag)
+{
+    unsigned shift = slot * SCI_BUCKET_TAG_BITS;
+    /* Relaxed, for both: a tag publishes nothing, and never changes once it is set. */
+    uint64_t tags = atomic_load_explicit(&bucket->tags, memory_order_relaxed);
+    while (!(tags >> shift & BUCKET_TAG_MASK))
+        if (atomic_compare_exchange_weak_explicit(&bucket->tags, &tags, tags | tag << shift,
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return true;
+    return (tags >> shift & BUCKET_TAG_MASK) == tag;
+}
+
+/* Returns `record` once it is in the index, or another that got there first with the same edge, or
+ * 0 if the index needs room and there is none. */
+static sci_depot_position index_record(sc_depot *depot, struct sci_depot_store *store,
+                                       sci_depot_position record, sci_depot_position node,
+                                       struct stack_rest rest)
+{
+    struct index_probe probe = start_index_probe(store, node, rest);
+    do {
+        for (unsigned slot = 0; slot < SCI_BUCKET_SLOTS; slot++) {
+            if (!claim_slot(probe.bucket, slot, probe.tag))
+                continue;
+            /* Success releases the record, and failure acquires the one that is there. */
+            sci_depot_position other = 0;
+            if (atomic_compare_exchange_strong_explicit(&probe.bucket->slots[slot], &other, record,
+                                                        memory_order_acq_rel, memory_order_acquire))
+                return record;
+            if (record_is_next_edge(store, other, node, rest))
+                return other;
+        }
+        /* Relaxed: it only spares taking words. */
+        if (!atomic_load_explicit(&probe.bucket->overflow, memory_order_relaxed))
+            add_overflow(depot, probe.bucket);
+    } while (follow_overflow(store, &probe));
+    return 0;
+}
+
+/* Adds the rest of a stack below `node`. Returns where its next edge then leads, or 0.
+ * Out of line, because most puts are of a stack that is there. */
+static SCI_NOINLINE sci_depot_position add_edge(sc_depot *depot, sci_depot_position node,
+                                                const struct stack_rest *rest)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    for (uint32_t way = 0; way < SCI_COPY_WAYS; way++) {
-        sci_tagged_copy tagged = copy_in_way(store, hash, way);
-        const struct sci_depot_copy *copy = untag_copy(tagged);
-        if ((uint16_t)tagged == sci_depot_copy_tag(hash) && copy->label == label &&
-            sci_portable_equal(copy->pcs, pcs, label & SCI_SHAPE_DEPTH))
-            return copy->id;
-    }
+    sci_depot_position record = write_stack_record(depot, store, node, *rest);
+    if (record)
+        record = index_record(depot, store, record, node, *rest);
+    /* It may be another put of this edge that took the last of the room. */
+    return record ? record : find_indexed_edge(store, node, *rest);
+}
 
-    struct sci_depot_key key = {pcs, exact, label, hash, 0, pcs + (label & SCI_SHAPE_DEPTH)};
-    sc_stack_id id = sci_depot_find_or_add(depot, &key);
-    if (SCI_LIKELY(id))
-        count_hit(store, id, &key);
+/* ---- The way down ---- */
+
+/* Returns where the next edge from `node` leads, adding it if need be, or 0 if there is no room. */
+SCI_INLINE sci_depot_position follow_edge(sc_depot *depot, struct sci_depot_store *store,
+                                          sci_depot_position node, struct stack_rest rest)
+{
+    if (node != SCI_DEPOT_ROOT && is_next_edge(store, sci_depot_word_at(store, node) + 1, rest))
+        return node + 1;
+    sci_depot_position child = find_indexed_edge(store, node, rest);
+    if (SCI_LIKELY(child))
+        return child;
+    struct stack_rest missing = rest; /* A copy, so that `rest` can stay in registers. */
+    return add_edge(depot, node, &missing);
+}
+
+/* Makes an ending's position an id. Its own thread may never get this far, so any finder does. */
+SCI_INLINE sc_stack_id issue_stack_id(struct sci_depot_store *store, sci_depot_position end)
+{
+    uint32_t offset = end & SCI_CHUNK_OFFSET_MASK, bit = UINT32_C(1) << offset % 32;
+    _Atomic uint32_t *bits =
+        &sci_depot_issued_bits(store, sci_depot_chunk_of(store, end))[offset / 32];
+    /* The load is relaxed: it only spares a write. The update releases, and pairs with
+     * sci_depot_find_end. The count is relaxed: it orders nothing. */
+    if (SCI_UNLIKELY(!(atomic_load_explicit(bits, memory_order_relaxed) & bit)) &&
+        !(atomic_fetch_or_explicit(bits, bit, memory_order_release) & bit))
+        atomic_fetch_add_explicit(&store->stack_count, 1, memory_order_relaxed);
+    return end;
+}
+
+static sc_stack_id refuse_stack(sc_depot *depot)
+{
+    /* Relaxed: a count that orders nothing. */
+    atomic_fetch_add_explicit(SCI_ATOMIC(depot->refused_count), 1, memory_order_relaxed);
+    return SC_STACK_NONE;
+}
+
+/* Puts the rest of a stack below `node`, and notes the way in `cursor`, which may be NULL. */
+SCI_INLINE sc_stack_id put_below(sc_depot *depot, struct sci_depot_store *store,
+                                 sci_depot_position node, struct stack_rest rest,
+                                 struct sci_depot_cursor *cursor)
+{
+    size_t depth = rest.end & SCI_END_DEPTH_MASK;
+    for (; rest.count > 0; rest.count--) {
+        if (!(node = follow_edge(depot, store, node, rest)))
+            return refuse_stack(depot);
+        if (cursor) {
+            size_t node_depth = depth - rest.count + 1;
+            cursor->nodes[node_depth] = node;
+            cursor->pcs[SC_STACK_MAX_DEPTH - node_depth] = rest.pcs[rest.count - 1];
+        }
+    }
+    if (cursor) {
+        SCI_KEEP_ORDER_FOR_FORK();
+        cursor->depth = depth;
+    }
+    node = follow_edge(depot, store, node, rest);
+    return node ? issue_stack_id(store, node) : refuse_stack(depot);
+}
+
+SCI_INLINE sc_stack_id put_with_cursor(sc_depot *depot, struct sci_depot_store *store,
+                                       struct sci_depot_cursor *cursor, const uintptr_t *pcs,
+                                       size_t count, size_t kept_count,
+                                       const struct sci_stack_marks *marks)
+{
+    SCI_ASSERT(count <= SC_STACK_MAX_DEPTH && kept_count <= count);
+    kept_count = cursor->store_serial == store->serial ? SCI_MIN(kept_count, cursor->depth) : 0;
+    cursor->depth = kept_count;
+    SCI_KEEP_ORDER_FOR_FORK();
+    cursor->store_serial = store->serial;
+    struct stack_rest rest = {pcs, count - kept_count, end_word_for(count, marks), marks};
+    return put_below(depot, store, cursor->nodes[kept_count], rest, cursor);
+}
+
+SCI_INLINE struct sci_depot_store *store_for_put(sc_depot *depot)
+{
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    return SCI_LIKELY(store) ? store : sci_depot_open(depot);
+}
+
+sc_stack_id sci_depot_put_from(sc_depot *depot, struct sci_depot_cursor *cursor,
+                               const uintptr_t *pcs, size_t count, size_t kept_count,
+                               const struct sci_stack_marks *marks)
+{
+    struct sci_depot_store *store = count > 0 ? store_for_put(depot) : NULL;
+    if (SCI_UNLIKELY(!store)) {
+        cursor->depth = 0;
+        return count > 0 ? refuse_stack(depot) : SC_STACK_NONE;
+    }
+    return put_with_cursor(depot, store, cursor, pcs, count, kept_count, marks);
+}
+
+/* ---- Each thread's own cursors ---- */
+
+/* Two, so that a runtime can put to two depots in turn. */
+struct thread_cursors {
+    /* The serial of the thread while it is using them, which keeps its handlers out. An earlier
+     * thread may have left its own here. */
+    sci_thread_serial user;
+    unsigned latest;
+    struct sci_depot_cursor cursors[2];
+};
+
+/* Returns NULL in a handler that interrupted their use, or if memory runs out. */
+SCI_INLINE struct thread_cursors *take_thread_cursors(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    struct thread_cursors *own = self ? sci_thread_map(self, SCI_MAPPING_DEPOT, sizeof *own) : NULL;
+    if (SCI_UNLIKELY(!own))
+        return NULL;
+    /* Relaxed: only this thread has changed its serial. */
+    sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
+    if (SCI_UNLIKELY(own->user == serial))
+        return NULL;
+    own->user = serial;
+    atomic_signal_fence(memory_order_seq_cst);
+    return own;
+}
+
+SCI_INLINE void return_thread_cursors(struct thread_cursors *own)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    own->user = 0;
+}
+
+SCI_INLINE struct sci_depot_cursor *cursor_for_store(struct thread_cursors *own,
+                                                     const struct sci_depot_store *store)
+{
+    if (SCI_UNLIKELY(own->cursors[own->latest].store_serial != store->serial))
+        own->latest = !own->latest;
+    return &own->cursors[own->latest];
+}
+
+/* Returns how many outermost frames the stack shares with the cursor's. */
+SCI_INLINE size_t count_kept_frames(const struct sci_depot_cursor *cursor, const uintptr_t *pcs,
+                                    size_t count)
+{
+    const uintptr_t *a = pcs + count, *b = cursor->pcs + SC_STACK_MAX_DEPTH;
+    size_t limit = SCI_MIN(count, cursor->depth);
+    const uintptr_t *stop = a - limit;
+    while (a - stop >= 4 &&
+           !((a[-1] ^ b[-1]) | (a[-2] ^ b[-2]) | (a[-3] ^ b[-3]) | (a[-4] ^ b[-4])))
+        a -= 4, b -= 4;
+    while (a > stop && a[-1] == b[-1])
+        a--, b--;
+    return (size_t)(pcs + count - a);
+}
+
+static SCI_NOINLINE sc_stack_id put_without_cursor(sc_depot *depot, const uintptr_t *pcs,
+                                                   size_t count,
+                                                   const struct sci_stack_marks *marks)
+{
+    struct stack_rest rest = {pcs, count, end_word_for(count, marks), marks};
+    return put_below(depot, sci_depot_store_of(depot), SCI_DEPOT_ROOT, rest, NULL);
+}
+
+SCI_INLINE sc_stack_id put_as_thread(sc_depot *depot, const uintptr_t *pcs, size_t count,
+                                     const struct sci_stack_marks *marks)
+{
+    if (SCI_UNLIKELY(count == 0))
+        return SC_STACK_NONE;
+    struct sci_depot_store *store = store_for_put(depot);
+    if (SCI_UNLIKELY(!store))
+        return refuse_stack(depot);
+    struct thread_cursors *own = take_thread_cursors();
+    if (SCI_UNLIKELY(!own))
+        return put_without_cursor(depot, pcs, count, marks);
+    struct sci_depot_cursor *cursor = cursor_for_store(own, store);
+    size_t kept_count = count_kept_frames(cursor, pcs, count);
+    sc_stack_id id = put_with_cursor(depot, store, cursor, pcs, count, kept_count, marks);
+    return_thread_cursors(own);
     return id;
-}
-
-/* The path of most puts. It makes no call but a last one, so it needs no stack frame. */
-SCI_VECTOR_CODE static sc_stack_id put_with_vectors(sc_depot *depot, const uintptr_t *pcs,
-                                                    sci_depot_label label, size_t depth,
-                                                    struct sci_depot_store *store)
-{
-    uint32_t hash = sci_depot_finish_hash(sci_vector_hash(pcs, depth), label);
-    sci_tagged_copy tagged = copy_in_way(store, hash, 0);
-    const struct sci_depot_copy *copy = untag_copy(tagged);
-    if (SCI_LIKELY((uint16_t)tagged == sci_depot_copy_tag(hash) && copy->label == label &&
-                   sci_vector_equal(copy->pcs, pcs, depth)))
-        return copy->id;
-    return put_hashed(depot, pcs, label, hash, NULL);
-}
-
-/* Also serves the first put, short stacks, and those with a set of exact frames. */
-SCI_NOINLINE static sc_stack_id put_portably(sc_depot *depot, const uintptr_t *pcs,
-                                             sci_depot_label label, const uint32_t *exact)
-{
-    struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (!store && !(store = sci_depot_open(depot)))
-        return sci_depot_refuse(depot);
-    uint64_t frames_hash = sci_depot_hash_frames(store, pcs, label & SCI_SHAPE_DEPTH);
-    return put_hashed(depot, pcs, label, sci_depot_finish_hash(frames_hash, label), exact);
-}
-
-uint32_t sci_depot_shape_of_exact_set(const uint32_t *exact, size_t depth)
-{
-    uint32_t later_frames = sci_depot_exact_bits(exact, 0, depth) >> 1;
-    for (size_t frame = 32; frame < depth; frame += 32)
-        later_frames |= sci_depot_exact_bits(exact, frame, depth);
-    if (later_frames)
-        return SCI_SHAPE_EXACT_SET | SCI_SHAPE_HAS_MARKS;
-    return exact[0] & 1 ? SCI_SHAPE_FIRST_EXACT : 0;
 }
 
 sc_stack_id sci_depot_put_marked(sc_depot *depot, const uintptr_t *pcs, size_t count,
                                  struct sci_stack_marks marks)
 {
-    if (SCI_UNLIKELY(count == 0))
-        return SC_STACK_NONE;
-    size_t depth = SCI_MIN(count, SC_STACK_MAX_DEPTH);
-    marks.is_cut |= depth < count;
-    sci_depot_label label = sci_depot_label_of(depth, marks);
-    struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (SCI_LIKELY(store && store->has_vectors && depth >= SCI_LANE_COUNT &&
-                   !(label & SCI_SHAPE_EXACT_SET)))
-        return put_with_vectors(depot, pcs, label, depth, store);
-    return put_portably(depot, pcs, label, marks.exact);
+    marks.is_cut |= count > SC_STACK_MAX_DEPTH;
+    return put_as_thread(depot, pcs, SCI_MIN(count, SC_STACK_MAX_DEPTH), &marks);
 }
 
 sc_stack_id sc_depot_put(sc_depot *depot, const uintptr_t *pcs, size_t count)
 {
-    struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (SCI_LIKELY(store && store->has_vectors && count >= SCI_LANE_COUNT &&
-                   count <= SC_STACK_MAX_DEPTH))
-        return put_with_vectors(depot, pcs, count, count, store);
-    return sci_depot_put_marked(depot, pcs, count, (struct sci_stack_marks){0});
+    static const struct sci_stack_marks no_marks;
+    if (SCI_UNLIKELY(count > SC_STACK_MAX_DEPTH))
+        return sci_depot_put_marked(depot, pcs, count, no_marks);
+    return put_as_thread(depot, pcs, count, &no_marks);
+}
+
+/* ---- Pushing a frame ---- */
+
+/* The callers lose their outermost frame, so the new stack's way from the root is another. Its
+ * frames are too many for the caller's stack, so they are laid out in a cursor. */
+static sc_stack_id push_onto_deepest(sc_depot *depot, sc_stack_id callers, uintptr_t pc,
+                                     struct sci_stack_marks marks)
+{
+    struct thread_cursors *own = take_thread_cursors();
+    struct sci_depot_cursor *cursor =
+        own ? cursor_for_store(own, sci_depot_store_of(depot)) : sci_map(sizeof *cursor);
+    if (!cursor)
+        return refuse_stack(depot);
+    cursor->depth = 0;
+    SCI_KEEP_ORDER_FOR_FORK();
+    cursor->pcs[0] = pc;
+    sc_depot_get(depot, callers, cursor->pcs + 1, SC_STACK_MAX_DEPTH - 1);
+    marks.is_cut = true;
+    sc_stack_id id = sci_depot_put_from(depot, cursor, cursor->pcs, SC_STACK_MAX_DEPTH, 0, &marks);
+    if (own)
+        return_thread_cursors(own);
+    else
+        sci_unmap(cursor, sizeof *cursor);
+    return id;
+}
+
+/* Renumbers a set of `depth` frames for a stack that has a new frame 0. */
+static void shift_exact_set(uint32_t *shifted, const uint32_t *exact, size_t depth)
+{
+    uint32_t carry = 0, count = sci_exact_set_words(depth);
+    for (uint32_t i = 0; i < count; i++) {
+        shifted[i] = exact[i] << 1 | carry;
+        carry = exact[i] >> 31;
+    }
+    shifted[count] = carry;
+}
+
+sc_stack_id sci_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc, uint32_t generation)
+{
+    struct sci_depot_store *store =
+        callers == SC_STACK_NONE ? store_for_put(depot) : sci_depot_store_of(depot);
+    sci_depot_position node = SCI_DEPOT_ROOT;
+    struct sci_stack_marks marks = {0};
+    size_t depth = 0;
+    if (callers != SC_STACK_NONE) {
+        const sci_depot_word *end = sci_depot_find_end(store, callers);
+        if (!end)
+            return SC_STACK_NONE;
+        node = end[-1] & SCI_WORD_LINK ? end[-1] & ~SCI_WORD_LINK : callers - 1;
+        marks = sci_depot_marks_at(end);
+        depth = *end & SCI_END_DEPTH_MASK;
+    } else if (!store) {
+        return refuse_stack(depot);
+    }
+
+    marks.generation = SCI_MAX(marks.generation, generation);
+    uint32_t exact[SCI_EXACT_WORDS + 1];
+    if (SCI_UNLIKELY(marks.exact)) {
+        shift_exact_set(exact, marks.exact, depth);
+        marks.exact = exact;
+    }
+    if (SCI_UNLIKELY(depth == SC_STACK_MAX_DEPTH))
+        return push_onto_deepest(depot, callers, pc, marks);
+    struct stack_rest rest = {&pc, 1, end_word_for(depth + 1, &marks), &marks};
+    return put_below(depot, store, node, rest, NULL);
 }

@@ -1,169 +1,92 @@
-/* How a depot lies in memory.
+/* How a depot lies in memory: the tree of all its stacks, in 32-bit words.
  *
- * A stack is a record of its 8 innermost frames, linked to a chain of 8-frame blocks. Blocks are
- * counted from the root, so stacks with the same outer frames share them, and a record may overlap
- * its first block. Each frame is the 16-bit index of a word in the same chunk.
+ * Real stacks share their outer frames, so a new one adds only a few nodes to the tree. It appends
+ * them as one record: a link to the deepest node that was there already, the remaining frames from
+ * the outside in, and an end word. The position of the end word is the stack's id. Here are the
+ * stacks main > parse > malloc, main > print > malloc, and main > parse:
  *
- * Following a chain is slower than comparing an array, so the few stacks that are put most often
- * also get a plain copy. Copies take a fixed share of each chunk.
+ *     | link to root | main | parse | malloc | end |
+ *     | link to main | print | malloc | end |
+ *     | link to parse | end |
  *
- * A capture does not start from an array of frames. It has shortcuts of its own: see trail.h.
+ * So a node's first child is the next word. Its other children each begin a record, and an index
+ * finds those: see put.c. In full, a record is:
  *
- * Only records must be unique. A stack exists from the moment that one compare-exchange puts its
- * record in the index. Everything else is a shortcut whose answers are checked: copies, tags, and
- * caches of blocks and words. A thread that stops half way therefore wastes a little space, and
- * leaves nothing for others to wait for.
+ *     | wide values | link | frames | end | generation | exact set | padding | payload |
  *
- * Nothing moves or is unmapped until the depot is destroyed. */
+ * Only the link and the end word are always there. Except for its payload, a record never changes
+ * once it is in the index. Nothing moves or is unmapped until the depot is destroyed. */
 #ifndef SCI_STACKDEPOT_STORE_H
 #define SCI_STACKDEPOT_STORE_H
 
-#include "platform/lanes.h"
-#include "platform/os.h"
+#include "base/bytes.h"
 #include "stackdepot/depot.h"
 
-/* The place of a node: its chunk's number, then its offset in units. 0 is no node.
- * A stack's id is the ref of its record. */
-typedef uint32_t sci_depot_ref;
-typedef _Atomic sci_depot_ref sci_depot_link;
-typedef uint16_t sci_word_index;
+/* A word with its top bit set is a link, and the rest of it is a position. Any other has a kind
+ * above a 21-bit value:
+ *
+ *     kind               value
+ *     SCI_WORD_END       the stack's depth, and SCI_END_ flags
+ *     SCI_WORD_WIDE      a frame with no region: how many words back its whole value lies
+ *     a region's number  a frame: its offset in those 2 MiB of addresses */
+typedef uint32_t sci_depot_word;
+#define SCI_WORD_LINK ((sci_depot_word)1 << 31)
 
+enum { SCI_WORD_VALUE_BITS = 21, SCI_WORD_VALUE_MASK = (1 << SCI_WORD_VALUE_BITS) - 1 };
+enum { SCI_WORD_END, SCI_WORD_WIDE, SCI_FIRST_REGION, SCI_WORD_KIND_COUNT = 1 << 10 };
 enum {
-    SCI_NODE_FRAMES = SCI_LANE_COUNT,
-    SCI_REF_UNIT_BYTES = 4,
-    SCI_REF_OFFSET_BITS = 17,
-    SCI_REF_OFFSET_MASK = (1 << SCI_REF_OFFSET_BITS) - 1,
-    SCI_LEAST_LEVEL_BITS = 5,
-    SCI_COPY_WAYS = 4
+    SCI_END_DEPTH_MASK = 2 * SC_STACK_MAX_DEPTH - 1,
+    SCI_END_IS_CUT = 1 << 11,
+    SCI_END_HAS_GENERATION = 1 << 12, /* It is not 0. */
+    SCI_END_HAS_EXACT_SET = 1 << 13   /* It is not empty. */
 };
 
-/* The unwinder may keep here what it knows of a frame's address. The depot never reads it. */
-typedef uintptr_t sci_word_note;
-#define SCI_NO_NOTE ((sci_word_note)1 << 31)
+/* A position is a chunk's number above an offset in words. The root's is that of the first chunk's
+ * header, so it names no word of the tree and is never an id. */
+enum { SCI_CHUNK_OFFSET_BITS = 16, SCI_CHUNK_OFFSET_MASK = (1 << SCI_CHUNK_OFFSET_BITS) - 1 };
+enum { SCI_DEPOT_ROOT = 0 };
 
-struct sci_depot_word {
-    uintptr_t pc;
-    _Atomic sci_word_note note;
-};
+enum { SCI_BUCKET_SLOTS = 9, SCI_BUCKET_TAG_BITS = 7 };
 
-/* A block, or the start of a record. It never changes once another thread can reach it. */
-struct sci_depot_node {
-    sci_word_index frames[SCI_NODE_FRAMES];
-    sci_depot_ref outer;
-};
-
-/* The parts of a record's shape. */
-enum {
-    SCI_SHAPE_DEPTH = (1 << 11) - 1,
-    SCI_SHAPE_CUT = 1 << 11,
-    SCI_SHAPE_FIRST_EXACT = 1 << 12, /* Frame 0 is the only exact frame. */
-    SCI_SHAPE_EXACT_SET = 1 << 13,   /* Its marks have a set of exact frames. */
-    SCI_SHAPE_HAS_MARKS = 1 << 14,   /* Its `outer` is a struct sci_depot_marks. */
-    SCI_SHAPE_IDENTITY = (1 << 15) - 1,
-    /* Set once it is in the index, by each put that returns the id. A record that lost a race never
-     * has it.
-     */
-    SCI_SHAPE_ISSUED = 1 << 15
-};
-
-/* An even hint counts puts towards a hot copy. An odd one links to the stack that was captured
- * next: see trail.h. The rest of it is then the difference of their ids, which are even. */
-enum { SCI_HINT_IS_LINK = 1, SCI_HINT_ONE_HIT = 2 };
-
-/* What a put knows of a stack besides its frames, in one register: the generation in the upper
- * half, and the identity bits of the shape in the lower. */
-typedef uint64_t sci_depot_label;
-
-/* Stands between a record and its chain, for the few stacks with a generation or a set. */
-struct sci_depot_marks {
-    sci_depot_ref outer;
-    uint32_t generation;
-    uint32_t exact[];
-};
-
-/* A hot stack, laid out to be compared quickly. It never changes once it is in its slot. */
-struct sci_depot_copy {
-    sci_depot_label label;
-    sc_stack_id id;
-    uintptr_t pcs[];
-};
-
-/* A copy's address, above a tag: the upper half of its hash. So a put reads no copy but its
- * own, which spares most cache misses. 0 in an empty slot. */
-typedef uint64_t sci_tagged_copy;
-typedef _Atomic sci_tagged_copy sci_depot_copy_link;
-enum { SCI_COPY_TAG_BITS = 16 };
-
-static inline uint16_t sci_depot_copy_tag(uint32_t hash)
-{
-    return (uint16_t)(hash >> SCI_COPY_TAG_BITS | 1);
-}
-
-/* The stack's payload follows it. */
-struct sci_depot_record {
-    struct sci_depot_node inner;
-    _Atomic uint16_t shape, hint;
-};
-
-/* Slots of the index, each with 10 bits of its stack's hash. A tag is 0 until its slot is filled,
- * and stays so if that thread stops. */
-struct sci_depot_slot_row {
-    _Alignas(sizeof(uint64_t)) _Atomic uint64_t tags;
-    sci_depot_link slots[6];
-};
-
-/* One cache line. */
+/* A piece of the index. Each tag, each slot and `overflow` changes once, from 0. */
 struct sci_depot_bucket {
-    struct sci_depot_slot_row rows[2];
+    _Alignas(sizeof(uint64_t)) _Atomic uint64_t tags;
+    _Atomic sci_depot_position slots[SCI_BUCKET_SLOTS]; /* Of the word after a record's link. */
+    _Atomic sci_depot_position overflow;                /* Of two more buckets. */
 };
 
-/* One mapping. Records fill it from the back, and all else from the front. */
+/* One mapping: this header, a bit for each word that says whether it is an id, and then records and
+ * overflow buckets in the order of their making. */
 struct sci_depot_chunk {
-    struct sci_depot_word zero; /* Word 0, which an empty cache entry names. Its pc is 0. */
-    uint32_t size_bytes;
-    uint32_t word_cache_bits;
-    /* Laid out like a ref: the count of records, then the units used at the front. */
-    _Atomic uint32_t used;
-    /* Each entry holds the indexes of the two latest words with that hash. */
-    _Atomic uint32_t word_cache[];
+    uint32_t size_words;
+    _Atomic uint32_t used_words;
+    /* The index for the nodes of this chunk starts here. */
+    _Alignas(SCI_CACHE_LINE_BYTES) struct sci_depot_bucket buckets[];
 };
 
 struct sci_depot_store {
-    bool has_vectors;
-    uint32_t copy_slot_mask;
-    sci_depot_copy_link *copy_slots; /* Each is filled once. */
-    _Atomic int32_t copy_budget_bytes;
-    uint32_t record_bytes;   /* With the payload. */
-    uint32_t record_inverse; /* 2^32 over the units in a record, rounded up. */
-    uint32_t chunk_limit;
-    uint32_t block_cache_bits;
-    /* `serial` is never 0, and no other store with that maker has had it. */
-    uint64_t serial;
-    const _Atomic uint64_t *maker;
-    size_t max_bytes, own_bytes;
-    sci_depot_link (*block_cache)[2];
-    /* The levels of the index, by the bits of a hash that name their buckets. Each has four times
-     * the buckets of the last until `doubling_level_bits`, and then twice. */
-    uint32_t root_level_bits, doubling_level_bits;
-    _Atomic(struct sci_depot_bucket *) levels[32];
+    uint64_t serial; /* Tells it from all other stores, earlier ones at its address included. */
+    uint64_t secret; /* Odd. It keys the index's hash. */
+    uint32_t bucket_count; /* In a chunk's header. A power of two. */
+    uint32_t payload_words;
+    uint32_t region_limit, chunk_limit;
+    size_t max_bytes, own_bytes, usual_chunk_bytes;
+    /* By a word's kind: a region's first address plus one, or 0. Each changes once. */
+    _Atomic uintptr_t *regions;
 
     /* Each new stack writes here, so this is kept from the lines that every put reads. */
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t stack_count;
-    _Atomic uint32_t chunk_count; /* It may lag one behind `chunks`. */
+    _Atomic uint32_t newest_chunk; /* It may lag one behind `chunks`. */
 
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic(struct sci_depot_chunk *) chunks[];
 };
 
-/* A stack that is being put. */
-struct sci_depot_key {
-    const uintptr_t *pcs;
-    const uint32_t *exact; /* Read only if the shape has SCI_SHAPE_EXACT_SET. */
-    sci_depot_label label;
-    uint32_t hash;
-    /* A chain that is known to hold the frames from `known_pcs` on. 0 holds none. */
-    sci_depot_ref known_chain;
-    const uintptr_t *known_pcs;
-};
+/* Returns the depot's store, making it if there is none, or NULL. */
+struct sci_depot_store *sci_depot_open(sc_depot *depot);
+
+/* Returns the position of `count` zeroed words that end at a multiple of `end_alignment` words, or
+ * 0 if there is no room. */
+sci_depot_position sci_depot_take_words(sc_depot *depot, uint32_t count, uint32_t end_alignment);
 
 /* Returns the depot's store, or NULL before the first put. */
 static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
@@ -172,92 +95,80 @@ static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
     return atomic_load_explicit(SCI_ATOMIC(depot->store), memory_order_acquire);
 }
 
-/* Each copy of the library in a process has its own, whose address is the maker of its stores. */
-extern SCI_HIDDEN _Atomic uint64_t sci_depot_store_count;
-
-/* False if another copy of the library made the store. Its serial and notes mean nothing here. */
-static inline bool sci_depot_is_native(const struct sci_depot_store *store)
+/* Takes a position that the depot made. */
+static inline struct sci_depot_chunk *sci_depot_chunk_of(struct sci_depot_store *store,
+                                                         sci_depot_position position)
 {
-    return store->maker == &sci_depot_store_count;
+    /* Relaxed: the chunk was installed before the position was made, and that was acquired. */
+    return atomic_load_explicit(&store->chunks[position >> SCI_CHUNK_OFFSET_BITS],
+                                memory_order_relaxed);
 }
 
-/* Returns the chunk of a ref that came from the index, a node or a cache, as an array of words. */
-static inline uintptr_t *sci_depot_words(struct sci_depot_store *store, sci_depot_ref ref)
+static inline sci_depot_word *sci_depot_word_at(struct sci_depot_store *store,
+                                                sci_depot_position position)
 {
-    /* Relaxed: the chunk was installed before the ref was made, and the ref was acquired. */
-    return (uintptr_t *)atomic_load_explicit(&store->chunks[(size_t)ref >> SCI_REF_OFFSET_BITS],
-                                             memory_order_relaxed);
+    return (sci_depot_word *)sci_depot_chunk_of(store, position) +
+           (position & SCI_CHUNK_OFFSET_MASK);
 }
 
-static inline struct sci_depot_word *sci_depot_word_at(uintptr_t *words, sci_word_index index)
+/* Bit i % 32 of word i / 32 is set once the chunk's word i has been issued as an id. */
+static inline _Atomic uint32_t *sci_depot_issued_bits(const struct sci_depot_store *store,
+                                                      struct sci_depot_chunk *chunk)
 {
-    return (struct sci_depot_word *)&words[index];
+    return (_Atomic uint32_t *)&chunk->buckets[store->bucket_count];
 }
 
-static inline struct sci_depot_node *sci_depot_node_in(uintptr_t *words, sci_depot_ref ref)
+/* Takes any number, and a store that may be NULL. Returns NULL unless the number is an id. */
+static inline sci_depot_word *sci_depot_find_end(struct sci_depot_store *store, sc_stack_id id)
 {
-    return (struct sci_depot_node *)((uint32_t *)words + (ref & SCI_REF_OFFSET_MASK));
+    uint32_t number = id >> SCI_CHUNK_OFFSET_BITS, offset = id & SCI_CHUNK_OFFSET_MASK;
+    if (!store || number >= store->chunk_limit)
+        return NULL;
+    /* Acquire: pairs with the exchange in add_depot_chunk. */
+    struct sci_depot_chunk *chunk =
+        atomic_load_explicit(&store->chunks[number], memory_order_acquire);
+    if (!chunk || offset >= chunk->size_words)
+        return NULL;
+    /* Acquire: pairs with issue_stack_id, so the stack's whole path is visible. */
+    uint32_t bits = atomic_load_explicit(&sci_depot_issued_bits(store, chunk)[offset / 32],
+                                         memory_order_acquire);
+    return bits >> offset % 32 & 1 ? (sci_depot_word *)chunk + offset : NULL;
 }
 
-/* Returns the node, marks or copy at `ref`. */
-static inline void *sci_depot_item_at(struct sci_depot_store *store, sci_depot_ref ref)
+/* Returns the frame that a word stands for. For an end word the result means nothing. */
+static inline uintptr_t sci_depot_frame_in(const struct sci_depot_store *store,
+                                           const sci_depot_word *word)
 {
-    return sci_depot_node_in(sci_depot_words(store, ref), ref);
+    uint32_t kind = *word >> SCI_WORD_VALUE_BITS, value = *word & SCI_WORD_VALUE_MASK;
+    if (SCI_UNLIKELY(kind == SCI_WORD_WIDE)) {
+        uintptr_t pc;
+        sci_copy(&pc, word - value, sizeof pc);
+        return pc;
+    }
+    /* Relaxed: the record's writer had seen the region, and the record was acquired. */
+    return atomic_load_explicit(&store->regions[kind], memory_order_relaxed) - 1 + value;
 }
 
-static inline struct sci_depot_node *sci_depot_node_at(struct sci_depot_store *store,
-                                                       sci_depot_ref ref)
+static inline uint32_t sci_exact_set_words(size_t depth)
 {
-    return sci_depot_item_at(store, ref);
+    return (uint32_t)(depth + 31) / 32;
 }
 
-static inline struct sci_depot_record *sci_depot_record_at(struct sci_depot_store *store,
-                                                           sci_depot_ref ref)
+/* Returns the number of words that an end word and its marks take. */
+static inline uint32_t sci_depot_ending_words(sci_depot_word end)
 {
-    return sci_depot_item_at(store, ref);
+    return 1 + (end & SCI_END_HAS_GENERATION ? 1 : 0) +
+           (end & SCI_END_HAS_EXACT_SET ? sci_exact_set_words(end & SCI_END_DEPTH_MASK) : 0);
 }
 
-static inline struct sci_depot_marks *sci_depot_marks_at(struct sci_depot_store *store,
-                                                         sci_depot_ref ref)
+static inline struct sci_stack_marks sci_depot_marks_at(const sci_depot_word *end)
 {
-    return sci_depot_item_at(store, ref);
+    bool has_generation = *end & SCI_END_HAS_GENERATION;
+    return (struct sci_stack_marks){
+        .exact = *end & SCI_END_HAS_EXACT_SET ? end + 1 + has_generation : NULL,
+        .generation = has_generation ? end[1] : 0,
+        .is_cut = *end & SCI_END_IS_CUT,
+    };
 }
-
-static inline sci_depot_copy_link *sci_depot_copy_slot(struct sci_depot_store *store, uint32_t hash,
-                                                       uint32_t way)
-{
-    return &store->copy_slots[(hash & store->copy_slot_mask) ^ way];
-}
-
-/* Returns the word of a set that starts at `frame`, without the bits past `depth`. */
-static inline uint32_t sci_depot_exact_bits(const uint32_t *exact, size_t frame, size_t depth)
-{
-    return exact[frame / 32] & (UINT32_MAX >> (32 - SCI_MIN(depth - frame, 32)));
-}
-
-/* store.c */
-
-/* Returns the depot's store, making it if there is none, or NULL. */
-struct sci_depot_store *sci_depot_open(sc_depot *depot);
-/* Makes the chunk numbered `number` exist, with room for any node. Returns false if it cannot. */
-bool sci_depot_add_chunk(sc_depot *depot, uint32_t number);
-/* Returns the level with 2^`bits` buckets, making it if there is none, or NULL. */
-struct sci_depot_bucket *sci_depot_add_level(sc_depot *depot, unsigned bits);
-
-/* nodes.c */
-
-/* Writes a record that is not in the index yet, and any blocks that it needs. Returns 0 if it
- * cannot. */
-sci_depot_ref sci_depot_write_record(sc_depot *depot, const struct sci_depot_key *key);
-/* Gives an issued stack a hot copy, if the newest chunk has room. */
-void sci_depot_write_copy(struct sci_depot_store *store, sc_stack_id id,
-                          const struct sci_depot_key *key);
-
-/* index.c */
-
-/* Finds a stack in the index, or adds it. Returns SC_STACK_NONE if it is refused. */
-sc_stack_id sci_depot_find_or_add(sc_depot *depot, const struct sci_depot_key *key);
-/* Counts a refusal, and returns SC_STACK_NONE. */
-sc_stack_id sci_depot_refuse(sc_depot *depot);
 
 #endif

@@ -39,7 +39,7 @@ plant lock-model src/mutex/order.c \
 
 # A stack that is too deep is cut with no mark.
 plant depot-model src/stackdepot/put.c \
-    'marks.is_cut |= depth < count;' '' \
+    'marks.is_cut |= count > SC_STACK_MAX_DEPTH;' '' \
     'FAIL.*depot_model' test-stackdepot TEST_ARGS='--filter "depot_model/*"'
 
 # A detached thread can be joined, or detached again.

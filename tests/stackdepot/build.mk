@@ -1,5 +1,4 @@
-# It steps through the depot's own code, so that is compiled in.
-$(PROGRAMS)/suspended_put: $(wildcard src/stackdepot/*.c)
+$(PROGRAMS)/suspended_put: $(PLAIN_LIBRARY)
 flags.suspended_put := -Wl,-z,now
 test-stackdepot: $(if $(filter x86_64,$(CPU)),$(PROGRAMS)/suspended_put)
 

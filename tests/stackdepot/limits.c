@@ -32,7 +32,7 @@ Test(depot_limits, a_full_depot_refuses_new_stacks_and_serves_old_ones)
 {
     static const size_t bounds[] = {8192, 65536, 100001, 1 << 20, 3 << 20};
     for (size_t i = 0; i < sizeof bounds / sizeof *bounds; i++) {
-        size_t mapped_before = sc_mapped_bytes();
+        size_t mapped_before = mapped_with_cursors();
         sc_depot depot = {.max_bytes = bounds[i]};
         uint32_t count = fill(&depot, sizeof ids / sizeof *ids);
         cr_assert_geq(count, (bounds[i] - 4096) / 120, "%u in %zu bytes", count, bounds[i]);
@@ -71,11 +71,11 @@ Test(depot_limits, a_large_bound_maps_little_in_advance)
 
 Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
 {
-    enum { STACK_COUNT = 5000 };
+    enum { STACK_COUNT = 10000 };
     unsigned successes = 0;
     for (bool has_failed = true; has_failed; successes++) {
-        size_t mapped_before = sc_mapped_bytes();
-        sc_depot depot = {0};
+        size_t mapped_before = mapped_with_cursors();
+        sc_depot depot = {.max_bytes = 1 << 20};
         errno = EDOM;
         fail_from(OS_MAP, successes);
         uint32_t count = fill(&depot, STACK_COUNT);
@@ -95,6 +95,28 @@ Test(depot_limits, each_failed_mapping_leaves_earlier_stacks_intact)
     cr_assert_gt(successes, 5);
 }
 
+Test(depot_limits, a_thread_with_no_memory_for_cursors_still_puts)
+{
+    sc_depot depot = {0};
+    fail_from(OS_MAP, 1);
+    bool stores = stores_range(&depot, 0, 500);
+    cr_assert(stop_failing(OS_MAP));
+    cr_assert(stores);
+    cr_assert(stores_range(&depot, 0, 500));
+    cr_assert_eq(count_by_walking(&depot), 500);
+}
+
+Test(depot_limits, a_small_depot_takes_a_stack_that_is_larger_than_its_chunks)
+{
+    sc_depot depot = {.max_bytes = 48 << 10, .payload_bytes = SC_DEPOT_MAX_PAYLOAD_BYTES};
+    uintptr_t pcs[SC_STACK_MAX_DEPTH];
+    uint64_t seed = 4;
+    for (size_t frame = 0; frame < SC_STACK_MAX_DEPTH; frame++)
+        pcs[frame] = (uintptr_t)random_next(&seed);
+    sc_stack_id id = sc_depot_put(&depot, pcs, SC_STACK_MAX_DEPTH);
+    cr_assert(gives_back(&depot, id, pcs, SC_STACK_MAX_DEPTH));
+}
+
 Test(depot_limits, frames_that_share_nothing_are_stored_too)
 {
     sc_depot depot = {0};
@@ -109,7 +131,6 @@ Test(depot_limits, frames_that_share_nothing_are_stored_too)
     cr_assert_eq(wrong_count, 0);
 }
 
-/* Many stacks with one hash would each need a larger level of the index. */
 Test(depot_limits, stacks_that_differ_in_patterns_of_one_bit_take_no_more_room_than_others)
 {
     enum { DEPTH = 14, COUNT = 1 << DEPTH, WORD_BITS = sizeof(uintptr_t) * 8 };

@@ -75,7 +75,7 @@ static struct model_stack random_stack(void)
 {
     struct model_stack stack = {0};
     if (stack_count > 0 && !one_in(8)) {
-        stack = stacks[random_below(&seed, (uint32_t)stack_count)];
+        stack = stacks[one_in(3) ? stack_count - 1 : random_below(&seed, (uint32_t)stack_count)];
         change_one_thing(&stack);
         return stack;
     }
@@ -101,7 +101,19 @@ static struct model_stack *stack_with_id(sc_stack_id id)
     return NULL;
 }
 
-static sc_stack_id put_either_way(const struct model_stack *stack)
+static sc_stack_id put_from_cursor(const struct model_stack *stack, struct sci_stack_marks marks)
+{
+    static struct sci_depot_cursor cursor;
+    static struct model_stack last;
+    size_t kept_count = 0;
+    while (kept_count < SCI_MIN(stack->depth, last.depth) && !one_in(100) &&
+           stack->pcs[stack->depth - 1 - kept_count] == last.pcs[last.depth - 1 - kept_count])
+        kept_count++;
+    last = *stack;
+    return sci_depot_put_from(&depot, &cursor, stack->pcs, stack->depth, kept_count, &marks);
+}
+
+static sc_stack_id put_some_way(const struct model_stack *stack)
 {
     bool has_exact = false;
     for (size_t i = 0; i < SCI_EXACT_WORDS; i++)
@@ -110,13 +122,33 @@ static sc_stack_id put_either_way(const struct model_stack *stack)
         return sc_depot_put(&depot, stack->pcs, stack->depth);
     struct sci_stack_marks marks = {has_exact || one_in(2) ? stack->exact : NULL, stack->generation,
                                     stack->is_cut};
+    if (stack->depth <= SC_STACK_MAX_DEPTH && one_in(2))
+        return put_from_cursor(stack, marks);
     return sci_depot_put_marked(&depot, stack->pcs, stack->depth, marks);
+}
+
+static struct model_stack push_random_frame(const struct model_stack *callers)
+{
+    uint32_t generation = one_in(4) ? (uint32_t)random_frame() : 0;
+    struct model_stack stack = {.depth = callers->depth + 1,
+                                .generation = SCI_MAX(callers->generation, generation),
+                                .is_cut = callers->is_cut,
+                                .pcs = {random_frame()}};
+    for (size_t i = 1; i < SCI_MIN(stack.depth, SC_STACK_MAX_DEPTH); i++) {
+        stack.pcs[i] = callers->pcs[i - 1];
+        stack.exact[i / 32] |= (uint32_t)is_exact(callers, i - 1) << i % 32;
+    }
+    stack.id = sci_depot_push(&depot, callers->id, stack.pcs[0], generation);
+    return stack;
 }
 
 static void check_put(void)
 {
     struct model_stack stack = random_stack();
-    stack.id = put_either_way(&stack);
+    if (stack_count > 0 && one_in(5))
+        stack = push_random_frame(&stacks[random_below(&seed, (uint32_t)stack_count)]);
+    else
+        stack.id = put_some_way(&stack);
     stack.is_cut |= stack.depth > SC_STACK_MAX_DEPTH;
     stack.depth = SCI_MIN(stack.depth, SC_STACK_MAX_DEPTH);
     stack.payload_fill = 0;

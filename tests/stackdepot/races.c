@@ -68,13 +68,28 @@ Test(depot_races, threads_that_race_get_one_id_for_each_stack)
     cr_assert_eq(sc_depot_get_stats(&depot).stack_count, RACED_COUNT);
 }
 
+static pthread_barrier_t measured;
+
+/* Lets the test measure memory between the making of this thread's cursors and its puts. */
+static void *put_once_measured(void *own_ids)
+{
+    mapped_with_cursors();
+    pthread_barrier_wait(&measured);
+    pthread_barrier_wait(&measured);
+    return put_the_same_stacks(own_ids);
+}
+
 Test(depot_races, threads_that_race_stay_within_the_bound_and_leak_nothing)
 {
-    size_t mapped_before = sc_mapped_bytes();
     for (unsigned round = 0; round < 5; round++) {
         depot.max_bytes = 256 << 10;
-        start_threads(put_the_same_stacks);
+        pthread_barrier_init(&measured, NULL, THREAD_COUNT + 1);
+        start_threads(put_once_measured);
+        pthread_barrier_wait(&measured);
+        size_t mapped_before = sc_mapped_bytes();
+        pthread_barrier_wait(&measured);
         join_threads();
+        pthread_barrier_destroy(&measured);
         cr_assert_gt(sc_depot_get_stats(&depot).refused_count, 0);
         cr_assert_leq(sc_mapped_bytes() - mapped_before, depot.max_bytes);
         sc_depot_destroy(&depot);

@@ -4,6 +4,7 @@
 
 #include "support/random.h"
 
+#include <sancommon/process.h>
 #include <sancommon/stackdepot.h>
 
 #include <string.h>
@@ -57,6 +58,15 @@ static inline bool stores_range(sc_depot *depot, uint32_t first, uint32_t count)
             return false;
     }
     return true;
+}
+
+/* Returns what is mapped once the thread has its cursors, which outlast any depot. */
+static inline size_t mapped_with_cursors(void)
+{
+    sc_depot first = {0};
+    put_numbered(&first, 0);
+    sc_depot_destroy(&first);
+    return sc_mapped_bytes();
 }
 
 static inline size_t count_by_walking(sc_depot *depot)

@@ -1,16 +1,12 @@
 /* An id gives back exactly the stack that was stored, and any loss is marked. */
-#include "stackdepot/match.h"
+#include "collide.h"
 #include "stacks.h"
 
 #include <criterion/criterion.h>
-#include <stdlib.h>
 
 TestSuite(depot_stored, .timeout = 120);
 
 static sc_depot depot;
-
-/* Enough puts of one stack to earn it a hot copy. */
-enum { MANY_PUTS = 3000 };
 
 static void fill_frames(uintptr_t *pcs, size_t depth)
 {
@@ -20,61 +16,19 @@ static void fill_frames(uintptr_t *pcs, size_t depth)
 
 static bool keeps_its_id(const uintptr_t *pcs, size_t depth, sc_stack_id id)
 {
-    for (unsigned i = 0; i < MANY_PUTS; i++)
-        if (sc_depot_put(&depot, pcs, depth) != id)
-            return false;
-    return gives_back(&depot, id, pcs, depth);
+    /* The second put finds the thread's cursor on another stack. */
+    return sc_depot_put(&depot, pcs, depth) == id && sc_depot_put(&depot, &(uintptr_t){7}, 1) &&
+           sc_depot_put(&depot, pcs, depth) == id && gives_back(&depot, id, pcs, depth);
 }
 
-struct trial {
-    uint32_t hash;
-    uintptr_t frame;
-};
-
-static int compare_trials(const void *a, const void *b)
+Test(depot_stored, stacks_with_one_hash_get_different_ids_and_little_room)
 {
-    const struct trial *left = a, *right = b;
-    return (left->hash > right->hash) - (left->hash < right->hash);
-}
-
-/* Sets one frame of two equal stacks to different values that leave their hashes equal. */
-static void make_hashes_collide(uintptr_t *a, uintptr_t *b, size_t depth, size_t frame)
-{
-    static struct trial trials[400000];
-    struct sci_depot_store *store = sci_depot_open(&depot);
-    uint64_t seed = frame;
-    for (size_t i = 0; i < SCI_COUNT(trials); i++) {
-        a[frame] = (uintptr_t)random_next(&seed);
-        uint32_t hash = sci_depot_finish_hash(sci_depot_hash_frames(store, a, depth), depth);
-        trials[i] = (struct trial){hash, a[frame]};
-    }
-    qsort(trials, SCI_COUNT(trials), sizeof *trials, compare_trials);
-    size_t i = 1;
-    while (i < SCI_COUNT(trials) &&
-           (trials[i - 1].hash != trials[i].hash || trials[i - 1].frame == trials[i].frame))
-        i++;
-    cr_assert_lt(i, SCI_COUNT(trials));
-    a[frame] = trials[i - 1].frame;
-    b[frame] = trials[i].frame;
-}
-
-Test(depot_stored, stacks_with_one_hash_get_different_ids)
-{
-    /* In a short stack, in the record, and in the middle and outermost blocks. */
-    static const size_t cases[][2] = {{5, 3}, {27, 0}, {27, 12}, {27, 26}};
-    for (size_t i = 0; i < SCI_COUNT(cases); i++) {
-        size_t depth = cases[i][0];
-        uintptr_t a[27], b[27];
-        fill_frames(a, depth);
-        fill_frames(b, depth);
-        make_hashes_collide(a, b, depth, cases[i][1]);
-        sc_stack_id a_id = sc_depot_put(&depot, a, depth);
-        cr_assert(keeps_its_id(a, depth, a_id));
-        sc_stack_id b_id = sc_depot_put(&depot, b, depth);
-        cr_assert_neq(a_id, b_id);
-        cr_assert(keeps_its_id(b, depth, b_id));
-        cr_assert(keeps_its_id(a, depth, a_id));
-    }
+    enum { STACK_COUNT = 3000 };
+    make_hashes_collide(&depot);
+    cr_assert(stores_range(&depot, 0, STACK_COUNT));
+    cr_assert(stores_range(&depot, 0, STACK_COUNT));
+    cr_assert_eq(count_by_walking(&depot), STACK_COUNT);
+    cr_assert_lt(sc_depot_get_stats(&depot).mapped_bytes, 1 << 20);
 }
 
 Test(depot_stored, deep_stacks_are_whole_up_to_the_limit)
@@ -122,7 +76,6 @@ Test(depot_stored, only_a_stack_that_was_put_has_an_id)
     uintptr_t pcs[40];
     fill_frames(pcs, SCI_COUNT(pcs));
     sc_stack_id id = sc_depot_put(&depot, pcs, SCI_COUNT(pcs));
-    cr_assert(keeps_its_id(pcs, SCI_COUNT(pcs), id));
     size_t valid_count = 0;
     for (sc_stack_id guess = 0; guess < 1 << 20; guess++)
         valid_count += sc_depot_get(&depot, guess, NULL, 0) != 0;
@@ -150,8 +103,9 @@ Test(depot_stored, no_place_inside_a_payload_passes_for_an_id)
     }
 }
 
-Test(depot_stored, marks_tell_hot_stacks_apart)
+Test(depot_stored, marks_tell_stacks_with_one_hash_apart)
 {
+    make_hashes_collide(&depot);
     static const uint32_t first[] = {1}, third[] = {4}, fourth[] = {8};
     static const struct sci_stack_marks marks[] = {{0},
                                                    {.is_cut = true},
@@ -166,10 +120,8 @@ Test(depot_stored, marks_tell_hot_stacks_apart)
     for (size_t i = 0; i < SCI_COUNT(marks); i++)
         ids[i] = sci_depot_put_marked(&depot, pcs, SCI_COUNT(pcs), marks[i]);
     size_t wrong_count = 0;
-    for (size_t put = 0; put < SCI_COUNT(marks) * MANY_PUTS; put++) {
-        size_t i = put / MANY_PUTS;
+    for (size_t i = 0; i < SCI_COUNT(marks); i++)
         wrong_count += sci_depot_put_marked(&depot, pcs, SCI_COUNT(pcs), marks[i]) != ids[i];
-    }
     cr_assert_eq(wrong_count, 0);
     cr_assert_eq(sc_depot_get_stats(&depot).stack_count, SCI_COUNT(marks));
 }
@@ -187,4 +139,33 @@ Test(depot_stored, a_payload_is_aligned_and_stays_put_as_the_depot_grows)
     for (id = SC_STACK_NONE; (id = sc_depot_next(&depot, id));)
         address_bits |= (uintptr_t)sc_depot_payload(&depot, id);
     cr_assert_eq(address_bits % 8, 0);
+}
+
+Test(depot_stored, a_cursor_is_not_misled_by_other_depots_or_by_a_destroyed_one)
+{
+    sc_depot depots[3] = {0};
+    uint64_t seed = 1;
+    size_t wrong_count = 0;
+    for (uint32_t number = 0; number < 3000; number++) {
+        sc_depot *chosen = &depots[random_below(&seed, SCI_COUNT(depots))];
+        if (random_below(&seed, 50) == 0)
+            sc_depot_destroy(chosen);
+        wrong_count += !stores_range(chosen, number % 40, 1);
+    }
+    cr_assert_eq(wrong_count, 0);
+}
+
+Test(depot_stored, a_push_onto_the_deepest_stack_drops_its_outermost_frame)
+{
+    static uintptr_t pcs[SC_STACK_MAX_DEPTH + 3];
+    fill_frames(pcs, SCI_COUNT(pcs));
+    sc_stack_id id = SC_STACK_NONE;
+    for (size_t depth = 1; depth <= SCI_COUNT(pcs); depth++) {
+        const uintptr_t *innermost = pcs + SCI_COUNT(pcs) - depth;
+        id = sci_depot_push(&depot, id, *innermost, 0);
+        cr_assert_eq(id, sc_depot_put(&depot, innermost, depth));
+        cr_assert_eq(sc_depot_is_cut(&depot, id), depth > SC_STACK_MAX_DEPTH);
+    }
+    cr_assert_eq(sci_depot_push(&depot, id + 1, 1, 0), SC_STACK_NONE);
+    cr_assert_eq(sc_depot_get_stats(&depot).refused_count, 0);
 }

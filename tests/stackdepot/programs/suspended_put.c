@@ -1,40 +1,26 @@
 /* Steps through a put with the x86-64 trap flag, and forks before each instruction. In the child
  * the put stays suspended while others finish, grow the depot, and store the same stack. Only then
  * does it go on, and it must arrive at the id that they were given. */
-#define NUMBERED_MAX_DEPTH 16 /* Enough for a block, and quick to step through. */
+#define NUMBERED_MAX_DEPTH 8 /* Quick to step through. */
 
-#include "base/memory.h"
 #include "stackdepot/stacks.h"
 #include "stackdepot/store.h"
 
 #include <err.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { TRAP_FLAG = 0x100, HOT_PUTS = 1300, OTHER_STACKS = 20 };
+enum { TRAP_FLAG = 0x100, OTHER_STACKS = 20 };
 
 static sc_depot depot;
 static uint32_t stepped_number, stack_count;
 static volatile sc_stack_id id_of_others; /* Set only in a child. */
 static volatile bool is_stepping;
 static volatile unsigned step_count;
-static atomic_size_t mapped_bytes;
-
-void *sci_map(size_t size_bytes)
-{
-    mapped_bytes += size_bytes;
-    return mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
-
-void sci_unmap(void *memory, size_t size_bytes)
-{
-    mapped_bytes -= size_bytes;
-    munmap(memory, size_bytes);
-}
+static size_t mapped_before;
 
 static void require(bool holds, const char *what)
 {
@@ -50,8 +36,6 @@ static void act_as_other_threads(void)
     uint32_t first = stepped_number - SCI_MIN(stepped_number, OTHER_STACKS);
     require(stores_range(&depot, first, stack_count - first), "a put failed");
     id_of_others = put_numbered(&depot, stepped_number);
-    for (unsigned i = 0; i < HOT_PUTS; i++)
-        require(put_numbered(&depot, stepped_number) == id_of_others, "a hot put changed the id");
     require(count_by_walking(&depot) == stack_count, "a stack is missing or stored twice");
 }
 
@@ -90,7 +74,7 @@ static void step_through_put(const char *name, uint32_t number)
         require(count_by_walking(&depot) == stack_count, "the resumed put added a stack");
         require(sc_depot_get_stats(&depot).stack_count == stack_count, "the count is wrong");
         sc_depot_destroy(&depot);
-        require(mapped_bytes == 0, "a mapping leaked");
+        require(sc_mapped_bytes() == mapped_before, "a mapping leaked");
         _exit(0);
     }
     require(step_count > 100, "the trap flag had no effect");
@@ -99,14 +83,17 @@ static void step_through_put(const char *name, uint32_t number)
     sc_depot_destroy(&depot);
 }
 
-static uint32_t count_chunks_now(void)
+static uint32_t newest_chunk(void)
 {
-    return depot.store->chunk_count;
+    return depot.store->newest_chunk;
 }
 
-static uint32_t has_second_level(void)
+static uint32_t count_overflows(void)
 {
-    return depot.store->levels[depot.store->root_level_bits + 1] != NULL;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < depot.store->bucket_count; i++)
+        count += depot.store->chunks[0]->buckets[i].overflow != 0;
+    return count;
 }
 
 /* Steps through the first put of a new stack that changes what `observe` returns. */
@@ -121,28 +108,15 @@ static void step_through_growth(const char *name, uint32_t (*observe)(void))
     step_through_put(name, number);
 }
 
-static void step_through_hot_copy(void)
-{
-    put_numbered(&depot, 0);
-    unsigned put_count = 0;
-    for (int32_t before = depot.store->copy_budget_bytes; depot.store->copy_budget_bytes == before;
-         put_count++)
-        put_numbered(&depot, 0);
-    require(put_count < HOT_PUTS, "the others would make no copy");
-    sc_depot_destroy(&depot);
-    while (put_count-- > 0)
-        put_numbered(&depot, 0);
-    step_through_put("a hot copy", 0);
-}
-
 int main(void)
 {
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
-    /* Small tables keep the forks quick. */
+    /* Small chunks keep the forks quick. */
     depot.max_bytes = 64 << 10;
-    require(stack_numbered(0).depth > SCI_NODE_FRAMES, "stack 0 needs no block");
+    mapped_before = mapped_with_cursors();
     step_through_put("the first put", 0);
-    step_through_hot_copy();
-    step_through_growth("another level", has_second_level);
-    step_through_growth("another chunk", count_chunks_now);
+    require(stores_range(&depot, 0, 3), "a put failed");
+    step_through_put("a stored stack", 1);
+    step_through_growth("overflow buckets", count_overflows);
+    step_through_growth("another chunk", newest_chunk);
 }
