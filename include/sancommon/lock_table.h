@@ -27,11 +27,12 @@ typedef struct sc_lock_table {
     size_t count;
     /* Private. Filled at first use. */
     uint64_t forbidden_under[SC_MAX_LOCK_TYPES] __attribute__((__aligned__(8)));
+    uint32_t id;
 } sc_lock_table;
 
 /* clang-format off */
 #define SC_LOCK_TYPE(name, may_lock, flags) {(name), (may_lock), (flags)}
-#define SC_LOCK_TABLE(types) {(types), sizeof(types) / sizeof((types)[0]), {0}}
+#define SC_LOCK_TABLE(types) {(types), sizeof(types) / sizeof((types)[0]), {0}, 0}
 /* clang-format on */
 
 /* Checks a table now, instead of at the first lock.

@@ -21,12 +21,14 @@ typedef enum sc_violation_kind {
     SC_VIOLATION_BAD_TABLE,      /* See sc_lock_table_validate. */
     SC_VIOLATION_TOO_MANY,       /* More than SC_MAX_HELD_LOCKS. */
     SC_VIOLATION_THREAD_END,     /* The thread is ending with a mutex held. */
-    SC_VIOLATION_FORK,           /* It forks holding a mutex that orders after an enrolled one. */
+    SC_VIOLATION_FORK,           /* It forks under a lock that forbids an enrolled mutex. */
     SC_VIOLATION_NOT_HELD,       /* A held or read-held assertion failed. */
-    SC_VIOLATION_LOCKS_HELD      /* sc_assert_no_locks_held failed. */
+    SC_VIOLATION_LOCKS_HELD,     /* sc_assert_no_locks_held failed. */
+    SC_VIOLATION_CYCLE,          /* With the report gate, a freeze, an sc_once or a fork. */
+    SC_VIOLATION_HOLDER_STOPPED  /* The thread has stopped the world, the mutex's holder too. */
 } sc_violation_kind;
 
-/* One call on one mutex. */
+/* One call on one mutex. In a cycle it may be a lock of the library's, which has only a name. */
 typedef struct sc_lock_use {
     const struct sc_mutex *mutex; /* NULL if the violation has no such part. */
     const sc_lock_table *table;
@@ -36,6 +38,13 @@ typedef struct sc_lock_use {
     uintptr_t place; /* The call's return address. */
 } sc_lock_use;
 
+/* Some thread waited for `inner` while it held `outer`. Each is a type, or a lock of the library's.
+ */
+typedef struct sc_lock_nesting {
+    const char *outer, *inner;
+    uintptr_t place; /* Where the one that is a mutex was taken, or 0. */
+} sc_lock_nesting;
+
 typedef struct sc_lock_violation {
     sc_violation_kind kind;
     sc_lock_use wanted;   /* What the thread asked to lock, unlock or assert. */
@@ -43,6 +52,8 @@ typedef struct sc_lock_violation {
     const sc_lock_use
         *held; /* All that it holds, oldest first; only `conflict` if memory ran out. */
     size_t held_count;
+    const sc_lock_nesting *earlier; /* The rest of a cycle. */
+    size_t earlier_count;
 } sc_lock_violation;
 
 /* Runs on the offending thread, before any lock changes. If it returns, the process aborts. */

@@ -12,11 +12,28 @@ SC_BEGIN_DECLS
 /* The most mutexes that one thread may hold at once. */
 #define SC_MAX_HELD_LOCKS 192
 
+/* For clang's -Wthread-safety, which then checks at compile time that data is used, and a function
+ * is called, only under its mutex. Other compilers ignore them. */
+#ifdef __clang__
+#define SC_INTERNAL_ANALYSIS(attribute) __attribute__((attribute))
+#else
+#define SC_INTERNAL_ANALYSIS(attribute)
+#endif
+#define SC_GUARDED_BY(mutex) SC_INTERNAL_ANALYSIS(guarded_by(mutex))
+#define SC_REQUIRES(...) SC_INTERNAL_ANALYSIS(requires_capability(__VA_ARGS__))
+#define SC_REQUIRES_SHARED(...) SC_INTERNAL_ANALYSIS(requires_shared_capability(__VA_ARGS__))
+#define SC_EXCLUDES(...) SC_INTERNAL_ANALYSIS(locks_excluded(__VA_ARGS__))
+#define SC_ACQUIRES(...) SC_INTERNAL_ANALYSIS(acquire_capability(__VA_ARGS__))
+#define SC_ACQUIRES_SHARED(...) SC_INTERNAL_ANALYSIS(acquire_shared_capability(__VA_ARGS__))
+#define SC_RELEASES(...) SC_INTERNAL_ANALYSIS(release_capability(__VA_ARGS__))
+#define SC_RELEASES_SHARED(...) SC_INTERNAL_ANALYSIS(release_shared_capability(__VA_ARGS__))
+#define SC_NO_LOCK_ANALYSIS SC_INTERNAL_ANALYSIS(no_thread_safety_analysis)
+
 /* All members are private. It needs no destruction, and its memory may be reused as soon as its
  * last unlock has released it, even before that call returns. */
-typedef struct sc_mutex {
-    uint32_t holders;
-    uint32_t tag;
+typedef struct SC_INTERNAL_ANALYSIS(capability("mutex")) sc_mutex {
+    uint32_t state;
+    uint32_t type;
     sc_lock_table *table;
 } sc_mutex;
 
@@ -33,26 +50,26 @@ void sc_mutex_init(sc_mutex *mutex, sc_lock_table *table, unsigned type);
 
 /* Checks the order, then waits to hold the mutex alone, or along with other readers.
  *
- * Threads: Any. No waiter starves.
+ * Threads: Any. No waiter starves, and one that is stopped keeps nobody out.
  * Signals: Checked against the interrupted code's locks. Unlock before the handler returns.
  * Failure: A violation if the order forbids it, or if this thread holds the mutex in any mode. */
-void sc_mutex_lock(sc_mutex *mutex);
-void sc_mutex_read_lock(sc_mutex *mutex);
+void sc_mutex_lock(sc_mutex *mutex) SC_ACQUIRES(mutex);
+void sc_mutex_read_lock(sc_mutex *mutex) SC_ACQUIRES_SHARED(mutex);
 
 /* Takes the mutex alone if that needs no wait. It is exempt from the order.
  *
  * Threads: Any.
  * Signals: Safe. Unlock before the handler returns.
- * Failure: Returns false if any thread, this one too, holds the mutex or is next in line. */
-bool sc_mutex_try_lock(sc_mutex *mutex);
+ * Failure: Returns false if any thread, this one too, holds the mutex. */
+bool sc_mutex_try_lock(sc_mutex *mutex) SC_INTERNAL_ANALYSIS(try_acquire_capability(true, mutex));
 
 /* Releases the mutex. Mutexes may be released in any order.
  *
  * Threads: The thread that locked it.
  * Signals: Safe for a mutex that the same handler locked.
  * Failure: A violation unless this thread holds the mutex in this mode. */
-void sc_mutex_unlock(sc_mutex *mutex);
-void sc_mutex_read_unlock(sc_mutex *mutex);
+void sc_mutex_unlock(sc_mutex *mutex) SC_RELEASES(mutex);
+void sc_mutex_read_unlock(sc_mutex *mutex) SC_RELEASES_SHARED(mutex);
 
 /* Assert that this thread holds the mutex alone, holds it in either mode, could lock it without a
  * violation, or holds no mutex at all.
@@ -60,10 +77,38 @@ void sc_mutex_read_unlock(sc_mutex *mutex);
  * Threads: Any.
  * Signals: Safe. The interrupted code's locks count as held.
  * Failure: A violation. */
-void sc_mutex_assert_held(const sc_mutex *mutex);
-void sc_mutex_assert_read_held(const sc_mutex *mutex);
+void sc_mutex_assert_held(const sc_mutex *mutex) SC_INTERNAL_ANALYSIS(assert_capability(mutex));
+void sc_mutex_assert_read_held(const sc_mutex *mutex)
+    SC_INTERNAL_ANALYSIS(assert_shared_capability(mutex));
 void sc_mutex_assert_may_lock(const sc_mutex *mutex);
 void sc_assert_no_locks_held(void);
+
+/* A condition variable. It works zeroed, needs no destruction, and must outlive every call on it.
+ * All members are private. */
+typedef struct sc_cond {
+    uint32_t signals;
+    uint32_t sleepers;
+} sc_cond;
+
+/* Releases the mutex, waits for a signal, and takes the mutex again in the same mode. It may return
+ * with no signal, so test the condition in a loop. The second returns false once `timeout_ns` have
+ * passed on the monotonic clock.
+ *
+ * Threads: The thread that holds the mutex.
+ * Signals: Only for a mutex that the same handler locked.
+ * Failure: A violation, before it waits, unless the thread holds the mutex and could take it again
+ *          under its other locks. */
+void sc_cond_wait(sc_cond *cond, sc_mutex *mutex) SC_REQUIRES_SHARED(mutex);
+bool sc_cond_wait_for(sc_cond *cond, sc_mutex *mutex, uint64_t timeout_ns)
+    SC_REQUIRES_SHARED(mutex);
+
+/* Wake at least one of the threads that wait, or all of them.
+ *
+ * Threads: Any, with or without the mutex. They never wait.
+ * Signals: Safe.
+ * Failure: None. */
+void sc_cond_signal(sc_cond *cond);
+void sc_cond_broadcast(sc_cond *cond);
 
 /* Has every later fork take the mutex, in the table's order, and release it in both processes.
  * The mutex must last as long as the process. See docs/mutex.md.
@@ -74,20 +119,44 @@ void sc_assert_no_locks_held(void);
  *          SC_ALREADY_EXISTS or SC_NO_MEMORY. */
 sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex);
 
-/* Returns how many acquisitions went unchecked, because a thread had no memory for its records.
+/* Returns how many acquisitions went unchecked, because there was no room to record them.
  *
  * Threads: Any.
  * Signals: Safe.
  * Failure: None. */
 size_t sc_unchecked_lock_count(void);
 
-/* A lock's place is its call's return address, which a tail call would lose. */
-static inline __attribute__((__always_inline__)) void sc_forbid_tail_call(void)
+/* The rest serves the macros and sancommon.hpp. */
+
+/* A violation names a call by its return address, which a tail call would lose. */
+static inline __attribute__((__always_inline__)) void sc_internal_no_tail_call(int after_call)
 {
+    (void)after_call;
     __asm__ volatile("");
 }
-#define sc_mutex_lock(...) (sc_mutex_lock(__VA_ARGS__), sc_forbid_tail_call())
-#define sc_mutex_read_lock(...) (sc_mutex_read_lock(__VA_ARGS__), sc_forbid_tail_call())
+#define sc_mutex_lock(...) sc_internal_no_tail_call((sc_mutex_lock(__VA_ARGS__), 0))
+#define sc_mutex_read_lock(...) sc_internal_no_tail_call((sc_mutex_read_lock(__VA_ARGS__), 0))
+#define sc_mutex_unlock(...) sc_internal_no_tail_call((sc_mutex_unlock(__VA_ARGS__), 0))
+#define sc_mutex_read_unlock(...) sc_internal_no_tail_call((sc_mutex_read_unlock(__VA_ARGS__), 0))
+#define sc_mutex_assert_held(...) sc_internal_no_tail_call((sc_mutex_assert_held(__VA_ARGS__), 0))
+#define sc_mutex_assert_read_held(...) \
+    sc_internal_no_tail_call((sc_mutex_assert_read_held(__VA_ARGS__), 0))
+#define sc_mutex_assert_may_lock(...) \
+    sc_internal_no_tail_call((sc_mutex_assert_may_lock(__VA_ARGS__), 0))
+#define sc_cond_wait(...) sc_internal_no_tail_call((sc_cond_wait(__VA_ARGS__), 0))
+#define sc_assert_no_locks_held() sc_internal_no_tail_call((sc_assert_no_locks_held(), 0))
+
+typedef enum sc_internal_mutex_action {
+    SC_INTERNAL_LOCK,
+    SC_INTERNAL_READ_LOCK,
+    SC_INTERNAL_TRY_LOCK,
+    SC_INTERNAL_UNLOCK,
+    SC_INTERNAL_READ_UNLOCK
+} sc_internal_mutex_action;
+
+/* Acts for an unoptimized function of `file`, which may be one of the C++ library's wrappers. */
+bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action, const char *file,
+                            const void *frame);
 
 SC_END_DECLS
 

@@ -17,7 +17,8 @@ typedef struct sc_once_flag {
  *
  * Threads: Any.
  * Signals: Safe if `initialize` is.
- * Failure: Returns SC_REENTERED if this thread is inside `initialize` already. */
+ * Failure: Returns SC_REENTERED if this thread is inside `initialize` already, or if it has
+ *          stopped the thread that is. */
 sc_status sc_once(sc_once_flag *flag, void (*initialize)(void *context), void *context);
 
 SC_END_DECLS

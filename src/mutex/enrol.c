@@ -5,8 +5,9 @@
 #include "mutex/enrol.h"
 
 #include "base/memory.h"
-#include "mutex/exclusion.h"
+#include "mutex/nesting.h"
 #include "mutex/order.h"
+#include "mutex/state.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
 #include "process/fork.h"
@@ -15,12 +16,13 @@
 static const struct sci_process_hooks enrolment_hooks;
 
 struct enrolment {
+    struct sci_held_lock lock; /* First, for sci_next_enrolled. */
     _Atomic(struct enrolment *) next;
-    struct sci_held_lock lock;
     _Atomic(struct sci_thread *) taken_by;
 };
 
 static _Atomic(struct enrolment *) enrolments;
+_Atomic size_t sci_fork_hook_hold_count;
 static struct sci_lock enrolment_lock;
 static struct sci_arena enrolment_arena;
 
@@ -61,8 +63,8 @@ SCI_NOINLINE sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex)
     if (fault)
         return fault == SC_VIOLATION_BAD_TABLE ? SC_BAD_LOCK_TABLE : SC_INVALID_ARGUMENT;
     sci_set_hooks(SCI_HOOKS_ENROLLED_MUTEXES, &enrolment_hooks);
-    enum sci_lock_result taken = sci_lock_acquire(&enrolment_lock);
-    if (taken == SCI_LOCK_REENTERED)
+    enum sci_lock_result taken = sci_lock_acquire(&enrolment_lock, SCI_RANK_ENROLMENT);
+    if (!sci_lock_was_acquired(taken))
         return SC_REENTERED;
     if (taken == SCI_LOCK_ORPHANED)
         enrolment_arena = (struct sci_arena){0};
@@ -71,28 +73,42 @@ SCI_NOINLINE sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex)
     return status;
 }
 
-/* True if a thread that holds `outer` is allowed to wait for `inner`, of the same table. */
-static bool may_wait_for(const struct sci_held_lock *outer, const struct sci_held_lock *inner)
+const struct sci_held_lock *sci_next_enrolled(const struct sci_held_lock *lock)
 {
-    unsigned flags = sci_lock_flags(outer->table, outer->type);
-    if (outer->type != inner->type)
-        return sci_may_lock_under(outer->table, outer->type, inner->type);
-    return flags & SC_LOCK_MULTI &&
-           (flags & SC_LOCK_ANY_ORDER || (uintptr_t)outer->mutex < (uintptr_t)inner->mutex);
+    struct enrolment *next = lock ? ((const struct enrolment *)lock)->next : enrolments;
+    return next ? &next->lock : NULL;
 }
 
+/* True if the table lets a thread that holds `outer` wait for `inner`. */
+static bool table_allows(const struct sci_held_lock *outer, const struct sci_held_lock *inner)
+{
+    return outer->table == inner->table && !sci_order_fault(outer, inner);
+}
+
+/* Unlike a lock call, a fork may take a type that the table does not relate to one that is held. */
 static void check_fork_order(struct sci_thread *self, const struct sci_held_lock *enrolled)
 {
-    for (const struct sci_held_lock *held = self->held; held < self->held + self->locals.held_count;
-         held++)
-        if (held->mutex && held->table == enrolled->table && may_wait_for(enrolled, held))
+    for (const struct sci_held_lock *held = NULL; (held = sci_next_held(self, held));) {
+        bool is_foreign_leaf = held->table != enrolled->table && sci_order_fault(held, enrolled);
+        if (is_foreign_leaf || table_allows(enrolled, held))
             sci_report_violation(SC_VIOLATION_FORK, enrolled, held);
+    }
+    sci_check_mutex_nesting(self, enrolled);
 }
 
 static void note_taken(struct enrolment *entry, struct sci_thread *self)
 {
     sci_race_acquire(entry->lock.mutex);
     entry->taken_by = self;
+    sci_fork_hook_hold_count++;
+}
+
+static void wait_for_enrolled(const struct enrolment *entry, sci_signal_mask signals)
+{
+    if (sci_wait_for_mutex(entry->lock.mutex, false, &signals))
+        return;
+    sci_os_restore_signals(signals);
+    sci_report_violation(SC_VIOLATION_HOLDER_STOPPED, &entry->lock, NULL);
 }
 
 static void release_enrolled(void)
@@ -103,6 +119,7 @@ static void release_enrolled(void)
         if (entry->taken_by != self)
             continue;
         entry->taken_by = NULL;
+        sci_fork_hook_hold_count--;
         sc_mutex *mutex = entry->lock.mutex;
         /* A fork handler of the host's may have locked it meanwhile, and still hold it. */
         struct sci_held_lock *record = sci_find_held(self, mutex);
@@ -111,8 +128,7 @@ static void release_enrolled(void)
         if (record && !(record->mode & SCI_HELD_SHARED))
             continue;
         sci_race_release(mutex);
-        atomic_store(SCI_ATOMIC(mutex->holders), record ? SCI_READER : 0);
-        sci_wake_if_asked((uintptr_t)mutex);
+        sci_wake_mutex_waiters(mutex, sci_replace_writer(mutex, record ? SCI_READER : 0));
     }
     sci_os_restore_signals(signals);
 }
@@ -129,9 +145,9 @@ static struct enrolment *take_enrolled_in_order(struct sci_thread *self, bool ou
             continue;
         out_of_order |= last && last->table != lock->table;
         if (!sci_spin_for_mutex(lock->mutex, false)) {
-            if (out_of_order || (last && may_wait_for(lock, last)))
+            if (out_of_order || (last && table_allows(lock, last)))
                 return entry;
-            sci_queue_for_mutex(lock->mutex, false, signals);
+            wait_for_enrolled(entry, signals);
         }
         note_taken(entry, self);
         last = lock;
@@ -149,25 +165,30 @@ static void take_enrolled(void)
     for (struct enrolment *busy = NULL;
          (busy = take_enrolled_in_order(self, busy != NULL, signals));) {
         release_enrolled();
-        sci_queue_for_mutex(busy->lock.mutex, false, signals);
+        wait_for_enrolled(busy, signals);
         note_taken(busy, self);
     }
     sci_os_restore_signals(signals);
 }
 
-/* A mutex that was enrolled while the fork was under way may be held by a thread left behind. */
+/* The waiters were left behind. So was the holder, if the mutex was enrolled during the fork. */
 static void free_enrolled_in_child(void)
 {
     struct sci_thread *self = sci_fork_survivor;
+    size_t hold_count = 0;
     for (struct enrolment *entry = enrolments; self && entry; entry = entry->next) {
-        if (entry->taken_by != self && !sci_find_held(self, entry->lock.mutex)) {
+        if (entry->taken_by == self) {
+            entry->lock.mutex->state = SCI_WRITER;
+            hold_count++;
+        } else if (!sci_find_held(self, entry->lock.mutex)) {
             entry->taken_by = NULL;
-            entry->lock.mutex->holders = 0;
+            entry->lock.mutex->state = 0;
         }
     }
+    sci_fork_hook_hold_count = hold_count;
 }
 
-static bool fork_hook_holds(struct sci_thread *self, const sc_mutex *mutex)
+bool sci_fork_hook_holds(struct sci_thread *self, const sc_mutex *mutex)
 {
     for (struct enrolment *entry = enrolments; entry; entry = entry->next)
         if (entry->lock.mutex == mutex)
@@ -175,8 +196,13 @@ static bool fork_hook_holds(struct sci_thread *self, const sc_mutex *mutex)
     return false;
 }
 
-bool (*sci_fork_hook_holds)(struct sci_thread *self, const sc_mutex *mutex) = fork_hook_holds;
+static void drop_enrolments(void)
+{
+    enrolments = NULL;
+    sci_arena_release(&enrolment_arena);
+}
 
 static const struct sci_process_hooks enrolment_hooks = {.before_fork = take_enrolled,
                                                          .reset_child = free_enrolled_in_child,
-                                                         .after_fork = release_enrolled};
+                                                         .after_fork = release_enrolled,
+                                                         .unload = drop_enrolments};

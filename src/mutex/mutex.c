@@ -1,37 +1,39 @@
-/* Locks and unlocks. Each call has a short path for the common case, where one bit of the top lock
- * record decides, and a full one for all the rest. */
+/* Locks, unlocks and assertions. Each lock and unlock has a short path, on which the thread's
+ * newest lock record decides, and a full one for all the rest. */
+#include "mutex/mutex.h"
+
+#include "base/bytes.h"
 #include "mutex/enrol.h"
-#include "mutex/exclusion.h"
 #include "mutex/order.h"
+#include "mutex/state.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
-#include "process/hooks.h"
+#include "platform/cpu.h"
 
 _Static_assert(sizeof(sc_mutex) <= 16, "a mutex is promised to fit 16 bytes");
 
-_Atomic size_t sci_unrecorded_holds;
-static _Atomic size_t unchecked_locks;
-
-SCI_OPTIONAL bool (*sci_fork_hook_holds)(struct sci_thread *self, const sc_mutex *mutex);
+/* The mutexes now held with no record, by threads that had no memory for one. */
+static _Atomic size_t unrecorded_holds;
 
 void sc_mutex_init(sc_mutex *mutex, sc_lock_table *table, unsigned type)
 {
-    *mutex = (sc_mutex)SC_MUTEX(table, SCI_MIN(type, ~SCI_RESERVED));
+    *mutex = (sc_mutex)SC_MUTEX(table, type);
 }
 
-size_t sc_unchecked_lock_count(void)
+/* Returns the calling thread's state, or NULL if only the full path can find it. */
+SCI_INLINE struct sci_thread *short_path_thread(void)
 {
-    return atomic_load(&unchecked_locks);
+    return SCI_TLS ? sci_tls_get() : sci_thread_find();
 }
 
-static bool take_or_wait(sc_mutex *mutex, bool shared, bool waits)
+/* ---- Locking ---- */
+
+static bool take_mutex(const struct sci_held_lock *wanted, bool waits)
 {
-    bool must_queue = sci_mutex_tag(mutex) & SCI_RESERVED && sci_reservation_stands(mutex);
-    if (!must_queue && sci_take_mutex(mutex, shared))
+    if (wanted->mode & SCI_HELD_BY_FORK_HOOK)
         return true;
-    if (waits)
-        sci_wait_for_mutex(mutex, shared);
-    return waits;
+    return waits ? sci_wait_for_mutex(wanted->mutex, wanted->mode & SCI_HELD_SHARED, NULL)
+                 : sci_take_if_free(wanted->mutex, sci_mutex_state(wanted->mutex));
 }
 
 SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool waits,
@@ -39,114 +41,140 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
 {
     struct sci_thread *self = sci_thread_self();
     struct sci_held_lock wanted = sci_describe_call(mutex, shared, place);
-    extern const struct sci_process_hooks sci_queue_hooks;
-    sci_set_hooks(SCI_HOOKS_MUTEX_QUEUES, &sci_queue_hooks);
-    sci_check_acquisition(self, &wanted, waits);
-    if (!self) {
-        if (!take_or_wait(mutex, shared, waits))
-            return false;
-        sci_unrecorded_holds++;
-        unchecked_locks++;
-    } else {
-        if (self->locals.fork_depth && sci_fork_hook_holds && sci_fork_hook_holds(self, mutex) &&
-            !sci_find_held(self, mutex))
-            wanted.mode |= SCI_HELD_BY_FORK_HOOK;
-        uint32_t count = self->locals.held_count;
-        wanted.forbidden = sci_forbidden_on_top(self, count, wanted.table, wanted.type);
-        if (sci_race_detector_is_blind()) {
-            wanted.forbidden = UINT64_MAX;
-            wanted.mode |= SCI_HELD_WATCHED;
-        }
-        sci_push_held(self, count, wanted);
-        if (!(wanted.mode & SCI_HELD_BY_FORK_HOOK) && !take_or_wait(mutex, shared, waits)) {
-            sci_pop_held(self, count + 1);
-            return false;
-        }
+    if (sci_thread_is_forking(self) && sci_fork_hook_holds(self, mutex) &&
+        !sci_find_held(self, mutex))
+        wanted.mode |= SCI_HELD_BY_FORK_HOOK;
+    sc_violation_kind fault = sci_mutex_fault(&wanted);
+    if (fault)
+        sci_report_violation(fault, &wanted, NULL);
+    if (waits)
+        sci_check_wait(self, &wanted, NULL);
+    else
+        wanted.mode |= SCI_HELD_UNORDERED;
+    if (sci_held_count(self) == SC_MAX_HELD_LOCKS)
+        sci_report_violation(SC_VIOLATION_TOO_MANY, &wanted, NULL);
+
+    struct sci_holds *holds = self ? sci_holds_of(self) : NULL;
+    if (holds)
+        sci_push_held(holds, holds->extent, wanted);
+    if (!take_mutex(&wanted, waits)) {
+        if (holds)
+            sci_pop_held(holds, holds->extent);
+        if (waits)
+            sci_report_violation(SC_VIOLATION_HOLDER_STOPPED, &wanted, NULL);
+        return false;
+    }
+    if (!holds) {
+        unrecorded_holds++;
+        sci_unchecked_locks++;
     }
     sci_race_acquire(mutex);
     return true;
 }
 
-/* The short path has made a record, but found the mutex held. */
-SCI_NOINLINE static void lock_contended(sc_mutex *mutex, bool shared, struct sci_thread *self)
+void sci_mutex_lock_at(sc_mutex *mutex, bool shared, uintptr_t place)
 {
-    if (self->locals.fork_depth) {
-        uint32_t count = self->locals.held_count;
-        uintptr_t place = self->held[count - 1].place;
-        sci_pop_held(self, count);
-        lock_with_full_check(mutex, shared, true, place);
-    } else {
-        sci_wait_for_mutex(mutex, shared);
-    }
+    lock_with_full_check(mutex, shared, true, place);
 }
 
-SCI_INLINE struct sci_thread *short_path_thread(void)
+/* True if the mutex has a type of a table that is closed. */
+SCI_INLINE bool is_known_type(struct sci_held_lock wanted)
 {
-    return SCI_TLS ? sci_tls_get() : sci_thread_find();
+    return wanted.type < SC_MAX_LOCK_TYPES && wanted.table &&
+           sci_forbidden_under(wanted.table, wanted.type);
 }
 
-/* Records the lock and returns true, if the top record is enough to clear it. */
-SCI_INLINE bool pass_short_check(struct sci_thread *self, sc_mutex *mutex, bool shared,
-                                 uintptr_t place)
+/* True if the newest record is enough to show that the thread may wait for the mutex. */
+SCI_INLINE bool newest_record_allows(struct sci_thread *self, sci_held_extent extent,
+                                     struct sci_held_lock wanted)
 {
-    /* While the mutex is reserved, its tag is out of range. */
-    struct sci_held_lock lock = {.mutex = mutex,
-                                 .type = sci_mutex_tag(mutex),
-                                 .place = place,
-                                 .mode = shared ? SCI_HELD_SHARED : 0};
-    if (SCI_UNLIKELY(lock.type >= SC_MAX_LOCK_TYPES || !(lock.table = mutex->table) ||
-                     !(lock.forbidden = sci_forbidden_under(lock.table, lock.type))))
+    const struct sci_held_lock *newest = &sci_holds_of(self)->slots[sci_extent_slot(extent, 0)];
+    if (SCI_UNLIKELY(!newest->mutex || newest->table != wanted.table ||
+                     newest->mode & SCI_HELD_UNORDERED || wanted.type >= SC_MAX_LOCK_TYPES ||
+                     sci_extent_count(extent) == SC_MAX_HELD_LOCKS))
         return false;
-    uint32_t count = self->locals.held_count;
-    /* Apart, so that in the commonest case no address waits for the count. */
-    if (SCI_LIKELY(count == 0)) {
-        sci_push_held(self, 0, lock);
+    if (newest->type != wanted.type)
+        return sci_may_lock_under(wanted.table, newest->type, wanted.type);
+    unsigned flags = sci_lock_flags(wanted.table, wanted.type);
+    /* A relock to write finds the mutex held, and so goes on to the full check. */
+    if (flags & SC_LOCK_ANY_ORDER)
+        return !(wanted.mode & SCI_HELD_SHARED);
+    return flags & SC_LOCK_MULTI && (uintptr_t)newest->mutex < (uintptr_t)wanted.mutex;
+}
+
+/* Records the mutex and takes it, or else changes nothing. */
+SCI_INLINE bool take_with_record(struct sci_holds *holds, sci_held_extent extent,
+                                 struct sci_held_lock wanted)
+{
+    struct sci_held_lock *record = sci_push_held(holds, extent, wanted);
+    if (SCI_LIKELY(sci_take_uncontended(wanted.mutex, wanted.mode & SCI_HELD_SHARED)))
         return true;
-    }
-    const struct sci_held_lock *top = &self->held[count - 1];
-    if (count == SCI_MAX_HELD_LOCKS || !top->mutex || top->table != lock.table ||
-        top->forbidden >> lock.type & 1)
-        return false;
-    lock.forbidden |= top->forbidden;
-    sci_push_held(self, count, lock);
-    return true;
+    sci_clear_held(holds, record, extent);
+    return false;
 }
 
-SCI_INLINE void lock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
+SCI_INLINE bool lock_by_short_path(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
 {
     struct sci_thread *self = short_path_thread();
-    if (SCI_UNLIKELY(!self || !pass_short_check(self, mutex, shared, place)))
-        lock_with_full_check(mutex, shared, true, place);
-    else if (SCI_UNLIKELY(!sci_take_mutex(mutex, shared)))
-        lock_contended(mutex, shared, self);
+    if (SCI_UNLIKELY(!self || self->locks.count || sci_race_detector_is_blind()))
+        return false;
+    struct sci_holds *holds = sci_holds_of(self);
+    struct sci_held_lock wanted = sci_describe_call(mutex, shared, place);
+    sci_held_extent extent = holds->extent;
+    /* Apart, so that in the commonest case no address waits for the extent. */
+    if (SCI_LIKELY(extent == 0))
+        return SCI_LIKELY(is_known_type(wanted)) && take_with_record(holds, 0, wanted);
+    if (waits)
+        return newest_record_allows(self, extent, wanted) &&
+               take_with_record(holds, extent, wanted);
+    wanted.mode |= SCI_HELD_UNORDERED;
+    return is_known_type(wanted) && sci_extent_count(extent) < SC_MAX_HELD_LOCKS &&
+           take_with_record(holds, extent, wanted);
 }
 
-/* Not inlined even by LTO, so that the return address is the caller's. */
+SCI_INLINE bool lock_mutex(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
+{
+    return SCI_LIKELY(lock_by_short_path(mutex, shared, waits, place)) ||
+           lock_with_full_check(mutex, shared, waits, place);
+}
+
+/* No public call is inlined, even by LTO, so that the return address is the user's. */
 SCI_NOINLINE void(sc_mutex_lock)(sc_mutex *mutex)
 {
-    lock_mutex(mutex, false, SCI_CALLER());
+    lock_mutex(mutex, false, true, SCI_CALLER());
 }
 
 SCI_NOINLINE void(sc_mutex_read_lock)(sc_mutex *mutex)
 {
-    lock_mutex(mutex, true, SCI_CALLER());
+    lock_mutex(mutex, true, true, SCI_CALLER());
+}
+
+/* A function of its own, so that a try-lock which fails saves no registers. */
+SCI_NOINLINE static bool try_lock_at(sc_mutex *mutex, uintptr_t place)
+{
+    return lock_mutex(mutex, false, false, place);
 }
 
 SCI_NOINLINE bool sc_mutex_try_lock(sc_mutex *mutex)
 {
-    return lock_with_full_check(mutex, false, false, SCI_CALLER());
+    /* A host's fork handler passes through the mutexes that our hook holds. */
+    if (sci_mutex_state(mutex) & (SCI_WRITER | SCI_READERS) && !sci_fork_hook_may_hold())
+        return false;
+    return try_lock_at(mutex, SCI_CALLER());
 }
+
+/* ---- Unlocking ---- */
 
 /* True if a hold without a record may be this one. It then counts as released. */
 static bool drop_unrecorded_hold(void)
 {
-    size_t holds = atomic_load(&sci_unrecorded_holds);
-    while (holds && !atomic_compare_exchange_weak(&sci_unrecorded_holds, &holds, holds - 1))
+    size_t count = atomic_load(&unrecorded_holds);
+    while (count && !atomic_compare_exchange_weak(&unrecorded_holds, &count, count - 1))
         continue;
-    return holds > 0;
+    return count > 0;
 }
 
-SCI_NOINLINE static void unlock_with_full_check(sc_mutex *mutex, bool shared, uintptr_t place)
+SCI_NOINLINE void sci_mutex_unlock_at(sc_mutex *mutex, bool shared, uintptr_t place)
 {
     struct sci_thread *self = sci_thread_self();
     struct sci_held_lock *record = sci_find_held(self, mutex);
@@ -158,51 +186,136 @@ SCI_NOINLINE static void unlock_with_full_check(sc_mutex *mutex, bool shared, ui
         sci_report_violation(kind, &call, record);
     }
     sci_race_release(mutex);
-    bool lent = record && record->mode & SCI_HELD_BY_FORK_HOOK;
-    bool now_free = !lent && sci_let_go_of_mutex(mutex, shared);
+    bool is_lent = record && record->mode & SCI_HELD_BY_FORK_HOOK;
+    uint32_t waiting = is_lent ? 0 : sci_let_go_of_mutex(mutex, shared);
     if (record)
-        sci_remove_held(self, record);
-    if (now_free)
-        sci_wake_if_asked((uintptr_t)mutex);
+        sci_remove_held(sci_holds_of(self), record);
+    sci_wake_mutex_waiters(mutex, waiting);
 }
 
-/* Unlocks and returns true, if the mutex is that of the top one of `count` records. */
-SCI_INLINE bool unlock_top(struct sci_thread *self, uint32_t count, sc_mutex *mutex, bool shared)
+SCI_INLINE bool is_plain_hold(const struct sci_held_lock *record, const sc_mutex *mutex,
+                              bool shared)
 {
-    const struct sci_held_lock *top = &self->held[count - 1];
-    if (SCI_UNLIKELY(top->mutex != mutex || top->mode != (shared ? SCI_HELD_SHARED : 0)))
+    return record->mutex == mutex &&
+           (record->mode & ~(uint32_t)SCI_HELD_UNORDERED) == (shared ? SCI_HELD_SHARED : 0);
+}
+
+/* Releases the mutex of the record in `slot`, if that is this one, and leaves the extent `rest`. */
+SCI_INLINE bool release_with_record(struct sci_holds *holds, uint32_t slot, sci_held_extent rest,
+                                    sc_mutex *mutex, bool shared)
+{
+    if (!is_plain_hold(&holds->slots[slot], mutex, shared))
         return false;
-    bool now_free = sci_let_go_of_mutex(mutex, shared);
-    sci_pop_held(self, count);
-    if (now_free)
-        sci_wake_if_asked((uintptr_t)mutex);
+    uint32_t waiting = sci_let_go_of_mutex(mutex, shared);
+    sci_clear_held(holds, &holds->slots[slot], rest);
+    if (SCI_UNLIKELY(waiting))
+        sci_wake_mutex_waiters(mutex, waiting);
     return true;
 }
 
-SCI_INLINE void unlock_mutex(sc_mutex *mutex, bool shared, uintptr_t place)
+/* Serves the newest record and the oldest. */
+SCI_INLINE bool unlock_by_short_path(sc_mutex *mutex, bool shared)
 {
     struct sci_thread *self = short_path_thread();
-    uint32_t count = SCI_LIKELY(self) ? self->locals.held_count : 0;
-    if (SCI_LIKELY(count == 1) ? !unlock_top(self, 1, mutex, shared)
-                               : count == 0 || !unlock_top(self, count, mutex, shared))
-        unlock_with_full_check(mutex, shared, place);
+    if (SCI_UNLIKELY(!self || sci_race_detector_is_blind()))
+        return false;
+    struct sci_holds *holds = sci_holds_of(self);
+    sci_held_extent extent = holds->extent;
+    if (SCI_LIKELY(extent == sci_make_extent(1, 0)))
+        return release_with_record(holds, 0, 0, mutex, shared);
+    uint32_t count = sci_extent_count(extent), newest = sci_extent_slot(extent, 0);
+    if (count <= 1)
+        return release_with_record(holds, newest, 0, mutex, shared);
+    return release_with_record(holds, newest,
+                               sci_make_extent(count - 1, sci_extent_slot(extent, 1)), mutex,
+                               shared) ||
+           release_with_record(holds, sci_extent_slot(extent, count - 1),
+                               sci_make_extent(count - 1, newest), mutex, shared);
 }
 
-SCI_NOINLINE void sc_mutex_unlock(sc_mutex *mutex)
+SCI_NOINLINE void(sc_mutex_unlock)(sc_mutex *mutex)
 {
-    unlock_mutex(mutex, false, SCI_CALLER());
+    if (SCI_UNLIKELY(!unlock_by_short_path(mutex, false)))
+        sci_mutex_unlock_at(mutex, false, SCI_CALLER());
 }
 
-SCI_NOINLINE void sc_mutex_read_unlock(sc_mutex *mutex)
+SCI_NOINLINE void(sc_mutex_read_unlock)(sc_mutex *mutex)
 {
-    unlock_mutex(mutex, true, SCI_CALLER());
+    if (SCI_UNLIKELY(!unlock_by_short_path(mutex, true)))
+        sci_mutex_unlock_at(mutex, true, SCI_CALLER());
 }
 
-static void check_no_locks_at_thread_end(struct sci_thread *self)
+/* ---- Assertions ---- */
+
+static void assert_mutex_held(const sc_mutex *mutex, bool shared_will_do, uintptr_t place)
 {
-    const struct sci_held_lock *oldest = sci_oldest_held(self);
+    const struct sci_held_lock *record = sci_find_held(sci_thread_self(), mutex);
+    if (record ? shared_will_do || !(record->mode & SCI_HELD_SHARED) : unrecorded_holds > 0)
+        return;
+    struct sci_held_lock call = sci_describe_call(mutex, shared_will_do, place);
+    sci_report_violation(SC_VIOLATION_NOT_HELD, &call, record);
+}
+
+SCI_NOINLINE void(sc_mutex_assert_held)(const sc_mutex *mutex)
+{
+    assert_mutex_held(mutex, false, SCI_CALLER());
+}
+
+SCI_NOINLINE void(sc_mutex_assert_read_held)(const sc_mutex *mutex)
+{
+    assert_mutex_held(mutex, true, SCI_CALLER());
+}
+
+SCI_NOINLINE void(sc_mutex_assert_may_lock)(const sc_mutex *mutex)
+{
+    struct sci_held_lock wanted = sci_describe_call(mutex, false, SCI_CALLER());
+    struct sci_thread *self = sci_thread_self();
+    sci_check_wait(self, &wanted, NULL);
+    if (sci_held_count(self) == SC_MAX_HELD_LOCKS)
+        sci_report_violation(SC_VIOLATION_TOO_MANY, &wanted, NULL);
+}
+
+SCI_NOINLINE void(sc_assert_no_locks_held)(void)
+{
+    const struct sci_held_lock *oldest = sci_next_held(sci_thread_self(), NULL);
     if (oldest)
-        sci_report_violation(SC_VIOLATION_THREAD_END, NULL, oldest);
+        sci_report_violation(SC_VIOLATION_LOCKS_HELD,
+                             &(struct sci_held_lock){.place = SCI_CALLER()}, oldest);
 }
 
-void (*sci_check_locks_at_thread_end)(struct sci_thread *self) = check_no_locks_at_thread_end;
+/* ---- For sancommon.hpp ---- */
+
+/* The frame of std::unique_lock's constructor is no larger. */
+enum { WRAPPER_FRAME_WORDS = 6 };
+
+static bool path_has_part(const char *path, const char *part)
+{
+    while (*path && !sci_string_starts_with(path, part))
+        path++;
+    return *path;
+}
+
+/* `frame` is that of the function which called sc::Mutex. It was not optimized, so it starts with
+ * its caller's frame pointer and its own return address. */
+static uintptr_t place_outside_wrapper(const char *file, const uintptr_t *frame, uintptr_t place)
+{
+    if (!path_has_part(file, "/c++/"))
+        return place;
+    /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
+    uintptr_t caller_frame = sci_peek((uintptr_t)frame);
+    if (path_has_part(file, "/unique_lock.h") &&
+        caller_frame - (uintptr_t)frame <= WRAPPER_FRAME_WORDS * sizeof *frame)
+        frame = (const uintptr_t *)caller_frame;
+    return sci_peek((uintptr_t)&frame[1]);
+}
+
+SCI_NOINLINE bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
+                                         const char *file, const void *frame)
+{
+    uintptr_t place = place_outside_wrapper(file, frame, SCI_CALLER());
+    bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_READ_UNLOCK;
+    if (action != SC_INTERNAL_UNLOCK && action != SC_INTERNAL_READ_UNLOCK)
+        return lock_with_full_check(mutex, shared, action != SC_INTERNAL_TRY_LOCK, place);
+    sci_mutex_unlock_at(mutex, shared, place);
+    return true;
+}

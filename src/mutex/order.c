@@ -1,21 +1,22 @@
-/* The rules of the lock order. */
+/* The rules of the lock order, and the checker's hooks. */
 #include "mutex/order.h"
 
-#include "mutex/exclusion.h"
+#include "mutex/nesting.h"
+#include "mutex/state.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
+#include "process/hooks.h"
 
-struct sci_held_lock sci_describe_call(const sc_mutex *mutex, bool shared, uintptr_t place)
+_Atomic size_t sci_unchecked_locks;
+
+size_t sc_unchecked_lock_count(void)
 {
-    return (struct sci_held_lock){.mutex = (sc_mutex *)mutex,
-                                  .table = mutex->table,
-                                  .place = place,
-                                  .type = sci_mutex_type(mutex),
-                                  .mode = shared ? SCI_HELD_SHARED : 0};
+    return atomic_load(&sci_unchecked_locks);
 }
 
 sc_violation_kind sci_mutex_fault(const struct sci_held_lock *wanted)
 {
+    sci_start_lock_checker();
     if (!wanted->table)
         return SC_VIOLATION_UNINITIALIZED;
     if (wanted->type < SC_MAX_LOCK_TYPES && sci_forbidden_under(wanted->table, wanted->type))
@@ -27,8 +28,8 @@ sc_violation_kind sci_mutex_fault(const struct sci_held_lock *wanted)
 }
 
 /* Between two tables, only the rule for leaves applies. */
-static sc_violation_kind order_fault(const struct sci_held_lock *held,
-                                     const struct sci_held_lock *wanted)
+sc_violation_kind sci_order_fault(const struct sci_held_lock *held,
+                                  const struct sci_held_lock *wanted)
 {
     const sc_lock_table *table = held->table;
     unsigned flags = sci_lock_flags(table, held->type);
@@ -47,18 +48,53 @@ static sc_violation_kind order_fault(const struct sci_held_lock *held,
                                                                : SC_VIOLATION_UNRELATED;
 }
 
-void sci_check_acquisition(struct sci_thread *self, const struct sci_held_lock *wanted, bool waits)
+void sci_check_wait(struct sci_thread *self, const struct sci_held_lock *wanted,
+                    const struct sci_held_lock *released)
 {
     sc_violation_kind fault = sci_mutex_fault(wanted);
     if (fault)
         sci_report_violation(fault, wanted, NULL);
-    uint32_t count = self ? self->locals.held_count : 0;
-    const struct sci_held_lock *same = waits ? sci_find_held(self, wanted->mutex) : NULL;
-    if (same)
-        sci_report_violation(SC_VIOLATION_RELOCK, wanted, same);
-    for (uint32_t index = 0; waits && index < count; index++)
-        if (self->held[index].mutex && (fault = order_fault(&self->held[index], wanted)))
-            sci_report_violation(fault, wanted, &self->held[index]);
-    if (count == SCI_MAX_HELD_LOCKS)
-        sci_report_violation(SC_VIOLATION_TOO_MANY, wanted, NULL);
+    const struct sci_held_lock *held = sci_find_held(self, wanted->mutex);
+    if (held && held != released)
+        sci_report_violation(SC_VIOLATION_RELOCK, wanted, held);
+    for (held = NULL; (held = sci_next_held(self, held));)
+        if (held != released && (fault = sci_order_fault(held, wanted)))
+            sci_report_violation(fault, wanted, held);
+    if (self && !(wanted->mode & SCI_HELD_BY_FORK_HOOK))
+        sci_check_mutex_nesting(self, wanted);
+}
+
+static void check_no_locks_at_thread_end(struct sci_thread *self)
+{
+    const struct sci_held_lock *oldest = sci_next_held(self, NULL);
+    if (oldest)
+        sci_report_violation(SC_VIOLATION_THREAD_END, NULL, oldest);
+}
+
+/* In a forked child, nobody else reads or waits for the mutexes that this thread holds. */
+static void forget_other_holders(void)
+{
+    for (struct sci_held_lock *held = NULL; (held = sci_next_held(sci_fork_survivor, held));) {
+        uint32_t state = sci_mutex_state(held->mutex);
+        atomic_store(SCI_ATOMIC(held->mutex->state),
+                     state & SCI_READERS ? SCI_READER : state & SCI_WRITER);
+    }
+}
+
+static bool holds_mutex_at(struct sci_thread *self, uintptr_t address)
+{
+    return sci_find_held(self, (const sc_mutex *)address) != NULL;
+}
+
+void sci_start_lock_checker(void)
+{
+    static const struct sci_process_hooks hooks = {.reset_child = forget_other_holders,
+                                                   .end_thread = check_no_locks_at_thread_end};
+    static const struct sci_lock_checker checker = {.check_wait = sci_check_lock_nesting,
+                                                    .forget = sci_forget_nestings,
+                                                    .holds_mutex_at = holds_mutex_at};
+    if (atomic_load(&sci_lock_checker))
+        return;
+    sci_set_hooks(SCI_HOOKS_HELD_MUTEXES, &hooks);
+    atomic_store(&sci_lock_checker, &checker);
 }

@@ -1,7 +1,8 @@
-/* Finds what is wrong with a lock table, and closes a good one transitively. */
+/* Finds what is wrong with a lock table, closes a good one transitively, and draws one. */
 #include "mutex/table.h"
 
-#include "output/digits.h"
+#include "base/utf8.h"
+#include "mutex/order.h"
 
 const char *sci_lock_type_name(const sc_lock_table *table, unsigned type)
 {
@@ -27,7 +28,7 @@ static void print_type_name(struct sci_out *out, const sc_lock_table *table, uns
     if (name)
         sci_out_escaped(out, name);
     else
-        sci_out_number(out, "type ", type, 10);
+        sci_out_format(out, "type %u", type);
 }
 
 /* Follows edges that can lead back to `start` until a type repeats, then prints that loop. */
@@ -75,8 +76,8 @@ bool sci_find_table_fault(const sc_lock_table *table, struct sci_out *out)
 {
     if (!table || !table->types || table->count == 0 || table->count > SC_MAX_LOCK_TYPES) {
         if (out)
-            sci_out_number(out, "a table has 1 to 64 types, not ",
-                           table && table->types ? table->count : 0, 10);
+            sci_out_format(out, "a table has 1 to 64 types, not %zu",
+                           table && table->types ? table->count : 0);
         return true;
     }
     for (unsigned type = 0; type < table->count; type++) {
@@ -105,6 +106,7 @@ bool sci_close_table(sc_lock_table *table)
 {
     if (sci_find_table_fault(table, NULL))
         return false;
+    sci_start_lock_checker(); /* From here on, a lock can take the short path. */
     uint64_t leaves = 0;
     for (unsigned type = 0; type < table->count; type++)
         if (sci_lock_flags(table, type) & SC_LOCK_LEAF)
@@ -117,4 +119,63 @@ bool sci_close_table(sc_lock_table *table)
                                   memory_order_relaxed);
     }
     return true;
+}
+
+sc_status sc_lock_table_validate(sc_lock_table *table, sc_writer *explanation)
+{
+    if (sci_close_table(table))
+        return SC_OK;
+    if (explanation) {
+        struct sci_out out;
+        sci_out_begin(&out, explanation);
+        sci_find_table_fault(table, &out);
+        sci_out_text(&out, "\n");
+        sci_out_end(&out);
+    }
+    return SC_BAD_LOCK_TABLE;
+}
+
+/* In a Graphviz label, '"' and '\' need a backslash and '&' starts an entity. */
+static void print_label(struct sci_out *out, const char *text)
+{
+    while (*text) {
+        uint32_t code_point;
+        size_t length = sci_utf8_decode(text, &code_point);
+        if (length == 0 || code_point < ' ' || (code_point >= 0x7f && code_point < 0xa0))
+            sci_out_format(out, "\\\\x%02x", (uint8_t)*text);
+        else if (*text == '"' || *text == '\\')
+            sci_out_format(out, "\\%c", *text);
+        else if (*text == '&')
+            sci_out_text(out, "&amp;");
+        else
+            sci_out_bytes(out, text, length);
+        text += SCI_MAX(length, 1);
+    }
+}
+
+static void print_node(struct sci_out *out, unsigned type, const sc_lock_type *entry)
+{
+    sci_out_format(out, "    t%u [label=\"", type);
+    print_label(out, entry->name);
+    sci_out_format(out, "%s%s%s\"%s];\n", entry->flags & SC_LOCK_LEAF ? "\\nleaf" : "",
+                   entry->flags & SC_LOCK_MULTI ? "\\nmulti" : "",
+                   entry->flags & SC_LOCK_ANY_ORDER ? ", any order" : "",
+                   entry->flags & SC_LOCK_LEAF ? ", shape=box" : "");
+    for (unsigned edge = 0; edge < SC_MAX_LOCK_TYPES; edge++)
+        if (entry->may_lock >> edge & 1)
+            sci_out_format(out, "    t%u -> t%u;\n", type, edge);
+}
+
+sc_status sc_print_lock_table(sc_writer *writer, const sc_lock_table *table)
+{
+    if (!table || table->count > SC_MAX_LOCK_TYPES)
+        return SC_BAD_LOCK_TABLE;
+    struct sci_out out;
+    sci_out_begin(&out, writer);
+    sci_out_text(&out, "digraph lock_order {\n");
+    for (unsigned type = 0; type < table->count; type++)
+        if (sci_lock_type_name(table, type))
+            print_node(&out, type, &table->types[type]);
+    sci_out_text(&out, "}\n");
+    return sci_out_end(&out);
 }

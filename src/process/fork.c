@@ -84,8 +84,13 @@ SCI_COLD static void reset_child(struct sci_thread *survivor, bool is_surely_cal
 void sci_fork_catch_up(void)
 {
     struct sci_thread *survivor = atomic_load(&forking_thread);
-    if (survivor && atomic_load(&forking_process) != sci_os_process_id())
+    if (survivor && sci_fork_is_in_child())
         reset_child(survivor, false);
+}
+
+bool sci_fork_is_in_child(void)
+{
+    return atomic_load(&forking_process) != sci_os_process_id();
 }
 
 SCI_COLD void sc_fork_before(void)

@@ -9,4 +9,7 @@
  */
 void sci_fork_catch_up(void);
 
+/* For the forking thread, between its hooks: true if it is now in the child. */
+bool sci_fork_is_in_child(void);
+
 #endif

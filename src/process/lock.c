@@ -142,15 +142,27 @@ static bool lock_owner_is_gone(sci_thread_serial owner)
                                    : sci_thread_serial_is_gone(owner);
 }
 
-/* Follows who waits for whom, and returns true if that leads to a lock which `self` holds. */
-static bool waits_for_caller(const struct sci_thread *self, sci_thread_serial owner)
+void sci_lock_show_wait(struct sci_thread *self, uintptr_t address, sci_thread_serial owner)
 {
-    for (unsigned link = 0; link < LONGEST_WAIT_CHAIN; link++) {
+    /* Relaxed: a reader that sees an old value looks again after its nap. */
+    atomic_store_explicit(&self->locks.awaited_owner, owner, memory_order_relaxed);
+    atomic_store_explicit(&self->locks.awaited, address, memory_order_relaxed);
+}
+
+/* Follows who waits for whom, and returns true if that leads back to the caller, and it is the one
+ * to give way. In a cycle of the library's locks, that is each thread which goes against the order.
+ * A wait for a mutex cannot fail, so in a cycle with one it is the mutex's holder. */
+static bool must_give_way(const struct lock_call *call, sci_thread_serial owner)
+{
+    const struct sci_lock_checker *checker = atomic_load(&sci_lock_checker);
+    for (unsigned link = 0; call->self && owner && link < LONGEST_WAIT_CHAIN; link++) {
         const struct sci_thread *waiter = sci_thread_with_serial(owner);
         uintptr_t awaited = waiter ? atomic_load(&waiter->locks.awaited) : 0;
         if (!awaited)
             return false;
-        if (find_lock_record(self, awaited))
+        if (find_lock_record(call->self, awaited))
+            return innermost_rank(call->self) >= (int)call->record.rank;
+        if (checker && checker->holds_mutex_at(call->self, awaited))
             return true;
         owner = atomic_load(&waiter->locks.awaited_owner);
     }
@@ -183,20 +195,8 @@ static bool spin_for_lock(const struct lock_call *call)
     return false;
 }
 
-/* Sleeps, and meanwhile shows waits_for_caller what for. */
-static void nap_for_lock(const struct lock_call *call, sci_thread_serial owner, uint32_t nap_us)
-{
-    if (call->self) {
-        atomic_store(&call->self->locks.awaited_owner, owner);
-        atomic_store(&call->self->locks.awaited, (uintptr_t)call->lock);
-    }
-    sci_os_wait(&call->lock->contended, 1, nap_us);
-}
-
 static enum sci_lock_result sleep_for_lock(const struct lock_call *call, uint32_t timeout_ms)
 {
-    /* Of the threads in a cycle of waits, at least one has gone against the order. */
-    bool gives_way = innermost_rank(call->self) >= (int)call->record.rank;
     uint64_t deadline_ns = timeout_ms == SCI_FOREVER
                                ? UINT64_MAX
                                : sci_os_monotonic_ns() + timeout_ms * UINT64_C(1000000);
@@ -211,11 +211,13 @@ static enum sci_lock_result sleep_for_lock(const struct lock_call *call, uint32_
         if (owner == last_owner || left_us == 0) {
             if (lock_owner_is_gone(owner) && replace_owner(call, &owner))
                 return SCI_LOCK_ORPHANED;
-            if (left_us == 0 || (gives_way && waits_for_caller(call->self, owner)))
+            if (left_us == 0 || must_give_way(call, owner))
                 return SCI_LOCK_TIMED_OUT;
         }
         last_owner = owner;
-        nap_for_lock(call, owner, SCI_MIN(nap_us, left_us));
+        if (call->self)
+            sci_lock_show_wait(call->self, (uintptr_t)call->lock, owner);
+        sci_os_wait(&call->lock->contended, 1, SCI_MIN(nap_us, left_us));
     }
 }
 
@@ -228,10 +230,9 @@ static enum sci_lock_result wait_for_lock(const struct lock_call *call, uint32_t
         timeout_ms = sci_rank_is_brief(call->record.rank)
                          ? SCI_MIN(timeout_ms, STOPPED_WORLD_PATIENCE_MS)
                          : 0;
-    /* The wait that a signal handler interrupts shows itself again at its next nap. */
     enum sci_lock_result result = sleep_for_lock(call, timeout_ms);
     if (self)
-        atomic_store(&self->locks.awaited, 0);
+        sci_lock_show_wait(self, 0, 0);
     return result;
 }
 

@@ -31,7 +31,8 @@ enum sci_lock_rank {
     SCI_RANK_REGISTRY,  /* It takes no other lock. */
     SCI_RANK_JIT,       /* Announcing code changes the list of modules. */
     SCI_RANK_MODULES,
-    SCI_RANK_RECORDS /* Last, since allocation hooks take it, whatever called malloc. */
+    SCI_RANK_RECORDS, /* Late, since allocation hooks take it, whatever called malloc. */
+    SCI_RANK_NESTINGS /* The lock checker's own. Last, since any wait may be checked. */
 };
 
 static inline bool sci_rank_covers_user_code(enum sci_lock_rank rank)
@@ -57,8 +58,8 @@ enum sci_lock_result {
     SCI_LOCK_ORPHANED, /* Its owner was gone, so the data may be half changed. */
     /* The caller does not. Any call can end in these ways, even one with no time limit. */
     SCI_LOCK_REENTERED, /* This thread holds it, further up the stack. */
-    /* Or the wait could never have ended: the caller has stopped the world, or it goes against the
-     * order, as a signal handler may, and the owner is waiting for it. */
+    /* Or the wait could never have ended: the caller has stopped the world, or the owner is waiting
+     * for the caller, as it may be when one of them is in a signal handler. */
     SCI_LOCK_TIMED_OUT
 };
 
@@ -92,10 +93,15 @@ bool sci_lock_defer(void (*stop)(void));
 /* The thread that stops the others says so. Meanwhile its waits for a lock time out. */
 void sci_set_world_stopped(bool is_stopped);
 
+/* Shows other threads which lock or mutex this one waits for, and its owner if that is known. 0
+ * ends the wait. One that a signal handler interrupted shows itself again at its next nap. */
+void sci_lock_show_wait(struct sci_thread *self, uintptr_t address, sci_thread_serial owner);
+
 /* What the lock checker lends, once a mutex or a once flag is in use. */
 struct sci_lock_checker {
     void (*check_wait)(struct sci_thread *self, struct sci_lock_record wanted);
     void (*forget)(uint32_t id);
+    bool (*holds_mutex_at)(struct sci_thread *self, uintptr_t address);
 };
 
 extern SCI_HIDDEN _Atomic(const struct sci_lock_checker *) sci_lock_checker;

@@ -23,8 +23,6 @@ static _Atomic(struct sci_thread *) thread_chains[THREAD_CHAINS];
 static _Atomic uint64_t threads_seen;
 _Atomic(struct sci_thread *) sci_fork_survivor;
 
-SCI_OPTIONAL void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
-
 static struct sci_thread *first_on_chain(size_t chain)
 {
     /* Acquire: pairs with the exchange in add_thread_state, so each `next` is visible. */
@@ -110,8 +108,6 @@ static void note_exit_round(bool last_round)
         self->locals.finish_in_registry();
     if (last_round)
         SCI_RUN_HOOKS_UPWARD(end_thread, (self))
-    if (last_round && sci_check_locks_at_thread_end)
-        sci_check_locks_at_thread_end(self);
     uint64_t start_time = start_time_of(self);
     sci_race_release(self);
     /* Release: pairs with start_time_of. */
@@ -175,11 +171,7 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
     state->locks.awaited = 0;
     sci_fill(state->locks.records, 0, sizeof state->locks.records);
     sci_fill(&state->parts, 0, sizeof state->parts);
-    for (uint32_t index = 0; index < state->locals.held_count; index++)
-        state->held[index].mutex = NULL;
-    /* A blank lock record keeps a thread off the short paths, which tell a race detector nothing.
-     */
-    state->locals = (struct sci_thread_locals){.held_count = sci_race_detector_is_blind()};
+    state->locals = (struct sci_thread_locals){0};
     /* Each release publishes the id. They pair with start_time_of and serial_of. */
     atomic_store_explicit(&state->os_id, id, memory_order_relaxed);
     atomic_store_explicit(&state->start_time, 0, memory_order_release);

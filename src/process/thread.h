@@ -10,18 +10,6 @@
 /* Names one thread for the life of the process, across fork too. Never 0. */
 typedef uint64_t sci_thread_serial;
 
-enum { SCI_MAX_HELD_LOCKS = 192 };
-
-/* One checked mutex that the thread holds or is taking. See mutex/held.h. */
-struct sci_held_lock {
-    struct sc_mutex *mutex;
-    struct sc_lock_table *table;
-    uintptr_t place;
-    uint64_t forbidden;
-    uint32_t type;
-    uint32_t mode;
-};
-
 /* Where a thread is among the stacks of one depot. See stackdepot/trail.h. */
 struct sci_trail_place {
     uint64_t store_serial;
@@ -31,7 +19,6 @@ struct sci_trail_place {
 /* What each component keeps for a thread. It is zeroed for each new thread.
  * What a runtime needs on every event comes first, and shares a cache line. */
 struct sci_thread_locals {
-    uint32_t held_count;
     /* Where the registry last found this thread's record. Only a hint. */
     _Atomic uint32_t registry_slot;
     uint16_t address_map_depth;
@@ -44,10 +31,8 @@ struct sci_thread_locals {
 
     uint32_t fork_depth;
     uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
-    struct sci_waiter *waiter;     /* Its newest place in a mutex's queue. */
     /* Runs in the thread's last round of destructors. */
     void (*finish_in_registry)(void);
-    bool in_lock_handler;
     /* A registry gave it a record that it could not mark as its own just then. */
     bool has_unowned_record;
     /* The registry's copy of what sci_os_describe_thread said. */
@@ -85,8 +70,8 @@ struct sci_thread_parts {
     uint64_t registry[8];
     uint64_t output[3];
     uint64_t profile[2];
-    uint64_t host[16];
-    uint64_t mutex[800];
+    uint64_t host[24];
+    uint64_t mutex[770];
 };
 
 /* Defines `type *function(struct sci_thread *)`, which returns a thread's part. */
@@ -119,8 +104,6 @@ struct sci_thread {
     size_t mapping_bytes[SCI_THREAD_MAPPING_COUNT];
     struct sci_thread_locks locks;
     struct sci_thread_parts parts;
-
-    struct sci_held_lock held[SCI_MAX_HELD_LOCKS];
 };
 
 struct sci_thread *sci_thread_find(void);
@@ -168,8 +151,5 @@ void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id);
 
 /* The thread that forked this process. It has a new OS id, but its state is on the old chain. */
 extern SCI_HIDDEN _Atomic(struct sci_thread *) sci_fork_survivor;
-
-/* Runs last in a thread's last round of destructors. See SCI_OPTIONAL. */
-extern SCI_HIDDEN void (*sci_check_locks_at_thread_end)(struct sci_thread *self);
 
 #endif

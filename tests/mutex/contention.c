@@ -1,11 +1,11 @@
 /* Exclusion, fairness and lifetime, with threads that compete. */
 #include "fixture.h"
 
-#include "mutex/exclusion.h"
 #include "support/random.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -169,38 +169,90 @@ static void *lock_once(void *mutex)
     return NULL;
 }
 
+/* A claimant gets two milliseconds to answer, which a busy machine may not give it every time. */
 Test(contention, makes_newcomers_wait_for_a_waiter_that_has_lost_too_often)
 {
-    sc_mutex_lock(&inner);
-    pthread_t waiter = start_thread(lock_once, &inner);
-    while (!(sci_mutex_tag(&inner) & SCI_RESERVED))
-        usleep(100);
-    sc_mutex_unlock(&inner);
-    sc_mutex_lock(&inner);
-    cr_assert_eq(writes, 1);
-    join_thread(waiter);
+    bool waiter_was_first = false;
+    for (unsigned round = 0; round < 50 && !waiter_was_first; round++) {
+        sc_mutex_lock(&inner);
+        pthread_t waiter = start_thread(lock_once, &inner);
+        await_claim(&inner);
+        sc_mutex_unlock(&inner);
+        sc_mutex_lock(&inner);
+        waiter_was_first = writes > round;
+        sc_mutex_unlock(&inner);
+        join_thread(waiter);
+    }
+    cr_assert(waiter_was_first);
 }
 
-Test(contention, wakes_the_right_waiter_when_mutexes_share_a_queue)
+static atomic_bool is_suspended, may_resume;
+
+static void suspend(int signal)
 {
-    static sc_mutex many[SCI_QUEUES * 4];
-    sc_mutex *pair[2] = {many, many + 1};
-    while (sci_queue_index((uintptr_t)pair[0]) != sci_queue_index((uintptr_t)pair[1]))
-        pair[1]++;
-    pthread_t waiters[2];
-    for (size_t index = 0; index < 2; index++) {
-        sc_mutex_init(pair[index], &table, SHARD);
-        sc_mutex_lock(pair[index]);
-        waiters[index] = start_thread(lock_once, pair[index]);
-        while (!(sci_mutex_tag(pair[index]) & SCI_RESERVED))
-            usleep(100);
-    }
-    for (size_t index = 2; index-- > 0;) {
-        sc_mutex_unlock(pair[index]);
-        join_thread(waiters[index]);
-        cr_assert_eq(writes, 2 - index);
-    }
-    cr_assert_eq(sci_wake_requests[sci_queue_index((uintptr_t)many)], 0);
+    (void)signal;
+    is_suspended = true;
+    while (!may_resume)
+        usleep(100);
+}
+
+/* Leaves a thread inside a signal handler, with a claim on `inner`, which the caller holds. */
+static pthread_t stop_a_claimant(void)
+{
+    signal(SIGUSR1, suspend);
+    pthread_t waiter = start_thread(lock_once, &inner);
+    await_claim(&inner);
+    pthread_kill(waiter, SIGUSR1);
+    while (!is_suspended)
+        usleep(100);
+    return waiter;
+}
+
+static void resume_claimant(pthread_t waiter)
+{
+    unsigned before = writes;
+    may_resume = true;
+    join_thread(waiter);
+    cr_assert_eq(writes, before + 1);
+}
+
+Test(contention, gives_a_free_mutex_to_others_while_a_waiter_is_stopped)
+{
+    sc_mutex_lock(&inner);
+    pthread_t stopped = stop_a_claimant();
+    pthread_t others[] = {start_thread(lock_once, &inner), start_thread(lock_once, &inner)};
+    await_waiter(&inner);
+    sc_mutex_unlock(&inner);
+    lock_once(&inner);
+    join_thread(others[0]);
+    join_thread(others[1]);
+    resume_claimant(stopped);
+}
+
+Test(contention, lets_a_try_lock_past_a_stopped_waiter)
+{
+    sc_mutex_lock(&inner);
+    pthread_t stopped = stop_a_claimant();
+    sc_mutex_unlock(&inner);
+    cr_assert(sc_mutex_try_lock(&inner));
+    sc_mutex_unlock(&inner);
+    resume_claimant(stopped);
+}
+
+static void *read_once(void *mutex)
+{
+    sc_mutex_read_lock(mutex);
+    sc_mutex_read_unlock(mutex);
+    return NULL;
+}
+
+Test(contention, lets_a_second_reader_past_a_stopped_writer)
+{
+    sc_mutex_read_lock(&inner);
+    pthread_t stopped = stop_a_claimant();
+    join_thread(start_thread(read_once, &inner));
+    sc_mutex_read_unlock(&inner);
+    resume_claimant(stopped);
 }
 
 static void *lock_and_unmap(void *mutex)

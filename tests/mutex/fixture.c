@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "mutex/exclusion.h"
+#include "mutex/state.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,6 +58,12 @@ void *join_thread(pthread_t thread)
 
 void await_waiter(const sc_mutex *mutex)
 {
-    while (!sci_mutex_may_have_waiters(mutex))
+    while (!(sci_mutex_state(mutex) & (SCI_SLEEPERS | SCI_CLAIM)))
+        usleep(100);
+}
+
+void await_claim(const sc_mutex *mutex)
+{
+    while (!(sci_mutex_state(mutex) & SCI_CLAIM))
         usleep(100);
 }

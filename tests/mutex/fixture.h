@@ -36,7 +36,8 @@ void catch_violations(void);
 
 pthread_t start_thread(void *(*body)(void *), void *argument);
 void *join_thread(pthread_t thread);
-/* Returns once a thread is queued for the mutex. */
+/* Return once a thread sleeps on the mutex, or has waited long enough to claim it. */
 void await_waiter(const sc_mutex *mutex);
+void await_claim(const sc_mutex *mutex);
 
 #endif

@@ -1,7 +1,7 @@
 /* Enrolled mutexes, held mutexes and host handlers across fork. */
 #include "fixture.h"
 
-#include "mutex/exclusion.h"
+#include "mutex/state.h"
 #include "support/failures.h"
 
 #include <sancommon/process.h>
@@ -121,8 +121,7 @@ Test(mutex_fork, leaves_held_locks_with_the_forking_thread)
     enrol(&middle);
     sc_mutex_lock(&outer);
     pthread_t waiter = start_thread(wait_for_outer, NULL);
-    await_waiter(&outer);
-    usleep(30000); /* Long enough for the waiter to reserve the mutex. */
+    await_claim(&outer);
     cr_assert(succeeded(run_in_child(relock_outer)));
     relock_outer();
     join_thread(waiter);
@@ -171,6 +170,23 @@ Test(mutex_fork, reports_a_held_lock_that_orders_after_an_enrolled_one)
     struct outcome child = run_in_child(fork_holding_inner);
     cr_assert_eq(child.signal, SIGABRT);
     assert_contains(child.errors, "fork takes the enrolled outer, which is before inner");
+}
+
+static void fork_holding_a_leaf(void)
+{
+    sc_mutex_lock(&leaf);
+    if (fork() == 0)
+        _exit(0);
+}
+
+Test(mutex_fork, reports_a_fork_under_the_leaf_of_another_table)
+{
+    cr_assert(succeeded(run_in_child(fork_holding_a_leaf)));
+    enrol(&foreign);
+    cr_assert(succeeded(run_in_child(fork_holding_inner)));
+    struct outcome child = run_in_child(fork_holding_a_leaf);
+    cr_assert_eq(child.signal, SIGABRT);
+    assert_contains(child.errors, "unlock leaf before forking");
 }
 
 static void (*host_prepare)(void), (*host_resume)(void);
@@ -225,6 +241,91 @@ Test(mutex_fork, lets_host_handlers_pass_through_enrolled_mutexes)
     upgrade_outer();
 }
 
+static void lock_early(void)
+{
+    sc_mutex_lock(&early);
+    sc_mutex_unlock(&early);
+}
+
+static void lock_inner(void)
+{
+    sc_mutex_lock(&inner);
+    sc_mutex_unlock(&inner);
+}
+
+static void print_nothing(void)
+{
+    sc_printf(NULL, "%s", "");
+}
+
+static void (*handler_to_install)(void);
+
+static void fork_with_handler(void)
+{
+    host_prepare = handler_to_install;
+    if (fork() == 0)
+        _exit(0);
+}
+
+static const char *errors_with_handler(void (*handler)(void))
+{
+    handler_to_install = handler;
+    return run_in_child(fork_with_handler).errors;
+}
+
+Test(mutex_fork, checks_a_host_handler_against_the_enrolled_mutexes)
+{
+    enrol(&middle);
+    cr_assert_str_empty(errors_with_handler(lock_inner));
+    assert_contains(errors_with_handler(lock_early),
+                    "wait for early under a fork closes a cycle with a fork under middle");
+    cr_assert_str_empty(errors_with_handler(print_nothing));
+    sc_report_begin();
+    lock_early();
+    sc_report_end();
+    assert_contains(errors_with_handler(print_nothing), "wait for the report gate under a fork");
+}
+
+static void fork_inside_a_report(void)
+{
+    sc_report_begin();
+    if (fork() == 0)
+        _exit(0);
+}
+
+Test(mutex_fork, counts_a_fork_inside_a_report_as_taking_the_enrolled_mutexes)
+{
+    enrol(&middle);
+    sc_mutex_lock(&outer);
+    print_nothing();
+    sc_mutex_unlock(&outer);
+    cr_assert(succeeded(run_in_child(fork_inside_a_report)));
+    sc_mutex_lock(&inner);
+    print_nothing();
+    sc_mutex_unlock(&inner);
+    assert_contains(run_in_child(fork_inside_a_report).errors,
+                    "wait for middle under the report gate");
+}
+
+static pid_t parent;
+
+static void print_in_child(void)
+{
+    if (getpid() != parent)
+        print_nothing();
+}
+
+Test(mutex_fork, lets_a_host_handler_print_in_the_child)
+{
+    enrol(&inner);
+    sc_report_begin();
+    lock_inner();
+    sc_report_end();
+    parent = getpid();
+    host_resume = print_in_child;
+    cr_assert(succeeded(run_in_child(lock_inner)));
+}
+
 Test(mutex_fork, has_explicit_hooks_that_nest)
 {
     enrol(&middle);
@@ -268,22 +369,21 @@ static void *write_once(void *mutex)
     return NULL;
 }
 
-static void require_reservation_to_end(void)
+static void require_claim_to_end(void)
 {
     sc_mutex_read_unlock(&outer);
     write_once(&outer);
-    if (sci_mutex_tag(&outer) != OUTER)
+    if (sci_mutex_state(&outer) != 0)
         abort();
 }
 
-/* A reserved mutex never takes the short path. */
-Test(mutex_fork, ends_the_reservation_of_a_waiter_that_was_left_behind)
+/* A claimed mutex never takes the short path. */
+Test(mutex_fork, ends_the_claim_of_a_waiter_that_was_left_behind)
 {
     sc_mutex_read_lock(&outer);
     pthread_t writer = start_thread(write_once, &outer);
-    while (!(sci_mutex_tag(&outer) & SCI_RESERVED))
-        usleep(100);
-    cr_assert(succeeded(run_in_child(require_reservation_to_end)));
+    await_claim(&outer);
+    cr_assert(succeeded(run_in_child(require_claim_to_end)));
     sc_mutex_read_unlock(&outer);
     join_thread(writer);
 }

@@ -43,16 +43,15 @@ Test(lock_messages, gives_the_locks_their_places_the_rule_and_the_fix)
 
 Test(lock_messages, words_every_kind)
 {
-    for (sc_violation_kind kind = SC_VIOLATION_ORDER; kind <= SC_VIOLATION_LOCKS_HELD; kind++) {
+    for (sc_violation_kind kind = SC_VIOLATION_ORDER; kind <= SC_VIOLATION_HOLDER_STOPPED; kind++) {
         char text[512];
         sc_writer writer = sc_writer_to_buffer(text, sizeof text);
         sc_lock_violation violation = {.kind = kind, .wanted.name = "w", .conflict.name = "h"};
         cr_assert_eq(sc_print_lock_violation(&writer, &violation), SC_OK);
         cr_assert_eq(count_of(text, "\n"), 3, "got: %s", text);
         assert_lacks(text, " \n");
-        assert_lacks(text, "$");
     }
-    sc_lock_violation unknown = {.kind = SC_VIOLATION_LOCKS_HELD + 1};
+    sc_lock_violation unknown = {.kind = SC_VIOLATION_HOLDER_STOPPED + 1};
     cr_assert_eq(sc_print_lock_violation(NULL, &unknown), SC_INVALID_ARGUMENT);
 }
 

@@ -136,6 +136,23 @@ Test(lock_order, walks_hand_over_hand_past_the_limit)
     cr_assert_eq(last_violation.held_count, 1);
 }
 
+Test(lock_order, finds_every_record_wherever_the_ring_stands)
+{
+    sc_mutex_lock(&nodes[0]);
+    for (size_t index = 0; index < 2 * SC_MAX_HELD_LOCKS; index++) {
+        sc_mutex *oldest = &nodes[index % 3], *next = &nodes[(index + 1) % 3];
+        sc_mutex_read_lock(&nodes[9]);
+        sc_mutex_lock(next);
+        sc_mutex_lock(&leaf);
+        sc_mutex_read_unlock(&nodes[9]);
+        sc_mutex_unlock(oldest);
+        cr_assert_eq(violation_of(sc_assert_no_locks_held()), SC_VIOLATION_LOCKS_HELD);
+        cr_assert_eq(last_violation.held_count, 2);
+        cr_assert(last_violation.held[0].mutex == next && last_violation.held[1].mutex == &leaf);
+        sc_mutex_unlock(&leaf);
+    }
+}
+
 Test(lock_order, asserts_modes_and_permission)
 {
     cr_assert_eq(violation_of(sc_assert_no_locks_held()), SC_VIOLATION_NONE);

@@ -34,7 +34,7 @@ plant() {
 
 # Only the newest held lock is weighed.
 plant lock-model src/mutex/order.c \
-    'uint32_t index = 0; waits' 'uint32_t index = count - 1; waits' \
+    'held != released && (fault' '!sci_next_held(self, held) && (fault' \
     'FAIL.*lock_reference' test-mutex TEST_ARGS='--filter "lock_reference/*"'
 
 # A stack that is too deep is cut with no mark.

@@ -158,6 +158,13 @@ static void use_mutexes(void)
     sc_mutex_lock(&mutex);
     sc_mutex_assert_held(&mutex);
     require(!sc_mutex_try_lock(&mutex));
+    static sc_cond cond;
+    sc_cond_signal(&cond);
+    sc_cond_broadcast(&cond);
+    require(!sc_cond_wait_for(&cond, &mutex, 1000));
+    if (!mutex.table) /* No other thread would signal. It shares its code with the call above. */
+        sc_cond_wait(&cond, &mutex);
+    sc_internal_mutex_call(&mutex, SC_INTERNAL_TRY_LOCK, __FILE__, NULL);
     sc_set_lock_handler(print_violation);
     if (!setjmp(after_failure))
         sc_mutex_assert_may_lock(&mutex);

@@ -1,0 +1,11 @@
+/* What the condition variable needs of the mutex. */
+#ifndef SCI_MUTEX_MUTEX_H
+#define SCI_MUTEX_MUTEX_H
+
+#include "mutex/held.h"
+
+/* These do what the public calls do, for a call that returns to `place`. */
+void sci_mutex_lock_at(sc_mutex *mutex, bool shared, uintptr_t place);
+void sci_mutex_unlock_at(sc_mutex *mutex, bool shared, uintptr_t place);
+
+#endif
