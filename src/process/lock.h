@@ -31,8 +31,9 @@ enum sci_lock_rank {
     SCI_RANK_REGISTRY,  /* It takes no other lock. */
     SCI_RANK_JIT,       /* Announcing code changes the list of modules. */
     SCI_RANK_MODULES,
-    SCI_RANK_RECORDS, /* Late, since allocation hooks take it, whatever called malloc. */
-    SCI_RANK_NESTINGS /* The lock checker's own. Last, since any wait may be checked. */
+    SCI_RANK_RECORDS,       /* Late, since allocation hooks take it, whatever called malloc. */
+    SCI_RANK_ADDRESS_ORDER, /* An address map changes its order under the lock of a shard. */
+    SCI_RANK_NESTINGS       /* The lock checker's own. Last, since any wait may be checked. */
 };
 
 static inline bool sci_rank_covers_user_code(enum sci_lock_rank rank)

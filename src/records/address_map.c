@@ -1,76 +1,38 @@
-/* The address map: shards, each under its own lock.
+/* The address map: shards, each under its own lock, and the order of their buckets.
+ *
  * No fork hook takes these locks. If one did, a host's fork handler that waits for a thread inside
- * malloc would wait for ever. The child repairs a shard when it finds its lock orphaned. */
+ * malloc would wait for ever. The child repairs a shard when it finds its lock orphaned.
+ *
+ * All threads share the order's lock, so a map keeps no order until its first search needs one. */
 #include <sancommon/address_map.h>
 
-#include "process/thread.h"
-#include "records/address_shard.h"
+#include "records/address_order.h"
 
 enum {
+    ADDRESS_MAP_DEFAULT_MAX_BYTES = 1 << 30,
     ADDRESS_SHARD_BITS = 6,
     ADDRESS_SHARD_COUNT = 1 << ADDRESS_SHARD_BITS,
     /* Each 64 KB of addresses shares a shard. Allocators give each thread regions of its own, so
      * a shard tends to stay in one processor's cache. */
-    ADDRESS_REGION_BITS = 16,
-    ADDRESS_NESTED_WAIT_MS = 20
+    ADDRESS_REGION_BITS = 16
 };
 
 struct address_map_state {
     struct sci_address_shard shards[ADDRESS_SHARD_COUNT];
+    struct sci_address_shard order;
     sc_pool pool;
+    _Atomic bool is_ordered; /* Every shard is. */
 };
 
-/* How many calls on maps the thread is inside. Only a handler makes that more than one. */
-SCI_DEFINE_THREAD_PART(records, uint32_t, address_map_depth)
-
-struct shard_hold {
-    struct sci_address_shard *shard;
-    struct sci_thread *thread;
-    bool is_locked;
-};
-
-SCI_INLINE void unlock_shard(struct shard_hold hold)
-{
-    if (hold.is_locked)
-        sci_lock_give_back_quickly(&hold.shard->lock);
-    if (hold.thread)
-        (*address_map_depth(hold.thread))--;
-}
-
-/* Two handlers could each want the shard that the other interrupted, so a nested call gives up. */
-static SCI_COLD bool wait_for_shard(struct sci_address_shard *shard, bool is_nested)
-{
-    enum sci_lock_result result =
-        sci_lock_acquire_within(&shard->lock, is_nested ? ADDRESS_NESTED_WAIT_MS : SCI_FOREVER);
-    if (result == SCI_LOCK_ORPHANED)
-        sci_shard_repair(shard);
-    return result == SCI_LOCK_TAKEN || result == SCI_LOCK_ORPHANED;
-}
-
-SCI_INLINE bool lock_shard(struct shard_hold *hold, struct sci_address_shard *shard)
-{
-    struct sci_thread *thread = sci_thread_self();
-    bool is_nested = thread && (*address_map_depth(thread))++;
-    /* Relaxed: only this thread has changed its serial. */
-    bool is_locked =
-        (thread && sci_lock_try_take(&shard->lock, atomic_load_explicit(&thread->serial,
-                                                                        memory_order_relaxed))) ||
-        wait_for_shard(shard, is_nested);
-    *hold = (struct shard_hold){shard, thread, is_locked};
-    if (!is_locked)
-        unlock_shard(*hold);
-    return is_locked;
-}
-
-SCI_INLINE struct address_map_state *address_map_state(sc_address_map *map)
+static struct address_map_state *address_map_state(sc_address_map *map)
 {
     /* Acquire: pairs with the exchange in create_address_map_state. */
     return atomic_load_explicit(SCI_ATOMIC(map->state), memory_order_acquire);
 }
 
-static SCI_COLD sc_status create_address_map_state(sc_address_map *map)
+static sc_status create_address_map_state(sc_address_map *map)
 {
-    size_t limit = map->max_bytes ? map->max_bytes : (size_t)1 << 30;
+    size_t limit = map->max_bytes ? map->max_bytes : ADDRESS_MAP_DEFAULT_MAX_BYTES;
     size_t own_bytes = sci_align_up(sizeof(struct address_map_state), SCI_PAGE_BYTES);
     if (limit <= own_bytes)
         return SC_LIMIT_REACHED;
@@ -85,80 +47,211 @@ static SCI_COLD sc_status create_address_map_state(sc_address_map *map)
     return SC_OK;
 }
 
-SCI_INLINE struct sci_address_shard *shard_for(struct address_map_state *state, uintptr_t address)
+static struct sci_address_shard *shard_for(struct address_map_state *state, uintptr_t address)
 {
     return &state->shards[sci_hash_index(address >> ADDRESS_REGION_BITS, ADDRESS_SHARD_BITS)];
 }
 
-sc_status sc_address_map_add(sc_address_map *map, uintptr_t address, const void *record)
+/* The order lists a bucket from before it is made until after it is gone. */
+
+static sc_status order_bucket_if_new(struct address_map_state *state,
+                                     struct sci_address_shard *shard, uintptr_t address)
 {
-    if (!address || map->record_bytes > SC_ADDRESS_MAP_MAX_RECORD_BYTES ||
-        (map->record_bytes && !record))
+    uintptr_t number = address >> SCI_BUCKET_ADDRESS_BITS;
+    if (!shard->is_ordered || sci_shard_has_bucket(shard, number))
+        return SC_OK;
+    return sci_order_add(&state->order, &state->pool, number);
+}
+
+static void unorder_bucket_if_gone(struct address_map_state *state, struct sci_address_shard *shard,
+                                   uintptr_t address)
+{
+    uintptr_t number = address >> SCI_BUCKET_ADDRESS_BITS;
+    if (shard->is_ordered && !sci_shard_has_bucket(shard, number))
+        sci_order_remove(&state->order, &state->pool, number);
+}
+
+/* Takes `record` and `pinned` as sci_shard_add does. */
+static sc_status add_address(sc_address_map *map, uintptr_t address, const void *record,
+                             void **pinned)
+{
+    if (!address || map->record_bytes > SC_ADDRESS_MAP_MAX_RECORD_BYTES)
         return SC_INVALID_ARGUMENT;
     sc_status status;
     if (SCI_UNLIKELY(!address_map_state(map)) && (status = create_address_map_state(map)) != SC_OK)
         return status;
     struct address_map_state *state = address_map_state(map);
-    struct shard_hold hold;
-    if (!lock_shard(&hold, shard_for(state, address)))
+    struct sci_address_shard *shard = shard_for(state, address);
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
-    status = sci_shard_add(hold.shard, &state->pool, address, record, map->record_bytes);
-    unlock_shard(hold);
+    status = order_bucket_if_new(state, shard, address);
+    if (status == SC_OK)
+        status = sci_shard_add(shard, &state->pool, address, record, map->record_bytes, pinned);
+    if (status != SC_OK)
+        unorder_bucket_if_gone(state, shard, address);
+    sci_lock_release(&shard->lock, lock);
     return status;
 }
 
-static sc_status look_up_address(sc_address_map *map, uintptr_t address, void *record, bool remove)
+sc_status sc_address_map_add(sc_address_map *map, uintptr_t address, const void *record)
 {
-    struct address_map_state *state = address_map_state(map);
-    if (!state || !address)
-        return SC_NOT_FOUND;
-    struct shard_hold hold;
-    if (!lock_shard(&hold, shard_for(state, address)))
-        return SC_REENTERED;
-    sc_status status = sci_shard_find(hold.shard, remove ? &state->pool : NULL, address, record);
-    unlock_shard(hold);
-    return status;
+    if (map->record_bytes && !record)
+        return SC_INVALID_ARGUMENT;
+    return add_address(map, address, record, NULL);
+}
+
+sc_status sc_address_map_find_or_add(sc_address_map *map, uintptr_t address, void **record)
+{
+    if (!record)
+        return SC_INVALID_ARGUMENT;
+    *record = NULL;
+    sc_status status = add_address(map, address, NULL, record);
+    return status == SC_ALREADY_EXISTS ? SC_OK : status;
 }
 
 sc_status sc_address_map_get(sc_address_map *map, uintptr_t address, void *record)
 {
-    return look_up_address(map, address, record, false);
+    struct address_map_state *state = address_map_state(map);
+    if (!state)
+        return SC_NOT_FOUND;
+    struct sci_address_shard *shard = shard_for(state, address);
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
+        return SC_REENTERED;
+    const void *stored = sci_shard_find(shard, address);
+    if (stored && record)
+        sci_copy_record(record, stored, map->record_bytes);
+    sci_lock_release(&shard->lock, lock);
+    return stored ? SC_OK : SC_NOT_FOUND;
 }
 
 sc_status sc_address_map_remove(sc_address_map *map, uintptr_t address, void *record)
 {
-    return look_up_address(map, address, record, true);
+    struct address_map_state *state = address_map_state(map);
+    if (!state)
+        return SC_NOT_FOUND;
+    struct sci_address_shard *shard = shard_for(state, address);
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
+        return SC_REENTERED;
+    bool was_there = sci_shard_remove(shard, &state->pool, address, record);
+    if (was_there)
+        unorder_bucket_if_gone(state, shard, address);
+    sci_lock_release(&shard->lock, lock);
+    return was_there ? SC_OK : SC_NOT_FOUND;
 }
 
-static sc_status copy_shard(struct sci_address_shard *shard, struct sci_array *words)
+static sc_status order_shard(struct address_map_state *state, struct sci_address_shard *shard)
 {
-    struct shard_hold hold;
-    if (!lock_shard(&hold, shard))
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
-    words->count = 0;
-    sc_status status = sci_shard_copy(shard, words);
-    unlock_shard(hold);
+    sc_status status = SC_OK;
+    uintptr_t number;
+    for (size_t index = 0;
+         !shard->is_ordered && status == SC_OK && sci_shard_next_bucket(shard, &index, &number);)
+        status = sci_order_add(&state->order, &state->pool, number);
+    SCI_KEEP_ORDER_FOR_FORK();
+    shard->is_ordered = status == SC_OK;
+    sci_lock_release(&shard->lock, lock);
     return status;
 }
 
-SCI_COLD sc_status sc_address_map_for_each(sc_address_map *map, sc_address_visitor *visit,
-                                           void *context)
+static sc_status order_all_shards(struct address_map_state *state)
+{
+    /* Acquire: pairs with the store below, so each shard's buckets are in the order. */
+    if (atomic_load_explicit(&state->is_ordered, memory_order_acquire))
+        return SC_OK;
+    for (size_t i = 0; i < ADDRESS_SHARD_COUNT; i++) {
+        sc_status status = order_shard(state, &state->shards[i]);
+        if (status != SC_OK)
+            return status;
+    }
+    atomic_store_explicit(&state->is_ordered, true, memory_order_release);
+    return SC_OK;
+}
+
+/* Lowers `*number` to that of a bucket by looking at all of them, which needs no memory. */
+static sc_status scan_for_bucket(struct address_map_state *state, uintptr_t *number)
+{
+    uintptr_t limit = *number, candidate;
+    sc_status status = SC_NOT_FOUND;
+    for (size_t i = 0; i < ADDRESS_SHARD_COUNT; i++) {
+        struct sci_address_shard *shard = &state->shards[i];
+        enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+        if (!sci_lock_was_acquired(lock))
+            return SC_REENTERED;
+        for (size_t index = 0; sci_shard_next_bucket(shard, &index, &candidate);) {
+            if (candidate <= limit && (status != SC_OK || candidate > *number)) {
+                *number = candidate;
+                status = SC_OK;
+            }
+        }
+        sci_lock_release(&shard->lock, lock);
+    }
+    return status;
+}
+
+/* Searches the bucket of `*address` alone. */
+static sc_status search_bucket(sc_address_map *map, uintptr_t *address, void *record)
+{
+    struct sci_address_shard *shard = shard_for(address_map_state(map), *address);
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
+        return SC_REENTERED;
+    const void *stored = sci_shard_find_at_or_below(shard, address);
+    if (stored && record)
+        sci_copy_record(record, stored, map->record_bytes);
+    sci_lock_release(&shard->lock, lock);
+    return stored ? SC_OK : SC_NOT_FOUND;
+}
+
+sc_status sc_address_map_find_at_or_below(sc_address_map *map, uintptr_t address, uintptr_t *found,
+                                          void *record)
 {
     struct address_map_state *state = address_map_state(map);
-    size_t item_words = 1 + sci_align_up(map->record_bytes, sizeof(uint64_t)) / sizeof(uint64_t);
+    if (!state)
+        return SC_NOT_FOUND;
+    sc_status status;
+    while ((status = search_bucket(map, &address, record)) == SC_NOT_FOUND) {
+        uintptr_t number = address >> SCI_BUCKET_ADDRESS_BITS;
+        if (number-- == 0)
+            return SC_NOT_FOUND;
+        status = order_all_shards(state) == SC_OK
+                     ? sci_order_find_at_or_below(&state->order, &number)
+                     : scan_for_bucket(state, &number);
+        if (status != SC_OK)
+            return status;
+        address = ((number + 1) << SCI_BUCKET_ADDRESS_BITS) - 1;
+    }
+    if (status == SC_OK && found)
+        *found = address;
+    return status;
+}
+
+static sc_status copy_shard(struct sci_address_shard *shard, struct sci_array *copy)
+{
+    enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
+    if (!sci_lock_was_acquired(lock))
+        return SC_REENTERED;
+    sc_status status = sci_shard_copy(shard, copy);
+    sci_lock_release(&shard->lock, lock);
+    return status;
+}
+
+sc_status sc_address_map_for_each(sc_address_map *map, sc_address_visitor *visit, void *context)
+{
+    struct address_map_state *state = address_map_state(map);
     struct sci_array copy = {0};
     sc_status status = SC_OK;
-    bool go_on = state != NULL;
-    for (size_t i = 0; go_on && i < ADDRESS_SHARD_COUNT; i++) {
+    for (size_t i = 0; state && i < ADDRESS_SHARD_COUNT; i++) {
         /* A handler cannot have the shard that it interrupted, but can have the others. */
         sc_status copied = copy_shard(&state->shards[i], &copy);
-        if (copied != SC_OK) {
+        if (copied != SC_OK)
             status = copied;
-            continue;
-        }
-        const uint64_t *words = copy.items;
-        for (size_t at = 0; go_on && at < copy.count; at += item_words)
-            go_on = visit(context, (uintptr_t)words[at], &words[at + 1]);
+        else if (!sci_shard_visit_copy(&copy, visit, context))
+            break;
     }
     sci_array_release(&copy);
     return status;
@@ -173,7 +266,7 @@ size_t sc_address_map_count(sc_address_map *map)
     return count;
 }
 
-SCI_COLD void sc_address_map_destroy(sc_address_map *map)
+void sc_address_map_destroy(sc_address_map *map)
 {
     struct address_map_state *state = map->state;
     if (state)

@@ -1,13 +1,32 @@
-/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that it does not
- * round up. */
+/* See address_shard.h. Tables and buckets come from the map's pool, in sizes that it does not round
+ * up. A program that allocates or frees neighbouring blocks stays in one bucket, and a search reads
+ * only 16-bit keys, so this misses the cache far less often than a table of whole addresses would.
+ *
+ * The table is not base/hash_table.h, because it must stay within the map's bound and be repairable
+ * after a fork. It probes linearly, has no tombstones, and is at most half full. */
 #include "records/address_shard.h"
 
-#include "records/address_bucket.h"
+#include "base/assert.h"
 #include "records/pool.h"
 
+/* A key is an address's offset in its bucket, plus one. */
+typedef uint16_t address_key;
+enum { NO_ADDRESS_KEY = 0, KEYS_PER_ROW = 8 };
+typedef address_key key_row __attribute__((vector_size(KEYS_PER_ROW * sizeof(address_key))));
+
+/* Keys in whole rows, and then the records in that order. One store of a key adds or removes one.
+ * A full bucket is replaced by a larger copy. If it is pinned, because a user has a pointer into
+ * it, the larger one starts empty and links to it. */
+struct address_bucket {
+    struct address_bucket *older;
+    uint16_t capacity, count, record_bytes;
+    bool is_pinned;
+    _Alignas(key_row) address_key keys[];
+};
+
 struct bucket_entry {
-    uintptr_t number; /* Of the bucket's 2 KB of addresses, from 1. 0 marks an empty entry. */
-    struct sci_address_bucket *bucket;
+    uintptr_t label; /* The bucket's number plus one, or 0 in an empty entry. */
+    struct address_bucket *bucket;
 };
 
 struct sci_bucket_table {
@@ -17,15 +36,85 @@ struct sci_bucket_table {
     struct bucket_entry entries[];
 };
 
-static uintptr_t bucket_number(uintptr_t address)
+/* ---- Buckets ---- */
+
+static uintptr_t bucket_label_for(uintptr_t address)
 {
     return (address >> SCI_BUCKET_ADDRESS_BITS) + 1;
 }
 
-static struct bucket_entry *home_entry(struct sci_bucket_table *table, uintptr_t number)
+static address_key address_key_for(uintptr_t address)
+{
+    return (address_key)(address % (1U << SCI_BUCKET_ADDRESS_BITS) + 1);
+}
+
+static uintptr_t address_from_key(uintptr_t label, address_key key)
+{
+    return ((label - 1) << SCI_BUCKET_ADDRESS_BITS) + key - 1;
+}
+
+static char *bucket_record(const struct address_bucket *bucket, size_t index)
+{
+    const address_key *end = bucket->keys + sci_align_up(bucket->capacity, KEYS_PER_ROW);
+    return (char *)end + index * bucket->record_bytes;
+}
+
+/* Returns the first index that holds `key`. If there is none, it is not below the capacity. */
+SCI_INLINE size_t find_key(const struct address_bucket *bucket, address_key key)
+{
+    typedef uint8_t byte_row __attribute__((vector_size(KEYS_PER_ROW)));
+    for (size_t index = 0; index < bucket->capacity; index += KEYS_PER_ROW) {
+        key_row row;
+        sci_copy(&row, bucket->keys + index, sizeof row);
+        /* A byte for each key. Every port with an address map is little-endian. */
+        uint64_t matches = (uint64_t) __builtin_convertvector(row == key, byte_row);
+        if (matches)
+            return index + (size_t)__builtin_ctzll(matches) / 8;
+    }
+    return bucket->capacity;
+}
+
+/* Searches a bucket and its older ones. Returns the link to the one that has `key`, or NULL. */
+SCI_INLINE struct address_bucket **find_key_in_chain(struct address_bucket **link, address_key key,
+                                                     size_t *index)
+{
+    for (; *link; link = &(*link)->older)
+        if ((*index = find_key(*link, key)) < (*link)->capacity)
+            return link;
+    return NULL;
+}
+
+/* Gives `*link`, which is NULL or full, room for one more record. */
+static sc_status grow_bucket(struct address_bucket **link, sc_pool *pool, size_t record_bytes)
+{
+    struct address_bucket *old = *link;
+    size_t fixed_bytes = sizeof *old + (KEYS_PER_ROW - 1) * sizeof(address_key);
+    size_t slot_bytes = sizeof(address_key) + record_bytes;
+    size_t size = sci_pool_round_up(fixed_bytes + (old ? old->capacity + 1U : 1) * slot_bytes);
+    sc_status status;
+    struct address_bucket *fresh = sci_pool_allocate(pool, size, &status);
+    if (!fresh)
+        return status;
+    fresh->capacity = (uint16_t)((size - fixed_bytes) / slot_bytes);
+    fresh->record_bytes = (uint16_t)record_bytes;
+    bool moves = old && !old->is_pinned;
+    fresh->older = moves ? old->older : old;
+    if (moves) {
+        fresh->count = old->count;
+        sci_copy(fresh->keys, old->keys, old->capacity * sizeof *old->keys);
+        sci_copy(bucket_record(fresh, 0), bucket_record(old, 0), old->capacity * record_bytes);
+    }
+    SCI_KEEP_ORDER_FOR_FORK();
+    *link = fresh;
+    return moves ? sc_pool_free(pool, old) : SC_OK;
+}
+
+/* ---- The table ---- */
+
+static struct bucket_entry *home_entry(struct sci_bucket_table *table, uintptr_t label)
 {
     /* One product alone crowds some strides of addresses into a few runs of entries. */
-    uint64_t mixed = number * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = label * SCI_GOLDEN_RATIO;
     uint64_t fraction = sci_hash_index(mixed ^ mixed >> 32, 32);
     return &table->entries[fraction * table->capacity >> 32];
 }
@@ -35,27 +124,34 @@ static struct bucket_entry *next_entry(struct sci_bucket_table *table, struct bu
     return ++entry == table->entries + table->capacity ? table->entries : entry;
 }
 
-/* Returns the entry that has `number`, or else the empty one where it belongs. */
-SCI_INLINE struct bucket_entry *probe_entries(struct sci_bucket_table *table, uintptr_t number)
+/* Returns the entry that has `label`, or else the empty one where it belongs. */
+SCI_INLINE struct bucket_entry *probe_entries(struct sci_bucket_table *table, uintptr_t label)
 {
     struct bucket_entry *entry = &table->entries[table->last_used];
-    if (entry->number == number)
+    if (entry->label == label)
         return entry;
-    for (entry = home_entry(table, number); entry->number != number && entry->number;)
+    for (entry = home_entry(table, label); entry->label != label && entry->label;)
         entry = next_entry(table, entry);
     table->last_used = (uint32_t)(entry - table->entries);
     return entry;
 }
 
+SCI_INLINE struct bucket_entry *find_entry(struct sci_address_shard *shard, uintptr_t label)
+{
+    SCI_ASSERT(sci_lock_is_held(&shard->lock));
+    struct bucket_entry *entry = shard->table ? probe_entries(shard->table, label) : NULL;
+    return entry && entry->label ? entry : NULL;
+}
+
 /* Empties `hole`, moving back each later entry that a probe would no longer reach.
  * Starting again from table->hole repeats at most the last move, which does no harm. */
-static SCI_NOINLINE void close_table_hole(struct sci_bucket_table *table, struct bucket_entry *hole)
+static void close_table_hole(struct sci_bucket_table *table, struct bucket_entry *hole)
 {
     table->hole = hole;
     SCI_KEEP_ORDER_FOR_FORK();
-    for (struct bucket_entry *entry = hole; (entry = next_entry(table, entry))->number;) {
+    for (struct bucket_entry *entry = hole; (entry = next_entry(table, entry))->label;) {
         /* Distances wrap round, as unsigned numbers do. */
-        uintptr_t from_home = (uintptr_t)entry - (uintptr_t)home_entry(table, entry->number);
+        uintptr_t from_home = (uintptr_t)entry - (uintptr_t)home_entry(table, entry->label);
         if (from_home < (uintptr_t)entry - (uintptr_t)hole)
             continue;
         *hole = *entry;
@@ -63,167 +159,239 @@ static SCI_NOINLINE void close_table_hole(struct sci_bucket_table *table, struct
         table->hole = hole = entry;
         SCI_KEEP_ORDER_FOR_FORK();
     }
-    hole->number = 0;
+    hole->label = 0;
     SCI_KEEP_ORDER_FOR_FORK();
     table->hole = NULL;
     table->count--;
 }
 
-static SCI_COLD struct sci_bucket_table *grow_bucket_table(struct sci_address_shard *shard,
-                                                           sc_pool *pool, sc_status *failure)
+static sc_status grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool)
 {
     struct sci_bucket_table *old = shard->table;
     size_t size =
         sci_pool_round_up(sizeof *old + (old ? old->capacity + 2 : 8) * sizeof *old->entries);
-    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, failure);
+    sc_status status;
+    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, &status);
     if (!fresh)
-        return NULL;
+        return status;
     fresh->capacity = (uint32_t)((size - sizeof *fresh) / sizeof *fresh->entries);
     for (size_t i = 0; old && i < old->capacity; i++) {
-        if (old->entries[i].number) {
-            *probe_entries(fresh, old->entries[i].number) = old->entries[i];
+        if (old->entries[i].label) {
+            *probe_entries(fresh, old->entries[i].label) = old->entries[i];
             fresh->count++;
         }
     }
     SCI_KEEP_ORDER_FOR_FORK();
     shard->table = fresh;
-    sc_pool_free(pool, old);
-    return fresh;
-}
-
-/* Gives `entry` a bucket with room for one more record. */
-static SCI_NOINLINE sc_status grow_bucket(struct bucket_entry *entry, sc_pool *pool,
-                                          size_t record_bytes)
-{
-    struct sci_address_bucket *old = entry->number ? entry->bucket : NULL;
-    size_t fixed_bytes = sizeof *old + (SCI_KEYS_PER_WORD - 1) * sizeof(uint16_t);
-    size_t slot_bytes = sizeof(uint16_t) + record_bytes;
-    size_t size = sci_pool_round_up(fixed_bytes + (old ? old->capacity + 1U : 1) * slot_bytes);
-    sc_status status;
-    struct sci_address_bucket *fresh = sci_pool_allocate(pool, size, &status);
-    if (!fresh)
-        return status;
-    fresh->capacity = (uint16_t)((size - fixed_bytes) / slot_bytes);
-    fresh->key_words = (uint16_t)((fresh->capacity + SCI_KEYS_PER_WORD - 1) / SCI_KEYS_PER_WORD);
-    fresh->record_bytes = (uint16_t)record_bytes;
-    if (old) {
-        fresh->count = old->count;
-        sci_copy(fresh->keys, old->keys, old->key_words * sizeof *old->keys);
-        sci_copy(sci_bucket_record(fresh, 0), sci_bucket_record(old, 0),
-                 old->capacity * record_bytes);
-    }
-    SCI_KEEP_ORDER_FOR_FORK();
-    entry->bucket = fresh;
     return sc_pool_free(pool, old);
 }
 
-static SCI_NOINLINE struct bucket_entry *add_bucket(struct sci_address_shard *shard, sc_pool *pool,
-                                                    uintptr_t number, size_t record_bytes,
-                                                    sc_status *status)
+/* Finds or makes a bucket with room, for the entry `label`, whose newest is full or missing. */
+static sc_status make_bucket_room(struct sci_address_shard *shard, sc_pool *pool, uintptr_t label,
+                                  size_t record_bytes, struct address_bucket **bucket)
 {
-    struct sci_bucket_table *table = shard->table;
-    if ((!table || table->count >= table->capacity / 2) &&
-        !(table = grow_bucket_table(shard, pool, status)))
-        return NULL;
-    struct bucket_entry *entry = probe_entries(table, number);
-    if ((*status = grow_bucket(entry, pool, record_bytes)) != SC_OK)
-        return NULL;
-    SCI_KEEP_ORDER_FOR_FORK();
-    entry->number = number;
-    table->count++;
-    return entry;
-}
-
-/* Most records are one or two words, which is too little for a call. */
-SCI_INLINE void copy_address_record(char *to, const char *from, size_t size_bytes)
-{
-    enum { WORD = sizeof(uint64_t) };
-    if (size_bytes - WORD <= WORD) {
-        sci_copy(to, from, WORD);
-        sci_copy(to + size_bytes - WORD, from + size_bytes - WORD, WORD);
-    } else if (size_bytes) {
-        sci_copy(to, from, size_bytes);
-    }
-}
-
-static void add_to_shard_count(struct sci_address_shard *shard, size_t change)
-{
-    size_t count = atomic_load_explicit(&shard->count, memory_order_relaxed);
-    atomic_store_explicit(&shard->count, count + change, memory_order_relaxed);
-}
-
-sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_t address,
-                        const void *record, size_t record_bytes)
-{
-    uintptr_t number = bucket_number(address);
-    uint32_t key = sci_bucket_key_for(address);
-    struct bucket_entry *entry = shard->table ? probe_entries(shard->table, number) : NULL;
-    sc_status status = SC_OK;
-    if (SCI_UNLIKELY(!entry || !entry->number))
-        entry = add_bucket(shard, pool, number, record_bytes, &status);
-    else if (sci_bucket_find(entry->bucket, key) < entry->bucket->capacity)
-        return SC_ALREADY_EXISTS;
-    else if (entry->bucket->count == entry->bucket->capacity)
-        status = grow_bucket(entry, pool, record_bytes);
-    if (!entry || status != SC_OK)
+    struct bucket_entry *entry = find_entry(shard, label);
+    sc_status status;
+    if (entry) {
+        for (*bucket = entry->bucket; *bucket; *bucket = (*bucket)->older)
+            if ((*bucket)->count < (*bucket)->capacity)
+                return SC_OK;
+        status = grow_bucket(&entry->bucket, pool, record_bytes);
+        *bucket = entry->bucket;
         return status;
-    struct sci_address_bucket *bucket = entry->bucket;
-    /* A bucket that only fills has its first gap at its count. */
-    size_t index = bucket->count;
-    if (sci_bucket_key_at(bucket, index) != SCI_NO_KEY)
-        index = sci_bucket_find(bucket, SCI_NO_KEY);
-    copy_address_record(sci_bucket_record(bucket, index), record, record_bytes);
+    }
+    bool is_full = !shard->table || shard->table->count >= shard->table->capacity / 2;
+    if (is_full && (status = grow_bucket_table(shard, pool)) != SC_OK)
+        return status;
+    *bucket = NULL;
+    if ((status = grow_bucket(bucket, pool, record_bytes)) != SC_OK)
+        return status;
+    entry = probe_entries(shard->table, label);
+    entry->bucket = *bucket;
     SCI_KEEP_ORDER_FOR_FORK();
-    sci_bucket_toggle_key(bucket, index, key);
-    bucket->count++;
-    add_to_shard_count(shard, 1);
+    entry->label = label;
+    shard->table->count++;
     return SC_OK;
 }
 
-sc_status sci_shard_find(struct sci_address_shard *shard, sc_pool *removal_pool, uintptr_t address,
-                         void *record)
+/* ---- Single records ---- */
+
+static void add_to_shard_count(struct sci_address_shard *shard, ptrdiff_t change)
 {
-    struct bucket_entry *entry =
-        shard->table ? probe_entries(shard->table, bucket_number(address)) : NULL;
-    if (!entry || !entry->number)
-        return SC_NOT_FOUND;
-    struct sci_address_bucket *bucket = entry->bucket;
-    size_t index = sci_bucket_find(bucket, sci_bucket_key_for(address));
-    if (index >= bucket->capacity)
-        return SC_NOT_FOUND;
-    if (record)
-        copy_address_record(record, sci_bucket_record(bucket, index), bucket->record_bytes);
-    if (!removal_pool)
-        return SC_OK;
-    sci_bucket_toggle_key(bucket, index, sci_bucket_key_for(address));
-    add_to_shard_count(shard, (size_t)-1);
-    if (--bucket->count > 0)
-        return SC_OK;
-    close_table_hole(shard->table, entry);
-    return sc_pool_free(removal_pool, bucket);
+    size_t count = atomic_load_explicit(&shard->count, memory_order_relaxed);
+    atomic_store_explicit(&shard->count, count + (size_t)change, memory_order_relaxed);
 }
 
-SCI_COLD sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *words)
+void *sci_shard_find(struct sci_address_shard *shard, uintptr_t address)
 {
+    struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
+    size_t index;
+    struct address_bucket **link =
+        entry ? find_key_in_chain(&entry->bucket, address_key_for(address), &index) : NULL;
+    return link ? bucket_record(*link, index) : NULL;
+}
+
+/* Returns the greatest key that is not above `limit`, or NO_ADDRESS_KEY. */
+static address_key greatest_key_within(const struct address_bucket *bucket, address_key limit)
+{
+    key_row greatest = {0};
+    for (; bucket; bucket = bucket->older) {
+        for (size_t index = 0; index < bucket->capacity; index += KEYS_PER_ROW) {
+            key_row row;
+            sci_copy(&row, bucket->keys + index, sizeof row);
+            key_row is_better = (key_row)((row <= limit) & (row > greatest));
+            greatest = (row & is_better) | (greatest & ~is_better);
+        }
+    }
+    address_key key = NO_ADDRESS_KEY;
+    for (size_t i = 0; i < KEYS_PER_ROW; i++)
+        key = SCI_MAX(key, greatest[i]);
+    return key;
+}
+
+void *sci_shard_find_at_or_below(struct sci_address_shard *shard, uintptr_t *address)
+{
+    struct bucket_entry *entry = find_entry(shard, bucket_label_for(*address));
+    address_key key = greatest_key_within(entry ? entry->bucket : NULL, address_key_for(*address));
+    if (key == NO_ADDRESS_KEY)
+        return NULL;
+    *address = address_from_key(bucket_label_for(*address), key);
+    return sci_shard_find(shard, *address);
+}
+
+bool sci_shard_has_bucket(struct sci_address_shard *shard, uintptr_t number)
+{
+    return find_entry(shard, number + 1);
+}
+
+sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_t address,
+                        const void *record, size_t record_bytes, void **pinned)
+{
+    uintptr_t label = bucket_label_for(address);
+    address_key key = address_key_for(address);
+    struct bucket_entry *entry = find_entry(shard, label);
+    size_t index;
+    struct address_bucket **link = entry ? find_key_in_chain(&entry->bucket, key, &index) : NULL;
+    struct address_bucket *bucket = link ? *link : entry ? entry->bucket : NULL;
+    if (!link) {
+        if (SCI_UNLIKELY(!bucket || bucket->count == bucket->capacity)) {
+            sc_status status = make_bucket_room(shard, pool, label, record_bytes, &bucket);
+            if (status != SC_OK)
+                return status;
+        }
+        /* A bucket that only fills has its first gap at its count. */
+        index = bucket->count;
+        if (bucket->keys[index] != NO_ADDRESS_KEY)
+            index = find_key(bucket, NO_ADDRESS_KEY);
+        if (record)
+            sci_copy_record(bucket_record(bucket, index), record, record_bytes);
+        else
+            sci_fill(bucket_record(bucket, index), 0, record_bytes);
+        SCI_KEEP_ORDER_FOR_FORK();
+        bucket->keys[index] = key;
+        bucket->count++;
+        add_to_shard_count(shard, 1);
+    }
+    if (pinned) {
+        bucket->is_pinned = true;
+        *pinned = bucket_record(bucket, index);
+    }
+    return link ? SC_ALREADY_EXISTS : SC_OK;
+}
+
+bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t address,
+                      void *record)
+{
+    struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
+    size_t index;
+    struct address_bucket **link =
+        entry ? find_key_in_chain(&entry->bucket, address_key_for(address), &index) : NULL;
+    if (!link)
+        return false;
+    struct address_bucket *bucket = *link;
+    if (record)
+        sci_copy_record(record, bucket_record(bucket, index), bucket->record_bytes);
+    bucket->keys[index] = NO_ADDRESS_KEY;
+    add_to_shard_count(shard, -1);
+    if (--bucket->count > 0)
+        return true;
+    if (bucket == entry->bucket && !bucket->older)
+        close_table_hole(shard->table, entry);
+    else
+        *link = bucket->older;
+    sc_pool_free(pool, bucket);
+    return true;
+}
+
+/* ---- The whole shard ---- */
+
+bool sci_shard_next_bucket(struct sci_address_shard *shard, size_t *index, uintptr_t *number)
+{
+    while (shard->table && *index < shard->table->capacity) {
+        uintptr_t label = shard->table->entries[(*index)++].label;
+        if (label) {
+            *number = label - 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A copy holds each bucket whole, after one of these. */
+struct copied_label {
+    _Alignas(struct address_bucket) uintptr_t label;
+};
+
+static size_t bucket_bytes(const struct address_bucket *bucket)
+{
+    return (size_t)(bucket_record(bucket, bucket->capacity) - (const char *)bucket);
+}
+
+static size_t copied_bucket_bytes(const struct address_bucket *bucket)
+{
+    return sci_align_up(sizeof(struct copied_label) + bucket_bytes(bucket),
+                        _Alignof(struct copied_label));
+}
+
+sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *copy)
+{
+    copy->count = 0;
     for (size_t i = 0; shard->table && i < shard->table->capacity; i++) {
         struct bucket_entry entry = shard->table->entries[i];
-        for (size_t index = 0; entry.number && index < entry.bucket->capacity; index++) {
-            size_t key = sci_bucket_key_at(entry.bucket, index), size = entry.bucket->record_bytes;
-            if (key == SCI_NO_KEY)
-                continue;
-            uint64_t *copy =
-                sci_array_add(words, sizeof *copy, 1 + (size + sizeof *copy - 1) / sizeof *copy);
-            if (!copy)
+        for (; entry.label && entry.bucket; entry.bucket = entry.bucket->older) {
+            struct copied_label *copied = sci_array_add(copy, 1, copied_bucket_bytes(entry.bucket));
+            if (!copied)
                 return SC_NO_MEMORY;
-            copy[0] = ((entry.number - 1) << SCI_BUCKET_ADDRESS_BITS) + key - 1;
-            sci_copy(copy + 1, sci_bucket_record(entry.bucket, index), size);
+            copied->label = entry.label;
+            sci_copy(copied + 1, entry.bucket, bucket_bytes(entry.bucket));
         }
     }
     return SC_OK;
 }
 
+bool sci_shard_visit_copy(const struct sci_array *copy, sc_address_visitor *visit, void *context)
+{
+    uint64_t aligned[SC_ADDRESS_MAP_MAX_RECORD_BYTES / sizeof(uint64_t)];
+    for (size_t offset = 0; offset < copy->count;) {
+        const struct copied_label *copied = (const void *)((const char *)copy->items + offset);
+        const struct address_bucket *bucket = (const void *)(copied + 1);
+        const char *record = bucket_record(bucket, 0);
+        for (size_t index = 0; index < bucket->capacity; index++, record += bucket->record_bytes) {
+            if (bucket->keys[index] == NO_ADDRESS_KEY)
+                continue;
+            const void *shown = (uintptr_t)record % sizeof *aligned == 0
+                                    ? record
+                                    : sci_copy(aligned, record, bucket->record_bytes);
+            if (!visit(context, address_from_key(copied->label, bucket->keys[index]), shown))
+                return false;
+        }
+        offset += copied_bucket_bytes(bucket);
+    }
+    return true;
+}
+
 /* Finishes a removal that a fork cut short, and counts everything again. */
-SCI_COLD void sci_shard_repair(struct sci_address_shard *shard)
+void sci_shard_repair(struct sci_address_shard *shard)
 {
     struct sci_bucket_table *table = shard->table;
     if (!table)
@@ -232,15 +400,16 @@ SCI_COLD void sci_shard_repair(struct sci_address_shard *shard)
         close_table_hole(table, table->hole);
     size_t record_count = table->count = 0;
     for (size_t i = 0; i < table->capacity; i++) {
-        if (!table->entries[i].number)
+        if (!table->entries[i].label)
             continue;
-        struct sci_address_bucket *bucket = table->entries[i].bucket;
-        bucket->count = 0;
-        for (size_t index = 0; index < bucket->capacity; index++)
-            if (sci_bucket_key_at(bucket, index) != SCI_NO_KEY)
-                bucket->count++;
-        record_count += bucket->count;
         table->count++;
+        for (struct address_bucket *bucket = table->entries[i].bucket; bucket;
+             bucket = bucket->older) {
+            bucket->count = 0;
+            for (size_t index = 0; index < bucket->capacity; index++)
+                bucket->count += bucket->keys[index] != NO_ADDRESS_KEY;
+            record_count += bucket->count;
+        }
     }
     atomic_store_explicit(&shard->count, record_count, memory_order_relaxed);
 }

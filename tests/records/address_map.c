@@ -78,6 +78,117 @@ Test(address_map, agrees_with_a_model_on_random_calls)
     cr_assert_eq(sc_address_map_count(&small), count);
 }
 
+static uintptr_t scattered_address(uint32_t key)
+{
+    enum { CLUSTER = 200 };
+    uint64_t seed = key / CLUSTER;
+    uintptr_t start = seed == 0 ? 1 : seed == 1 ? UINTPTR_MAX - CLUSTER + 1 : random_next(&seed);
+    static const uintptr_t strides[] = {1, 1, 48, 3000, 1 << 17, 1 << 30};
+    return start + key % CLUSTER * strides[key / CLUSTER % 6];
+}
+
+Test(address_map, finds_the_address_at_or_below_and_keeps_records_in_place)
+{
+    enum { KEYS = 2000 };
+    static uintptr_t addresses[KEYS];
+    static uint32_t model[KEYS], *in_place[KEYS];
+    sc_address_map small = {.record_bytes = sizeof(uint32_t)};
+    for (uint32_t key = 0; key < KEYS; key++)
+        addresses[key] = scattered_address(key);
+    uint64_t seed = 6;
+    for (uint32_t step = 1; step < 60000; step++) {
+        uint32_t key = random_below(&seed, KEYS), found_value = 0;
+        bool is_emptying = step / 10000 % 2;
+        if (is_emptying ? random_below(&seed, 50) : !random_below(&seed, 4)) {
+            sc_address_map_remove(&small, addresses[key], &found_value);
+            if (found_value != model[key])
+                cr_assert(false, "step %u: a wrong record was removed", step);
+            model[key] = 0, in_place[key] = NULL;
+        } else if (step % 8 && !model[key]) {
+            model[key] = step;
+            sc_address_map_add(&small, addresses[key], &step);
+        } else {
+            void *record;
+            sc_address_map_find_or_add(&small, addresses[key], &record);
+            if (*(uint32_t *)record != model[key] || (in_place[key] && in_place[key] != record))
+                cr_assert(false, "step %u: a record changed or moved", step);
+            in_place[key] = record;
+            *in_place[key] = model[key] = step;
+        }
+        if (step < 3000 || step % 8)
+            continue;
+
+        uintptr_t distance = random_next(&seed) >> random_below(&seed, 64);
+        uintptr_t address = addresses[key] + (step % 16 ? distance : -distance);
+        uintptr_t found = 0, expected = 0;
+        uint32_t expected_value = found_value = 0;
+        for (uint32_t i = 0; i < KEYS; i++)
+            if (model[i] && addresses[i] <= address && addresses[i] > expected)
+                expected = addresses[i], expected_value = model[i];
+        sc_status status = sc_address_map_find_at_or_below(&small, address, &found, &found_value);
+        if (status != (expected ? SC_OK : SC_NOT_FOUND) || found != expected ||
+            found_value != expected_value)
+            cr_assert(false, "step %u: %s", step, sc_status_text(status));
+    }
+}
+
+Test(address_map, reuses_the_room_of_its_order_as_addresses_come_and_go)
+{
+    sc_address_map set = {.max_bytes = 256 << 10};
+    cr_assert_eq(sc_address_map_add(&set, 1, NULL), SC_OK);
+    uint64_t seed = 7;
+    size_t wrong_count = 0;
+    for (unsigned i = 0; i < 20000; i++) {
+        uintptr_t address = random_next(&seed) | 2, found = 0;
+        wrong_count += sc_address_map_add(&set, address, NULL) != SC_OK;
+        sc_address_map_find_at_or_below(&set, UINTPTR_MAX, &found, NULL);
+        wrong_count += found != address;
+        sc_address_map_remove(&set, address, NULL);
+    }
+    cr_assert_eq(wrong_count, 0);
+}
+
+Test(address_map, searches_even_when_it_is_too_full_to_be_ordered)
+{
+    sc_address_map set = {.max_bytes = 64 << 10};
+    uintptr_t count = 0, found = 0;
+    while (sc_address_map_add(&set, (count + 1) << 30, NULL) == SC_OK)
+        count++;
+    for (uintptr_t i = 1; i <= count; i++) {
+        cr_assert_eq(sc_address_map_find_at_or_below(&set, (i << 30) + 99999, &found, NULL), SC_OK);
+        cr_assert_eq(found, i << 30);
+    }
+    cr_assert_eq(sc_address_map_find_at_or_below(&set, 1 << 29, NULL, NULL), SC_NOT_FOUND);
+}
+
+static void *count_in_place(void *counters)
+{
+    for (uintptr_t step = 0; step < 100000; step++) {
+        void *counter;
+        if (sc_address_map_find_or_add(counters, 8 + step % 5000 * 8, &counter) != SC_OK)
+            abort();
+        atomic_fetch_add_explicit((_Atomic uint64_t *)counter, 1, memory_order_relaxed);
+    }
+    return NULL;
+}
+
+static bool has_count(void *count, uintptr_t address, const void *record)
+{
+    cr_assert_eq(*(const uint64_t *)record, *(uint64_t *)count, "at %zu", (size_t)address);
+    return true;
+}
+
+Test(address_map, loses_no_update_that_threads_make_in_place)
+{
+    sc_address_map counters = {.record_bytes = sizeof(uint64_t)};
+    pthread_t other;
+    pthread_create(&other, NULL, count_in_place, &counters);
+    count_in_place(&counters);
+    pthread_join(other, NULL);
+    cr_assert_eq(sc_address_map_count(&counters), 5000);
+    sc_address_map_for_each(&counters, has_count, &(uint64_t){40});
+}
+
 Test(address_map, works_zeroed_as_a_set_and_refuses_bad_arguments)
 {
     sc_address_map set = {0}, wide = {.record_bytes = SC_ADDRESS_MAP_MAX_RECORD_BYTES + 1};
@@ -171,7 +282,10 @@ static void *cycle_own_addresses(void *first)
 static bool count_whole_record(void *count, uintptr_t address, const void *record)
 {
     ++*(size_t *)count;
-    if (!is_record_for(address, record) || sc_address_map_remove(&map, address, NULL) != SC_OK)
+    uintptr_t found = 0;
+    sc_address_map_find_at_or_below(&map, address + spread(1) - 1, &found, NULL);
+    if (found != address || !is_record_for(address, record) ||
+        sc_address_map_remove(&map, address, NULL) != SC_OK)
         abort();
     return true;
 }
@@ -188,6 +302,7 @@ Test(address_map, is_whole_in_a_child_forked_while_threads_change_it)
 {
     for (uintptr_t number = 1; number <= THREAD_COUNT * KEYS_PER_THREAD; number++)
         add(spread(number));
+    cr_assert_eq(sc_address_map_find_at_or_below(&map, UINTPTR_MAX, NULL, NULL), SC_OK);
     pthread_t threads[THREAD_COUNT];
     for (uintptr_t i = 0; i < THREAD_COUNT; i++)
         pthread_create(&threads[i], NULL, cycle_own_addresses, (void *)(1 + i * KEYS_PER_THREAD));

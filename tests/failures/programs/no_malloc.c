@@ -321,6 +321,8 @@ static void use_records(void)
     sc_pool_destroy(&pool);
     require_ok(sc_address_map_add(&map, 16, NULL));
     require_ok(sc_address_map_get(&map, 16, NULL));
+    require_ok(sc_address_map_find_or_add(&map, 16, &(void *){NULL}));
+    require_ok(sc_address_map_find_at_or_below(&map, 1 << 20, NULL, NULL));
     require_ok(sc_address_map_for_each(&map, go_on, NULL));
     require_ok(sc_address_map_remove(&map, 16, NULL));
     require(sc_address_map_count(&map) == 0);
