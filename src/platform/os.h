@@ -113,6 +113,10 @@ static inline void sci_add_to_counter(_Atomic uint64_t *counter, uint64_t amount
     atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
 }
 
+/* Calls `function` with the stack pointer at `top`, which is aligned to 16 bytes. A walk of the
+ * stack leads back through the call. */
+void sci_os_call_on_stack(void *argument, void (*function)(void *argument), uintptr_t top);
+
 /* ---- Files and the environment ---- */
 
 struct sci_file_info {

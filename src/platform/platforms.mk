@@ -26,7 +26,8 @@ NO_LIBC_FLAGS := -DSCI_HOSTED=0 -fno-stack-protector $(if $(filter aarch64,$(CPU
 # A port gets one way to name frames, and one way to walk a stack.
 ALTERNATIVES := $(call sources,report/names_* unwind/without_tables)
 FRAME_POINTER_PORT := report/names_from_loader unwind/without_tables unwind/frame_pointers \
-    unwind/capture_frame_pointers unwind/return_address unwind/stack_bounds demangle/* platform/posix/*
+    unwind/capture_frame_pointers unwind/return_address unwind/stack_bounds demangle/* platform/posix/* \
+    platform/call_on_stack
 FRAME_POINTER_FLAGS := -DSCI_HOSTED=1 -fno-omit-frame-pointer
 
 # Each port names its whole COMPONENTS, the files ADDED to them and OMITTED from them, and its examples.
@@ -38,12 +39,12 @@ PLATFORM_FLAGS := $(FRAME_POINTER_FLAGS) -Wno-psabi
 EXAMPLE_NAMES := lock_order
 else ifeq ($(PLATFORM),linux)
 COMPONENTS := $(EVERYTHING)
-ADDED := report/names_from_symbolizer platform/$(CPU)/* platform/linux/* platform/linux/libc/* platform/posix/process
+ADDED := report/names_from_symbolizer platform/call_on_stack platform/$(CPU)/* platform/linux/* platform/linux/libc/* platform/posix/process
 PLATFORM_FLAGS := -DSCI_HOSTED=1
 EXAMPLE_NAMES := $(filter-out freestanding,$(patsubst examples/%/,%,$(sort $(dir $(wildcard examples/*/*.c)))))
 else ifeq ($(PLATFORM),linux-raw)
 COMPONENTS := $(EVERYTHING)
-ADDED := report/names_from_symbolizer platform/$(CPU)/* platform/linux/* platform/linux/raw/*
+ADDED := report/names_from_symbolizer platform/call_on_stack platform/$(CPU)/* platform/linux/* platform/linux/raw/*
 OMITTED := $(NEEDS_LIBC)
 PLATFORM_FLAGS := $(NO_LIBC_FLAGS)
 EXAMPLE_NAMES := freestanding
