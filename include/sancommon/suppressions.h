@@ -17,10 +17,11 @@ typedef struct sc_suppressions {
     /* The kinds that a line may name, such as "leak|race". NULL allows any. */
     const char *kinds;
 
-    struct sci_suppression_list *first; /* Private. */
+    struct sci_rules *rules; /* Private. */
 } sc_suppressions;
 
-/* Add the lines of a text or of a file. An empty path adds nothing. Each bad line is named by its
+/* Add the lines of a text or of a file. An empty path adds nothing. A file that is missing from
+ * the working directory is also looked for beside the program. Each bad line is named by its
  * number on `messages`, or on stderr if that is NULL.
  *
  * Threads: No other thread may be using `suppressions`.
@@ -39,7 +40,8 @@ sc_status sc_suppressions_load(sc_suppressions *suppressions, const char *path,
  * Failure: A NULL or empty name matches nothing. */
 bool sc_suppressions_match(sc_suppressions *suppressions, const char *kind, const char *name);
 
-/* The same for the function, file and module of every frame of a stack, inlined ones too.
+/* The same for the module, function and file of each frame of a stack, inlined ones too, but for
+ * those that the process's hidden_prefixes hide. LLVM's spelling of a function matches as well.
  *
  * Threads: Any.
  * Signals: Safe.

@@ -1,7 +1,7 @@
 $(BUILD)/seeds/options:
 	@mkdir -p $@
-	@echo 'verbose=yes:top=0x10k:format=folded:help=1' > $@/words
-	@echo "title = 'a b',path=c;log_path=stdout" > $@/texts
+	@echo 'verbose=yes:top=0x10k:code=-3:format=folded:help=1' > $@/words
+	@echo "title = 'a b',path=c;log_path=stdout include=/dev/null # c" > $@/texts
 
 fuzz_bytes.suppressions := 8192
 $(BUILD)/seeds/suppressions: tests/options/sample.supp

@@ -1,9 +1,12 @@
 /* Options: the forms that people type, and the messages for those that cannot be read. */
 #include "support/child.h"
+#include "support/setting.h"
 
 #include <sancommon/options.h>
+#include <sancommon/process.h>
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,12 +15,14 @@ TestSuite(options, .timeout = 120);
 
 static bool verbose;
 static uint64_t max_bytes = 7;
+static int64_t exit_code = 66;
 static unsigned format;
 static char title[16] = "none", path[32];
 static sc_log output;
 static const sc_option list[] = {
     SC_OPTION_FLAG("verbose", &verbose, "Say more."),
     SC_OPTION_NUMBER("max_bytes", &max_bytes, 2, UINT64_MAX - 1, "The bound."),
+    SC_OPTION_SIGNED("exitcode", &exit_code, INT64_MIN, 255, "The status."),
     SC_OPTION_CHOICE("format", &format, "pprof|folded", "What to write."),
     SC_OPTION_TEXT("title", title, "A heading."),
     SC_OPTION_PATH("path", path, "A file."),
@@ -140,4 +145,95 @@ Test(options, loads_from_the_environment)
     setenv("TOOL_OPTIONS", "max_bytes=8", 1);
     cr_assert_eq(sc_options_load(&options), SC_OK);
     cr_assert_eq(max_bytes, 8);
+}
+
+Test(options, reads_signed_numbers_to_the_ends_of_their_range)
+{
+    cr_assert(parse("exitcode=-1") == SC_OK && exit_code == -1);
+    cr_assert(parse("exitcode=+255:max_bytes=+9") == SC_OK && exit_code == 255 && max_bytes == 9);
+    cr_assert(parse("exitcode = -0x2k") == SC_OK && exit_code == -2048);
+    cr_assert(parse("exitcode=-9223372036854775808") == SC_OK && exit_code == INT64_MIN);
+    const char *bad[] = {"256", "-9223372036854775809", "9223372036854775808", "-", "--1", "-+1"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        char text[64];
+        snprintf(text, sizeof text, "exitcode=%s", bad[i]);
+        cr_assert_eq(parse(text), SC_BAD_FORMAT, "%s", text);
+        assert_contains(messages, "a whole number from -9223372036854775808 to 255");
+    }
+    cr_assert_eq(parse("exitcode=-3:help=1"), SC_OK);
+    assert_contains(messages, "  exitcode=-3 (");
+}
+
+Test(options, may_only_warn_of_another_tools_options)
+{
+    static const sc_options shared = SC_OPTIONS_IGNORING_UNKNOWN("TSAN_OPTIONS", list);
+    const char *text = "halt_on_error=1 history_size=7,exitcode=-1:strip_path_prefix=:verbose=1 "
+                       "stack_trace_format='#%n %p, %F':external_symbolizer_path=/usr/bin/a";
+    sc_writer writer = sc_writer_to_buffer(messages, sizeof messages);
+    cr_assert_eq(sc_options_parse(&shared, text, &writer), SC_OK);
+    cr_assert(verbose && exit_code == -1);
+    assert_contains(messages,
+                    "TSAN_OPTIONS: \"history_size\" is an unknown option, and is ignored\n");
+    cr_assert_eq(count_of(messages, "\n"), 5);
+    cr_assert_eq(sc_options_parse(&shared, "other=1:verbose=maybe", &writer), SC_BAD_FORMAT);
+    cr_assert_eq(parse(text), SC_BAD_FORMAT);
+}
+
+static char folder[] = "/tmp/sancommon-options-XXXXXX";
+
+static void enter_new_folder(void)
+{
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+}
+
+static void remove_folder(void)
+{
+    run_command("rm -r %s", folder);
+}
+
+static void write_file(const char *name, const char *text)
+{
+    FILE *file = fopen(name, "w");
+    cr_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+TestSuite(includes, .init = enter_new_folder, .fini = remove_folder, .timeout = 120);
+
+Test(includes, apply_in_their_place_and_leave_nothing_mapped)
+{
+    size_t before = baseline_bytes();
+    write_file("outer", "\xef\xbb\xbf# Shared.\r\nmax_bytes=3 # Small.\r\ntitle=\r\n# None.\r\n"
+                        "include=inner\r\nformat=folded\r\n");
+    write_file("inner", "format=pprof\nexitcode=4\nverbose=1");
+    cr_assert_eq(parse("max_bytes=2:include=outer:verbose=0"), SC_OK, "%s", messages);
+    cr_assert(max_bytes == 3 && format == 1 && exit_code == 4 && !verbose && !*title);
+    cr_assert_eq(parse("include=/dev/null:include=:include_if_exists=missing"), SC_OK);
+    cr_assert_str_empty(messages);
+    cr_assert_eq(sc_mapped_bytes(), before);
+}
+
+Test(includes, are_named_with_the_line_of_a_mistake_and_change_nothing)
+{
+    write_file("bad", "max_bytes=3\r\n\r\nformat=svg\n");
+    cr_assert_eq(parse("verbose=1:include_if_exists=bad"), SC_BAD_FORMAT);
+    assert_contains(messages, "TOOL_OPTIONS: \"bad\", line 3: \"format\" cannot be \"svg\"");
+    cr_assert_eq(parse("verbose=1:include=missing"), SC_BAD_FORMAT);
+    assert_contains(messages, "TOOL_OPTIONS: \"missing\" cannot be read: ");
+    cr_assert_eq(parse("include=/dev/zero"), SC_BAD_FORMAT);
+    assert_contains(messages, "longer than 65536 bytes");
+    write_file("loop", "include=loop include=loop");
+    cr_assert_eq(parse("include=loop"), SC_BAD_FORMAT);
+    cr_assert_eq(count_of(messages, "does one include itself?"), 1);
+    cr_assert(!verbose && max_bytes == 7);
+}
+
+Test(includes, may_be_named_after_the_program_and_the_process)
+{
+    char name[64];
+    snprintf(name, sizeof name, "run.%d.%%x", getpid());
+    write_file(name, "max_bytes=5");
+    cr_assert_eq(parse("include=%b.%p.%x"), SC_OK, "%s", messages);
+    cr_assert_eq(max_bytes, 5);
+    cr_assert_eq(parse("include=%d/run"), SC_BAD_FORMAT);
+    assert_contains(messages, "longer than 65536 bytes");
 }

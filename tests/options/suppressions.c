@@ -11,6 +11,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 TestSuite(suppressions, .timeout = 120);
 
@@ -148,4 +149,60 @@ Test(suppressions, keeps_earlier_lines_after_each_failed_call)
         cr_assert(leaks("built_in") && !leaks("libfontconfig.so"));
         cr_assert_eq(sc_mapped_bytes(), before);
     }
+}
+
+Test(suppressions, takes_the_null_device_for_an_empty_file)
+{
+    cr_assert_eq(sc_suppressions_load(&known, "/dev/null", fresh_messages()), SC_OK);
+    cr_assert_str_empty(messages);
+    cr_assert_eq(sc_suppressions_load(&known, "/dev/zero", fresh_messages()), SC_LIMIT_REACHED);
+}
+
+Test(suppressions, looks_for_a_relative_path_beside_the_program_too)
+{
+    const char *beside = BUILD_DIR "/tests/options/beside.supp";
+    cr_assert(succeeded(run_command("echo leak:found > %s", beside)));
+    cr_assert_eq(chdir("/usr"), 0);
+    cr_assert_eq(sc_suppressions_load(&known, "beside.supp", NULL), SC_OK);
+    cr_assert(leaks("found"));
+    /* As SC_OPTION_PATH leaves it. */
+    cr_assert_eq(sc_suppressions_load(&known, "/usr/beside.supp", NULL), SC_OK);
+    cr_assert_eq(sc_suppressions_load(&known, "/beside.supp", fresh_messages()), SC_NOT_FOUND);
+    unlink(beside);
+}
+
+static void random_text(uint64_t *seed, char *text, size_t length, const char *letters)
+{
+    for (size_t i = 0; i < length; i++)
+        text[i] = letters[random_below(seed, (uint32_t)strlen(letters))];
+    text[length] = '\0';
+}
+
+Test(suppressions, count_a_hit_for_the_first_of_many_lines_that_matches)
+{
+    enum { LINES = 300 };
+    static char lines[LINES][32], globs[LINES][32];
+    uint64_t seed = 5;
+    unsigned match_count = 0;
+    for (unsigned round = 0; round < 100; round++) {
+        char core[20], name[80], expected[64] = "";
+        random_text(&seed, name, 1 + random_below(&seed, sizeof name - 1), "aaaabbbbc");
+        parse("");
+        for (unsigned i = 0; i < LINES; i++) {
+            bool at_start = random_below(&seed, 3) == 0, at_end = random_below(&seed, 3) == 0;
+            random_text(&seed, core, 10 + random_below(&seed, 9), round % 2 ? "ab" : "aaabbb*");
+            snprintf(lines[i], sizeof *lines, "%s:%s%s%s", i % 5 ? "leak" : "race",
+                     at_start ? "^" : "", core, at_end ? "$" : "");
+            snprintf(globs[i], sizeof *globs, "%s%s%s", at_start ? "" : "*", core,
+                     at_end ? "" : "*");
+            if (!*expected && i % 5 && fnmatch(globs[i], name, 0) == 0)
+                snprintf(expected, sizeof expected, "Suppressions used:\n      1 %.31s\n",
+                         lines[i]);
+            sc_suppressions_parse(&known, lines[i], strlen(lines[i]), NULL);
+        }
+        match_count += leaks(name);
+        sc_print_suppressions(fresh_messages(), &known);
+        cr_assert_str_eq(messages, expected, "%s", name);
+    }
+    cr_assert(match_count > 15 && match_count < 85, "%u", match_count);
 }
