@@ -21,6 +21,20 @@ typedef struct sc_once_flag {
  *          stopped the thread that is. */
 sc_status sc_once(sc_once_flag *flag, void (*initialize)(void *context), void *context);
 
+/* The rest makes a call that finds the work done cost one load. */
+
+enum { SC_INTERNAL_ONCE_DONE = 1 };
+
+static inline __attribute__((__always_inline__)) sc_status
+sc_internal_once(sc_once_flag *flag, void (*initialize)(void *context), void *context)
+{
+    if (__builtin_expect(__atomic_load_n(&flag->done, __ATOMIC_ACQUIRE) == SC_INTERNAL_ONCE_DONE,
+                         1))
+        return SC_OK;
+    return sc_once(flag, initialize, context);
+}
+#define sc_once(...) sc_internal_once(__VA_ARGS__)
+
 SC_END_DECLS
 
 #endif

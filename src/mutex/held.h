@@ -1,8 +1,8 @@
-/* A thread's records of the mutexes that it holds. They form a ring, so that the newest and the
- * oldest can both be removed without moving the others.
+/* A thread's records of the mutexes that it holds, oldest first. The newest and the oldest can be
+ * removed without moving the others.
  *
  * A signal handler may read them, and add and remove its own, between any two instructions. So a
- * record counts only while its `mutex` is set, which is set last and cleared first, and the ring's
+ * record counts only while its `mutex` is set, which is set last and cleared first, and their
  * extent is one word, which a handler leaves as it found it. A record exists from before its mutex
  * is taken until after it is released, so it keeps copies of all that a check needs. */
 #ifndef SCI_MUTEX_HELD_H
@@ -19,7 +19,8 @@ enum {
      * is allowed under them all, and so is whatever is allowed under it: the order is transitive.
      */
     SCI_HELD_UNORDERED = 2,
-    SCI_HELD_BY_FORK_HOOK = 4 /* The fork hook took the mutex, and will release it. */
+    SCI_HELD_BY_FORK_HOOK = 4, /* The fork hook took the mutex, and will release it. */
+    SCI_HELD_WATCHED = 8       /* A race detector must hear of the release, on the full path. */
 };
 
 struct sci_held_lock {
@@ -30,34 +31,41 @@ struct sci_held_lock {
     uint32_t mode;
 };
 
-/* The number of records in its low half, and the slot of the newest in its high half. It is 0 when
- * there are none, and the first record goes in slot 0. */
+/* Removing the oldest record leaves a gap. Once it is this long, the rest move down. */
+enum { SCI_LONGEST_HELD_GAP = 16 };
+
+/* Where the records end, in its low half, and where they start, in its high half. Both are offsets
+ * in bytes, which spares the short paths a shift. It is 0 when there are none. */
 typedef uint32_t sci_held_extent;
+
+enum {
+    SCI_EXTENT_END_STEP = sizeof(struct sci_held_lock),
+    SCI_EXTENT_START_STEP = sizeof(struct sci_held_lock) << 16
+};
 
 struct sci_holds {
     sci_held_extent extent;
     bool is_in_lock_handler;
     uint16_t spins_to_skip, spin_penalty; /* See cond.c. */
-    struct sci_held_lock slots[SC_MAX_HELD_LOCKS];
+    struct sci_held_lock slots[SC_MAX_HELD_LOCKS + SCI_LONGEST_HELD_GAP];
 };
 
 SCI_DEFINE_THREAD_PART(mutex, struct sci_holds, sci_holds_of)
 
-SCI_INLINE sci_held_extent sci_make_extent(uint32_t count, uint32_t newest_slot)
+SCI_INLINE struct sci_held_lock *sci_held_start(struct sci_holds *holds, sci_held_extent extent)
 {
-    return count | newest_slot << 16;
+    return (struct sci_held_lock *)((char *)holds->slots + (extent >> 16));
 }
 
-SCI_INLINE uint32_t sci_extent_count(sci_held_extent extent)
+SCI_INLINE struct sci_held_lock *sci_held_end(struct sci_holds *holds, sci_held_extent extent)
 {
-    return extent & 0xffff;
+    return (struct sci_held_lock *)((char *)holds->slots + (extent & 0xffff));
 }
 
-/* Returns the slot of the record that has `depth` newer ones. */
-SCI_INLINE uint32_t sci_extent_slot(sci_held_extent extent, uint32_t depth)
+SCI_INLINE sci_held_extent sci_extent_without_newest(sci_held_extent extent)
 {
-    uint32_t newest = extent >> 16;
-    return newest >= depth ? newest - depth : newest + SC_MAX_HELD_LOCKS - depth;
+    sci_held_extent rest = extent - SCI_EXTENT_END_STEP;
+    return SCI_UNLIKELY(rest >> 16 == (rest & 0xffff)) ? 0 : rest;
 }
 
 SCI_INLINE void sci_fill_held(struct sci_held_lock *record, struct sci_held_lock lock)
@@ -72,7 +80,7 @@ SCI_INLINE void sci_fill_held(struct sci_held_lock *record, struct sci_held_lock
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* Clears a record, and leaves the ring with `extent`. */
+/* Clears a record, and leaves the others with `extent`. */
 SCI_INLINE void sci_clear_held(struct sci_holds *holds, struct sci_held_lock *record,
                                sci_held_extent extent)
 {
@@ -82,22 +90,13 @@ SCI_INLINE void sci_clear_held(struct sci_holds *holds, struct sci_held_lock *re
     holds->extent = extent;
 }
 
-/* `extent` is the ring's, and leaves room. */
+/* `extent` is the present one, and leaves room. */
 SCI_INLINE struct sci_held_lock *sci_push_held(struct sci_holds *holds, sci_held_extent extent,
                                                struct sci_held_lock lock)
 {
-    uint32_t newest = sci_extent_slot(extent, 0);
-    uint32_t slot = extent == 0 || newest == SC_MAX_HELD_LOCKS - 1 ? 0 : newest + 1;
-    holds->extent = sci_make_extent(sci_extent_count(extent) + 1, slot);
-    sci_fill_held(&holds->slots[slot], lock);
-    return &holds->slots[slot];
-}
-
-SCI_INLINE void sci_pop_held(struct sci_holds *holds, sci_held_extent extent)
-{
-    uint32_t left = sci_extent_count(extent) - 1;
-    sci_clear_held(holds, &holds->slots[sci_extent_slot(extent, 0)],
-                   left ? sci_make_extent(left, sci_extent_slot(extent, 1)) : 0);
+    holds->extent = extent + SCI_EXTENT_END_STEP;
+    sci_fill_held(sci_held_end(holds, extent), lock);
+    return sci_held_end(holds, extent);
 }
 
 /* These take a thread that may be NULL, and then holds nothing. */
@@ -108,6 +107,8 @@ struct sci_held_lock *sci_next_held(struct sci_thread *self, const struct sci_he
 /* Returns the newest record of `mutex`, or NULL. */
 struct sci_held_lock *sci_find_held(struct sci_thread *self, const sc_mutex *mutex);
 uint32_t sci_held_count(struct sci_thread *self);
+
+bool sci_has_room_for_held(struct sci_thread *self);
 
 /* Removes any record, and closes the gap. */
 void sci_remove_held(struct sci_holds *holds, struct sci_held_lock *record);

@@ -20,13 +20,19 @@ void sc_mutex_init(sc_mutex *mutex, sc_lock_table *table, unsigned type)
     *mutex = (sc_mutex)SC_MUTEX(table, type);
 }
 
-/* Returns the calling thread's state, or NULL if only the full path can find it. */
+/* Where finding the state takes a call in any case, the short paths make it. */
 SCI_INLINE struct sci_thread *short_path_thread(void)
 {
-    return SCI_TLS ? sci_tls_get() : sci_thread_find();
+    return SCI_TLS || SCI_HAS_QUICK_THREAD_ID ? sci_thread_cached() : sci_thread_find();
 }
 
 /* ---- Locking ---- */
+
+static void check_room_for_record(struct sci_thread *self, const struct sci_held_lock *wanted)
+{
+    if (self && !sci_has_room_for_held(self))
+        sci_report_violation(SC_VIOLATION_TOO_MANY, wanted, NULL);
+}
 
 static bool take_mutex(const struct sci_held_lock *wanted, bool waits)
 {
@@ -44,6 +50,8 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
     if (sci_thread_is_forking(self) && sci_fork_hook_holds(self, mutex) &&
         !sci_find_held(self, mutex))
         wanted.mode |= SCI_HELD_BY_FORK_HOOK;
+    if (sci_race_detector_is_blind())
+        wanted.mode |= SCI_HELD_WATCHED;
     sc_violation_kind fault = sci_mutex_fault(&wanted);
     if (fault)
         sci_report_violation(fault, &wanted, NULL);
@@ -51,15 +59,14 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
         sci_check_wait(self, &wanted, NULL);
     else
         wanted.mode |= SCI_HELD_UNORDERED;
-    if (sci_held_count(self) == SC_MAX_HELD_LOCKS)
-        sci_report_violation(SC_VIOLATION_TOO_MANY, &wanted, NULL);
+    check_room_for_record(self, &wanted);
 
     struct sci_holds *holds = self ? sci_holds_of(self) : NULL;
-    if (holds)
-        sci_push_held(holds, holds->extent, wanted);
+    sci_held_extent extent = holds ? holds->extent : 0;
+    struct sci_held_lock *record = holds ? sci_push_held(holds, extent, wanted) : NULL;
     if (!take_mutex(&wanted, waits)) {
         if (holds)
-            sci_pop_held(holds, holds->extent);
+            sci_clear_held(holds, record, extent);
         if (waits)
             sci_report_violation(SC_VIOLATION_HOLDER_STOPPED, &wanted, NULL);
         return false;
@@ -80,21 +87,21 @@ void sci_mutex_lock_at(sc_mutex *mutex, bool shared, uintptr_t place)
 /* True if the mutex has a type of a table that is closed. */
 SCI_INLINE bool is_known_type(struct sci_held_lock wanted)
 {
-    return wanted.type < SC_MAX_LOCK_TYPES && wanted.table &&
-           sci_forbidden_under(wanted.table, wanted.type);
+    return SCI_LIKELY(wanted.type < SC_MAX_LOCK_TYPES) && SCI_LIKELY(wanted.table) &&
+           SCI_LIKELY(sci_forbidden_under(wanted.table, wanted.type));
 }
 
 /* True if the newest record is enough to show that the thread may wait for the mutex. */
-SCI_INLINE bool newest_record_allows(struct sci_thread *self, sci_held_extent extent,
+SCI_INLINE bool newest_record_allows(const struct sci_held_lock *newest,
                                      struct sci_held_lock wanted)
 {
-    const struct sci_held_lock *newest = &sci_holds_of(self)->slots[sci_extent_slot(extent, 0)];
     if (SCI_UNLIKELY(!newest->mutex || newest->table != wanted.table ||
-                     newest->mode & SCI_HELD_UNORDERED || wanted.type >= SC_MAX_LOCK_TYPES ||
-                     sci_extent_count(extent) == SC_MAX_HELD_LOCKS))
+                     newest->mode & SCI_HELD_UNORDERED || wanted.type >= SC_MAX_LOCK_TYPES))
         return false;
+    if (SCI_LIKELY(sci_may_lock_under(wanted.table, newest->type, wanted.type)))
+        return true;
     if (newest->type != wanted.type)
-        return sci_may_lock_under(wanted.table, newest->type, wanted.type);
+        return false;
     unsigned flags = sci_lock_flags(wanted.table, wanted.type);
     /* A relock to write finds the mutex held, and so goes on to the full check. */
     if (flags & SC_LOCK_ANY_ORDER)
@@ -116,19 +123,18 @@ SCI_INLINE bool take_with_record(struct sci_holds *holds, sci_held_extent extent
 SCI_INLINE bool lock_by_short_path(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
 {
     struct sci_thread *self = short_path_thread();
-    if (SCI_UNLIKELY(!self || self->locks.count || sci_race_detector_is_blind()))
+    if (SCI_UNLIKELY(!self || self->locks.count))
         return false;
     struct sci_holds *holds = sci_holds_of(self);
     struct sci_held_lock wanted = sci_describe_call(mutex, shared, place);
     sci_held_extent extent = holds->extent;
     /* Apart, so that in the commonest case no address waits for the extent. */
     if (SCI_LIKELY(extent == 0))
-        return SCI_LIKELY(is_known_type(wanted)) && take_with_record(holds, 0, wanted);
-    if (waits)
-        return newest_record_allows(self, extent, wanted) &&
-               take_with_record(holds, extent, wanted);
-    wanted.mode |= SCI_HELD_UNORDERED;
-    return is_known_type(wanted) && sci_extent_count(extent) < SC_MAX_HELD_LOCKS &&
+        return is_known_type(wanted) && take_with_record(holds, 0, wanted);
+    const struct sci_held_lock *end = sci_held_end(holds, extent);
+    wanted.mode |= waits ? 0 : SCI_HELD_UNORDERED;
+    return SCI_LIKELY((extent & 0xffff) < SC_MAX_HELD_LOCKS * SCI_EXTENT_END_STEP &&
+                      (waits ? newest_record_allows(end - 1, wanted) : is_known_type(wanted))) &&
            take_with_record(holds, extent, wanted);
 }
 
@@ -196,18 +202,19 @@ SCI_NOINLINE void sci_mutex_unlock_at(sc_mutex *mutex, bool shared, uintptr_t pl
 SCI_INLINE bool is_plain_hold(const struct sci_held_lock *record, const sc_mutex *mutex,
                               bool shared)
 {
-    return record->mutex == mutex &&
-           (record->mode & ~(uint32_t)SCI_HELD_UNORDERED) == (shared ? SCI_HELD_SHARED : 0);
+    return SCI_LIKELY(record->mutex == mutex) &&
+           SCI_LIKELY((record->mode & ~(uint32_t)SCI_HELD_UNORDERED) ==
+                      (shared ? SCI_HELD_SHARED : 0));
 }
 
-/* Releases the mutex of the record in `slot`, if that is this one, and leaves the extent `rest`. */
-SCI_INLINE bool release_with_record(struct sci_holds *holds, uint32_t slot, sci_held_extent rest,
-                                    sc_mutex *mutex, bool shared)
+/* Releases the mutex, if it is that of `record`, and leaves the extent `rest`. */
+SCI_INLINE bool release_with_record(struct sci_holds *holds, struct sci_held_lock *record,
+                                    sci_held_extent rest, sc_mutex *mutex, bool shared)
 {
-    if (!is_plain_hold(&holds->slots[slot], mutex, shared))
+    if (SCI_UNLIKELY(!is_plain_hold(record, mutex, shared)))
         return false;
     uint32_t waiting = sci_let_go_of_mutex(mutex, shared);
-    sci_clear_held(holds, &holds->slots[slot], rest);
+    sci_clear_held(holds, record, rest);
     if (SCI_UNLIKELY(waiting))
         sci_wake_mutex_waiters(mutex, waiting);
     return true;
@@ -217,20 +224,20 @@ SCI_INLINE bool release_with_record(struct sci_holds *holds, uint32_t slot, sci_
 SCI_INLINE bool unlock_by_short_path(sc_mutex *mutex, bool shared)
 {
     struct sci_thread *self = short_path_thread();
-    if (SCI_UNLIKELY(!self || sci_race_detector_is_blind()))
+    if (SCI_UNLIKELY(!self))
         return false;
     struct sci_holds *holds = sci_holds_of(self);
     sci_held_extent extent = holds->extent;
-    if (SCI_LIKELY(extent == sci_make_extent(1, 0)))
-        return release_with_record(holds, 0, 0, mutex, shared);
-    uint32_t count = sci_extent_count(extent), newest = sci_extent_slot(extent, 0);
-    if (count <= 1)
-        return release_with_record(holds, newest, 0, mutex, shared);
-    return release_with_record(holds, newest,
-                               sci_make_extent(count - 1, sci_extent_slot(extent, 1)), mutex,
-                               shared) ||
-           release_with_record(holds, sci_extent_slot(extent, count - 1),
-                               sci_make_extent(count - 1, newest), mutex, shared);
+    if (SCI_LIKELY(extent == SCI_EXTENT_END_STEP))
+        return release_with_record(holds, holds->slots, 0, mutex, shared);
+    if (SCI_UNLIKELY(extent == 0))
+        return false;
+    struct sci_held_lock *newest = sci_held_end(holds, extent) - 1;
+    if (SCI_LIKELY(newest->mutex == mutex))
+        return release_with_record(holds, newest, sci_extent_without_newest(extent), mutex, shared);
+    return extent < SCI_LONGEST_HELD_GAP * SCI_EXTENT_START_STEP &&
+           release_with_record(holds, sci_held_start(holds, extent), extent + SCI_EXTENT_START_STEP,
+                               mutex, shared);
 }
 
 SCI_NOINLINE void(sc_mutex_unlock)(sc_mutex *mutex)
@@ -271,8 +278,7 @@ SCI_NOINLINE void(sc_mutex_assert_may_lock)(const sc_mutex *mutex)
     struct sci_held_lock wanted = sci_describe_call(mutex, false, SCI_CALLER());
     struct sci_thread *self = sci_thread_self();
     sci_check_wait(self, &wanted, NULL);
-    if (sci_held_count(self) == SC_MAX_HELD_LOCKS)
-        sci_report_violation(SC_VIOLATION_TOO_MANY, &wanted, NULL);
+    check_room_for_record(self, &wanted);
 }
 
 SCI_NOINLINE void(sc_assert_no_locks_held)(void)

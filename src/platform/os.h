@@ -55,6 +55,46 @@ static inline void sci_os_watch_system_workers(sci_worker_callback *callback)
 #endif
 }
 
+/* Without TLS, every call needs the caller's id. sci_os_quick_thread_id reads libc's own copy of
+ * it, or returns 0 until some thread's sci_os_locate_thread_id has found where that is. */
+#if SCI_HOSTED && !SCI_TLS && defined(__linux__)
+enum { SCI_HAS_QUICK_THREAD_ID = 1 };
+extern _Atomic intptr_t sci_thread_id_offset __attribute__((visibility("hidden")));
+void sci_os_locate_thread_id(void);
+
+static inline const char *sci_thread_pointer(void)
+{
+    const char *pointer;
+#if defined(__x86_64__)
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+#elif defined(__i386__)
+    __asm__("mov %%gs:0, %0" : "=r"(pointer));
+#else
+    pointer = __builtin_thread_pointer();
+#endif
+    return pointer;
+}
+
+__attribute__((no_sanitize("address", "thread"))) static inline sci_os_id
+sci_os_quick_thread_id(void)
+{
+    /* Relaxed: every store writes the same offset. */
+    intptr_t offset = atomic_load_explicit(&sci_thread_id_offset, memory_order_relaxed);
+    return offset ? *(const volatile uint32_t *)(sci_thread_pointer() + offset) : 0;
+}
+#else
+enum { SCI_HAS_QUICK_THREAD_ID = 0 };
+
+static inline void sci_os_locate_thread_id(void)
+{
+}
+
+static inline sci_os_id sci_os_quick_thread_id(void)
+{
+    return 0;
+}
+#endif
+
 /* One pointer for each thread. Without TLS it always reads as NULL. */
 struct sci_thread;
 

@@ -21,6 +21,7 @@ enum {
 
 static _Atomic(struct sci_thread *) thread_chains[THREAD_CHAINS];
 static _Atomic uint64_t threads_seen;
+_Atomic(struct sci_thread *) sci_thread_cache[SCI_THREAD_CACHE_SLOTS];
 _Atomic(struct sci_thread *) sci_fork_survivor;
 
 static struct sci_thread *first_on_chain(size_t chain)
@@ -165,7 +166,8 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
         return NULL;
     (void)start_time_of(state);
     sci_race_acquire(state);
-    state->locks.count = 0;
+    /* A blank record keeps the thread off the short paths, which tell a race detector nothing. */
+    state->locks.count = sci_race_detector_is_blind();
     state->locks.has_stopped_world = false;
     state->locks.deferred = NULL;
     state->locks.awaited = 0;
@@ -177,6 +179,7 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
     atomic_store_explicit(&state->start_time, 0, memory_order_release);
     atomic_store_explicit(&state->serial, serial, memory_order_release);
     sci_tls_set(state);
+    sci_os_locate_thread_id();
     sci_os_watch_thread_exit(note_exit_round);
     return state;
 }
@@ -197,8 +200,14 @@ SCI_COLD static struct sci_thread *make_thread_state(void)
 
 struct sci_thread *sci_thread_find(void)
 {
-    struct sci_thread *state = look_up_thread_state(sci_os_thread_id());
-    return state ? state : make_thread_state();
+    sci_os_id id = sci_os_thread_id();
+    struct sci_thread *state = look_up_thread_state(id);
+    if (!state)
+        state = make_thread_state();
+    if (SCI_HAS_QUICK_THREAD_ID)
+        atomic_store_explicit(&sci_thread_cache[id % SCI_THREAD_CACHE_SLOTS], state,
+                              memory_order_release);
+    return state;
 }
 
 void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id)

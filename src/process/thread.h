@@ -71,7 +71,7 @@ struct sci_thread_parts {
     uint64_t output[3];
     uint64_t profile[2];
     uint64_t host[24];
-    uint64_t mutex[770];
+    uint64_t mutex[834];
 };
 
 /* Defines `type *function(struct sci_thread *)`, which returns a thread's part. */
@@ -106,12 +106,32 @@ struct sci_thread {
     struct sci_thread_parts parts;
 };
 
+/* Without TLS: the states that were last found, by OS id. Only a hint. */
+enum { SCI_THREAD_CACHE_SLOTS = SCI_HAS_QUICK_THREAD_ID ? 1024 : 1 };
+extern SCI_HIDDEN _Atomic(struct sci_thread *) sci_thread_cache[SCI_THREAD_CACHE_SLOTS];
+
+/* Returns the calling thread's state if that takes no call, or else NULL. */
+SCI_INLINE struct sci_thread *sci_thread_cached(void)
+{
+    if (!SCI_HAS_QUICK_THREAD_ID)
+        return sci_tls_get();
+    sci_os_id id = sci_os_quick_thread_id();
+    /* The orders are those of is_own_thread_state, and a slot's store follows the state's own. */
+    struct sci_thread *state =
+        atomic_load_explicit(&sci_thread_cache[id % SCI_THREAD_CACHE_SLOTS], memory_order_acquire);
+    return SCI_LIKELY(id && state &&
+                      !atomic_load_explicit(&state->start_time, memory_order_acquire) &&
+                      atomic_load_explicit(&state->os_id, memory_order_relaxed) == id)
+               ? state
+               : NULL;
+}
+
 struct sci_thread *sci_thread_find(void);
 
 /* Returns the calling thread's state, or NULL if memory runs out. Lock-free. */
-static inline struct sci_thread *sci_thread_self(void)
+SCI_INLINE struct sci_thread *sci_thread_self(void)
 {
-    struct sci_thread *self = sci_tls_get();
+    struct sci_thread *self = sci_thread_cached();
     return SCI_LIKELY(self) ? self : sci_thread_find();
 }
 

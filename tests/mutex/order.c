@@ -136,7 +136,7 @@ Test(lock_order, walks_hand_over_hand_past_the_limit)
     cr_assert_eq(last_violation.held_count, 1);
 }
 
-Test(lock_order, finds_every_record_wherever_the_ring_stands)
+Test(lock_order, finds_every_record_as_the_oldest_are_released)
 {
     sc_mutex_lock(&nodes[0]);
     for (size_t index = 0; index < 2 * SC_MAX_HELD_LOCKS; index++) {

@@ -85,7 +85,7 @@ plant asan src/thread_registry/snapshot.c \
 
 # The initializer's work is published with no order.
 plant tsan src/mutex/once.c \
-    '1, memory_order_release)' '1, memory_order_relaxed)' \
+    'done, memory_order_release)' 'done, memory_order_relaxed)' \
     'data race' check-tsan SANITIZER_SUITES=mutex TEST_ARGS='--filter "once/*"'
 
 # Each history leaks its snapshot.

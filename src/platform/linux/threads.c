@@ -28,6 +28,36 @@ sci_os_id sci_os_lasting_thread_id(void)
     return kernel_thread_id();
 }
 
+#if !SCI_TLS
+_Atomic intptr_t sci_thread_id_offset;
+
+/* A pthread_t points to libc's record of the thread, which lies at a fixed distance from the thread
+ * pointer. The id is in these first bytes of it, so if one word there matches, that is the id. */
+#ifdef __GLIBC__
+enum { THREAD_RECORD_BYTES = 1024 };
+#else
+enum { THREAD_RECORD_BYTES = 64 };
+#endif
+
+__attribute__((no_sanitize("address", "thread"))) void sci_os_locate_thread_id(void)
+{
+    if (atomic_load(&sci_thread_id_offset))
+        return;
+    const uint32_t *record = (const uint32_t *)pthread_self(), *match = NULL;
+    sci_os_id id = sci_os_lasting_thread_id();
+    unsigned match_count = 0;
+    for (const uint32_t *word = record; word < record + THREAD_RECORD_BYTES / sizeof *word;
+         word++) {
+        if (*word == id) {
+            match = word;
+            match_count++;
+        }
+    }
+    if (match_count == 1)
+        atomic_store(&sci_thread_id_offset, (intptr_t)match - (intptr_t)sci_thread_pointer());
+}
+#endif
+
 /* The thread that forked leads the child. */
 sci_os_id sci_os_forking_thread_id(sci_os_id old_id)
 {
