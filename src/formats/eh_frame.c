@@ -35,7 +35,7 @@ static bool eh_base_is_known(const struct sci_eh_frame *frames, uint8_t encoding
 uintptr_t sci_eh_pointer(const struct sci_eh_frame *frames, struct sci_cursor *cursor,
                          uint8_t encoding)
 {
-    uintptr_t base = 0;
+    uintptr_t base = frames->is_debug_frame ? frames->displacement : 0;
     if ((encoding & EH_BASE_MASK) == DW_EH_PE_pcrel)
         base = (uintptr_t)cursor->at + frames->displacement;
     else if ((encoding & EH_BASE_MASK) == DW_EH_PE_textrel)

@@ -6,7 +6,6 @@
 #ifndef SCI_FORMATS_EH_FRAME_H
 #define SCI_FORMATS_EH_FRAME_H
 
-#include "base/window.h"
 #include "formats/cursor.h"
 
 /* A pointer's encoding is a format, in its low four bits, and what the value counts from. */
@@ -59,7 +58,8 @@ enum sci_cfa_opcode {
 
 struct sci_eh_frame {
     struct sci_span bytes; /* It may run on past a terminator. */
-    /* For a copy: the original's address less the copy's, since pointers count from the former. */
+    /* For a copy: the original's address less the copy's, since pointers count from the former.
+     * For a .debug_frame, whose addresses are the file's: what was added to them in loading. */
     uintptr_t displacement;
     uintptr_t text_base; /* What DW_EH_PE_textrel counts from. If 0, that encoding is refused. */
     bool is_debug_frame;

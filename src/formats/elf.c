@@ -123,6 +123,18 @@ bool sci_elf_locate_contents(const struct sci_elf_reader *elf, const struct Elf6
     return true;
 }
 
+bool sci_elf_open_stream(const struct sci_elf_reader *elf, const struct sci_elf_contents *contents,
+                         struct sci_compressed *stream)
+{
+    bool is_zstd = contents->compression == ELFCOMPRESS_ZSTD;
+    *stream = (struct sci_compressed){.format = is_zstd ? SCI_ZSTD : SCI_ZLIB,
+                                      .size = contents->stored_bytes,
+                                      .read = elf->read,
+                                      .context = elf->source,
+                                      .offset = contents->offset};
+    return is_zstd || contents->compression == ELFCOMPRESS_ZLIB;
+}
+
 bool sci_elf_search_notes(const struct sci_elf_reader *elf, uint64_t offset, uint64_t size,
                           uint64_t alignment, struct sci_elf_build_id *id)
 {

@@ -5,7 +5,7 @@
 #ifndef SCI_FORMATS_ELF_H
 #define SCI_FORMATS_ELF_H
 
-#include "base/base.h"
+#include "formats/stream.h"
 
 /* ---- Constants ----
  * libc's <elf.h> defines the same names as macros, and the one-file build sees both headers.
@@ -159,6 +159,10 @@ struct sci_elf_contents {
  * Returns false for SHT_NOBITS and for a damaged compression header. */
 bool sci_elf_locate_contents(const struct sci_elf_reader *elf, const struct Elf64_Shdr *section,
                              struct sci_elf_contents *contents);
+
+/* Describes compressed contents for formats/compression.h. Returns false for an unknown kind. */
+bool sci_elf_open_stream(const struct sci_elf_reader *elf, const struct sci_elf_contents *contents,
+                         struct sci_compressed *stream);
 
 enum { SCI_MAX_BUILD_ID_BYTES = 32 };
 

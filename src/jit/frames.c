@@ -1,236 +1,214 @@
-/* Checks and copies an announced .eh_frame.
+/* Checks and copies announced unwind data, and announces it alone.
  *
- * Its pointers are mostly relative to where it lies, so the bytes cannot just be moved. Each FDE is
- * written again with absolute addresses, behind a CIE of its own. A sorted index leads to the
- * pairs. What only exceptions need is left out. */
+ * Its pointers are mostly relative to where it lies, so the bytes cannot just be moved. Each FDE
+ * and its CIE are written again with absolute addresses, and without what only exceptions need. */
+#include "jit/record.h"
 
-#include "base/sort.h"
-#include "formats/eh_numbers.h"
-#include "jit/jit.h"
-
-/* What a pointer counts from: the high bits of a DW_EH_PE encoding. */
-enum {
-    JIT_POINTER_BASE = 0xf0,
-    JIT_POINTER_ABSOLUTE = 0x00,
-    JIT_POINTER_FROM_PC = 0x10,
-    JIT_POINTER_FROM_TEXT = 0x20
-};
-
-/* Each FDE gets a copy of its CIE, so a long one would cost out of all proportion. */
+/* FDEs that take turns among CIEs each get a copy, so a long one would cost out of proportion. */
 enum { MAX_JIT_CIE_BYTES = 512 };
 
-struct jit_frame_entry {
-    uintptr_t start;
-    uint32_t offset, size_bytes; /* Of the pair, within `frames`. */
-};
-
-struct jit_cie {
-    bool has_augmentation_data;
-    uint8_t pointer_encoding;
-};
-
-/* The operands of call frame instructions 0 to 0x2f: `n` is one LEB128 number and `N` two, `b` is a
- * block and `B` a number and a block, and a digit counts bytes. DW_CFA_set_loc would not survive
- * the move, so it is as unknown as `?`. */
-static const char jit_cfa_operands[] = "0?124NnnnN00Nnnb"
-                                       "BNNnNNB?????????"
-                                       "?????????????0nN";
-
-static sc_status check_jit_instructions(struct sci_cursor in)
+/* Steps over an instruction's operands. Returns false for one that is unknown, and for
+ * DW_CFA_set_loc, whose address would not survive the move. */
+static bool skip_cfa_operands(struct sci_cursor *in, uint8_t opcode)
 {
-    enum { PACKED_SHIFT = 6, PACKED_OFFSET = 2 };
-    while (sci_cursor_left(&in) > 0) {
-        uint8_t opcode = sci_cursor_byte(&in);
-        char operands = opcode >> PACKED_SHIFT == PACKED_OFFSET ? 'n' : '0';
-        if (opcode >> PACKED_SHIFT == 0)
-            operands = opcode < sizeof jit_cfa_operands - 1 ? jit_cfa_operands[opcode] : '?';
-        if (operands == '?')
-            return SC_UNSUPPORTED;
-        if (operands == 'N' || operands == 'B')
-            sci_cursor_long_leb(&in, true);
-        uint64_t size =
-            operands <= '9' ? (uint64_t)operands - '0' : sci_cursor_long_leb(&in, false);
-        if (operands != 'n' && operands != 'N')
-            sci_cursor_skip(&in, size);
+    enum { PRIMARY_MASK = 0xc0 };
+    switch (opcode & PRIMARY_MASK ? opcode & PRIMARY_MASK : opcode) {
+    case DW_CFA_nop:
+    case DW_CFA_advance_loc:
+    case DW_CFA_restore:
+    case DW_CFA_remember_state:
+    case DW_CFA_restore_state:
+    case DW_CFA_AARCH64_negate_ra_state:
+    case DW_CFA_AARCH64_negate_ra_state_with_pc:
+        return true;
+    case DW_CFA_advance_loc1:
+    case DW_CFA_advance_loc2:
+    case DW_CFA_advance_loc4:
+        sci_cursor_skip(in, 1U << (opcode - DW_CFA_advance_loc1));
+        return true;
+    case DW_CFA_offset:
+    case DW_CFA_restore_extended:
+    case DW_CFA_undefined:
+    case DW_CFA_same_value:
+    case DW_CFA_def_cfa_register:
+    case DW_CFA_def_cfa_offset:
+    case DW_CFA_def_cfa_offset_sf:
+    case DW_CFA_GNU_args_size:
+        sci_cursor_leb(in);
+        return true;
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+    case DW_CFA_register:
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_sf:
+    case DW_CFA_val_offset:
+    case DW_CFA_val_offset_sf:
+    case DW_CFA_GNU_negative_offset_extended:
+        sci_cursor_leb(in);
+        sci_cursor_leb(in);
+        return true;
+    case DW_CFA_def_cfa_expression:
+        sci_cursor_block(in);
+        return true;
+    case DW_CFA_expression:
+    case DW_CFA_val_expression:
+        sci_cursor_leb(in);
+        sci_cursor_block(in);
+        return true;
+    default:
+        return false;
     }
+}
+
+static sc_status check_cfa_instructions(struct sci_cursor in)
+{
+    while (sci_cursor_left(&in) > 0)
+        if (!skip_cfa_operands(&in, sci_cursor_byte(&in)))
+            return SC_UNSUPPORTED;
     return sci_cursor_failed(&in) ? SC_BAD_FORMAT : SC_OK;
 }
 
 /* Ends a record with its instructions, padded with DW_CFA_nop. */
-static void end_jit_frame_record(struct sci_jit_buffer *out, size_t record,
-                                 struct sci_cursor instructions)
+static void end_frame_record(struct sci_jit_buffer *out, size_t record,
+                             struct sci_cursor instructions)
 {
     sci_jit_emit(out, instructions.at, sci_cursor_left(&instructions));
-    sci_jit_emit_number(out, 0, -out->size_bytes % sizeof(uintptr_t));
+    sci_jit_emit_number(out, DW_CFA_nop, -out->array.count % sizeof(uintptr_t));
     sci_jit_end_record(out, record);
 }
 
-/* Reads the augmentation, and writes those of its letters that have no data. */
-static sc_status copy_jit_augmentation(struct sci_jit_buffer *out, const char *letters,
-                                       struct sci_cursor *in, struct jit_cie *cie)
+/* Returns the offset of the copy. It has no 'R', so its FDEs' addresses are absolute words. */
+static size_t copy_jit_cie(struct sci_jit_buffer *out, const struct sci_eh_cie *cie)
 {
-    cie->has_augmentation_data = *letters == 'z';
-    if (!cie->has_augmentation_data)
-        return *letters ? SC_UNSUPPORTED : SC_OK;
-    struct sci_cursor data = sci_cursor_block(in);
-    while (*++letters) {
-        if (*letters == 'S' || *letters == 'B' || *letters == 'G') {
-            sci_jit_emit(out, letters, 1);
-            continue;
-        }
-        uint8_t encoding = (uint8_t)sci_cursor_number(&data, 1);
-        if (*letters == 'R')
-            cie->pointer_encoding = encoding;
-        else if (*letters == 'P')
-            sci_eh_number(&data, encoding);
-        else if (*letters != 'L')
-            return SC_UNSUPPORTED;
-    }
-    return sci_cursor_failed(&data) ? SC_BAD_FORMAT : SC_OK;
+    enum { CIE_ID = 0, VERSION = 3 };
+    size_t record = sci_jit_begin_record(out);
+    sci_jit_emit(out, (const uint8_t[]){CIE_ID, 0, 0, 0, VERSION, 'z'}, 6);
+    if (cie->is_signal_frame)
+        sci_jit_emit_number(out, 'S', 1);
+    if (cie->uses_b_key)
+        sci_jit_emit_number(out, 'B', 1);
+    sci_jit_emit_number(out, '\0', 1);
+    sci_jit_emit_leb(out, (int64_t)cie->code_alignment_factor);
+    sci_jit_emit_leb(out, cie->data_alignment_factor);
+    sci_jit_emit_leb(out, (int64_t)cie->return_address_register);
+    sci_jit_emit_leb(out, 0); /* The size of the augmentation data. */
+    end_frame_record(out, record, cie->initial_instructions);
+    return record;
 }
 
-static sc_status copy_jit_cie(struct sci_jit_buffer *out, struct sci_cursor rest,
-                              struct jit_cie *cie)
+static sc_status copy_jit_fde(const struct sci_eh_fde *fde)
 {
-    struct sci_cursor in = sci_cursor_take(&rest, sci_cursor_number(&rest, 4));
-    if (sci_cursor_number(&in, 4) != 0)
-        return SC_BAD_FORMAT;
-    if (sci_cursor_left(&in) > MAX_JIT_CIE_BYTES)
+    struct sci_jit_draft *draft = &sci_jit_draft;
+    struct sci_jit_buffer *out = &draft->frames;
+    sc_status status = check_cfa_instructions(fde->instructions);
+    if (status != SC_OK)
+        return status;
+    if (out->array.count + sci_cursor_left(&fde->instructions) > SC_JIT_MAX_BYTES)
         return SC_LIMIT_REACHED;
-    uint64_t version = sci_cursor_number(&in, 1);
-    const char *augmentation = sci_cursor_string(&in);
-    const uint8_t *factors = in.at;
-    sci_cursor_long_leb(&in, false); /* Code alignment. */
-    sci_cursor_long_leb(&in, true);  /* Data alignment. */
-    sci_cursor_long_leb(&in, false); /* The return address column, a byte below 128. */
-    if (sci_cursor_failed(&in) || (version != 1 && version != 3))
-        return SC_BAD_FORMAT;
-    size_t factor_bytes = (size_t)(in.at - factors);
-
-    size_t record = sci_jit_begin_record(out);
-    sci_jit_emit_number(out, version << 32, 5); /* The id, 0, and the version. */
-    sci_jit_emit(out, "zR", 2);
-    sc_status status = copy_jit_augmentation(out, augmentation, &in, cie);
-    if (status != SC_OK)
-        return status;
-    sci_jit_emit_number(out, 0, 1);
-    sci_jit_emit(out, factors, factor_bytes);
-    sci_jit_emit(out, (const uint8_t[]){1, JIT_POINTER_ABSOLUTE}, 2);
-    end_jit_frame_record(out, record, in);
-    return check_jit_instructions(in);
-}
-
-/* `in` holds the FDE from just after its CIE pointer. Returns SC_NOT_FOUND if it is for other
- * code. Otherwise *start gets its first address. */
-static sc_status copy_jit_fde(struct sci_jit_buffer *out, const struct sci_jit_frame_source *source,
-                              struct sci_cursor in, size_t cie_offset, uintptr_t *start)
-{
-    struct sci_jit_buffer measure = {0};
-    struct sci_cursor cie_bytes = {source->bytes + cie_offset, source->bytes + source->size_bytes};
-    struct jit_cie cie = {0};
-    sc_status status = copy_jit_cie(&measure, cie_bytes, &cie);
-    if (status != SC_OK)
-        return status;
-    unsigned base = cie.pointer_encoding & JIT_POINTER_BASE;
-    if (base > JIT_POINTER_FROM_TEXT)
-        return SC_UNSUPPORTED;
-    *start = base == JIT_POINTER_FROM_PC     ? source->address + (size_t)(in.at - source->bytes)
-             : base == JIT_POINTER_FROM_TEXT ? source->code.start
-                                             : 0;
-    *start += sci_eh_number(&in, cie.pointer_encoding);
-    uintptr_t size = sci_eh_number(&in, cie.pointer_encoding);
-    if (cie.has_augmentation_data)
-        sci_cursor_block(&in);
-    status = size > UINTPTR_MAX - *start ? SC_BAD_FORMAT : check_jit_instructions(in);
-    if (status != SC_OK)
-        return status;
-    if (size == 0 || *start >= source->code.end || *start + size <= source->code.start)
-        return SC_NOT_FOUND;
-
-    copy_jit_cie(out, cie_bytes, &cie);
-    size_t record = sci_jit_begin_record(out);
-    sci_jit_emit_number(out, measure.size_bytes + 4, 4); /* Back to the CIE. */
-    sci_jit_emit_number(out, *start, sizeof *start);
-    sci_jit_emit_number(out, size, sizeof size);
-    sci_jit_emit_number(out, 0, 1); /* No augmentation data. */
-    end_jit_frame_record(out, record, in);
-    return SC_OK;
-}
-
-/* One pass over the records. The first counts the entries, so only the second can place them. */
-static sc_status copy_jit_records(struct sci_jit_code *code,
-                                  const struct sci_jit_frame_source *source)
-{
-    struct sci_jit_buffer *out = &code->frames, index = {out->bytes, 0};
-    struct sci_cursor rest = {source->bytes, source->bytes + source->size_bytes};
-    struct jit_frame_entry entry;
-    bool has_other_code = false;
-    out->size_bytes = code->frame_count * sizeof entry;
-    while (sci_cursor_left(&rest) > 0) {
-        uint64_t length = sci_cursor_number(&rest, 4);
-        if (length == 0 && !sci_cursor_failed(&rest))
-            break;
-        struct sci_cursor in = sci_cursor_take(&rest, length);
-        size_t offset = (uintptr_t)in.at - (uintptr_t)source->bytes;
-        uint64_t cie_distance = sci_cursor_number(&in, 4);
-        if (sci_cursor_failed(&in) || cie_distance > offset)
-            return SC_BAD_FORMAT;
-        if (cie_distance == 0)
-            continue;
-        entry.offset = (uint32_t)out->size_bytes;
-        sc_status status = copy_jit_fde(out, source, in, offset - cie_distance, &entry.start);
-        entry.size_bytes = (uint32_t)out->size_bytes - entry.offset;
-        if (status == SC_NOT_FOUND)
-            has_other_code = true;
-        else if (status != SC_OK)
+    if (fde->cie.record != draft->last_cie) {
+        status = sci_cursor_left(&fde->cie.initial_instructions) > MAX_JIT_CIE_BYTES
+                     ? SC_LIMIT_REACHED
+                     : check_cfa_instructions(fde->cie.initial_instructions);
+        if (status != SC_OK)
             return status;
-        else if (out->size_bytes > SC_JIT_MAX_BYTES)
-            return SC_LIMIT_REACHED;
-        else
-            sci_jit_emit(&index, &entry, sizeof entry);
+        draft->last_cie = fde->cie.record;
+        draft->last_cie_offset = copy_jit_cie(out, &fde->cie);
     }
-    code->frame_count = (uint32_t)(index.size_bytes / sizeof entry);
-    return has_other_code && code->frame_count == 0 ? SC_BAD_FORMAT : SC_OK;
-}
-
-static bool jit_frame_precedes(const void *a, const void *b)
-{
-    return ((const struct jit_frame_entry *)a)->start < ((const struct jit_frame_entry *)b)->start;
-}
-
-sc_status sci_jit_copy_frames(struct sci_jit_code *code, const struct sci_jit_frame_source *source)
-{
-    sc_status status = source->size_bytes ? copy_jit_records(code, source) : SC_OK;
-    if (status != SC_OK || code->frame_count == 0)
-        return status;
-    code->frames.size_bytes += code->frame_count * sizeof(struct jit_frame_entry);
-    if (!sci_jit_take(&code->frames))
-        return SC_NO_MEMORY;
-    copy_jit_records(code, source);
-    sci_sort(code->frames.bytes, code->frame_count, sizeof(struct jit_frame_entry),
-             jit_frame_precedes);
+    size_t record = sci_jit_begin_record(out);
+    sci_jit_emit_number(out, out->array.count - draft->last_cie_offset, sizeof(uint32_t));
+    sci_jit_emit_number(out, fde->code.start, sizeof(uintptr_t));
+    sci_jit_emit_number(out, fde->code.end - fde->code.start, sizeof(uintptr_t));
+    sci_jit_emit_leb(out, 0); /* The size of the augmentation data. */
+    end_frame_record(out, record, fde->instructions);
+    struct sci_jit_fde_entry entry = {fde->code.start, record};
+    sci_jit_emit(&draft->fde_entries, &entry, sizeof entry);
     return SC_OK;
 }
 
-void sci_jit_emit_frames(struct sci_jit_buffer *out, const struct sci_jit_code *code)
+sc_status sci_jit_copy_frames(const struct sci_eh_frame *frames, struct sci_span code)
 {
-    size_t index_bytes = code->frame_count * sizeof(struct jit_frame_entry);
-    if (code->frame_count == 0)
-        return;
-    sci_jit_emit(out, code->frames.bytes + index_bytes, code->frames.size_bytes - index_bytes);
-    sci_jit_emit_number(out, 0, 4);
+    struct sci_eh_fde fde = {0};
+    bool has_own_code = false, has_other_code = false;
+    uintptr_t position = frames->bytes.start;
+    for (sc_status status; (status = sci_eh_next_fde(frames, &position, &fde)) != SC_NOT_FOUND;) {
+        bool is_own = fde.code.start < fde.code.end && sci_spans_overlap(fde.code, code);
+        if (status == SC_OK && is_own)
+            status = copy_jit_fde(&fde);
+        if (status != SC_OK)
+            return status;
+        has_own_code |= is_own;
+        has_other_code |= !is_own;
+    }
+    return has_other_code && !has_own_code ? SC_BAD_FORMAT : SC_OK;
 }
 
-bool sci_jit_find_frame(const struct sci_jit_code *code, uintptr_t address,
-                        struct sci_unwind_tables *tables)
+static struct sci_eh_frame copied_frames_of(const struct sci_jit_code *code)
 {
-    const struct jit_frame_entry *entry = (const void *)code->frames.bytes;
-    if (code->frame_count == 0)
+    uintptr_t start = (uintptr_t)sci_jit_frames(code);
+    return (struct sci_eh_frame){.bytes = {start, start + code->frames_bytes}};
+}
+
+bool sci_jit_find_fde(const struct sci_jit_code *code, uintptr_t address,
+                      struct sci_eh_frame *frames, struct sci_eh_fde *fde)
+{
+    const struct sci_jit_fde_entry *entry = sci_jit_fde_entries(code);
+    if (code->fde_count == 0)
         return false;
-    for (size_t count = code->frame_count; count > 1; count -= count / 2)
-        if (entry[count / 2].start <= address)
+    for (size_t count = code->fde_count; count > 1; count -= count / 2)
+        if (entry[count / 2].code_start <= address)
             entry += count / 2;
-    uintptr_t pair = (uintptr_t)code->frames.bytes + entry->offset;
-    *tables = (struct sci_unwind_tables){.frames = {pair, pair + entry->size_bytes}};
-    return true;
+    *frames = copied_frames_of(code);
+    fde->cie.record = 0;
+    return sci_eh_read_fde(frames, frames->bytes.start + entry->offset, fde) == SC_OK &&
+           sci_span_holds(fde->code, address);
+}
+
+/* ---- Unwind data alone ---- */
+
+/* libgcc's __register_frame takes a whole section, and LLVM's a single FDE. Neither gets a size. */
+static sc_status copy_registered_frames(uintptr_t first)
+{
+    const struct sci_eh_frame anywhere = {.bytes = {0, UINTPTR_MAX}};
+    struct sci_eh_fde fde = {0};
+    uintptr_t position = first;
+    for (sc_status status;
+         (status = sci_eh_next_fde(&anywhere, &position, &fde)) != SC_NOT_FOUND;) {
+        /* A linker leaves the FDEs of dropped functions at address 0. */
+        if (status == SC_OK && fde.code.start &&
+            fde.code.end - fde.code.start - 1 < SC_JIT_MAX_BYTES)
+            copy_jit_fde(&fde);
+        if (position - first > SC_JIT_MAX_BYTES)
+            return SC_LIMIT_REACHED;
+        if (fde.record == first)
+            break;
+    }
+    return SC_OK;
+}
+
+static sc_status announce_jit_frames(uintptr_t pointer)
+{
+    sc_status status = copy_registered_frames(pointer);
+    if (status != SC_OK)
+        return status;
+    sci_jit_emit(&sci_jit_draft.description, &pointer, sizeof pointer);
+    struct sci_jit_code *code = sci_jit_make_code(SCI_JIT_FRAMES, 0);
+    if (!code)
+        return SC_NO_MEMORY;
+    status = sci_jit_add_range(code, (struct sci_span){pointer, pointer + 1});
+    struct sci_eh_frame frames = copied_frames_of(code);
+    struct sci_eh_fde fde = {0};
+    uintptr_t position = frames.bytes.start;
+    while (status == SC_OK && sci_eh_next_fde(&frames, &position, &fde) == SC_OK)
+        status = sci_jit_add_range(code, fde.code);
+    return sci_jit_finish(code, status);
+}
+
+sc_status sc_jit_announce_frames(const void *eh_frame)
+{
+    if (!eh_frame)
+        return SC_INVALID_ARGUMENT;
+    enum sci_lock_result locked = sci_jit_lock();
+    if (!sci_lock_was_acquired(locked))
+        return SC_REENTERED;
+    return sci_jit_unlock(locked, announce_jit_frames((uintptr_t)eh_frame));
 }

@@ -5,19 +5,20 @@
  * The names may bind to another JIT's definitions, and nothing locks a list that two JITs share. So
  * entries only go on this copy's own list. Changes are signalled through whatever the names bind
  * to, since gdb reads the program's descriptor in place of a library's. */
-#include "jit/jit.h"
+#include "jit/record.h"
 
-struct gdb_entry {
-    struct gdb_entry *next, *previous;
+/* The object of a function lies behind its entry. */
+struct sci_gdb_entry {
+    struct sci_gdb_entry *next, *previous;
     const uint8_t *object;
     uint64_t object_bytes;
 };
 
-enum gdb_action { GDB_REGISTER = 1, GDB_UNREGISTER };
+enum gdb_action { JIT_REGISTER_FN = 1, JIT_UNREGISTER_FN };
 
 struct gdb_descriptor {
     uint32_t version, action;
-    struct gdb_entry *changed, *first;
+    struct sci_gdb_entry *changed, *first;
 };
 
 static struct gdb_descriptor own_gdb_descriptor = {.version = 1};
@@ -36,7 +37,7 @@ SCI_NOINLINE void __jit_debug_register_code(void)
     __asm__ volatile("" : : "r"(&__jit_debug_descriptor) : "memory");
 }
 
-static void tell_gdb(enum gdb_action action, struct gdb_entry *entry)
+static void tell_gdb(enum gdb_action action, struct sci_gdb_entry *entry)
 {
     __jit_debug_descriptor.changed = entry;
     __jit_debug_descriptor.action = action;
@@ -45,48 +46,72 @@ static void tell_gdb(enum gdb_action action, struct gdb_entry *entry)
 
 static void unpublish_from_gdb(struct sci_jit_code *code)
 {
-    struct gdb_entry *entry = (void *)code->published.bytes;
+    struct sci_gdb_entry *entry = code->published;
+    code->published = NULL;
     *(entry->previous ? &entry->previous->next : &own_gdb_descriptor.first) = entry->next;
     if (entry->next)
         entry->next->previous = entry->previous;
-    tell_gdb(GDB_UNREGISTER, entry);
-    sci_jit_give_back(&code->published);
+    tell_gdb(JIT_UNREGISTER_FN, entry);
+    sci_jit_give_back(entry,
+                      sizeof *entry + (code->kind == SCI_JIT_OBJECT ? 0 : entry->object_bytes));
 }
 
-static sc_status publish_to_gdb(const void *address, size_t unused)
+/* One store changes the forward links, so only the backward ones can be wrong. */
+static void repair_gdb_list(void)
 {
-    (void)unused;
-    struct sci_jit_range *range = sci_jit_live_range((uintptr_t)address);
+    struct sci_gdb_entry *previous = NULL;
+    for (struct sci_gdb_entry *entry = own_gdb_descriptor.first; entry; entry = entry->next) {
+        entry->previous = previous;
+        previous = entry;
+    }
+}
+
+static struct sci_gdb_entry *make_gdb_entry(struct sci_jit_range *range)
+{
+    struct sci_jit_buffer *built = &sci_jit_draft.description;
+    if (range->code->kind == SCI_JIT_FUNCTION)
+        sci_jit_emit_object(built, range->code, sci_jit_span(range));
+    size_t built_bytes = built->array.count;
+    struct sci_gdb_entry *entry =
+        built->has_failed ? NULL : sci_jit_take(sizeof *entry + built_bytes);
+    if (!entry)
+        return NULL;
+    struct sci_jit_piece object =
+        range->code->kind == SCI_JIT_FUNCTION
+            ? (struct sci_jit_piece){sci_copy(entry + 1, built->array.items, built_bytes),
+                                     built_bytes}
+            : *sci_jit_object(range->code);
+    *entry =
+        (struct sci_gdb_entry){own_gdb_descriptor.first, NULL, object.bytes, object.size_bytes};
+    return entry;
+}
+
+static sc_status publish_to_gdb(uintptr_t address)
+{
+    static const struct sci_jit_debugger gdb = {unpublish_from_gdb, repair_gdb_list};
+    struct sci_jit_range *range = sci_jit_live_range(address);
     if (!range)
         return SC_NOT_FOUND;
-    struct sci_jit_code *code = range->code;
-    if (code->published.bytes)
+    if (range->code->published)
         return SC_ALREADY_EXISTS;
-
-    struct sci_jit_buffer object = {0};
-    if (!code->is_object)
-        sci_jit_emit_object(&object, range);
-    code->published.size_bytes = sizeof(struct gdb_entry) + object.size_bytes;
-    if (!sci_jit_take(&code->published))
+    struct sci_gdb_entry *entry = make_gdb_entry(range);
+    if (!entry)
         return SC_NO_MEMORY;
-    struct gdb_entry *entry = (void *)code->published.bytes;
-    object =
-        code->is_object ? code->description : (struct sci_jit_buffer){(uint8_t *)(entry + 1), 0};
-    if (!code->is_object)
-        sci_jit_emit_object(&object, range);
-
-    *entry = (struct gdb_entry){own_gdb_descriptor.first, NULL, object.bytes, object.size_bytes};
+    sci_jit_debugger = &gdb;
     /* A debugger may attach at any instruction, so the entry is whole before it is in the list. */
     atomic_signal_fence(memory_order_release);
     if (entry->next)
         entry->next->previous = entry;
     own_gdb_descriptor.first = entry;
-    sci_jit_unpublish = unpublish_from_gdb;
-    tell_gdb(GDB_REGISTER, entry);
+    tell_gdb(JIT_REGISTER_FN, entry);
+    range->code->published = entry;
     return SC_OK;
 }
 
 sc_status sc_jit_publish(const void *address)
 {
-    return sci_jit_make_change(publish_to_gdb, address, 0);
+    enum sci_lock_result locked = sci_jit_lock();
+    if (!sci_lock_was_acquired(locked))
+        return SC_REENTERED;
+    return sci_jit_unlock(locked, publish_to_gdb((uintptr_t)address));
 }

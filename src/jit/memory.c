@@ -1,86 +1,81 @@
-/* The memory of announced code, and ways to fill it.
- * Small pieces are rounded up to a power of two and kept for reuse. Large ones are mappings. */
-#include "base/memory.h"
-#include "base/bytes.h"
-#include "jit/jit.h"
+/* The memory of announced code.
+ *
+ * Announcements are freed one by one, which an arena alone cannot do. So small pieces of the arena
+ * are rounded up to one of a few sizes, and kept for reuse. Large pieces are mappings. */
+#include "base/sort.h"
+#include "jit/record.h"
 
-enum { SMALLEST_JIT_PIECE = 32, JIT_PIECE_SIZES = 11, JIT_LENGTH_BYTES = 4 };
+/* The sizes go 32, 48, 64, 96, 128, 192 and so on, up to 32 KB. */
+enum { JIT_PIECE_SIZE_COUNT = 21 };
 
 struct spare_jit_piece {
     struct spare_jit_piece *next;
 };
 
-static struct sci_arena jit_arena;
-static struct spare_jit_piece *spare_jit_pieces[JIT_PIECE_SIZES];
+static struct jit_memory {
+    struct sci_arena arena;
+    struct spare_jit_piece *spare_pieces[JIT_PIECE_SIZE_COUNT];
+    struct sci_jit_range *spare_ranges;
+    struct sci_jit_code *retired; /* A reader had one of their ranges pinned. */
+} jit_memory;
 
-/* Returns JIT_PIECE_SIZES for a piece that is a mapping. */
+struct sci_jit_draft sci_jit_draft;
+
+static size_t jit_piece_bytes(unsigned rank)
+{
+    return (size_t)(rank % 2 ? 48 : 32) << rank / 2;
+}
+
+/* Returns JIT_PIECE_SIZE_COUNT for a piece that is a mapping. */
 static unsigned jit_piece_rank(size_t size_bytes)
 {
     unsigned rank = 0;
-    while (rank < JIT_PIECE_SIZES && (size_t)SMALLEST_JIT_PIECE << rank < size_bytes)
+    while (rank < JIT_PIECE_SIZE_COUNT && jit_piece_bytes(rank) < size_bytes)
         rank++;
     return rank;
 }
 
-bool sci_jit_take(struct sci_jit_buffer *buffer)
+void *sci_jit_take(size_t size_bytes)
 {
-    unsigned rank = jit_piece_rank(buffer->size_bytes);
-    if (rank == JIT_PIECE_SIZES) {
-        buffer->bytes = sci_map(buffer->size_bytes);
-    } else if (spare_jit_pieces[rank]) {
-        buffer->bytes = (uint8_t *)spare_jit_pieces[rank];
-        spare_jit_pieces[rank] = spare_jit_pieces[rank]->next;
-    } else {
-        buffer->bytes = sci_arena_take(&jit_arena, (size_t)SMALLEST_JIT_PIECE << rank);
-    }
-    return buffer->bytes != NULL;
+    unsigned rank = jit_piece_rank(size_bytes);
+    if (rank == JIT_PIECE_SIZE_COUNT)
+        return sci_map(size_bytes);
+    struct spare_jit_piece *piece = jit_memory.spare_pieces[rank];
+    if (!piece)
+        return sci_arena_take(&jit_memory.arena, jit_piece_bytes(rank));
+    jit_memory.spare_pieces[rank] = piece->next;
+    return piece;
 }
 
-void sci_jit_give_back(struct sci_jit_buffer *buffer)
+void sci_jit_give_back(void *bytes, size_t size_bytes)
 {
-    struct spare_jit_piece *piece = (void *)buffer->bytes;
-    size_t size_bytes = buffer->size_bytes;
+    struct spare_jit_piece *piece = bytes;
     unsigned rank = jit_piece_rank(size_bytes);
-    *buffer = (struct sci_jit_buffer){0};
-    if (rank == JIT_PIECE_SIZES) {
+    if (rank == JIT_PIECE_SIZE_COUNT) {
         sci_unmap(piece, size_bytes);
     } else if (piece) {
-        piece->next = spare_jit_pieces[rank];
-        spare_jit_pieces[rank] = piece;
+        piece->next = jit_memory.spare_pieces[rank];
+        jit_memory.spare_pieces[rank] = piece;
     }
 }
 
-struct sci_jit_code *sci_jit_begin(void)
+/* A reader may still raise and lower the pins of a range that is used again, so they are left. */
+struct sci_jit_range *sci_jit_take_range(void)
 {
-    struct sci_jit_buffer piece = {.size_bytes = sizeof(struct sci_jit_code)};
-    struct sci_jit_code *code = sci_jit_take(&piece) ? (void *)piece.bytes : NULL;
-    if (code)
-        *code = (struct sci_jit_code){.holder_count = 1};
-    return code;
+    struct sci_jit_range *range = jit_memory.spare_ranges;
+    if (!range)
+        return sci_arena_take(&jit_memory.arena, sizeof *range);
+    jit_memory.spare_ranges = range->sibling;
+    return range;
 }
 
-void sci_jit_let_go(struct sci_jit_code *code)
-{
-    if (--code->holder_count > 0)
-        return;
-    sci_jit_give_back(&code->description);
-    sci_jit_give_back(&code->frames);
-    sci_jit_give_back(&(struct sci_jit_buffer){(uint8_t *)code, sizeof *code});
-}
+/* ---- Buffers ---- */
 
-void sci_jit_emit(struct sci_jit_buffer *out, const void *bytes, size_t size)
+void sci_jit_emit_leb(struct sci_jit_buffer *out, int64_t value)
 {
-    if (out->bytes)
-        sci_copy(out->bytes + out->size_bytes, bytes, size);
-    out->size_bytes += size;
-}
-
-void sci_jit_emit_number(struct sci_jit_buffer *out, uint64_t value, size_t size)
-{
-    if (out->bytes)
-        for (size_t index = 0; index < size; index++, value >>= 8)
-            out->bytes[out->size_bytes + index] = (uint8_t)value;
-    out->size_bytes += size;
+    for (; value < -64 || value >= 64; value >>= 7)
+        sci_jit_emit_number(out, (uint64_t)value | 0x80, 1);
+    sci_jit_emit_number(out, (uint64_t)value & 0x7f, 1);
 }
 
 void sci_jit_emit_string(struct sci_jit_buffer *out, const char *text)
@@ -90,12 +85,150 @@ void sci_jit_emit_string(struct sci_jit_buffer *out, const char *text)
 
 size_t sci_jit_begin_record(struct sci_jit_buffer *out)
 {
-    out->size_bytes += JIT_LENGTH_BYTES;
-    return out->size_bytes - JIT_LENGTH_BYTES;
+    size_t record = out->array.count;
+    sci_jit_extend(out, sizeof(uint32_t));
+    return record;
 }
 
 void sci_jit_end_record(struct sci_jit_buffer *out, size_t record)
 {
-    sci_jit_emit_number(&(struct sci_jit_buffer){out->bytes, record},
-                        out->size_bytes - record - JIT_LENGTH_BYTES, JIT_LENGTH_BYTES);
+    uint32_t length = (uint32_t)(out->array.count - record - sizeof length);
+    sci_jit_patch(out, record, &length, sizeof length);
+}
+
+static void empty_jit_buffer(struct sci_jit_buffer *buffer, size_t most_kept_bytes)
+{
+    if (buffer->array.mapped_bytes > most_kept_bytes)
+        sci_array_release(&buffer->array);
+    buffer->array.count = 0;
+    buffer->has_failed = false;
+}
+
+static void empty_jit_draft(size_t most_kept_bytes)
+{
+    empty_jit_buffer(&sci_jit_draft.fde_entries, most_kept_bytes);
+    empty_jit_buffer(&sci_jit_draft.description, most_kept_bytes);
+    empty_jit_buffer(&sci_jit_draft.frames, most_kept_bytes);
+    sci_jit_draft.last_cie = 0;
+}
+
+/* ---- Code ---- */
+
+static size_t jit_code_bytes(const struct sci_jit_code *code)
+{
+    return sizeof *code + code->fde_count * sizeof(struct sci_jit_fde_entry) +
+           code->description_bytes + code->frames_bytes;
+}
+
+static bool jit_fde_precedes(const void *a, const void *b)
+{
+    return ((const struct sci_jit_fde_entry *)a)->code_start <
+           ((const struct sci_jit_fde_entry *)b)->code_start;
+}
+
+static uint8_t *copy_jit_buffer(uint8_t *to, const struct sci_jit_buffer *buffer)
+{
+    if (buffer->array.count)
+        sci_copy(to, buffer->array.items, buffer->array.count);
+    return to + buffer->array.count;
+}
+
+struct sci_jit_code *sci_jit_make_code(enum sci_jit_kind kind, size_t row_count)
+{
+    static uint64_t last_serial;
+    const struct sci_jit_draft *draft = &sci_jit_draft;
+    if (draft->fde_entries.has_failed || draft->description.has_failed || draft->frames.has_failed)
+        return NULL;
+    struct sci_jit_code head = {
+        .serial = ++last_serial,
+        .fde_count = (uint32_t)(draft->fde_entries.array.count / sizeof(struct sci_jit_fde_entry)),
+        .row_count = (uint32_t)row_count,
+        .description_bytes = (uint32_t)draft->description.array.count,
+        .frames_bytes = (uint32_t)draft->frames.array.count,
+        .kind = kind};
+    struct sci_jit_code *code = sci_jit_take(jit_code_bytes(&head));
+    if (!code)
+        return NULL;
+    *code = head;
+    uint8_t *end = copy_jit_buffer((uint8_t *)(code + 1), &draft->fde_entries);
+    end = copy_jit_buffer(end, &draft->description);
+    copy_jit_buffer(end, &draft->frames);
+    sci_sort(sci_jit_fde_entries(code), code->fde_count, sizeof(struct sci_jit_fde_entry),
+             jit_fde_precedes);
+    return code;
+}
+
+static size_t rounded_jit_bytes(size_t size_bytes)
+{
+    unsigned rank = jit_piece_rank(size_bytes);
+    return rank == JIT_PIECE_SIZE_COUNT ? sci_align_up(size_bytes, SCI_PAGE_BYTES)
+                                        : jit_piece_bytes(rank);
+}
+
+size_t sci_jit_footprint(const struct sci_jit_code *code)
+{
+    size_t size_bytes = rounded_jit_bytes(jit_code_bytes(code));
+    if (code->kind == SCI_JIT_OBJECT)
+        size_bytes += rounded_jit_bytes(sci_jit_object(code)->size_bytes);
+    for (const struct sci_jit_range *range = code->ranges; range; range = range->sibling)
+        size_bytes += sizeof *range;
+    return size_bytes;
+}
+
+/* Frees the code's ranges up to the first that is pinned, and the code if there is none. */
+static bool try_free_jit_code(struct sci_jit_code *code)
+{
+    for (struct sci_jit_range *range; (range = code->ranges);) {
+        if (atomic_load(&range->pins) != 0)
+            return false;
+        sci_race_acquire(range);
+        code->ranges = range->sibling;
+        range->sibling = jit_memory.spare_ranges;
+        jit_memory.spare_ranges = range;
+    }
+    if (code->kind == SCI_JIT_OBJECT)
+        sci_jit_give_back(sci_jit_object(code)->bytes, sci_jit_object(code)->size_bytes);
+    sci_jit_give_back(code, jit_code_bytes(code));
+    return true;
+}
+
+static void free_or_keep_jit_code(struct sci_jit_code *code)
+{
+    if (!try_free_jit_code(code)) {
+        code->next = jit_memory.retired;
+        jit_memory.retired = code;
+    }
+}
+
+void sci_jit_retire(struct sci_jit_code *code)
+{
+    for (struct sci_jit_range *range = code->ranges; range; range = range->sibling)
+        atomic_store(&range->size_bytes, 0);
+    free_or_keep_jit_code(code);
+}
+
+void sci_jit_tidy_memory(void)
+{
+    enum { MOST_KEPT_DRAFT_BYTES = 64 << 10 };
+    empty_jit_draft(MOST_KEPT_DRAFT_BYTES);
+    struct sci_jit_code *waiting = jit_memory.retired;
+    jit_memory.retired = NULL;
+    for (struct sci_jit_code *next; waiting; waiting = next) {
+        next = waiting->next;
+        free_or_keep_jit_code(waiting);
+    }
+}
+
+void sci_jit_abandon_memory(void)
+{
+    jit_memory = (struct jit_memory){0};
+    sci_jit_draft = (struct sci_jit_draft){0};
+}
+
+void sci_jit_release_memory(void)
+{
+    sci_jit_tidy_memory();
+    empty_jit_draft(0);
+    sci_arena_release(&jit_memory.arena);
+    sci_jit_abandon_memory();
 }

@@ -1,22 +1,118 @@
 /* Announces the code of an ELF object.
  *
  * A relocatable object is linked in the copy, as far as naming and unwinding need: its symbols get
- * addresses, and its DWARF and .eh_frame are relocated. Tables are read from the original, which
- * may be unaligned, so that no relocation can change one that was checked. */
-#include "base/bytes.h"
-#include "jit/elf.h"
-#include "jit/jit.h"
+ * addresses, and its DWARF and .eh_frame are relocated. Tables are read from the original, so that
+ * no relocation can change one that was checked. */
+#include "formats/compression.h"
+#include "jit/record.h"
 
 struct jit_object {
-    const uint8_t *original;
+    struct sci_elf_bytes original;
+    struct sci_elf_reader elf; /* Of the original. */
     uint8_t *copy;
-    size_t size_bytes;
-    struct sci_image_header header;
+    struct sci_span code;  /* From the first executable section to the end of the last. */
     size_t frames_section; /* Or 0. */
-    struct sci_jit_frame_source frames;
+    struct sci_eh_frame frames;
 };
 
-enum { JIT_MACHINE_X86_64 = 62, JIT_MACHINE_AARCH64 = 183 };
+/* An index with no section gives an empty one at address 0. Returns false if the section claims
+ * contents that the object lacks. */
+static bool read_jit_section(const struct jit_object *object, size_t index,
+                             struct Elf64_Shdr *section)
+{
+    if (index == SHN_UNDEF || !sci_elf_read_sections(&object->elf, index, 1, section))
+        *section = (struct Elf64_Shdr){0};
+    return section->sh_offset <= object->original.size &&
+           section->sh_size <= object->original.size - section->sh_offset;
+}
+
+static void write_jit_section(struct jit_object *object, size_t index,
+                              const struct Elf64_Shdr *section)
+{
+    sci_copy(object->copy + object->elf.header.e_shoff + index * sizeof *section, section,
+             sizeof *section);
+}
+
+static bool jit_section_is_code(const struct Elf64_Shdr *section)
+{
+    return section->sh_flags & SHF_ALLOC && section->sh_flags & SHF_EXECINSTR && section->sh_size;
+}
+
+/* Checks each section, and finds the code. */
+static sc_status open_jit_object(struct jit_object *object, const void *bytes, size_t size_bytes)
+{
+    *object = (struct jit_object){.original = {bytes, size_bytes}, .code.start = UINTPTR_MAX};
+    if (!sci_elf_read_header(&object->elf, sci_elf_read_bytes, &object->original) ||
+        !sci_elf_open_sections(&object->elf))
+        return SC_BAD_FORMAT;
+    for (size_t index = 1; index < object->elf.section_count; index++) {
+        struct Elf64_Shdr section;
+        if ((!read_jit_section(object, index, &section) && section.sh_type != SHT_NOBITS) ||
+            section.sh_name >= object->elf.section_names.sh_size)
+            return SC_BAD_FORMAT;
+        if (jit_section_is_code(&section)) {
+            if (!section.sh_addr || section.sh_size > UINTPTR_MAX - section.sh_addr)
+                return SC_BAD_FORMAT;
+            if (section.sh_size > SC_JIT_MAX_BYTES)
+                return SC_LIMIT_REACHED;
+            object->code.start = SCI_MIN(object->code.start, section.sh_addr);
+            object->code.end = SCI_MAX(object->code.end, section.sh_addr + section.sh_size);
+        } else if (section.sh_type != SHT_NOBITS &&
+                   sci_elf_section_is_named(&object->elf, &section, ".eh_frame")) {
+            object->frames_section = index;
+        }
+    }
+    return object->code.end ? SC_OK : SC_BAD_FORMAT;
+}
+
+/* ---- Compressed sections, which cannot be relocated as they are ---- */
+
+/* Expands one section to `offset` in the copy, and points its header there. */
+static bool expand_jit_section(struct jit_object *object, size_t index, struct Elf64_Shdr section,
+                               const struct sci_compressed *stream, size_t offset, size_t size)
+{
+    if (!(section.sh_flags & SHF_COMPRESSED)) {
+        /* It goes by a name that starts with ".zdebug", which must become ".debug". */
+        section.sh_name++;
+        object->copy[object->elf.section_names.sh_offset + section.sh_name] = '.';
+    }
+    section.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    section.sh_offset = offset;
+    section.sh_size = size;
+    write_jit_section(object, index, &section);
+    return sci_expand(stream, object->copy + offset, size);
+}
+
+/* Puts the expanded sections behind the object, and sets *size_bytes to the size of it all. With no
+ * copy it only measures. */
+static sc_status expand_jit_sections(struct jit_object *object, size_t *size_bytes)
+{
+    uint64_t stored_bytes = 0;
+    *size_bytes = object->original.size;
+    for (size_t index = 1; index < object->elf.section_count; index++) {
+        struct Elf64_Shdr section;
+        struct sci_elf_contents contents;
+        struct sci_compressed stream;
+        read_jit_section(object, index, &section);
+        if (!sci_elf_locate_contents(&object->elf, &section, &contents) || !contents.compression)
+            continue;
+        if (!sci_elf_open_stream(&object->elf, &contents, &stream))
+            return SC_UNSUPPORTED;
+        stored_bytes += contents.stored_bytes;
+        if (stored_bytes > object->original.size ||
+            !sci_may_expand_to(&stream, contents.size_bytes))
+            return SC_BAD_FORMAT;
+        if (contents.size_bytes > SC_JIT_MAX_BYTES - *size_bytes)
+            return SC_LIMIT_REACHED;
+        if (object->copy &&
+            !expand_jit_section(object, index, section, &stream, *size_bytes, contents.size_bytes))
+            return SC_BAD_FORMAT;
+        *size_bytes += contents.size_bytes;
+    }
+    return SC_OK;
+}
+
+/* ---- Linking ---- */
 
 /* Those that compilers use for addresses and offsets in DWARF and .eh_frame. Others there place
  * thread-local variables, which no report needs. */
@@ -25,144 +121,83 @@ static const struct jit_relocation_kind {
     uint8_t size_bytes;
     bool is_relative;
 } jit_relocation_kinds[] = {
-    {JIT_MACHINE_X86_64, 1, 8, false},    /* R_X86_64_64 */
-    {JIT_MACHINE_X86_64, 2, 4, true},     /* R_X86_64_PC32 */
-    {JIT_MACHINE_X86_64, 10, 4, false},   /* R_X86_64_32 */
-    {JIT_MACHINE_X86_64, 24, 8, true},    /* R_X86_64_PC64 */
-    {JIT_MACHINE_AARCH64, 257, 8, false}, /* R_AARCH64_ABS64 */
-    {JIT_MACHINE_AARCH64, 258, 4, false}, /* R_AARCH64_ABS32 */
-    {JIT_MACHINE_AARCH64, 260, 8, true},  /* R_AARCH64_PREL64 */
-    {JIT_MACHINE_AARCH64, 261, 4, true},  /* R_AARCH64_PREL32 */
+    {EM_X86_64, R_X86_64_64, 8, false},      {EM_X86_64, R_X86_64_32, 4, false},
+    {EM_X86_64, R_X86_64_PC64, 8, true},     {EM_X86_64, R_X86_64_PC32, 4, true},
+    {EM_AARCH64, R_AARCH64_ABS64, 8, false}, {EM_AARCH64, R_AARCH64_ABS32, 4, false},
+    {EM_AARCH64, R_AARCH64_PREL64, 8, true}, {EM_AARCH64, R_AARCH64_PREL32, 4, true},
 };
 
-static bool jit_part_fits(uint64_t offset, uint64_t size, uint64_t whole_size)
+static const struct jit_relocation_kind *find_relocation_kind(uint16_t machine, uint32_t type)
 {
-    return offset <= whole_size && size <= whole_size - offset;
-}
-
-static size_t jit_section_offset(const struct jit_object *object, size_t index)
-{
-    return object->header.sections_offset + index * sizeof(struct sci_image_section);
-}
-
-/* An index with no section gives an empty one at address 0. Returns false if the section claims
- * contents that the object lacks. */
-static bool read_jit_section(const struct jit_object *object, size_t index,
-                             struct sci_image_section *section)
-{
-    *section = (struct sci_image_section){0};
-    if (index > 0 && index < object->header.section_count)
-        sci_copy(section, object->original + jit_section_offset(object, index), sizeof *section);
-    return jit_part_fits(section->offset, section->size_bytes, object->size_bytes);
-}
-
-static void patch_jit_object(struct jit_object *object, size_t offset, uint64_t value, size_t size)
-{
-    sci_jit_emit_number(&(struct sci_jit_buffer){object->copy, offset}, value, size);
-}
-
-static bool jit_section_is_code(const struct sci_image_section *section)
-{
-    return (section->flags & SCI_JIT_SECTION_CODE) == SCI_JIT_SECTION_CODE && section->size_bytes;
-}
-
-static sc_status read_jit_header(struct jit_object *object)
-{
-    struct sci_image_header *header = &object->header;
-    if (object->size_bytes < sizeof *header)
-        return SC_BAD_FORMAT;
-    sci_copy(header, object->original, sizeof *header);
-    bool is_sound =
-        sci_compare(header->identity, SCI_JIT_ELF_IDENTITY, sizeof SCI_JIT_ELF_IDENTITY - 1) == 0 &&
-        header->section_bytes == sizeof(struct sci_image_section) &&
-        jit_part_fits(header->sections_offset,
-                      header->section_count * sizeof(struct sci_image_section), object->size_bytes);
-    return is_sound ? SC_OK : SC_BAD_FORMAT;
-}
-
-/* Checks each section, and finds the .eh_frame and the span of all code. */
-static sc_status survey_jit_sections(struct jit_object *object)
-{
-    static const char frames_name[] = ".eh_frame";
-    struct sci_span *code = &object->frames.code;
-    struct sci_image_section names, section;
-    if (!read_jit_section(object, object->header.names_section, &names))
-        return SC_BAD_FORMAT;
-    code->start = UINTPTR_MAX;
-    for (size_t index = 1; index < object->header.section_count; index++) {
-        bool has_bytes = read_jit_section(object, index, &section);
-        if (section.name >= names.size_bytes ||
-            (!has_bytes && section.type != SCI_JIT_SECTION_NO_BITS))
-            return SC_BAD_FORMAT;
-        if (jit_section_is_code(&section)) {
-            if (!section.address || section.size_bytes > UINTPTR_MAX - section.address)
-                return SC_BAD_FORMAT;
-            if (section.size_bytes > SC_JIT_MAX_BYTES)
-                return SC_LIMIT_REACHED;
-            code->start = SCI_MIN(code->start, section.address);
-            code->end = SCI_MAX(code->end, section.address + section.size_bytes);
-        } else if (section.type != SCI_JIT_SECTION_NO_BITS &&
-                   names.size_bytes - section.name >= sizeof frames_name &&
-                   sci_compare(object->original + names.offset + section.name, frames_name,
-                               sizeof frames_name) == 0) {
-            object->frames_section = index;
-            object->frames.bytes = object->copy + section.offset;
-            object->frames.size_bytes = section.size_bytes;
-            object->frames.address = section.address;
-        }
-    }
-    return code->end ? SC_OK : SC_BAD_FORMAT;
+    for (size_t i = 0; i < SCI_COUNT(jit_relocation_kinds); i++)
+        if (jit_relocation_kinds[i].machine == machine && jit_relocation_kinds[i].type == type)
+            return &jit_relocation_kinds[i];
+    return NULL;
 }
 
 static uint64_t jit_symbol_address(const struct jit_object *object, size_t symbol_offset)
 {
-    struct sci_jit_symbol symbol;
-    struct sci_image_section section;
-    sci_copy(&symbol, object->original + symbol_offset, sizeof symbol);
-    read_jit_section(object, symbol.section, &section);
-    return section.address + symbol.value;
+    struct Elf64_Sym symbol;
+    struct Elf64_Shdr section;
+    sci_copy(&symbol, object->original.bytes + symbol_offset, sizeof symbol);
+    read_jit_section(object, symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF,
+                     &section);
+    return section.sh_addr + symbol.st_value;
 }
 
-static sc_status relocate_jit_section(struct jit_object *object,
-                                      const struct sci_image_section *table)
+static void place_jit_symbols(struct jit_object *object, const struct Elf64_Shdr *table)
 {
-    struct sci_image_section target, symbols;
-    struct sci_jit_relocation relocation;
-    bool is_whole = read_jit_section(object, table->info, &target);
-    if (table->info == object->frames_section && target.address == 0) {
-        /* It was not loaded. Any address will do from which 32 bits reach the code. */
-        size_t header = jit_section_offset(object, table->info);
-        target.address = object->frames.address = object->frames.code.start;
-        patch_jit_object(object, header + offsetof(struct sci_image_section, flags), 0, 8);
-        patch_jit_object(object, header + offsetof(struct sci_image_section, address),
-                         target.address, 8);
-    } else if (table->info != object->frames_section && target.flags & SCI_JIT_SECTION_LOADED) {
-        return SC_OK;
+    for (size_t at = 0; at + sizeof(struct Elf64_Sym) <= table->sh_size;
+         at += sizeof(struct Elf64_Sym)) {
+        uint64_t address = jit_symbol_address(object, table->sh_offset + at);
+        sci_copy(object->copy + table->sh_offset + at + offsetof(struct Elf64_Sym, st_value),
+                 &address, sizeof address);
     }
-    if (!is_whole || !read_jit_section(object, table->link, &symbols))
+}
+
+static sc_status apply_jit_relocations(struct jit_object *object, const struct Elf64_Shdr *table,
+                                       const struct Elf64_Shdr *target)
+{
+    struct Elf64_Shdr symbols;
+    struct Elf64_Rela entry;
+    uint16_t machine = object->elf.header.e_machine;
+    if (!read_jit_section(object, table->sh_link, &symbols))
         return SC_BAD_FORMAT;
-    if (target.flags & SCI_JIT_SECTION_COMPRESSED ||
-        (object->header.machine != JIT_MACHINE_X86_64 &&
-         object->header.machine != JIT_MACHINE_AARCH64))
+    if (machine != EM_X86_64 && machine != EM_AARCH64)
         return SC_UNSUPPORTED;
-    for (size_t at = 0; at + sizeof relocation <= table->size_bytes; at += sizeof relocation) {
-        sci_copy(&relocation, object->original + table->offset + at, sizeof relocation);
-        size_t symbol = relocation.symbol * sizeof(struct sci_jit_symbol);
-        if (symbol + sizeof(struct sci_jit_symbol) > symbols.size_bytes)
+    for (size_t at = 0; at + sizeof entry <= table->sh_size; at += sizeof entry) {
+        sci_copy(&entry, object->original.bytes + table->sh_offset + at, sizeof entry);
+        const struct jit_relocation_kind *kind = find_relocation_kind(machine, entry.r_type);
+        if (entry.r_sym >= symbols.sh_size / sizeof(struct Elf64_Sym))
             return SC_BAD_FORMAT;
-        uint64_t value = jit_symbol_address(object, symbols.offset + symbol) + relocation.addend;
-        for (size_t index = 0; index < SCI_COUNT(jit_relocation_kinds); index++) {
-            const struct jit_relocation_kind *kind = &jit_relocation_kinds[index];
-            if (kind->machine != object->header.machine || kind->type != relocation.type)
-                continue;
-            if (!jit_part_fits(relocation.offset, kind->size_bytes, target.size_bytes))
-                return SC_BAD_FORMAT;
-            patch_jit_object(object, target.offset + relocation.offset,
-                             kind->is_relative ? value - target.address - relocation.offset : value,
-                             kind->size_bytes);
-        }
+        if (!kind)
+            continue;
+        if (entry.r_offset > target->sh_size || kind->size_bytes > target->sh_size - entry.r_offset)
+            return SC_BAD_FORMAT;
+        uint64_t value =
+            jit_symbol_address(object, symbols.sh_offset + entry.r_sym * sizeof(struct Elf64_Sym)) +
+            (uint64_t)entry.r_addend - (kind->is_relative ? target->sh_addr + entry.r_offset : 0);
+        sci_copy(object->copy + target->sh_offset + entry.r_offset, &value, kind->size_bytes);
     }
     return SC_OK;
+}
+
+/* Leaves code and data alone: the JIT has relocated those where they run. */
+static sc_status relocate_jit_section(struct jit_object *object, const struct Elf64_Shdr *table)
+{
+    struct Elf64_Shdr target;
+    bool is_whole = read_jit_section(object, table->sh_info, &target);
+    bool is_frames = object->frames_section && table->sh_info == object->frames_section;
+    if (!is_frames && target.sh_flags & SHF_ALLOC)
+        return SC_OK;
+    if (is_frames && target.sh_addr == 0) {
+        /* It was not loaded. Any address will do from which 32 bits reach the code. */
+        target.sh_addr = object->code.start;
+        target.sh_flags = 0;
+        write_jit_section(object, table->sh_info, &target);
+        object->frames.displacement = target.sh_addr - object->frames.bytes.start;
+    }
+    return is_whole ? apply_jit_relocations(object, table, &target) : SC_BAD_FORMAT;
 }
 
 static sc_status link_jit_object(struct jit_object *object)
@@ -170,60 +205,85 @@ static sc_status link_jit_object(struct jit_object *object)
     /* Tables that share their bytes could ask for far more work than the object's size. */
     size_t table_bytes = 0;
     sc_status status = SC_OK;
-    patch_jit_object(object, offsetof(struct sci_image_header, type), SCI_JIT_ELF_EXECUTABLE, 2);
-    for (size_t index = 1; status == SC_OK && index < object->header.section_count; index++) {
-        struct sci_image_section table;
+    sci_copy(object->copy + offsetof(struct Elf64_Ehdr, e_type), &(uint16_t){ET_EXEC},
+             sizeof(uint16_t));
+    for (size_t index = 1; status == SC_OK && index < object->elf.section_count; index++) {
+        struct Elf64_Shdr table;
         read_jit_section(object, index, &table);
-        if (table.type != SCI_JIT_SECTION_SYMBOLS && table.type != SCI_JIT_SECTION_RELOCATIONS)
+        if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_RELA)
             continue;
-        table_bytes += table.size_bytes;
-        if (table_bytes > object->size_bytes)
+        table_bytes += table.sh_size;
+        if (table_bytes > object->original.size)
             return SC_BAD_FORMAT;
-        if (table.type == SCI_JIT_SECTION_RELOCATIONS) {
+        if (table.sh_type == SHT_SYMTAB) {
+            place_jit_symbols(object, &table);
+        } else {
             status = relocate_jit_section(object, &table);
-            size_t header = jit_section_offset(object, index);
-            patch_jit_object(object, header + offsetof(struct sci_image_section, type),
-                             SCI_JIT_SECTION_UNUSED, 4);
-            continue;
+            table.sh_type = SHT_NULL; /* So that a debugger does not apply it again. */
+            write_jit_section(object, index, &table);
         }
-        for (size_t at = table.offset, end = at + table.size_bytes;
-             at + sizeof(struct sci_jit_symbol) <= end; at += sizeof(struct sci_jit_symbol))
-            patch_jit_object(object, at + offsetof(struct sci_jit_symbol, value),
-                             jit_symbol_address(object, at), 8);
     }
     return status;
 }
 
-static sc_status record_jit_object(struct sci_jit_code *code, struct jit_object *object)
+/* ---- Announcing ---- */
+
+static sc_status prepare_jit_copy(struct jit_object *object)
 {
-    sc_status status = read_jit_header(object);
-    if (status != SC_OK)
-        return status;
-    code->is_object = true;
-    code->description.size_bytes = object->size_bytes;
-    if (!sci_jit_take(&code->description))
-        return SC_NO_MEMORY;
-    object->copy = sci_copy(code->description.bytes, object->original, object->size_bytes);
-    status = survey_jit_sections(object);
-    if (status == SC_OK && object->header.type == SCI_JIT_ELF_RELOCATABLE)
-        status = link_jit_object(object);
-    if (status == SC_OK)
-        status = sci_jit_copy_frames(code, &object->frames);
-    for (size_t index = 1; status == SC_OK && index < object->header.section_count; index++) {
-        struct sci_image_section section;
+    struct Elf64_Shdr section;
+    sci_copy(object->copy, object->original.bytes, object->original.size);
+    read_jit_section(object, object->frames_section, &section);
+    uintptr_t frames = (uintptr_t)object->copy + section.sh_offset;
+    object->frames = (struct sci_eh_frame){.bytes = {frames, frames + section.sh_size},
+                                           .displacement = section.sh_addr - frames,
+                                           .text_base = object->code.start};
+    sc_status status = object->elf.header.e_type == ET_REL ? link_jit_object(object) : SC_OK;
+    return status == SC_OK ? sci_jit_copy_frames(&object->frames, object->code) : status;
+}
+
+static sc_status announce_jit_object(struct jit_object *object)
+{
+    struct sci_jit_piece copy = {sci_jit_take(object->original.size), object->original.size};
+    object->copy = copy.bytes;
+    sc_status status = copy.bytes ? prepare_jit_copy(object) : SC_NO_MEMORY;
+    sci_jit_emit(&sci_jit_draft.description, &copy, sizeof copy);
+    struct sci_jit_code *code = status == SC_OK ? sci_jit_make_code(SCI_JIT_OBJECT, 0) : NULL;
+    if (!code) {
+        sci_jit_give_back(copy.bytes, copy.size_bytes);
+        return status == SC_OK ? SC_NO_MEMORY : status;
+    }
+    for (size_t index = 1; status == SC_OK && index < object->elf.section_count; index++) {
+        struct Elf64_Shdr section;
         read_jit_section(object, index, &section);
         if (jit_section_is_code(&section))
             status = sci_jit_add_range(
-                code, (struct sci_span){section.address, section.address + section.size_bytes});
+                code, (struct sci_span){section.sh_addr, section.sh_addr + section.sh_size});
     }
-    return status;
+    return sci_jit_finish(code, status);
 }
 
-static sc_status announce_jit_object(const void *bytes, size_t size_bytes)
+static sc_status lock_and_announce_object(struct jit_object *object)
 {
-    struct jit_object object = {.original = bytes, .size_bytes = size_bytes};
-    struct sci_jit_code *code = sci_jit_begin();
-    return code ? sci_jit_end(code, record_jit_object(code, &object)) : SC_NO_MEMORY;
+    enum sci_lock_result locked = sci_jit_lock();
+    if (!sci_lock_was_acquired(locked))
+        return SC_REENTERED;
+    return sci_jit_unlock(locked, announce_jit_object(object));
+}
+
+/* The expanded object then takes the place of the original. */
+static sc_status announce_expanded_object(struct jit_object *object, size_t size_bytes)
+{
+    uint8_t *expanded = sci_map(size_bytes);
+    if (!expanded)
+        return SC_NO_MEMORY;
+    object->copy = sci_copy(expanded, object->original.bytes, object->original.size);
+    sc_status status = expand_jit_sections(object, &(size_t){0});
+    if (status == SC_OK)
+        status = open_jit_object(object, expanded, size_bytes);
+    if (status == SC_OK)
+        status = lock_and_announce_object(object);
+    sci_unmap(expanded, size_bytes);
+    return status;
 }
 
 sc_status sc_jit_announce_object(const void *object, size_t size_bytes)
@@ -232,5 +292,13 @@ sc_status sc_jit_announce_object(const void *object, size_t size_bytes)
         return SC_INVALID_ARGUMENT;
     if (size_bytes > SC_JIT_MAX_BYTES)
         return SC_LIMIT_REACHED;
-    return sci_jit_make_change(announce_jit_object, object, size_bytes);
+    struct jit_object opened;
+    size_t expanded_bytes = size_bytes;
+    sc_status status = open_jit_object(&opened, object, size_bytes);
+    if (status == SC_OK && opened.elf.header.e_type == ET_REL)
+        status = expand_jit_sections(&opened, &expanded_bytes);
+    if (status != SC_OK)
+        return status;
+    return expanded_bytes > size_bytes ? announce_expanded_object(&opened, expanded_bytes)
+                                       : lock_and_announce_object(&opened);
 }

@@ -1,12 +1,10 @@
 /* Which module had an address in which generation.
- * A tenancy starts when a module is met in a live frame. It ends when other code is met at its
- * addresses, since nothing tells us of the unload itself. Code in a live frame cannot be unloaded,
- * so the changes to one address never race with each other, only with their own duplicates. */
+ *
+ * A load interval starts when a module is met in a live frame. It ends when other code is met at
+ * its addresses, so a plugin that is loaded again in the same place keeps its generation. Code in a
+ * live frame cannot be unloaded, so the changes to one address never race with each other, only
+ * with their own duplicates. */
 #include "modules/records.h"
-
-enum { VACANT_PAGE_BITS = 7 };
-
-SCI_OPTIONAL sci_generation (*sci_find_announced_code)(uintptr_t, sci_tables_reader *, void *);
 
 sci_generation sci_generation_next(void)
 {
@@ -16,16 +14,16 @@ sci_generation sci_generation_next(void)
 }
 
 /* Clears `since` last, so whoever sees it clear also sees the rest. */
-static void end_tenancy(struct sci_module_record *record, sci_generation since)
+static void end_load_interval(struct sci_module_record *record, sci_generation since)
 {
     sci_generation until = sci_generation_next();
-    struct sci_tenancy *tenancy = sci_take_record_memory(sizeof *tenancy, SCI_TENANCY_LIMIT_BYTES);
-    if (tenancy) {
-        *tenancy = (struct sci_tenancy){since, until, atomic_load(&record->past)};
-        while (!atomic_compare_exchange_weak(&record->past, &tenancy->earlier, tenancy))
+    struct sci_load_interval *past = sci_take_record_memory(sizeof *past, SCI_INTERVAL_LIMIT_BYTES);
+    if (past) {
+        *past = (struct sci_load_interval){since, until, atomic_load(&record->past)};
+        while (!atomic_compare_exchange_weak(&record->past, &past->earlier, past))
             continue;
     } else {
-        atomic_store(&record->lost_tenancy, true);
+        atomic_store(&record->lost_interval, true);
     }
     sci_generation ended = atomic_load(&record->ended);
     while (ended < until && !atomic_compare_exchange_weak(&record->ended, &ended, until))
@@ -33,156 +31,191 @@ static void end_tenancy(struct sci_module_record *record, sci_generation since)
     atomic_compare_exchange_strong(&record->since, &since, 0);
 }
 
-/* Ends the tenancies in `span` but for that of `keep`. Returns the generation in which the last
- * one there ended, or 0 if no record of an unloadable module touches it. */
-static sci_generation evict_tenants(struct sci_span span, const struct sci_module_record *keep)
+static SCI_COLD sci_generation start_load_interval(struct sci_module_record *record)
 {
-    sci_generation last_end = 0;
-    for (struct sci_module_record *record = sci_newest_record(); record; record = record->older) {
-        const struct sci_module *module = &record->layout.module;
-        if (record == keep || module->is_permanent || module->span.end <= span.start ||
-            span.end <= module->span.start)
-            continue;
-        sci_generation since = atomic_load(&record->since);
-        if (since)
-            end_tenancy(record, since);
-        sci_generation ended = atomic_load(&record->ended);
-        last_end = SCI_MAX(last_end, SCI_MAX(ended, SCI_GENERATION_START));
+    for (struct sci_module_record *other = sci_newest_record(); other; other = other->older) {
+        sci_generation since = atomic_load(&other->since);
+        if (since && other != record && sci_spans_overlap(other->span, record->span))
+            end_load_interval(other, since);
     }
-    return last_end;
-}
-
-void sci_modules_vacate(struct sci_span span)
-{
-    /* Code may be generated into a buffer of a module that is still loaded. */
-    struct sci_image_layout layout;
-    struct sci_module_record *owner = NULL;
-    for (struct sci_module_record *record = sci_newest_record(); record; record = record->older)
-        if (atomic_load(&record->since) && sci_span_holds(record->layout.module.span, span.start) &&
-            sci_find_record(span.start, false, &owner, &layout) != SC_OK)
-            owner = NULL;
-    evict_tenants(span, owner);
-}
-
-static SCI_COLD sci_generation start_tenancy(struct sci_module_record *record)
-{
-    evict_tenants(record->layout.module.span, record);
     sci_generation rival = 0, since = sci_generation_next();
     return atomic_compare_exchange_strong(&record->since, &rival, since) ? since : rival;
 }
 
-/* Returns the least generation in which `address`, which is in no module now, was in none. */
-static sci_generation generation_of_vacancy(uintptr_t address)
+/* Not inlined, so that the draft takes no room on the stack of a caller that needs none. */
+static SCI_NOINLINE sc_status find_present_record(uintptr_t address,
+                                                  struct sci_module_record **found)
 {
-    /* Pages that no record touched, each with the count of records at the time. Relaxed: an entry
-     * is a whole fact in itself. */
-    static _Atomic uint64_t untouched[1 << VACANT_PAGE_BITS];
-    const struct sci_module_record *newest = sci_newest_record();
-    uint64_t fact = (uint64_t)(address / SCI_PAGE_BYTES) << 20 | (newest ? newest->serial : 0);
-    _Atomic uint64_t *slot = &untouched[sci_hash_index(fact, VACANT_PAGE_BITS)];
-    if (atomic_load_explicit(slot, memory_order_relaxed) == fact)
-        return SCI_GENERATION_START;
-    /* A module starts on a page, so one that has the page's first byte has the page. */
-    uintptr_t page = address & -(uintptr_t)SCI_PAGE_BYTES;
-    sci_generation last_end = evict_tenants((struct sci_span){page, page + 1}, NULL);
-    if (last_end == 0)
-        atomic_store_explicit(slot, fact, memory_order_relaxed);
-    return SCI_MAX(last_end, SCI_GENERATION_START);
+    struct sci_module_draft draft;
+    return sci_find_record(address, false, found, &draft);
 }
 
-SCI_INLINE struct sci_sighting sight_plugin(struct sci_module_record *record)
+/* Ends the load intervals of the unloaded modules in `span`. Returns the generation in which the
+ * last one there ended, or 0 if none was ever met there. */
+static sci_generation displace_modules(struct sci_span span)
 {
-    sci_generation since = atomic_load(&record->since);
-    return (struct sci_sighting){&record->layout.module, since ? since : start_tenancy(record),
-                                 record->layout.samples_prove_contents ? record->serial : 0};
-}
-
-struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *spare)
-{
-    struct sci_module_record *record = sci_recognise_plugin(address);
-    if (record)
-        return sight_plugin(record);
-    sc_status status = sci_find_record(address, true, &record, spare);
-    if (status == SC_NOT_FOUND)
-        return (struct sci_sighting){NULL, generation_of_vacancy(address), 0};
-    const struct sci_module *module = status == SC_OK ? &record->layout.module : &spare->module;
-    if (module->is_permanent) {
-        /* Its rules are cached by address for good, so none may be while its tables are awaited. */
-        bool is_final = status == SC_OK && (module->tables.frames.start || !record->awaits_file);
-        return (struct sci_sighting){module, SCI_GENERATION_NOW, is_final ? record->serial : 0};
+    sci_generation last_end = 0;
+    for (struct sci_module_record *record = sci_newest_record(); record; record = record->older) {
+        if (!sci_spans_overlap(record->span, span))
+            continue;
+        /* Code may be generated into a buffer of a module that is still loaded. */
+        sci_generation since = atomic_load(&record->since);
+        struct sci_module_record *present;
+        if (since &&
+            (find_present_record(record->span.start, &present) != SC_OK || present != record))
+            end_load_interval(record, since);
+        sci_generation ended = atomic_load(&record->ended);
+        last_end = SCI_MAX(last_end, ended);
     }
-    if (status != SC_OK)
-        return (struct sci_sighting){module, SCI_GENERATION_LOST, 0};
-    sci_remember_plugin(record, address);
-    return sight_plugin(record);
+    return last_end;
 }
 
-static void ignore_announced_tables(const struct sci_unwind_tables *tables, void *context)
+void sci_modules_displace(struct sci_span span)
 {
-    (void)tables, (void)context;
+    displace_modules(span);
 }
 
-static sci_generation find_generation_of_code(uintptr_t address, struct sci_span *same)
+/* ---- Live frames ---- */
+
+/* Pages that are in no module, and never were in a stack. Generated code lies in such pages.
+ * Relaxed: an entry, which is the page mixed with the loader's version, is a whole fact. */
+static _Atomic uint64_t pages_without_modules[1024];
+
+static void describe_live_module(const struct sci_module *module, uintptr_t address,
+                                 struct sci_module_lookup *lookup)
 {
-    struct sci_image_layout spare;
-    struct sci_sighting seen = sci_sight_code(address, &spare);
-    *same = seen.module ? seen.module->code : (struct sci_span){0};
-    if (sci_span_holds(*same, address) || !sci_find_announced_code)
-        return seen.generation;
-    *same = (struct sci_span){0};
-    sci_generation announced = sci_find_announced_code(address, ignore_announced_tables, NULL);
-    return SCI_MAX(SCI_MAX(seen.generation, announced), SCI_GENERATION_START);
+    const struct sci_segment *segment = sci_segment_at(module, address);
+    lookup->same = sci_pages_of(segment->span);
+    lookup->flags = segment->flags;
+    lookup->tables = module->tables;
 }
 
-sci_generation (*sci_generation_of_code)(uintptr_t, struct sci_span *) = find_generation_of_code;
+static void describe_live_record(struct sci_module_record *record, uintptr_t address,
+                                 struct sci_module_lookup *lookup)
+{
+    /* Asked first: by the time that it is false, the module has been replaced. */
+    lookup->alias_offset = atomic_load(&record->awaits_file) ? 0 : record->alias_offset;
+    lookup->module = atomic_load(&record->module);
+    describe_live_module(lookup->module, address, lookup);
+    lookup->generation = atomic_load(&record->since);
+    if (!lookup->generation && !lookup->module->is_permanent)
+        lookup->generation = start_load_interval(record);
+}
 
-/* Returns the start of the record's tenancy that covers `generation`, or 0. */
-static sci_generation tenancy_in(struct sci_module_record *record, sci_generation generation)
+/* Returns true if the page is one of those above. */
+static SCI_NOINLINE bool look_up_unknown_address(uintptr_t address,
+                                                 struct sci_module_lookup *lookup)
+{
+    struct sci_module_draft draft;
+    struct sci_module_record *record;
+    sc_status status = sci_find_record(address, true, &record, &draft);
+    if (status == SC_OK) {
+        describe_live_record(record, address, lookup);
+    } else if (status == SC_NO_MEMORY) {
+        describe_live_module(&draft.module, address, lookup);
+        lookup->generation = draft.module.is_permanent ? SCI_GENERATION_NOW : SCI_GENERATION_LOST;
+    } else {
+        sci_generation last_end = displace_modules(lookup->same);
+        lookup->generation = SCI_MAX(last_end, SCI_GENERATION_START);
+        return status == SC_NOT_FOUND && last_end == 0;
+    }
+    return false;
+}
+
+void sci_module_look_up(uintptr_t address, struct sci_module_lookup *lookup)
+{
+    struct sci_loader_version version = sci_os_loader_version();
+    uintptr_t page = address / SCI_PAGE_BYTES;
+    _Atomic uint64_t *slot = &pages_without_modules[page % SCI_COUNT(pages_without_modules)];
+    uint64_t fact = page ^ version.changes * SCI_GOLDEN_RATIO;
+    bool has_no_module =
+        version.changes && atomic_load_explicit(slot, memory_order_relaxed) == fact;
+
+    struct sci_module_record *record = has_no_module ? NULL : sci_known_record(address, version);
+    if (record && !atomic_load(&record->awaits_file)) {
+        describe_live_record(record, address, lookup);
+        return;
+    }
+    *lookup =
+        (struct sci_module_lookup){.same = sci_pages_of((struct sci_span){address, address + 1}),
+                                   .generation = SCI_GENERATION_START};
+    if (!has_no_module && look_up_unknown_address(address, lookup))
+        atomic_store_explicit(slot, fact, memory_order_relaxed);
+}
+
+/* ---- Stored frames ---- */
+
+/* Returns the start of the record's load interval that covers `generation`, or 0. */
+static sci_generation load_interval_in(struct sci_module_record *record, sci_generation generation)
 {
     sci_generation since = atomic_load(&record->since);
     if (since && since <= generation)
         return since;
-    for (const struct sci_tenancy *past = atomic_load(&record->past); past; past = past->earlier)
+    for (const struct sci_load_interval *past = atomic_load(&record->past); past;
+         past = past->earlier)
         if (past->since <= generation && generation < past->until)
             return past->since;
     return 0;
 }
 
-static sc_status find_past_tenant(uintptr_t address, sci_generation generation,
-                                  const struct sci_module **found)
+static bool record_has_address(struct sci_module_record *record, uintptr_t address)
+{
+    return sci_span_holds(record->span, address) &&
+           sci_segment_at(atomic_load(&record->module), address);
+}
+
+static sc_status find_past_record(uintptr_t address, sci_generation generation,
+                                  struct sci_module_record **found)
 {
     sc_status status = SC_NOT_FOUND;
     sci_generation newest = 0;
     for (struct sci_module_record *record = sci_newest_record(); record; record = record->older) {
-        if (!sci_span_holds(record->layout.module.span, address))
+        if (!record_has_address(record, address))
             continue;
-        sci_generation since = tenancy_in(record, generation);
+        sci_generation since = load_interval_in(record, generation);
         if (since > newest) {
             newest = since;
-            *found = &record->layout.module;
+            *found = record;
         }
-        if (atomic_load(&record->lost_tenancy) && generation < atomic_load(&record->ended))
+        if (atomic_load(&record->lost_interval) && generation < atomic_load(&record->ended))
             status = SC_TRUNCATED;
     }
     return newest ? SC_OK : status;
 }
 
+/* True if the module that has an address now also had it in that generation. */
+static bool present_record_answers(struct sci_module_record *record, sci_generation generation)
+{
+    sci_generation since = atomic_load(&record->since);
+    return generation == SCI_GENERATION_NOW || atomic_load(&record->module)->is_permanent ||
+           (since && since <= generation && generation != SCI_GENERATION_LOST);
+}
+
 sc_status sci_module_find(uintptr_t address, sci_generation generation,
                           const struct sci_module **found)
 {
-    *found = NULL;
-    sc_status past = SC_TRUNCATED;
-    if (generation != SCI_GENERATION_NOW && generation != SCI_GENERATION_LOST)
-        past = find_past_tenant(address, generation, found);
-    if (past == SC_OK)
-        return SC_OK;
-
-    struct sci_image_layout layout;
+    /* The present comes first even for an old stack: a module that awaits its file gets it here. */
     struct sci_module_record *record;
-    sc_status now = sci_find_record(address, false, &record, &layout);
-    if (now == SC_OK && (generation == SCI_GENERATION_NOW || record->layout.module.is_permanent)) {
-        *found = &record->layout.module;
-        return SC_OK;
+    sc_status now = find_present_record(address, &record), status = SC_OK;
+    if (now != SC_OK || !present_record_answers(record, generation)) {
+        if (generation == SCI_GENERATION_NOW)
+            status = SC_NOT_FOUND;
+        else if (generation == SCI_GENERATION_LOST)
+            status = SC_TRUNCATED;
+        else
+            status = find_past_record(address, generation, &record);
     }
-    return generation == SCI_GENERATION_NOW || now == SC_NO_MEMORY ? now : past;
+    *found = status == SC_OK ? atomic_load(&record->module) : NULL;
+    return status != SC_OK && now == SC_NO_MEMORY ? now : status;
+}
+
+bool sci_module_was_replaced(uintptr_t address)
+{
+    struct sci_module_record *present;
+    if (find_present_record(address, &present) == SC_OK && !atomic_load(&present->is_overlapped))
+        return false;
+    for (struct sci_module_record *record = sci_newest_record(); record; record = record->older)
+        if (record != present && record_has_address(record, address))
+            return true;
+    return false;
 }

@@ -1,258 +1,475 @@
-/* One record for each distinct image that was seen at an address.
- * The loader cannot reveal an unload: a new image may get the same link map, range and tables. So
- * a record is matched to what is mapped by hashing the image's name and samples of its bytes. */
+/* One record for each distinct image that was seen at an address, in one list that only grows.
+ *
+ * A record is known to be loaded for as long as the loader has unloaded nothing since the record
+ * was last seen. After an unload, the image at its address is read again. That is the same module
+ * if it has the same program headers and name, and the same build id, or else the same file, or,
+ * where the file is out of reach, the same contents. */
 #include "modules/records.h"
 
 #include "base/bytes.h"
 #include "base/memory.h"
-#include "platform/cpu.h"
+#include "process/hooks.h"
 
-enum { RECORD_BUCKET_BITS = 8 };
-
-typedef _Atomic(struct sci_module_record *) record_list;
-
-static record_list all_records, program_record, record_buckets[1 << RECORD_BUCKET_BITS];
+static _Atomic(struct sci_module_record *) newest_module_record;
 
 struct sci_module_record *sci_newest_record(void)
 {
-    return atomic_load(&all_records);
+    return atomic_load(&newest_module_record);
 }
 
-static record_list *bucket_of_image(uintptr_t header)
-{
-    return &record_buckets[sci_hash_index(header, RECORD_BUCKET_BITS)];
-}
+/* ---- Memory. An arena would need a lock, and records are made inside signal handlers. ---- */
 
-static uint64_t mix_into_image_hash(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 29;
-}
+enum { RECORD_CHUNK_BYTES = 32 << 10 };
 
-/* An unreadable word reads as 0. */
-static uintptr_t read_image_word(struct sci_window *window, uintptr_t address)
-{
-    uintptr_t word = 0;
-    if (sci_span_holds(window->trusted, address))
-        return sci_peek(address);
-    sci_window_read(window, address, &word);
-    return word;
-}
+struct record_chunk {
+    _Atomic size_t used_bytes;
+    size_t earlier_bytes; /* The size of all older chunks. */
+    struct record_chunk *older;
+    _Alignas(uint64_t) unsigned char bytes[RECORD_CHUNK_BYTES - 3 * sizeof(uint64_t)];
+};
 
-/* Takes in the whole words around each span. Their other bytes are just as constant. */
-static uint64_t hash_samples(struct sci_window *window, const struct sci_span *samples,
-                             size_t count, uint64_t hash)
-{
-    for (const struct sci_span *span = samples; span < samples + count; span++)
-        for (uintptr_t at = span->start & -(uintptr_t)SCI_WORD_BYTES; at < span->end;
-             at += SCI_WORD_BYTES)
-            hash = mix_into_image_hash(hash, read_image_word(window, at));
-    return hash;
-}
+static _Atomic(struct record_chunk *) newest_record_chunk;
+static const struct sci_process_hooks module_hooks;
 
-/* The name of an object that can be unloaded comes from malloc, so it starts on a word. */
-static uint64_t hash_first_parts(struct sci_window *window, const struct sci_image *image,
-                                 const struct sci_image_layout *layout)
+void *sci_take_record_memory(size_t size_bytes, size_t limit_bytes)
 {
-    uint64_t hash = hash_samples(window, layout->samples, 1, 0);
-    uintptr_t at = read_image_word(window, image->name_slot) & -(uintptr_t)SCI_WORD_BYTES;
-    for (uintptr_t end_mask = 0; !end_mask; at += SCI_WORD_BYTES) {
-        uintptr_t word = read_image_word(window, at);
-        end_mask = sci_mask_to_terminator(word);
-        hash = mix_into_image_hash(hash, end_mask ? word & end_mask : word);
+    size_bytes = sci_align_up(size_bytes, sizeof(uint64_t));
+    for (struct record_chunk *chunk = atomic_load(&newest_record_chunk);;) {
+        size_t taken_bytes = chunk ? chunk->earlier_bytes + sizeof *chunk : 0;
+        if (taken_bytes > limit_bytes)
+            return NULL;
+        if (chunk) {
+            size_t offset = atomic_fetch_add(&chunk->used_bytes, size_bytes);
+            if (offset + size_bytes <= sizeof chunk->bytes)
+                return chunk->bytes + offset;
+        }
+        struct record_chunk *fresh = taken_bytes < limit_bytes ? sci_map(sizeof *fresh) : NULL;
+        if (!fresh)
+            return NULL;
+        sci_set_hooks(SCI_HOOKS_MODULES, &module_hooks);
+        fresh->earlier_bytes = taken_bytes;
+        fresh->older = chunk;
+        if (atomic_compare_exchange_strong(&newest_record_chunk, &chunk, fresh))
+            chunk = fresh;
+        else
+            sci_unmap(fresh, sizeof *fresh);
     }
-    return hash;
 }
 
-static uint64_t hash_later_samples(struct sci_window *window, const struct sci_image_layout *layout)
+uint64_t sci_take_aliases(struct sci_span span)
 {
-    size_t count = layout->samples_prove_contents ? 0 : SCI_MAX_SAMPLES - 1;
-    return hash_samples(window, layout->samples + 1, count, 0);
+    /* With a page to spare on each side, for a return address just past the end. */
+    static _Atomic uint64_t taken; /* Relaxed: it only has to give out each number once. */
+    uint64_t size = span.end - span.start + 2 * (uint64_t)SCI_PAGE_BYTES;
+    uint64_t first = atomic_fetch_add_explicit(&taken, size, memory_order_relaxed);
+    return first + size < UINT64_C(1) << 48 ? first + SCI_PAGE_BYTES - span.start : 0;
 }
 
-static SCI_NOINLINE bool record_is_mapped(const struct sci_module_record *record,
-                                          const struct sci_image *image, bool is_in_use)
+/* ---- Records that are known to be loaded ---- */
+
+/* The record that was last found in each zone of addresses, and in each page. Zones serve large
+ * modules, and pages the small ones that share a zone. A hint may be stale or another zone's. */
+enum { HINT_ZONE_BYTES = 256 << 10, HINT_COUNT = 512 };
+static _Atomic(struct sci_module_record *) zone_hints[HINT_COUNT], page_hints[HINT_COUNT];
+
+static bool record_is_loaded(struct sci_module_record *record, struct sci_loader_version version)
 {
-    struct sci_window window;
-    sci_window_open(&window, (struct sci_span){SCI_PAGE_BYTES,
-                                               is_in_use ? UINTPTR_MAX : (size_t)SCI_PAGE_BYTES});
-    return hash_first_parts(&window, image, &record->layout) == record->first_hash &&
-           hash_later_samples(&window, &record->layout) == record->later_hash;
+    return (version.unloads && atomic_load(&record->loaded_at) == version.unloads) ||
+           atomic_load(&record->module)->is_permanent;
 }
 
-static SCI_COLD void hash_new_record(struct sci_module_record *record,
-                                     const struct sci_image *image)
+static bool record_is_loaded_at(struct sci_module_record *record, uintptr_t address,
+                                struct sci_loader_version version)
 {
-    struct sci_window window;
-    sci_window_open(&window, (struct sci_span){0});
-    record->first_hash = hash_first_parts(&window, image, &record->layout);
-    record->later_hash = hash_later_samples(&window, &record->layout);
+    return record && sci_span_holds(record->span, address) && record_is_loaded(record, version) &&
+           sci_segment_at(atomic_load(&record->module), address);
 }
 
-static SCI_NOINLINE struct sci_module_record *
-search_bucket(struct sci_module_record *record, const struct sci_image *image, bool is_in_use)
+struct sci_module_record *sci_known_record(uintptr_t address, struct sci_loader_version version)
 {
-    for (; record; record = record->older_in_bucket)
-        if (record->layout.module.span.start == image->header &&
-            (record->layout.module.is_permanent || record_is_mapped(record, image, is_in_use)) &&
-            (SCI_LIKELY(!record->awaits_file) || sci_opens_are_failing()))
+    _Atomic(struct sci_module_record *) *by_zone =
+        &zone_hints[address / HINT_ZONE_BYTES % HINT_COUNT];
+    _Atomic(struct sci_module_record *) *by_page =
+        &page_hints[address / SCI_PAGE_BYTES % HINT_COUNT];
+    struct sci_module_record *record = atomic_load(by_zone);
+    if (record_is_loaded_at(record, address, version))
+        return record;
+    record = atomic_load(by_page);
+    if (record_is_loaded_at(record, address, version))
+        return record;
+    for (record = sci_newest_record(); record; record = record->older) {
+        if (record_is_loaded_at(record, address, version)) {
+            atomic_store(by_zone, record);
+            atomic_store(by_page, record);
+            break;
+        }
+    }
+    return record;
+}
+
+/* ---- From an image to its record ---- */
+
+/* One attempt to find or make the record of an image. */
+struct image_match {
+    struct sci_module_draft *draft;
+    struct sci_loader_version version; /* From before the loader was asked about the image. */
+    bool has_read_file, awaits_file;
+    bool has_hashed_contents;
+    uint64_t contents_hash;
+};
+
+static uint64_t contents_hash_of(struct image_match *match)
+{
+    if (!match->has_hashed_contents)
+        match->contents_hash = sci_hash_image_contents(match->draft);
+    match->has_hashed_contents = true;
+    return match->contents_hash;
+}
+
+static bool record_matches(struct sci_module_record *record, struct image_match *match)
+{
+    const struct sci_module *drafted = &match->draft->module;
+    if (record->span.start != drafted->span.start)
+        return false;
+    if (record_is_loaded(record, match->version))
+        return true;
+    if (record->fingerprint != match->draft->fingerprint)
+        return false;
+    if (drafted->build_id_bytes > 0 || !match->has_read_file)
+        return drafted->build_id_bytes > 0;
+    const struct sci_module *known = atomic_load(&record->module);
+    if (known->file.inode && drafted->file.inode)
+        return sci_module_is_file(known, &drafted->file);
+    /* One that was first met with its file deleted is no later load that has a file. */
+    return record->contents_hash && (!drafted->file.inode || atomic_load(&record->awaits_file)) &&
+           record->contents_hash == contents_hash_of(match);
+}
+
+/* Searches from `newest` up to `end`, which is left out. */
+static struct sci_module_record *search_records(struct sci_module_record *newest,
+                                                const struct sci_module_record *end,
+                                                struct image_match *match)
+{
+    for (struct sci_module_record *record = newest; record != end; record = record->older)
+        if (record_matches(record, match))
             return record;
     return NULL;
 }
 
-/* Returns `record`, or an equal one that another thread published first. The loser stays in the
- * list of all records, where it does no harm: it never has a tenancy. */
-static struct sci_module_record *publish_record(struct sci_module_record *record,
-                                                const struct sci_image *image)
+static const struct sci_module *keep_module(const struct sci_module *drafted,
+                                            struct sci_module_record *record)
 {
-    record->older = atomic_load(&all_records);
-    do
-        record->serial = record->older ? record->older->serial + 1 : 1;
-    while (!atomic_compare_exchange_weak(&all_records, &record->older, record));
+    size_t segments_bytes = drafted->segment_count * sizeof *drafted->segments;
+    size_t path_bytes = sci_string_length(drafted->path) + 1;
+    struct sci_module *module = sci_take_record_memory(sizeof *module + segments_bytes + path_bytes,
+                                                       SCI_RECORD_LIMIT_BYTES);
+    if (!module)
+        return NULL;
+    *module = *drafted;
+    module->record = record;
+    module->segments = sci_copy(module + 1, drafted->segments, segments_bytes);
+    module->path = sci_copy((char *)(module + 1) + segments_bytes, drafted->path, path_bytes);
+    return module;
+}
 
-    record_list *bucket = bucket_of_image(image->header);
-    record->older_in_bucket = atomic_load(bucket);
-    do {
-        struct sci_module_record *rival = search_bucket(record->older_in_bucket, image, false);
+static void mark_overlaps(struct sci_module_record *record)
+{
+    for (struct sci_module_record *other = record->older; other; other = other->older) {
+        if (sci_spans_overlap(record->span, other->span)) {
+            atomic_store(&other->is_overlapped, true);
+            atomic_store(&record->is_overlapped, true);
+        }
+    }
+}
+
+/* Returns a new record, or one for the same image that was added after `searched`, or NULL. */
+static struct sci_module_record *add_record(struct image_match *match,
+                                            struct sci_module_record *searched)
+{
+    const struct sci_module *drafted = &match->draft->module;
+    struct sci_module_record *record =
+        sci_take_record_memory(sizeof *record, SCI_RECORD_LIMIT_BYTES);
+    const struct sci_module *module = record ? keep_module(drafted, record) : NULL;
+    if (!module)
+        return NULL;
+    record->span = sci_pages_of(module->span);
+    atomic_init(&record->module, module);
+    atomic_init(&record->awaits_file, match->awaits_file);
+    record->fingerprint = match->draft->fingerprint;
+    if (!module->is_permanent && module->build_id_bytes == 0 && !module->file.inode)
+        record->contents_hash = contents_hash_of(match);
+    record->alias_offset = sci_take_aliases(record->span);
+    record->older = searched;
+    while (!atomic_compare_exchange_strong(&newest_module_record, &record->older, record)) {
+        struct sci_module_record *rival = search_records(record->older, searched, match);
         if (rival)
             return rival;
-    } while (!atomic_compare_exchange_weak(bucket, &record->older_in_bucket, record));
+        searched = record->older;
+    }
+    mark_overlaps(record);
     return record;
 }
 
-/* A record under construction. */
-struct record_draft {
-    struct sci_module_record record;
-    char path[SCI_PATH_BYTES];
+static void give_record_its_file(struct sci_module_record *record, const struct sci_module *drafted)
+{
+    const struct sci_module *module = keep_module(drafted, record);
+    if (module) {
+        atomic_store(&record->module, module);
+        atomic_store(&record->awaits_file, false);
+    }
+}
+
+/* Too large for a signal stack. */
+struct record_scratch {
+    char path[SCI_PATH_BYTES], second_path[SCI_PATH_BYTES];
+    struct sci_module_draft second;
 };
 
-/* Returns false unless there is an image at the header, and it holds `address`. */
-static bool read_layout_around(const struct sci_image *image, uintptr_t address,
-                               struct sci_image_layout *layout)
+/* If the image was unloaded meanwhile, the draft may mix it with the next. Unless the loader rules
+ * that out, the image is read again, and must be the same. */
+static bool draft_is_of_one_image(const struct image_match *match, struct record_scratch *scratch)
 {
-    struct sci_module *module = &layout->module;
-    if (!sci_read_image_layout(image->header, layout) || !sci_span_holds(module->span, address))
+    const struct sci_module_draft *first = match->draft;
+    struct sci_module_draft *second = &scratch->second;
+    if (!first->may_be_unloaded ||
+        (match->version.unloads && sci_os_loader_version().unloads == match->version.unloads))
+        return true;
+    if (!sci_read_image(&first->image, false, second) || second->fingerprint != first->fingerprint)
         return false;
-    /* The image that holds this library can go, but these records go with it. */
-    module->is_permanent = module->kind != SCI_MODULE_LIBRARY ||
-                           image->header == sci_os_fixed_image(SCI_IMAGE_OWN) ||
-                           sci_os_was_loaded_at_start(layout->dynamic_section);
-    return true;
+    sci_read_image_file(second, scratch->second_path);
+    return second->module.file.inode == first->module.file.inode &&
+           sci_string_equals(second->module.path, first->module.path) &&
+           sci_compare(&second->module.tables, &first->module.tables,
+                       sizeof first->module.tables) == 0 &&
+           sci_read_image(&first->image, false, second) &&
+           second->fingerprint == first->fingerprint;
 }
 
-static void complete_draft(struct record_draft *draft, const struct sci_image *image)
+static sc_status match_with_file(struct image_match *match, struct record_scratch *scratch,
+                                 struct sci_module_record **found)
 {
-    if (!draft->record.layout.module.is_permanent)
-        hash_new_record(&draft->record, image);
-    draft->record.awaits_file =
-        !sci_read_image_file(image, &draft->record.layout.module, draft->path) &&
-        sci_opens_are_failing();
+    match->awaits_file = !sci_read_image_file(match->draft, scratch->path);
+    match->has_read_file = true;
+    if (!draft_is_of_one_image(match, scratch))
+        return SC_NOT_FOUND;
+    struct sci_module_record *newest = sci_newest_record();
+    *found = search_records(newest, NULL, match);
+    if (!*found)
+        *found = add_record(match, newest);
+    else if (atomic_load(&(*found)->awaits_file) && !match->awaits_file)
+        give_record_its_file(*found, &match->draft->module);
+    return *found ? SC_OK : SC_NO_MEMORY;
 }
 
-/* If the image was unloaded meanwhile, a draft may mix it with the next. So make a second. */
-static bool draft_is_repeatable(struct record_draft drafts[2], const struct sci_image *image)
-{
-    const struct sci_module_record *first = &drafts[0].record, *second = &drafts[1].record;
-    const struct sci_module *one = &first->layout.module, *other = &second->layout.module;
-    struct sci_image again = *image;
-    if (sci_os_ask_loader(image->header, &again) == SCI_LOADER_HAS_NONE ||
-        !read_layout_around(&again, image->header, &drafts[1].record.layout))
-        return false;
-    complete_draft(&drafts[1], &again);
-    return first->first_hash == second->first_hash && first->later_hash == second->later_hash &&
-           sci_compare(one, other, offsetof(struct sci_module, path)) == 0 &&
-           sci_compare(one->build_id, other->build_id, sizeof one->build_id) == 0 &&
-           one->file.inode == other->file.inode && sci_string_equals(one->path, other->path) &&
-           record_is_mapped(first, &again, false);
-}
+/* A search for the module at an address, or through all modules. */
+struct record_search {
+    uintptr_t address;
+    bool is_in_use;
+    struct sci_loader_version version;
+    struct sci_module_draft *draft;
+    struct sci_module_record *found;
+    sc_status status;     /* Of the search for `address`. */
+    bool has_missed_some; /* A listed image could not be given a record. */
+};
 
-static sc_status keep_draft(const struct record_draft *draft, const struct sci_image *image,
-                            struct sci_module_record **found)
+static sc_status record_of_draft(struct record_search *search)
 {
-    const struct sci_module *module = &draft->record.layout.module;
-    size_t path_bytes = sci_string_length(module->path) + 1;
-    struct sci_module_record *record =
-        sci_take_record_memory(sizeof *record + path_bytes, SCI_RECORD_LIMIT_BYTES);
-    if (!record)
-        return SC_NO_MEMORY;
-    sci_copy(record, &draft->record, sizeof *record);
-    record->layout.module.path = sci_copy(record + 1, module->path, path_bytes);
-    *found = publish_record(record, image);
-    if (module->kind == SCI_MODULE_PROGRAM && !(*found)->awaits_file)
-        atomic_store(&program_record, *found);
+    struct image_match match = {.draft = search->draft, .version = search->version};
+    search->found = search_records(sci_newest_record(), NULL, &match);
+    if (!search->found || atomic_load(&search->found->awaits_file)) {
+        struct record_scratch *scratch = sci_map(sizeof *scratch);
+        sc_status status =
+            scratch ? match_with_file(&match, scratch, &search->found) : SC_NO_MEMORY;
+        sci_unmap(scratch, sizeof *scratch);
+        search->draft->module.path = "";
+        if (status != SC_OK)
+            return status;
+    }
+    if (search->version.unloads)
+        atomic_store(&search->found->loaded_at, search->version.unloads);
     return SC_OK;
 }
 
-static SCI_COLD sc_status make_record(const struct sci_image *image, uintptr_t address,
-                                      bool is_in_use, struct sci_module_record **found,
-                                      struct sci_image_layout *layout)
+/* ---- From an address to its image ---- */
+
+/* Ends the search, and returns true, if the image holds the address. */
+static bool try_image(struct record_search *search, const struct sci_image *image, bool is_in_use)
 {
-    if (!read_layout_around(image, address, layout))
-        return SC_NOT_FOUND;
-    struct record_draft *drafts = sci_map(2 * sizeof *drafts);
-    if (!drafts)
-        return SC_NO_MEMORY;
-    drafts->record.layout = *layout;
-    complete_draft(drafts, image);
-    bool is_sound = is_in_use || layout->module.is_permanent || draft_is_repeatable(drafts, image);
-    sc_status status = is_sound ? keep_draft(drafts, image, found) : SC_NOT_FOUND;
-    sci_unmap(drafts, 2 * sizeof *drafts);
-    return status;
+    if (!sci_read_image(image, is_in_use, search->draft) ||
+        !sci_segment_at(&search->draft->module, search->address))
+        return false;
+    search->status = record_of_draft(search);
+    return true;
 }
 
-static sc_status record_of_image(const struct sci_image *image, uintptr_t address, bool is_in_use,
-                                 struct sci_module_record **found, struct sci_image_layout *layout)
+/* Returns SC_NOT_FOUND if the image has gone. */
+static sc_status record_of_listed_image(struct record_search *search,
+                                        const struct sci_image *listed)
 {
-    *found = search_bucket(atomic_load(bucket_of_image(image->header)), image, is_in_use);
-    if (!*found)
-        return make_record(image, address, is_in_use, found, layout);
-    return sci_span_holds((*found)->layout.module.span, address) ? SC_OK : SC_NOT_FOUND;
+    search->found =
+        sci_known_record(listed->dynamic ? listed->dynamic : listed->header, search->version);
+    if (search->found && !atomic_load(&search->found->awaits_file))
+        return SC_OK;
+    struct sci_image image = *listed;
+    if (!sci_read_image(&image, false, search->draft)) {
+        /* It may have been linked for an address other than 0, as prelinked libraries are. */
+        struct sci_mapped_file mapped = {0};
+        sc_status status = sci_os_find_mapped_file(image.dynamic, &mapped);
+        image.header = mapped.start;
+        if (status != SC_OK || !sci_read_image(&image, false, search->draft))
+            return status == SC_IO_ERROR ? status : SC_NOT_FOUND;
+    }
+    return record_of_draft(search);
 }
 
-/* Tries the known records, then the images that need no loader, then the kernel's list. */
-static SCI_COLD sc_status search_without_loader(uintptr_t address, struct sci_module_record **found,
-                                                struct sci_image_layout *layout)
+/* Linkers put code between the ELF header and the dynamic section. */
+static bool try_likely_image(const struct sci_image *image, void *context)
 {
-    struct sci_image image = {0};
-    for (struct sci_module_record *known = sci_newest_record(); known; known = known->older) {
-        image.header = known->layout.module.span.start;
-        if (sci_span_holds(known->layout.module.span, address) &&
-            (*found = search_bucket(atomic_load(bucket_of_image(image.header)), &image, false)) &&
-            sci_span_holds((*found)->layout.module.span, address))
-            return SC_OK;
+    struct record_search *search = context;
+    bool is_likely =
+        image->header <= search->address && (!image->dynamic || search->address <= image->dynamic);
+    return !is_likely || !try_image(search, image, false);
+}
+
+static bool record_every_image(const struct sci_image *image, void *context)
+{
+    struct record_search *search = context;
+    sc_status status = record_of_listed_image(search, image);
+    search->has_missed_some |= status != SC_OK && status != SC_NOT_FOUND;
+    if (status != SC_OK && status != SC_NO_MEMORY)
+        return true;
+    const struct sci_module *module =
+        status == SC_OK ? atomic_load(&search->found->module) : &search->draft->module;
+    if (!sci_segment_at(module, search->address))
+        return true;
+    search->status = status;
+    return false;
+}
+
+/* The loader's `changes` when every image that it listed had a record that was known to be loaded.
+ * Until the next change, an address with no such record is in no module. */
+static _Atomic uint64_t all_recorded_at;
+
+/* Returns true if that settles the search, one way or the other. */
+static bool search_loader_list(struct record_search *search)
+{
+    if (sci_os_list_images(try_likely_image, search) &&
+        sci_os_list_images(record_every_image, search) && !search->has_missed_some &&
+        search->version.changes && sci_os_loader_version().changes == search->version.changes) {
+        atomic_store(&all_recorded_at, search->version.changes);
+        return true;
     }
-    char byte;
-    if (!sci_os_read_memory(address, &byte, 1))
-        return SC_NOT_FOUND;
-    for (unsigned fixed = 0; fixed < SCI_FIXED_IMAGE_COUNT; fixed++) {
-        image.header = sci_os_fixed_image((enum sci_fixed_image)fixed);
-        sc_status status = image.header && image.header <= address
-                               ? record_of_image(&image, address, false, found, layout)
-                               : SC_NOT_FOUND;
-        if (status != SC_NOT_FOUND)
-            return status;
-    }
+    return search->status != SC_NOT_FOUND;
+}
+
+static void search_kernel_list(struct record_search *search)
+{
     struct sci_mapped_file mapped = {0};
-    if (!sci_os_find_mapped_file(address, &mapped))
-        return SC_NOT_FOUND;
-    image.header = mapped.start;
-    return record_of_image(&image, address, false, found, layout);
+    if (!sci_os_page_is_readable(search->address & -(uintptr_t)SCI_PAGE_BYTES))
+        return;
+    sc_status status = sci_os_find_mapped_file(search->address, &mapped);
+    if (status == SC_IO_ERROR)
+        search->status = status;
+    else if (status == SC_OK && mapped.is_image)
+        try_image(search, &(struct sci_image){.header = mapped.start}, false);
+}
+
+/* With no word from the loader, a record's own image is the quickest to try. */
+static bool search_old_records(struct record_search *search)
+{
+    for (struct sci_module_record *record = sci_newest_record(); record; record = record->older)
+        if (sci_span_holds(record->span, search->address))
+            return try_image(search, &(struct sci_image){.header = record->span.start}, false);
+    return false;
+}
+
+static void search_for_image(struct record_search *search)
+{
+    struct sci_image image;
+    bool has_version = search->version.changes != 0;
+    enum sci_loader_answer answer = sci_os_ask_loader(search->address, &image);
+    if (answer == SCI_LOADER_HAS_IMAGE &&
+        try_image(search, &image, search->is_in_use && has_version))
+        return;
+    /* That answer holds only for the moment. With a version, the list gives one that lasts. */
+    if (answer == SCI_LOADER_HAS_NONE && !has_version)
+        return;
+    if (!search_loader_list(search) && !search_old_records(search))
+        search_kernel_list(search);
 }
 
 sc_status sci_find_record(uintptr_t address, bool is_in_use, struct sci_module_record **found,
-                          struct sci_image_layout *layout)
+                          struct sci_module_draft *draft)
 {
-    *found = atomic_load(&program_record);
-    if (*found && sci_span_holds((*found)->layout.module.code, address))
+    struct record_search search = {.address = address,
+                                   .is_in_use = is_in_use,
+                                   .version = sci_os_loader_version(),
+                                   .draft = draft,
+                                   .status = SC_NOT_FOUND};
+    bool is_all_recorded =
+        search.version.changes && atomic_load(&all_recorded_at) == search.version.changes;
+    *found = sci_known_record(address, search.version);
+    if (*found ? !atomic_load(&(*found)->awaits_file) : is_all_recorded)
+        return *found ? SC_OK : SC_NOT_FOUND;
+    search_for_image(&search);
+    /* If the image was replaced during the search, the record may be that of the earlier one. */
+    if (search.status == SC_OK && sci_segment_at(atomic_load(&search.found->module), address))
+        *found = search.found;
+    if (*found)
         return SC_OK;
-    struct sci_image image;
-    enum sci_loader_answer answer = sci_os_ask_loader(address, &image);
-    if (answer == SCI_LOADER_HAS_NONE)
-        return SC_NOT_FOUND;
-    if (answer == SCI_LOADER_CANNOT_SAY)
-        return search_without_loader(address, found, layout);
-    sc_status status =
-        record_of_image(&image, address, is_in_use && !image.may_be_unmapped, found, layout);
-    /* That fails for an image with gaps, of which the loader gives only a segment. */
-    return status == SC_NOT_FOUND ? search_without_loader(address, found, layout) : status;
+    return search.status == SC_OK ? SC_NOT_FOUND : search.status;
 }
+
+/* ---- All modules ---- */
+
+struct module_visit {
+    struct record_search search;
+    sci_module_visitor *visit;
+    void *context;
+    bool was_stopped;
+};
+
+static bool visit_listed_module(const struct sci_image *image, void *context)
+{
+    struct module_visit *tour = context;
+    sc_status status = record_of_listed_image(&tour->search, image);
+    if (status == SC_OK)
+        tour->was_stopped = !tour->visit(atomic_load(&tour->search.found->module), tour->context);
+    else if (status != SC_NOT_FOUND)
+        tour->search.status = status == SC_NO_MEMORY ? status : SC_TRUNCATED;
+    return !tour->was_stopped;
+}
+
+sc_status sci_modules_visit(sci_module_visitor *visit, void *context)
+{
+    struct sci_module_draft draft;
+    struct module_visit tour = {
+        {.version = sci_os_loader_version(), .draft = &draft, .status = SC_OK},
+        visit,
+        context,
+        false};
+    bool is_whole = sci_os_list_images(visit_listed_module, &tour) || tour.was_stopped;
+    return is_whole ? tour.search.status : SC_TRUNCATED;
+}
+
+static void release_module_records(void)
+{
+    for (struct sci_module_record *record = atomic_exchange(&newest_module_record, NULL); record;
+         record = record->older) {
+        struct sci_debug_frame *loaded = atomic_load(&record->debug_frame);
+        if (loaded && loaded->mapped_bytes)
+            sci_unmap(loaded, loaded->mapped_bytes);
+    }
+    for (size_t i = 0; i < HINT_COUNT; i++) {
+        atomic_store(&zone_hints[i], NULL);
+        atomic_store(&page_hints[i], NULL);
+    }
+    atomic_store(&all_recorded_at, 0);
+    for (struct record_chunk *chunk = atomic_exchange(&newest_record_chunk, NULL), *older; chunk;
+         chunk = older) {
+        older = chunk->older;
+        sci_unmap(chunk, sizeof *chunk);
+    }
+}
+
+static const struct sci_process_hooks module_hooks = {.unload = release_module_records};

@@ -1,106 +1,107 @@
-/* What the files of this component share, and what the unwinder asks of it. */
+/* What the files of this folder share. image.c says what an image is, records.c keeps one record of
+ * each and knows which are loaded, and history.c knows when each was. */
 #ifndef SCI_MODULES_RECORDS_H
 #define SCI_MODULES_RECORDS_H
 
 #include "modules/modules.h"
 
-enum { SCI_MAX_SAMPLES = 5 };
-
-/* What the headers of a loaded image say. */
-struct sci_image_layout {
-    struct sci_module module; /* With no path or file yet. */
-    uintptr_t dynamic_section;
-    /* Constant bytes that tell it from other images. The first sample lies in the first page, so it
-     * can be read in any image at this address. If that one matches, so can the others. */
-    struct sci_span samples[SCI_MAX_SAMPLES];
-    bool samples_prove_contents; /* The first is the build id. */
-};
-
 /* A time for which a module had its addresses, and no longer does. */
-struct sci_tenancy {
+struct sci_load_interval {
     sci_generation since, until;
-    const struct sci_tenancy *earlier;
+    const struct sci_load_interval *earlier;
 };
 
 /* Only the atomic members change once a record is published. All accesses to them are sequentially
  * consistent, which costs nothing where they are only read. */
 struct sci_module_record {
-    struct sci_image_layout layout;
-    uint64_t first_hash, later_hash; /* Of the name and first sample, and of the other samples. */
-    uint32_t serial;                 /* Counts records from 1. */
-    /* It lacks what only a file can tell, since none could be opened. Once one can, lookups pass
-     * over this record and make another. */
-    bool awaits_file;
-    struct sci_module_record *older, *older_in_bucket;
+    struct sci_module_record *older;
+    struct sci_span span; /* The module's, at hand for searches of the list. */
+    /* A module that could not be given its file for now is replaced by one that has it. */
+    _Atomic(const struct sci_module *) module;
+    _Atomic uint32_t awaits_file;
+    _Atomic uint32_t is_overlapped; /* Another record has some of its addresses. */
+    _Atomic uint64_t loaded_at;     /* The loader's `unloads` when it was last seen to be loaded. */
+    uint64_t fingerprint;
+    uint64_t contents_hash; /* Only if it was first met with neither a build id nor a file. */
+    uint64_t alias_offset;
 
-    _Atomic sci_generation since; /* Of its present tenancy, or 0. */
-    _Atomic sci_generation ended; /* The end of its last tenancy, or 0. */
-    _Atomic uint32_t lost_tenancy;
-    _Atomic(const struct sci_tenancy *) past;
-    _Atomic(const struct sci_plugin_copy *) copy; /* See recent.c. */
+    _Atomic sci_generation since; /* Of its present load interval, or 0. */
+    _Atomic sci_generation ended; /* The end of its last one, or 0. */
+    _Atomic uint32_t lost_interval;
+    _Atomic(const struct sci_load_interval *) past;
+
+    _Atomic(struct sci_debug_frame *) debug_frame;
 };
 
-/* Reads an image's headers with checks. Returns false if they are not those of loaded ELF. */
-bool sci_read_image_layout(uintptr_t header, struct sci_image_layout *layout);
+/* ---- image.c ---- */
 
-/* Fills in the module's path, which goes to `path`, and whatever else only its file can tell.
- * Returns false if some of that is missing. */
-bool sci_read_image_file(const struct sci_image *image, struct sci_module *module,
-                         char path[SCI_PATH_BYTES]);
+/* Later ones are taken as part of the last. Linkers write four or five. */
+enum { SCI_MAX_SEGMENTS = 16 };
 
-/* True while the process has no descriptor free, or may open nothing. */
-bool sci_opens_are_failing(void);
+/* A module under construction. It points into itself, so it cannot be copied. */
+struct sci_module_draft {
+    struct sci_module module;
+    struct sci_segment segments[SCI_MAX_SEGMENTS];
+    uint64_t fingerprint; /* A hash of its program headers, its build id and the loader's name. */
+    bool may_be_unloaded; /* By another thread, while it is being read. */
+    struct sci_image image;
+};
 
-/* Finds the record of what is mapped at `address` now, and makes it if there is none.
- * `is_in_use` vouches that no thread can unload it meanwhile. On SC_NO_MEMORY, `layout` holds what
- * the record would have said. */
+/* Drafts all that the image's memory tells. Returns false unless it is loaded ELF. */
+bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_module_draft *draft);
+
+/* Adds the path, which goes to `path`, and whatever only the file can tell.
+ * Returns false if some of that is missing, but may be had later. */
+bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTES]);
+
+/* Hashes the segments that are not writable. It is slow. */
+uint64_t sci_hash_image_contents(const struct sci_module_draft *draft);
+
+/* Returns the segment that has the page of `address`, or NULL. */
+const struct sci_segment *sci_segment_at(const struct sci_module *module, uintptr_t address);
+
+static inline struct sci_span sci_pages_of(struct sci_span span)
+{
+    return (struct sci_span){span.start & -(uintptr_t)SCI_PAGE_BYTES,
+                             sci_align_up(span.end, SCI_PAGE_BYTES)};
+}
+
+/* A source of ELF bytes. */
+struct sci_elf_file {
+    sci_fd fd;
+    bool has_failed; /* A read did, for a reason other than the file's end. */
+};
+sci_elf_read_function sci_read_elf_file;
+
+/* ---- records.c ---- */
+
+/* Returns the record of what is loaded at `address`, if that is known with no system call. */
+struct sci_module_record *sci_known_record(uintptr_t address, struct sci_loader_version version);
+
+/* Finds the record of what is loaded at `address`, and makes it if there is none. `is_in_use`
+ * vouches that no thread can unload it meanwhile. On SC_NO_MEMORY, `draft` describes the module.
+ * SC_IO_ERROR means that there may be one, which cannot be found for now. */
 sc_status sci_find_record(uintptr_t address, bool is_in_use, struct sci_module_record **found,
-                          struct sci_image_layout *layout);
+                          struct sci_module_draft *draft);
 
 struct sci_module_record *sci_newest_record(void);
 
 /* Returns zeroed memory that is never freed, or NULL once `limit_bytes` have been taken in all. */
 void *sci_take_record_memory(size_t size_bytes, size_t limit_bytes);
 
-/* All but records stop being kept at the second, which leaves room for new records. */
-enum { SCI_RECORD_LIMIT_BYTES = 16 << 20, SCI_TENANCY_LIMIT_BYTES = SCI_RECORD_LIMIT_BYTES / 2 };
+/* Load intervals stop being kept at the second, which leaves room for new records. */
+enum { SCI_RECORD_LIMIT_BYTES = 32 << 20, SCI_INTERVAL_LIMIT_BYTES = SCI_RECORD_LIMIT_BYTES / 4 };
 
-/* Returns a mask of the word's bytes up to its first zero one, or 0 if it has none. */
-static inline uintptr_t sci_mask_to_terminator(uintptr_t word)
-{
-    const uintptr_t low_bits = UINTPTR_MAX / 0xff, high_bits = low_bits << 7;
-    /* The lowest set bit marks the first zero byte, on a little-endian CPU. */
-    uintptr_t ends = (word - low_bits) & ~word & high_bits;
-    return ends ? ends ^ (ends - 1) : 0;
-}
+/* ---- debug_frame.c ---- */
 
-/* Both take an address in a live frame. The first returns the record of the plugin there if it is
- * one that the second was given lately, and otherwise NULL. */
-struct sci_module_record *sci_recognise_plugin(uintptr_t address);
-void sci_remember_plugin(struct sci_module_record *record, uintptr_t address);
-
-/* A plugin's build id and name, for recent.c to compare. It never changes once it is published. */
-struct sci_plugin_copy {
-    struct sci_module_record *record;
-    uintptr_t id_start;
-    uint32_t id_words, name_words; /* The latter without the word in which the name ends. */
-    uintptr_t end_mask;            /* Of that word's bytes up to the terminator. */
-    uintptr_t words[];             /* The build id's, then the name's. */
+/* The start of one mapping. */
+struct sci_debug_frame {
+    size_t mapped_bytes;
+    struct sci_eh_frame frames;
+    size_t fde_count;
+    struct sci_debug_fde {
+        uintptr_t code_start, record;
+    } fdes[]; /* Sorted. */
 };
-
-/* What is known of the code in a live frame. */
-struct sci_sighting {
-    const struct sci_module *module; /* Or NULL. */
-    sci_generation generation;       /* The least that a stack with this frame must carry. */
-    uint32_t contents_id;            /* Never stands for other bytes. 0 if none can be promised. */
-};
-
-/* If memory runs out, the result's module lives in `spare`. */
-struct sci_sighting sci_sight_code(uintptr_t address, struct sci_image_layout *spare);
-
-/* Returns only the generation. NULL unless modules are linked; see SCI_OPTIONAL.
- * *same gets the addresses around `address` that would give the same answer. */
-extern SCI_HIDDEN sci_generation (*sci_generation_of_code)(uintptr_t address,
-                                                           struct sci_span *same);
 
 #endif

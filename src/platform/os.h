@@ -170,7 +170,7 @@ struct sci_file_info {
  * Returns SC_NOT_FOUND or SC_IO_ERROR on failure. */
 sc_status sci_os_open(const char *path, sci_fd *opened);
 /* Explains an SC_IO_ERROR from sci_os_open: true if trying again is of no use, as with a lack of
- * permission, and false for a lack of descriptors or memory. Only the symbolizer asks. */
+ * permission, and false for a lack of descriptors or memory. */
 bool sci_os_is_forbidden(const char *path);
 /* Creates a private file to write. Returns SC_ALREADY_EXISTS if anything, a link too, is there. */
 sc_status sci_os_create(const char *path, sci_fd *created);
@@ -222,38 +222,53 @@ extern const char sci_own_elf_header[] __asm__("__ehdr_start")
 #define SCI_OWN_IMAGE ((uintptr_t)0)
 #endif
 
+/* Both are 0 when the loader cannot say, as while it is unmapping an image. */
+struct sci_loader_version {
+    uint64_t changes; /* While this stays the same, no image is loaded or unloaded. */
+    uint64_t unloads; /* While this stays the same, no image is unloaded. */
+};
+
+/* It takes a few loads. */
+struct sci_loader_version sci_os_loader_version(void);
+
+/* What the loader says of an image. Another thread may be unloading it. */
 struct sci_image {
-    uintptr_t header; /* The address of its ELF header. */
-    /* The address of the loader's pointer to its name, or 0. Both go when the image does. */
-    uintptr_t name_slot;
-    bool may_be_unmapped; /* The loader lists an image for a moment after unmapping it. */
+    uintptr_t header;    /* Where its ELF header is, unless it was linked for another address. */
+    uintptr_t dynamic;   /* The address of its dynamic section, or 0 if that is not known. */
+    uintptr_t name_slot; /* The address of the loader's pointer to its name, or 0. */
 };
 
 enum sci_loader_answer { SCI_LOADER_HAS_IMAGE, SCI_LOADER_HAS_NONE, SCI_LOADER_CANNOT_SAY };
 
+/* A quick search, which misses an image that dlopen is still relocating. */
 enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *image);
 
-/* The images that are known without the loader. The last is the one that holds this library. */
-enum sci_fixed_image { SCI_IMAGE_PROGRAM, SCI_IMAGE_VDSO, SCI_IMAGE_OWN, SCI_FIXED_IMAGE_COUNT };
+/* Visits the loaded images until the visitor returns false. Returns true if it got to the end. */
+typedef bool sci_image_visitor(const struct sci_image *image, void *context);
+bool sci_os_list_images(sci_image_visitor *visit, void *context);
 
-/* Returns the address of the image's ELF header, or 0. */
-uintptr_t sci_os_fixed_image(enum sci_fixed_image which);
+/* These return the address of an ELF header, or 0. */
+uintptr_t sci_os_program_image(void);
+uintptr_t sci_os_vdso_image(void);
 
 /* True only if the image with this dynamic section was loaded at start, and so stays. */
 bool sci_os_was_loaded_at_start(uintptr_t dynamic_section);
 
-/* Adjacent mappings of one file, from its first byte, with code among them. */
+/* Adjacent mappings of one file. */
 struct sci_mapped_file {
     uintptr_t start;
     uint64_t inode;
-    char *path; /* The caller's buffer of SCI_PATH_BYTES, or NULL. */
+    char *path;         /* The caller's buffer of SCI_PATH_BYTES, or NULL. */
+    bool is_image;      /* They start with the file's first byte, and there is code among them. */
+    bool holds_address; /* One of them holds the address that was asked about. */
 };
 
 enum { SCI_PATH_BYTES = 4096 };
 
 /* Asks the kernel for the last file that is mapped at or below `address`. Slow.
- * Returns false if there is none, or if it is not mapped like an image. */
-bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file);
+ * Returns SC_NOT_FOUND if there is none, SC_UNSUPPORTED if the kernel will not say, and
+ * SC_IO_ERROR if it may say later. */
+sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file);
 
 /* Returns the address that sc_real_function describes, or 0. It may take the loader's lock. */
 uintptr_t sci_os_next_function(const char *name);

@@ -42,7 +42,7 @@ static void find_own_mapping(void)
 {
     char path[SCI_PATH_BYTES];
     struct sci_mapped_file file = {.path = path};
-    SC_CHECK(sci_os_find_mapped_file((uintptr_t)find_own_mapping, &file));
+    SC_CHECK_EQ(sci_os_find_mapped_file((uintptr_t)find_own_mapping, &file), SC_OK);
     SC_CHECK_EQ(strcmp(path, program), 0);
 }
 

@@ -76,17 +76,16 @@ size_t measure_module_history(void)
 {
     size_t bytes = 0;
     for (const struct sci_module_record *it = sci_newest_record(); it; it = it->older) {
-        bytes += sci_align_up(sizeof *it + strlen(it->layout.module.path) + 1, sizeof(uint64_t));
-        for (const struct sci_tenancy *past = it->past; past; past = past->earlier)
+        const struct sci_module *module = it->module;
+        bytes += sizeof *it + sizeof *module + module->segment_count * sizeof *module->segments +
+                 sci_align_up(strlen(module->path) + 1, sizeof(uint64_t));
+        for (const struct sci_load_interval *past = it->past; past; past = past->earlier)
             bytes += sizeof *past;
-        const struct sci_plugin_copy *copy = it->copy;
-        if (copy)
-            bytes += sizeof *copy + (copy->id_words + copy->name_words + 1) * sizeof *copy->words;
-        if (it->lost_tenancy)
+        if (it->lost_interval)
             module_history_is_full = true;
     }
     require(bytes <= SCI_RECORD_LIMIT_BYTES);
-    require(!module_history_is_full || bytes > SCI_RECORD_LIMIT_BYTES / 4);
+    require(!module_history_is_full || bytes > SCI_INTERVAL_LIMIT_BYTES / 2);
     return bytes;
 }
 

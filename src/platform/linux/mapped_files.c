@@ -11,7 +11,7 @@ struct maps_reader {
 };
 
 struct maps_line {
-    uintptr_t start;
+    uintptr_t start, end;
     uint64_t offset, inode;
     bool is_code;
 };
@@ -48,7 +48,7 @@ static uint64_t read_maps_number(struct maps_reader *reader, unsigned base)
 static bool read_maps_line(struct maps_reader *reader, struct maps_line *line)
 {
     line->start = (uintptr_t)read_maps_number(reader, 16);
-    uint64_t end = read_maps_number(reader, 16);
+    line->end = (uintptr_t)read_maps_number(reader, 16);
     line->is_code = false;
     for (size_t i = 0; i < sizeof "rwxp"; i++)
         line->is_code |= next_maps_byte(reader) == 'x';
@@ -56,7 +56,7 @@ static bool read_maps_line(struct maps_reader *reader, struct maps_line *line)
     read_maps_number(reader, 16);
     read_maps_number(reader, 16);
     line->inode = read_maps_number(reader, 10);
-    return end != 0;
+    return line->end != 0;
 }
 
 /* Takes `suffix` off the end of the first *length bytes of `path`, if it is there. */
@@ -86,27 +86,31 @@ static void read_maps_path(struct maps_reader *reader, char *path)
     }
 }
 
-/* Returns false if the file cannot be opened or is empty. */
-static bool open_maps(struct maps_reader *reader, const char *path)
+/* Returns SC_UNSUPPORTED if the file is missing, forbidden or empty. */
+static sc_status open_maps(struct maps_reader *reader, const char *path)
 {
-    if (sci_os_open(path, &reader->fd) != SC_OK)
-        return false;
+    sc_status status = sci_os_open(path, &reader->fd);
+    if (status != SC_OK)
+        return status == SC_IO_ERROR && !sci_os_is_forbidden(path) ? SC_IO_ERROR : SC_UNSUPPORTED;
     if (next_maps_byte(reader) == 0) {
         sci_os_close(reader->fd);
-        return false;
+        return reader->failed ? SC_IO_ERROR : SC_UNSUPPORTED;
     }
     reader->next = 0;
-    return true;
+    return SC_OK;
 }
 
-bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
+sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
 {
     /* The first is empty once the main thread has ended. Under qemu, the second is qemu's own. */
     struct maps_reader reader = {0};
-    if (!open_maps(&reader, "/proc/self/maps") && !open_maps(&reader, "/proc/thread-self/maps"))
-        return false;
+    sc_status status = open_maps(&reader, "/proc/self/maps");
+    if (status == SC_UNSUPPORTED)
+        status = open_maps(&reader, "/proc/thread-self/maps");
+    if (status != SC_OK)
+        return status;
     bool has_header = false, has_code = false;
-    file->inode = 0;
+    *file = (struct sci_mapped_file){.path = file->path};
     for (struct maps_line line; read_maps_line(&reader, &line);) {
         bool starts_file = line.inode != 0 && line.inode != file->inode;
         if (line.start > address && (starts_file || has_code))
@@ -118,8 +122,12 @@ bool sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
             has_code = false;
         }
         has_code |= line.inode != 0 && line.is_code;
+        file->holds_address |= line.inode != 0 && line.start <= address && address < line.end;
         read_maps_path(&reader, starts_file ? file->path : NULL);
     }
     sci_os_close(reader.fd);
-    return has_header && has_code && !reader.failed;
+    file->is_image = has_header && has_code;
+    if (reader.failed)
+        return SC_IO_ERROR;
+    return file->inode ? SC_OK : SC_NOT_FOUND;
 }

@@ -296,6 +296,8 @@ static void use_generated_code(void)
     require_ok(sc_jit_publish(code));
     CALL_THROUGH(code, capture);
     require_ok(sc_jit_withdraw(code));
+    require_ok(sc_jit_announce_frames(&data.fde));
+    require_ok(sc_jit_withdraw_frames(&data.fde));
     require_ok(sc_print_stack(&out, &depot, captured));
     require(strstr(text, " in generated"));
 

@@ -6,14 +6,24 @@
 
 #include <link.h>
 
-/* Returns what the loader left in the program's DT_DEBUG entry, or NULL. */
+/* Returns the loader's record, whose list is not empty, or NULL in a static program. */
 const struct r_debug *sci_loader_debug_record(void);
+
+/* The objects up to this one were loaded at start. They stay, so their entries need no lock. */
+const struct link_map *sci_last_start_object(const struct r_debug *loader);
 
 /* Returns the first entry of an object's dynamic section that has `tag`, or NULL. */
 const ElfW(Dyn) * sci_dynamic_entry(const struct link_map *object, intptr_t tag);
 
 /* Returns what that entry points to, or NULL. */
 const void *sci_dynamic_table(const struct link_map *object, intptr_t tag);
+
+/* Returns the default version of a symbol that an object defines and exports, or NULL. */
+const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char *name);
+
+/* Returns the address of the first such symbol among the objects that were loaded at start, or 0.
+ */
+uintptr_t sci_start_symbol(const char *name, size_t *size_bytes);
 
 /* getauxval, but it keeps errno. */
 uintptr_t sci_auxiliary_value(unsigned type);

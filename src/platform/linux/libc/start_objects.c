@@ -87,19 +87,24 @@ static const struct link_map *find_last_start_object(const struct r_debug *loade
     }
 }
 
-bool sci_os_was_loaded_at_start(uintptr_t dynamic_section)
+const struct link_map *sci_last_start_object(const struct r_debug *loader)
 {
-    static _Atomic(const struct link_map *) known_last;
-    const struct r_debug *loader = sci_loader_debug_record();
-    if (!loader || !loader->r_map)
-        return false;
     /* Relaxed: every thread would find the same entry, which is older than all threads. */
+    static _Atomic(const struct link_map *) known_last;
     const struct link_map *last = atomic_load_explicit(&known_last, memory_order_relaxed);
     if (!last) {
         last = find_last_start_object(loader);
         atomic_store_explicit(&known_last, last, memory_order_relaxed);
     }
-    const struct link_map *object = loader->r_map;
+    return last;
+}
+
+bool sci_os_was_loaded_at_start(uintptr_t dynamic_section)
+{
+    const struct r_debug *loader = sci_loader_debug_record();
+    if (!loader)
+        return false;
+    const struct link_map *object = loader->r_map, *last = sci_last_start_object(loader);
     while (object != last && (uintptr_t)object->l_ld != dynamic_section)
         object = object->l_next;
     return (uintptr_t)object->l_ld == dynamic_section;

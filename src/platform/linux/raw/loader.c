@@ -7,9 +7,26 @@ enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *im
     return SCI_LOADER_CANNOT_SAY;
 }
 
-uintptr_t sci_os_fixed_image(enum sci_fixed_image which)
+struct sci_loader_version sci_os_loader_version(void)
 {
-    return which == SCI_IMAGE_OWN ? SCI_OWN_IMAGE : 0;
+    return (struct sci_loader_version){0};
+}
+
+bool sci_os_list_images(sci_image_visitor *visit, void *context)
+{
+    if (SCI_OWN_IMAGE)
+        visit(&(struct sci_image){.header = SCI_OWN_IMAGE}, context);
+    return false;
+}
+
+uintptr_t sci_os_program_image(void)
+{
+    return 0;
+}
+
+uintptr_t sci_os_vdso_image(void)
+{
+    return 0;
 }
 
 bool sci_os_was_loaded_at_start(uintptr_t dynamic_section)
