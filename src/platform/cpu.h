@@ -39,6 +39,11 @@ sci_peek(uintptr_t address)
     return *(const any_word *)address;
 }
 
+static inline uintptr_t sci_peek_at(const void *words, size_t index)
+{
+    return sci_peek((uintptr_t)words + index * sizeof(uintptr_t));
+}
+
 /* Registers, call instructions and frames. Only the unwinder needs them.
  *
  * A CPU's header defines, for frame-pointer walks:
@@ -79,12 +84,38 @@ enum sci_frame_shape {
     SCI_FRAME_ABSENT, /* Everything is as the call left it. */
     SCI_FRAME_PUSHED, /* The frame record is on top of the stack, but nothing points to it yet. */
     SCI_FRAME_LINKED,
-    /* Only with a link register, and only in lazy binding, whose tables are missing or wrong here.
-     */
+    /* These two are in lazy binding with a link register, whose tables are missing or wrong. */
     SCI_FRAME_BINDING, /* As the call left it, but for two words that the PLT has pushed. */
     SCI_FRAME_BOUND    /* They have just been popped. */
 };
 
 enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code);
+
+static inline bool sci_is_binding(enum sci_frame_shape shape)
+{
+    return shape == SCI_FRAME_BINDING || shape == SCI_FRAME_BOUND;
+}
+
+struct sci_branch {
+    enum {
+        SCI_BRANCH_UNKNOWN,
+        SCI_BRANCH_DIRECT,          /* The operand is the target. */
+        SCI_BRANCH_THROUGH_MEMORY,  /* It is the address of the target. */
+        SCI_BRANCH_THROUGH_REGISTER /* It is DWARF's number for the register that has the target. */
+    } kind;
+    uintptr_t operand;
+};
+
+/* Decodes the call that returns to `pc`, and the jump of a PLT entry that starts at `pc`. */
+struct sci_branch sci_cpu_call_before(const uint8_t *code, uintptr_t pc);
+struct sci_branch sci_cpu_plt_jump_at(const uint8_t *code, uintptr_t pc);
+
+/* These two take a stretch of readable code. */
+
+/* False only if it leaves the frame pointer unset, and the stack alone but for x86's pushes. */
+bool sci_cpu_may_build_frame(const uint8_t *start, const uint8_t *end);
+
+/* Returns the nearest sign that the code at `end` keeps a frame pointer, or NULL. */
+const uint8_t *sci_cpu_find_frame_setup(const uint8_t *start, const uint8_t *end);
 
 #endif

@@ -24,9 +24,9 @@ NEEDS_LIBC := $(call sources,thread_registry/pthread_create) \
     $(filter-out $(call sources,host/guard host/real),$(call sources,host/*))
 NO_LIBC_FLAGS := -DSCI_HOSTED=0 -fno-stack-protector $(if $(filter aarch64,$(CPU)),-mno-outline-atomics)
 # A port gets one way to name frames, and one way to walk a stack.
-ALTERNATIVES := $(call sources,report/names_* unwind/without_tables)
-FRAME_POINTER_PORT := report/names_from_loader unwind/without_tables unwind/frame_pointers \
-    unwind/capture_frame_pointers unwind/return_address unwind/stack_bounds demangle/* platform/posix/* \
+ALTERNATIVES := $(call sources,report/names_* unwind/capture_without_tables)
+FRAME_POINTER_PORT := report/names_from_loader unwind/capture_without_tables unwind/frame_pointers \
+    unwind/cache unwind/call_sites unwind/stack_reader demangle/* platform/posix/* \
     platform/call_on_stack
 FRAME_POINTER_FLAGS := -DSCI_HOSTED=1 -fno-omit-frame-pointer
 
@@ -57,7 +57,7 @@ EXAMPLE_NAMES := lock_order
 else
 COMPONENTS := $(CORE)
 ADDED := report/names_none
-OMITTED := $(NEEDS_LIBC) $(call sources,base/window base/checked_read output/kept_writer output/log report/color)
+OMITTED := $(NEEDS_LIBC) $(call sources,base/checked_read output/kept_writer output/log report/color)
 PLATFORM_FLAGS := $(NO_LIBC_FLAGS)
 endif
 

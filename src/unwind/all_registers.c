@@ -1,44 +1,36 @@
-/* Steps through the frames whose rules need more than a quick one can say: realigned stacks, PLT
- * entries, the loader's resolver, longjmp. */
-#include "platform/cpu.h"
+/* Steps through the frames that need their whole row: PLT entries, the loader's resolver, longjmp
+ * and some hand-written assembly.
+ *
+ * Other steps follow only the pc, the stack pointer and the frame pointer. If a row needs more, the
+ * walk goes back to its anchor, the last frame whose registers were all known, and works them out
+ * from there. */
+#include "jit/jit.h"
 #include "unwind/walk.h"
 
 enum { MAX_CATCH_UP_STEPS = 1 << 16 };
 
-struct whole_step {
-    struct sci_walk *walk;
-    struct sci_registers *registers;
-    uintptr_t address;
-    bool has_moved, is_exact;
-};
-
-static void step_with_tables(const struct sci_unwind_tables *tables, void *context)
-{
-    struct whole_step *step = context;
-    struct sci_cfi_machine machine = {tables, step->registers, &step->walk->stack};
-    struct sci_fde fde;
-    struct sci_cfi_row row;
-    struct sci_registers caller;
-    step->has_moved = sci_find_fde(tables, step->address, &fde) &&
-                      sci_find_cfi_row(tables, &fde, step->address, &row) &&
-                      sci_apply_cfi_row(&machine, &fde, &row, &caller);
-    if (step->has_moved) {
-        *step->registers = caller;
-        step->is_exact = fde.is_signal_frame;
-    }
-}
-
-/* Changes nothing if it fails. */
+/* Moves `registers` to the caller. Changes nothing if it fails. */
 static bool step_registers(struct sci_walk *walk, struct sci_registers *registers, bool *is_exact)
 {
-    struct whole_step step = {walk, registers, registers->pc - !*is_exact, false, *is_exact};
-    const struct sci_module *module = sci_walk_module(walk, step.address);
-    if (module)
-        step_with_tables(&module->tables, &step);
-    if (!step.has_moved)
-        sci_walk_announced(walk, step.address, step_with_tables, &step);
-    *is_exact = step.is_exact;
-    return step.has_moved;
+    uintptr_t address = registers->pc - !*is_exact;
+    struct sci_cfi cfi;
+    struct sci_jit_range *pin = NULL;
+    if (!sci_find_module_cfi(sci_walk_look_up(walk, address), address, &cfi) &&
+        !(pin = sci_jit_pin_fde(address, &cfi.frames, &cfi.fde)))
+        return false;
+
+    struct sci_cfi_machine machine = {&cfi, registers, walk->stack.readable};
+    struct sci_cfi_row row;
+    struct sci_registers caller;
+    bool has_moved =
+        sci_find_cfi_row(&cfi, address, &row) && sci_apply_cfi_row(&machine, &row, &caller);
+    if (pin)
+        sci_jit_unpin(pin);
+    if (has_moved) {
+        *registers = caller;
+        *is_exact = cfi.fde.cie.is_signal_frame;
+    }
+    return has_moved;
 }
 
 static bool anchor_is_next_frame(const struct sci_walk *walk)
@@ -47,7 +39,8 @@ static bool anchor_is_next_frame(const struct sci_walk *walk)
            walk->anchor.values[SCI_SP_REGISTER] == walk->frame.sp;
 }
 
-/* Brings the anchor up to the next frame, through frames that were passed by quicker means. */
+/* Brings the anchor up to the next frame. The saved registers are those of this function's frame,
+ * so it must stay live for the whole loop. */
 static SCI_NOINLINE bool catch_up_anchor(struct sci_walk *walk)
 {
     struct sci_registers *anchor = &walk->anchor;
@@ -56,15 +49,13 @@ static SCI_NOINLINE bool catch_up_anchor(struct sci_walk *walk)
         anchor->pc = sci_cpu_save_registers(anchor->values);
         walk->anchor_is_exact = true;
     }
-    sci_generation generation = walk->generation;
     for (unsigned steps = 0; !anchor_is_next_frame(walk); steps++)
         if (steps == MAX_CATCH_UP_STEPS || !step_registers(walk, anchor, &walk->anchor_is_exact))
             return false;
-    walk->generation = generation; /* Those frames are counted already, or are not listed. */
     return true;
 }
 
-bool sci_step_all_registers(struct sci_walk *walk, struct sci_frame *caller, bool *is_exact)
+bool sci_find_caller_by_row(struct sci_walk *walk, struct sci_frame *caller, bool *is_exact)
 {
     if (!anchor_is_next_frame(walk)) {
         struct sci_registers few = {0};

@@ -1,53 +1,172 @@
-/* Stores a stack in a depot, with its marks, straight from the thread's memo. */
-#include "stackdepot/depot.h"
+/* Stores stacks in a depot, with their marks: which frames are exact, which modules they were in,
+ * and whether the stack is whole. */
+#include "jit/jit.h"
+#include "unwind/frame_pointers.h"
 #include "unwind/memo.h"
+#include "unwind/unwind.h"
 
-/* One more than is kept, which shows whether the stack is cut. */
+/* One more than is kept, which shows whether there were more. */
 enum { CAPTURE_WALK_FRAMES = SC_CAPTURE_MAX_FRAMES + 1 };
 
-static struct sci_stack_marks marks_of_walk(const struct sci_walk *walk, size_t count)
+/* ---- Shadow stacks ---- */
+
+/* Returns the generation that a walk would give a frame at `address`. *same gets the addresses
+ * around it that have the same one. */
+static sci_generation generation_of_code(uintptr_t address, struct sci_span *same)
 {
-    return (struct sci_stack_marks){walk->has_exact ? walk->exact : NULL, walk->generation,
-                                    count > SC_CAPTURE_MAX_FRAMES};
+    struct sci_module_lookup lookup;
+    sci_module_look_up(address, &lookup);
+    *same = lookup.flags & PF_X ? lookup.same : (struct sci_span){0};
+    if (lookup.flags & PF_X)
+        return lookup.generation;
+    sci_generation announced = sci_jit_look_up(address).generation;
+    return SCI_MAX(lookup.generation, announced);
 }
 
-/* Apart, so that only this rare case needs stack space for the frames. */
-static SCI_COLD sc_stack_id capture_without_memo(sc_depot *depot, struct sci_walk *walk)
+static sci_generation generation_of_stack(const uintptr_t *pcs, size_t count, const uint32_t *exact)
+{
+    sci_generation newest = SCI_GENERATION_NOW;
+    /* Stacks go to and fro between two modules, such as a program and libc. */
+    struct sci_span same = {0}, earlier = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (SCI_LIKELY(sci_span_holds(same, pcs[i] - 1)) || sci_span_holds(earlier, pcs[i] - 1))
+            continue;
+        bool is_exact = exact && exact[i / 32] >> i % 32 & 1;
+        earlier = same;
+        sci_generation generation = generation_of_code(pcs[i] - !is_exact, &same);
+        newest = SCI_MAX(newest, generation);
+    }
+    return newest;
+}
+
+sc_stack_id sc_depot_put_code(sc_depot *depot, const uintptr_t *pcs, size_t count)
+{
+    sci_generation generation = generation_of_stack(pcs, SCI_MIN(count, SC_STACK_MAX_DEPTH), NULL);
+    return sci_depot_put_marked(depot, pcs, count,
+                                (struct sci_stack_marks){.generation = generation});
+}
+
+sc_stack_id sc_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc)
+{
+    struct sci_span unused;
+    return sci_depot_push(depot, callers, pc, generation_of_code(pc - 1, &unused));
+}
+
+/* ---- By tables ---- */
+
+SCI_INLINE struct sci_stack_marks marks_of_walk(const struct sci_walk *walk,
+                                                struct sci_frame_list list)
+{
+    struct sci_stack_marks marks = {sci_exact_bits(&walk->exact), walk->generation,
+                                    walk->state != SCI_WALK_REACHED_ROOT};
+    if (SCI_UNLIKELY(list.count > SC_CAPTURE_MAX_FRAMES)) {
+        marks.is_cut = true;
+        /* The frames that are dropped must not count. */
+        if (marks.generation != SCI_GENERATION_NOW)
+            marks.generation = generation_of_stack(list.pcs, SC_CAPTURE_MAX_FRAMES, marks.exact);
+    }
+    return marks;
+}
+
+/* Never inlined, so that only this rare case needs stack space for the frames. */
+static SCI_NOINLINE sc_stack_id capture_without_memo(sc_depot *depot, struct sci_walk *walk)
 {
     uintptr_t pcs[CAPTURE_WALK_FRAMES];
-    size_t count = sci_walk_plainly(walk, pcs, 0, CAPTURE_WALK_FRAMES);
-    return sci_depot_put_marked(depot, pcs, SCI_MIN(count, SC_CAPTURE_MAX_FRAMES),
-                                marks_of_walk(walk, count));
+    struct sci_frame_list list = {pcs, sci_walk_plainly(walk, pcs, 0, CAPTURE_WALK_FRAMES)};
+    return sci_depot_put_marked(depot, pcs, SCI_MIN(list.count, SC_CAPTURE_MAX_FRAMES),
+                                marks_of_walk(walk, list));
 }
 
-SCI_INLINE sc_stack_id capture_with_memo(sc_depot *depot, struct sci_walk *walk)
+SCI_INLINE sc_stack_id capture_walk(sc_depot *depot, struct sci_walk *walk)
 {
-    struct sci_frame_list list = sci_walk_with_memo(walk, CAPTURE_WALK_FRAMES);
-    return sci_depot_put_marked(depot, list.pcs, SCI_MIN(list.count, SC_CAPTURE_MAX_FRAMES),
-                                marks_of_walk(walk, list.count));
-}
-
-static SCI_NOINLINE sc_stack_id capture_by_walk(sc_depot *depot, const struct sci_frame *caller,
-                                                size_t skip, const void *ucontext)
-{
-    struct sci_walk walk;
-    sci_walk_start(&walk, ucontext, caller);
-    if (skip > 0)
-        sci_walk_skip(&walk, skip);
-    if (SCI_UNLIKELY(!sci_take_memo(&walk)))
-        return capture_without_memo(depot, &walk);
-    sc_stack_id id = capture_with_memo(depot, &walk);
-    sci_return_memo(walk.thread);
+    struct sci_unwind_memo *memo = sci_take_memo(walk);
+    if (SCI_UNLIKELY(!memo))
+        return capture_without_memo(depot, walk);
+    struct sci_frame_list list = sci_walk_with_memo(walk, memo, CAPTURE_WALK_FRAMES);
+    sc_stack_id id = SC_STACK_NONE;
+    if (SCI_LIKELY(list.count > 0)) {
+        size_t count = SCI_MIN(list.count, SC_CAPTURE_MAX_FRAMES);
+        struct sci_stack_marks marks = marks_of_walk(walk, list);
+        id = sci_depot_put_from(depot, &memo->cursor, list.pcs, count,
+                                sci_count_steady_frames(memo, list, count), &marks);
+    }
+    sci_give_back_memo(walk);
     return id;
 }
 
-SCI_NOINLINE sc_stack_id sc_depot_capture(sc_depot *depot, size_t skip)
+SCI_NOINLINE sc_stack_id(sc_depot_capture)(sc_depot *depot, size_t skip)
 {
-    struct sci_frame caller = sci_caller_frame();
-    return capture_by_walk(depot, &caller, skip, NULL);
+    struct sci_walk walk;
+    sci_walk_start(&walk, NULL, sci_caller_frame());
+    sci_walk_skip(&walk, skip);
+    return capture_walk(depot, &walk);
 }
 
 sc_stack_id sc_depot_capture_context(sc_depot *depot, const void *ucontext)
 {
-    return ucontext ? capture_by_walk(depot, NULL, 0, ucontext) : SC_STACK_NONE;
+    if (!ucontext)
+        return SC_STACK_NONE;
+    struct sci_walk walk;
+    sci_walk_start(&walk, ucontext, (struct sci_frame){0});
+    return capture_walk(depot, &walk);
+}
+
+/* ---- By frame pointers ----
+ * libc is often built without them, so even a perfect chain breaks off at the caller of main. And a
+ * null frame pointer may only mean that the outer functions never set one. So the first time that a
+ * chain ends at some frame, a walk by tables judges whether anything but start-up code is missing.
+ */
+
+enum chain_verdict { CHAIN_IS_WHOLE = 1, CHAIN_IS_CUT };
+
+struct missing_frames {
+    uintptr_t last_pc; /* The chain's. */
+    size_t seen_count;
+    size_t
+        missing_count; /* Since that pc. A fiber has only one start-up frame, so it counts twice. */
+};
+
+static bool count_missing_frame(uintptr_t pc, bool is_exact, sci_generation generation,
+                                void *context)
+{
+    (void)generation;
+    struct missing_frames *frames = context;
+    frames->missing_count = pc == frames->last_pc ? 0 : frames->missing_count + 1 + is_exact;
+    return ++frames->seen_count < SC_STACK_MAX_DEPTH;
+}
+
+static enum chain_verdict judge_chain(const struct sci_chain_end *end, uintptr_t last_pc)
+{
+    enum { START_UP_FRAMES = 2 }; /* Outside the caller of main, or a thread's routine. */
+    struct missing_frames frames = {last_pc, 0, START_UP_FRAMES + 1};
+    bool is_whole = end->state == SCI_WALK_REACHED_ROOT;
+    if (sci_unwind_each(NULL, count_missing_frame, &frames))
+        is_whole = frames.missing_count <= START_UP_FRAMES;
+    return is_whole ? CHAIN_IS_WHOLE : CHAIN_IS_CUT;
+}
+
+static bool chain_is_whole(const struct sci_chain_end *end, uintptr_t last_pc)
+{
+    uint64_t key = sci_pair_key(last_pc, end->last_record);
+    uint32_t verdict = sci_recall(SCI_TOPIC_CHAIN_END, key);
+    if (SCI_UNLIKELY(!verdict)) {
+        verdict = judge_chain(end, last_pc);
+        sci_learn(SCI_TOPIC_CHAIN_END, key, verdict);
+    }
+    return verdict == CHAIN_IS_WHOLE;
+}
+
+SCI_NOINLINE sc_stack_id(sc_depot_capture_frame_pointers)(sc_depot *depot, size_t skip)
+{
+    uintptr_t pcs[CAPTURE_WALK_FRAMES];
+    struct sci_chain_end end;
+    size_t found_count =
+        sci_follow_frame_records(SCI_OWN_FRAME_RECORD(), skip, pcs, SCI_COUNT(pcs), &end);
+    if (found_count == 0)
+        return SC_STACK_NONE;
+    size_t count = SCI_MIN(found_count, SC_CAPTURE_MAX_FRAMES);
+    const uint32_t *exact = sci_exact_bits(&end.exact);
+    struct sci_stack_marks marks = {exact, generation_of_stack(pcs, count, exact),
+                                    count < found_count || !chain_is_whole(&end, pcs[count - 1])};
+    return sci_depot_put_marked(depot, pcs, count, marks);
 }

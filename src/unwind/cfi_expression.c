@@ -1,55 +1,63 @@
 /* Evaluates the DWARF expressions that call frame information may hold (DWARF 5, section 2.5). */
-#include "unwind/eh_frame.h"
+#include "base/checked_read.h"
+#include "unwind/cfi.h"
 
 enum cfi_operation {
-    CFI_OP_ADDR = 0x03,
-    CFI_OP_DEREF = 0x06,
-    CFI_OP_CONST1U = 0x08, /* Then 1s, 2u, 2s, 4u, 4s, 8u and 8s. */
-    CFI_OP_CONSTU = 0x10,
-    CFI_OP_CONSTS,
-    CFI_OP_DUP,
-    CFI_OP_DROP,
-    CFI_OP_OVER,
-    CFI_OP_PICK,
-    CFI_OP_SWAP,
-    CFI_OP_ROT,
-    CFI_OP_ABS = 0x19,
-    CFI_OP_AND,
-    CFI_OP_DIV,
-    CFI_OP_MINUS,
-    CFI_OP_MOD,
-    CFI_OP_MUL,
-    CFI_OP_NEG,
-    CFI_OP_NOT,
-    CFI_OP_OR,
-    CFI_OP_PLUS,
-    CFI_OP_PLUS_UCONST,
-    CFI_OP_SHL,
-    CFI_OP_SHR,
-    CFI_OP_SHRA,
-    CFI_OP_XOR,
-    CFI_OP_BRA,
-    CFI_OP_EQ,
-    CFI_OP_GE,
-    CFI_OP_GT,
-    CFI_OP_LE,
-    CFI_OP_LT,
-    CFI_OP_NE,
-    CFI_OP_SKIP,
-    CFI_OP_LIT0,
-    CFI_OP_REG0 = 0x50,
-    CFI_OP_BREG0 = 0x70,
-    CFI_OP_REGX = 0x90,
-    CFI_OP_BREGX = 0x92,
-    CFI_OP_DEREF_SIZE = 0x94,
-    CFI_OP_NOP = 0x96
+    DW_OP_addr = 0x03,
+    DW_OP_deref = 0x06,
+    DW_OP_const1u = 0x08,
+    DW_OP_const1s = 0x09,
+    DW_OP_const2u = 0x0a,
+    DW_OP_const2s = 0x0b,
+    DW_OP_const4u = 0x0c,
+    DW_OP_const4s = 0x0d,
+    DW_OP_const8u = 0x0e,
+    DW_OP_const8s = 0x0f,
+    DW_OP_constu = 0x10,
+    DW_OP_consts = 0x11,
+    DW_OP_dup = 0x12,
+    DW_OP_drop = 0x13,
+    DW_OP_over = 0x14,
+    DW_OP_pick = 0x15,
+    DW_OP_swap = 0x16,
+    DW_OP_rot = 0x17,
+    DW_OP_abs = 0x19,
+    DW_OP_and = 0x1a,
+    DW_OP_div = 0x1b,
+    DW_OP_minus = 0x1c,
+    DW_OP_mod = 0x1d,
+    DW_OP_mul = 0x1e,
+    DW_OP_neg = 0x1f,
+    DW_OP_not = 0x20,
+    DW_OP_or = 0x21,
+    DW_OP_plus = 0x22,
+    DW_OP_plus_uconst = 0x23,
+    DW_OP_shl = 0x24,
+    DW_OP_shr = 0x25,
+    DW_OP_shra = 0x26,
+    DW_OP_xor = 0x27,
+    DW_OP_bra = 0x28,
+    DW_OP_eq = 0x29,
+    DW_OP_ge = 0x2a,
+    DW_OP_gt = 0x2b,
+    DW_OP_le = 0x2c,
+    DW_OP_lt = 0x2d,
+    DW_OP_ne = 0x2e,
+    DW_OP_skip = 0x2f,
+    DW_OP_lit0 = 0x30,
+    DW_OP_lit31 = 0x4f,
+    DW_OP_breg0 = 0x70,
+    DW_OP_breg31 = 0x8f,
+    DW_OP_bregx = 0x92,
+    DW_OP_deref_size = 0x94,
+    DW_OP_nop = 0x96
 };
 
 enum { CFI_STACK_DEPTH = 16, CFI_MAX_STEPS = 256, CFI_WORD_BITS = 8 * sizeof(uintptr_t) };
 
 /* Any error fails `code`. */
 struct cfi_evaluation {
-    const struct sci_cfi_machine *machine;
+    struct sci_cfi_machine *machine;
     struct sci_cursor code;
     const uint8_t *code_start;
     size_t depth;
@@ -95,38 +103,38 @@ static uintptr_t combine_cfi_values(struct cfi_evaluation *run, uint8_t operatio
 {
     uintptr_t right = pop_cfi_value(run), left = pop_cfi_value(run);
     switch (operation) {
-    case CFI_OP_AND:
+    case DW_OP_and:
         return left & right;
-    case CFI_OP_OR:
+    case DW_OP_or:
         return left | right;
-    case CFI_OP_XOR:
+    case DW_OP_xor:
         return left ^ right;
-    case CFI_OP_PLUS:
+    case DW_OP_plus:
         return left + right;
-    case CFI_OP_MINUS:
+    case DW_OP_minus:
         return left - right;
-    case CFI_OP_MUL:
+    case DW_OP_mul:
         return left * right;
-    case CFI_OP_DIV:
-    case CFI_OP_MOD:
-        return divide_cfi_values(run, operation == CFI_OP_MOD, left, right);
-    case CFI_OP_SHL:
+    case DW_OP_div:
+    case DW_OP_mod:
+        return divide_cfi_values(run, operation == DW_OP_mod, left, right);
+    case DW_OP_shl:
         return right < CFI_WORD_BITS ? left << right : 0;
-    case CFI_OP_SHR:
+    case DW_OP_shr:
         return right < CFI_WORD_BITS ? left >> right : 0;
-    case CFI_OP_SHRA:
+    case DW_OP_shra:
         return (uintptr_t)((intptr_t)left >> SCI_MIN(right, CFI_WORD_BITS - 1));
-    case CFI_OP_EQ:
+    case DW_OP_eq:
         return left == right;
-    case CFI_OP_NE:
+    case DW_OP_ne:
         return left != right;
-    case CFI_OP_GE:
+    case DW_OP_ge:
         return (intptr_t)left >= (intptr_t)right;
-    case CFI_OP_GT:
+    case DW_OP_gt:
         return (intptr_t)left > (intptr_t)right;
-    case CFI_OP_LE:
+    case DW_OP_le:
         return (intptr_t)left <= (intptr_t)right;
-    case CFI_OP_LT:
+    case DW_OP_lt:
         return (intptr_t)left < (intptr_t)right;
     default:
         sci_cursor_fail(&run->code);
@@ -134,12 +142,24 @@ static uintptr_t combine_cfi_values(struct cfi_evaluation *run, uint8_t operatio
     }
 }
 
+bool sci_cfi_load(struct sci_cfi_machine *machine, uintptr_t address, size_t size, uintptr_t *value)
+{
+    if (size == 0 || size > SCI_WORD_BYTES || !sci_can_read(&machine->readable, address, size))
+        return false;
+    /* Byte by byte from aligned words, which are little-endian. */
+    uintptr_t result = 0;
+    for (size_t i = 0; i < size; i++) {
+        size_t within_word = (address + i) % SCI_WORD_BYTES;
+        result |= (sci_peek(address + i - within_word) >> 8 * within_word & 0xff) << 8 * i;
+    }
+    *value = result;
+    return true;
+}
+
 static uintptr_t load_cfi_value(struct cfi_evaluation *run, size_t size)
 {
     uintptr_t value = 0;
-    sci_cursor_fail_if(&run->code, size > sizeof value ||
-                                       sci_window_copy(run->machine->memory, pop_cfi_value(run),
-                                                       &value, size) != size);
+    sci_cursor_fail_if(&run->code, !sci_cfi_load(run->machine, pop_cfi_value(run), size, &value));
     return value;
 }
 
@@ -154,39 +174,47 @@ static uintptr_t offset_cfi_register(struct cfi_evaluation *run, uint64_t number
 static uintptr_t compute_cfi_value(struct cfi_evaluation *run, uint8_t operation)
 {
     struct sci_cursor *code = &run->code;
-    if (operation >= CFI_OP_LIT0 && operation < CFI_OP_REG0)
-        return operation - (uintptr_t)CFI_OP_LIT0;
-    if (operation >= CFI_OP_BREG0 && operation < CFI_OP_REGX)
-        return offset_cfi_register(run, operation - (uint64_t)CFI_OP_BREG0);
-    if (operation >= CFI_OP_CONST1U && operation < CFI_OP_CONSTU) {
-        size_t size = (size_t)1 << (operation - CFI_OP_CONST1U) / 2;
-        return sci_cursor_integer(code, size, operation & 1);
-    }
+    if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
+        return operation - (uintptr_t)DW_OP_lit0;
+    if (operation >= DW_OP_breg0 && operation <= DW_OP_breg31)
+        return offset_cfi_register(run, operation - (uint64_t)DW_OP_breg0);
     switch (operation) {
-    case CFI_OP_ADDR:
+    case DW_OP_addr:
         return (uintptr_t)sci_cursor_number(code, sizeof(uintptr_t));
-    case CFI_OP_CONSTU:
+    case DW_OP_const1u:
+    case DW_OP_const1s:
+        return sci_cursor_integer(code, 1, operation == DW_OP_const1s);
+    case DW_OP_const2u:
+    case DW_OP_const2s:
+        return sci_cursor_integer(code, 2, operation == DW_OP_const2s);
+    case DW_OP_const4u:
+    case DW_OP_const4s:
+        return sci_cursor_integer(code, 4, operation == DW_OP_const4s);
+    case DW_OP_const8u:
+    case DW_OP_const8s:
+        return sci_cursor_integer(code, 8, operation == DW_OP_const8s);
+    case DW_OP_constu:
         return (uintptr_t)sci_cursor_long_leb(code, false);
-    case CFI_OP_CONSTS:
+    case DW_OP_consts:
         return (uintptr_t)sci_cursor_long_leb(code, true);
-    case CFI_OP_BREGX:
+    case DW_OP_bregx:
         return offset_cfi_register(run, sci_cursor_long_leb(code, false));
-    case CFI_OP_DEREF:
+    case DW_OP_deref:
         return load_cfi_value(run, sizeof(uintptr_t));
-    case CFI_OP_DEREF_SIZE:
+    case DW_OP_deref_size:
         return load_cfi_value(run, sci_cursor_byte(code));
-    case CFI_OP_DUP:
-    case CFI_OP_OVER:
-        return pick_cfi_value(run, operation == CFI_OP_OVER);
-    case CFI_OP_PICK:
+    case DW_OP_dup:
+    case DW_OP_over:
+        return pick_cfi_value(run, operation == DW_OP_over);
+    case DW_OP_pick:
         return pick_cfi_value(run, sci_cursor_byte(code));
-    case CFI_OP_ABS:
+    case DW_OP_abs:
         return (intptr_t)pick_cfi_value(run, 0) < 0 ? -pop_cfi_value(run) : pop_cfi_value(run);
-    case CFI_OP_NEG:
+    case DW_OP_neg:
         return -pop_cfi_value(run);
-    case CFI_OP_NOT:
+    case DW_OP_not:
         return ~pop_cfi_value(run);
-    case CFI_OP_PLUS_UCONST:
+    case DW_OP_plus_uconst:
         return pop_cfi_value(run) + (uintptr_t)sci_cursor_long_leb(code, false);
     default:
         return combine_cfi_values(run, operation);
@@ -218,23 +246,38 @@ static void branch_in_cfi(struct cfi_evaluation *run, bool is_taken)
 
 static void run_cfi_operation(struct cfi_evaluation *run, uint8_t operation)
 {
-    if (operation == CFI_OP_DROP)
+    if (operation == DW_OP_drop)
         pop_cfi_value(run);
-    else if (operation == CFI_OP_SWAP || operation == CFI_OP_ROT)
-        sink_cfi_value(run, operation == CFI_OP_SWAP ? 2 : 3);
-    else if (operation == CFI_OP_SKIP || operation == CFI_OP_BRA)
-        branch_in_cfi(run, operation == CFI_OP_SKIP || pop_cfi_value(run) != 0);
-    else if (operation != CFI_OP_NOP)
+    else if (operation == DW_OP_swap || operation == DW_OP_rot)
+        sink_cfi_value(run, operation == DW_OP_swap ? 2 : 3);
+    else if (operation == DW_OP_skip || operation == DW_OP_bra)
+        branch_in_cfi(run, operation == DW_OP_skip || pop_cfi_value(run) != 0);
+    else if (operation != DW_OP_nop)
         push_cfi_value(run, compute_cfi_value(run, operation));
 }
 
-bool sci_evaluate_cfi(const struct sci_cfi_machine *machine, int32_t offset, const uintptr_t *cfa,
+static struct sci_cursor cfi_expression_at(const struct sci_cfi *cfi, int32_t offset)
+{
+    struct sci_span bytes = cfi->frames.bytes;
+    struct sci_cursor rest = sci_cursor_over(bytes.start + (uintptr_t)offset, bytes.end);
+    return sci_cursor_block(&rest);
+}
+
+bool sci_cfi_is_register_plus(const struct sci_cfi *cfi, int32_t offset, unsigned number,
+                              bool is_loaded, int64_t *addend)
+{
+    struct sci_cursor code = cfi_expression_at(cfi, offset);
+    bool has_register = sci_cursor_byte(&code) == DW_OP_breg0 + number;
+    *addend = (int64_t)sci_cursor_long_leb(&code, true);
+    return has_register && (!is_loaded || sci_cursor_byte(&code) == DW_OP_deref) &&
+           !sci_cursor_failed(&code) && sci_cursor_left(&code) == 0;
+}
+
+bool sci_evaluate_cfi(struct sci_cfi_machine *machine, int32_t offset, const uintptr_t *cfa,
                       uintptr_t *result)
 {
-    struct sci_span frames = machine->tables->frames;
-    struct sci_cursor rest = sci_cursor_over(frames.start + (uintptr_t)offset, frames.end);
     struct cfi_evaluation run = {.machine = machine};
-    run.code = sci_cursor_block(&rest);
+    run.code = cfi_expression_at(machine->cfi, offset);
     run.code_start = run.code.at;
     if (cfa)
         push_cfi_value(&run, *cfa);

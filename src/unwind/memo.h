@@ -1,123 +1,90 @@
-/* The loops that take quick steps, and each thread's memo of its last stack. */
+/* Each thread's memo of its last walk, which makes the next one cost little more than the frames
+ * that have changed. memo.c says how. */
 #ifndef SCI_UNWIND_MEMO_H
 #define SCI_UNWIND_MEMO_H
 
-#include "base/memory.h"
-#include "platform/cpu.h"
-#include "unwind/frame_checks.h"
+#include "stackdepot/depot.h"
 #include "unwind/walk.h"
 
-enum { SCI_MEMO_FRAMES = 384 };
-
-struct sci_new_step {
-    uintptr_t pc, sp, fp;
-    sci_rule rule;        /* Unknown unless the step from here was quick, or this is the last. */
-    uint32_t contents_id; /* Of the plugin whose rule that is, or 0. */
+enum {
+    SCI_MEMO_FRAMES = 384,
+    SCI_MEMO_CHECKS = 3 * SCI_MEMO_FRAMES /* A step reads a pc, and perhaps an fp and a CFA. */
 };
 
-/* Where the callee of the frame in `slot` saved a frame pointer that the walk needed. */
-struct sci_saved_fp {
-    uintptr_t place;
-    size_t slot;
+/* A stack word that a step read. */
+struct sci_memo_check {
+    uintptr_t address, value;
 };
 
-struct sci_plugin_frame {
-    uint32_t slot, contents_id;
+/* What the walk from a remembered frame outwards depended on, besides that frame's pc and sp. */
+struct sci_memo_frame {
+    uintptr_t fp;              /* Only if `needs_fp`. */
+    sci_generation generation; /* The newest among those frames. */
+    uint16_t first_check;      /* That check, and all after it. */
+    bool needs_fp;
 };
 
+/* The last stack has a frame to a slot, innermost first. It ends at the last slot, so that its
+ * outer frames stay where they are when the inner ones are replaced. So do the checks. */
 struct sci_unwind_memo {
-    /* The last stack, a frame to a slot. It ends at the last, so outer frames stay where they are.
-     */
-    uintptr_t pcs[SCI_MEMO_FRAMES];
-    /* Where each pc was read. The innermost frame that may be stopped at has `no_pc`. */
-    uintptr_t pc_places[SCI_MEMO_FRAMES];
-    uintptr_t needed_fps[SCI_MEMO_FRAMES + 1]; /* 0 if no step from there on depends on it. */
-    uintptr_t sps[SCI_MEMO_FRAMES + 1];        /* The extra one lies above every frame. */
-    uintptr_t no_pc;
-    size_t saved_fp_count, plugin_frame_count;
+    size_t first_joinable;     /* The slots before it have only a pc. */
+    size_t first_steady;       /* No pc from here on has changed since the last capture. */
+    uint64_t modules_version;  /* When the frames in plugins were last known to be right. */
+    enum sci_walk_state state; /* In which the last frame left the walk. */
+    bool last_is_unreal;       /* The last slot holds the word that ended the walk, and no frame. */
+    bool last_is_exact;
+    struct sci_step steps[SCI_MEMO_FRAMES]; /* Those of the walk in progress, innermost first. */
 
-    struct sci_new_step new_steps[SCI_MEMO_FRAMES];         /* Innermost first. */
-    struct sci_saved_fp saved_fps[SCI_MEMO_FRAMES];         /* Outermost first. */
-    struct sci_plugin_frame plugin_frames[SCI_MEMO_FRAMES]; /* Outermost first. */
-    uintptr_t loose_pcs[SCI_MEMO_FRAMES];                   /* A stack that was not remembered. */
+    uintptr_t pcs[SCI_MEMO_FRAMES];
+    uintptr_t sps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
+    struct sci_memo_frame frames[SCI_MEMO_FRAMES];
+    struct sci_memo_check checks[SCI_MEMO_CHECKS + 1]; /* The extra one always fails. */
+    struct sci_depot_cursor cursor;                    /* For the captures. */
 };
 
-extern SCI_HIDDEN void *_Atomic sci_rule_caches;
+/* Maps the thread's memo, or empties the one that an earlier thread left. */
+struct sci_unwind_memo *sci_prepare_memo(struct sci_thread *thread);
 
-/* The caller of the function that this is inlined into, which must itself never be inlined. */
-SCI_INLINE struct sci_frame sci_caller_frame(void)
+SCI_INLINE void sci_give_back_memo(const struct sci_walk *walk)
 {
-    uintptr_t record = (uintptr_t)__builtin_frame_address(0);
-    return (struct sci_frame){sci_cpu_strip_signature(SCI_CALLER()), sci_cpu_caller_sp(record),
-                              sci_peek(record)};
+    atomic_signal_fence(memory_order_seq_cst);
+    sci_unwind_thread_of(walk->stack.thread)->is_using_memo = false;
 }
 
-/* Starts a walk at `caller`, a live frame of this thread, or if that is NULL at `ucontext`. */
-SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext,
-                               const struct sci_frame *caller)
+/* Returns NULL if memory runs out, or in a handler that has interrupted the memo's use. */
+SCI_INLINE struct sci_unwind_memo *sci_take_memo(const struct sci_walk *walk)
 {
-    walk->has_ended = walk->has_exact = false;
-    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
-        walk->sp_is_bound = false;
-    walk->lowest_sp = UINTPTR_MAX;
-    walk->generation = SCI_GENERATION_NOW;
-    walk->seen.module = NULL;
-    walk->has_sighted = false;
-    walk->thread = sci_thread_self();
-    walk->caches = sci_map_once(&sci_rule_caches, sizeof *walk->caches);
-    sci_window_open(&walk->stack, sci_trusted_stack(walk->thread));
-    if (!caller) {
-        sci_walk_enter_context(walk, ucontext);
-        return;
-    }
-    walk->frame = *caller;
-    walk->is_exact = walk->failed_to_fetch = false;
-    walk->anchor.known = 0;
+    struct sci_thread *thread = walk->stack.thread;
+    if (SCI_UNLIKELY(!thread || sci_unwind_thread_of(thread)->is_using_memo))
+        return NULL;
+    struct sci_unwind_thread *part = sci_unwind_thread_of(thread);
+    part->is_using_memo = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (SCI_UNLIKELY(!part->memo) && !(part->memo = sci_prepare_memo(thread)))
+        sci_give_back_memo(walk);
+    return part->memo;
 }
-
-/* Passes `count` frames, and forgets their modules. */
-void sci_walk_skip(struct sci_walk *walk, size_t count);
-
-/* Lists frames from pcs[count] on, and returns the new count. */
-size_t sci_walk_plainly(struct sci_walk *walk, uintptr_t *pcs, size_t count, size_t capacity);
 
 struct sci_frame_list {
-    const uintptr_t *pcs;
+    const uintptr_t *pcs; /* In the memo. */
     size_t count;
 };
 
-/* Lists the same frames in the thread's memo, which must have been taken. It gives up after
- * `limit` <= SCI_MEMO_FRAMES new frames, and the walk can then go on. It may list more. */
-struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, size_t limit);
+/* Lists what a plain walk would, until it ends or has `wanted_count` frames. It may list more, and
+ * count their generations. It stops early at SCI_MEMO_FRAMES, and only then can the walk go on. */
+struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
+                                         size_t wanted_count);
 
-/* Maps a memo, or empties the one that an earlier thread left. */
-bool sci_prepare_memo(struct sci_thread *thread);
-
-/* Keeps handlers from the memo. Fails in one that interrupts its use. */
-static inline bool sci_enter_memo(struct sci_thread *thread)
+/* For a capture that stores the `count` innermost frames of the last list. Returns how many of its
+ * outermost are also those of the capture before. */
+SCI_INLINE size_t sci_count_steady_frames(struct sci_unwind_memo *memo, struct sci_frame_list list,
+                                          size_t count)
 {
-    if (SCI_UNLIKELY(thread->locals.is_using_memo))
-        return false;
-    thread->locals.is_using_memo = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
-}
-
-static inline void sci_return_memo(struct sci_thread *thread)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->locals.is_using_memo = false;
-}
-
-/* Enters the memo and makes it ready. Also fails when memory runs out. */
-static inline bool sci_take_memo(const struct sci_walk *walk)
-{
-    struct sci_thread *thread = walk->thread;
-    if (SCI_UNLIKELY(!thread || !walk->caches || !sci_enter_memo(thread)))
-        return false;
-    if (SCI_UNLIKELY(!thread->locals.has_memo) && !sci_prepare_memo(thread))
-        return thread->locals.is_using_memo = false;
-    return true;
+    size_t first = (size_t)(list.pcs - memo->pcs), end = first + list.count;
+    size_t steady_count =
+        count == list.count && memo->first_steady < end ? end - memo->first_steady : 0;
+    memo->first_steady = count == list.count ? first : SCI_MEMO_FRAMES;
+    return steady_count;
 }
 
 #endif

@@ -1,100 +1,91 @@
-/* How to get from one pc to its caller, in 29 bits, and the process-wide caches of that. */
+/* A rule says in one word how to get from a pc to its caller. Nearly all need only the stack
+ * pointer and the frame pointer, so they are cached, and most steps read no table. */
 #ifndef SCI_UNWIND_RULE_H
 #define SCI_UNWIND_RULE_H
 
-#include "unwind/eh_frame.h"
+#include "modules/modules.h"
+#include "unwind/cache.h"
+#include "unwind/cfi.h"
 
-/* An odd rule is quick: it needs only the stack and frame pointers. From its low bits up:
- *   1    set
- *   1    the CFA is counted from the frame pointer, not from the stack pointer
- *   4    the words from the saved frame pointer up to the return address, or 0 if it is not saved
- *   0|10 the words between the return address and the CFA; always none if calls push it
- *   rest the words from the stack or frame pointer up to the CFA */
+/* [x] is the word at x. n, gap and f are the rule's fields, in words. */
+enum sci_rule_kind {
+    SCI_RULE_UNKNOWN,
+
+    /* For these four the caller's sp is the CFA, and its pc is [CFA - 1 - gap]. Its fp is f words
+     * under that, or is unchanged if f is 0. */
+    SCI_RULE_FROM_SP,      /* CFA = sp + n */
+    SCI_RULE_FROM_FP,      /* CFA = fp + n */
+    SCI_RULE_FRAME_RECORD, /* CFA = fp + 2. There is no table, so this is a guess. */
+    SCI_RULE_REALIGNED,    /* CFA = [fp - n], but the caller's fp is [fp]. gcc makes these. */
+
+    SCI_RULE_WHOLE_ROW,     /* It needs the table's row, and perhaps other registers. */
+    SCI_RULE_SIGNAL_RETURN, /* The caller's registers are in the context that the kernel saved. */
+
+    /* A walk ends at these. */
+    SCI_RULE_ROOT,        /* The table says that there is no caller. */
+    SCI_RULE_NO_TABLE,    /* Nor is there a frame pointer. */
+    SCI_RULE_BAD_TABLE,   /* It is corrupt, or does not give the caller. */
+    SCI_RULE_FIBER_START, /* A function's start, as makecontext plants for a return address. */
+    SCI_RULE_NO_CALL,     /* Other code that follows no call, as other fiber libraries plant. */
+    SCI_RULE_NOT_CODE
+};
+
+/* From the low bits up: the kind, f, gap and n. */
 typedef uint32_t sci_rule;
 
 enum {
-    SCI_RULE_UNKNOWN = 0,
-    SCI_RULE_OUTERMOST = 2,
-    SCI_RULE_GENERAL = 4,   /* The whole row must be applied. */
-    SCI_RULE_SIGNAL = 6,    /* A signal trampoline. */
-    SCI_RULE_NO_TABLE = 8,  /* Try the frame pointer. */
-    SCI_RULE_PLANTED = 10,  /* The start of a function, put there as a fiber's return address. */
-    SCI_RULE_NO_FRAME = 12, /* No call returns here. */
-    /* No table, and no code to look at. A frame only if it is announced. */
-    SCI_RULE_UNREADABLE = 14
+    SCI_RULE_KIND_BITS = 4,
+    SCI_RULE_F_BITS = 4,
+    SCI_RULE_GAP_BITS = SCI_CALL_PUSHES_RETURN_ADDRESS ? 0 : 10,
+    SCI_RULE_GAP_SHIFT = SCI_RULE_KIND_BITS + SCI_RULE_F_BITS,
+    SCI_RULE_N_SHIFT = SCI_RULE_GAP_SHIFT + SCI_RULE_GAP_BITS,
+    SCI_RULE_N_BITS = SCI_CACHE_VALUE_BITS - SCI_RULE_N_SHIFT
 };
 
-enum {
-    SCI_RULE_IS_QUICK = 1,
-    SCI_RULE_FROM_FP = 2,
-    SCI_RULE_FP_SHIFT = 2,
-    SCI_RULE_FP_LIMIT = 16,
-    SCI_RULE_GAP_SHIFT = 6,
-    SCI_RULE_CFA_SHIFT = SCI_CALL_PUSHES_RETURN_ADDRESS ? 6 : 16,
-    SCI_RULE_GAP_LIMIT = 1 << (SCI_RULE_CFA_SHIFT - SCI_RULE_GAP_SHIFT),
-    SCI_RULE_BITS = 29
-};
-
-/* The registers that a quick rule works on. */
+/* The registers that those rules work on. */
 struct sci_frame {
     uintptr_t pc, sp, fp;
 };
 
-SCI_INLINE uintptr_t sci_rule_cfa(sci_rule rule, uintptr_t sp, uintptr_t fp)
+SCI_INLINE enum sci_rule_kind sci_rule_kind(sci_rule rule)
 {
-    return (rule & SCI_RULE_FROM_FP ? fp : sp) +
-           (uintptr_t)(rule >> SCI_RULE_CFA_SHIFT) * SCI_WORD_BYTES;
+    return (enum sci_rule_kind)(rule % (1U << SCI_RULE_KIND_BITS));
 }
 
-SCI_INLINE uintptr_t sci_rule_return_slot(sci_rule rule, uintptr_t cfa)
+SCI_INLINE bool sci_rule_starts_from_fp(sci_rule rule)
 {
-    return cfa -
-           (1 + (uintptr_t)(rule >> SCI_RULE_GAP_SHIFT) % SCI_RULE_GAP_LIMIT) * SCI_WORD_BYTES;
+    enum sci_rule_kind kind = sci_rule_kind(rule);
+    return kind == SCI_RULE_FROM_FP || kind == SCI_RULE_FRAME_RECORD || kind == SCI_RULE_REALIGNED;
 }
 
-/* Returns `return_slot` itself if the frame pointer is not saved. */
-SCI_INLINE uintptr_t sci_rule_fp_slot(sci_rule rule, uintptr_t return_slot)
+SCI_INLINE uintptr_t sci_rule_n_bytes(sci_rule rule)
 {
-    return return_slot -
-           (uintptr_t)(rule >> SCI_RULE_FP_SHIFT) % SCI_RULE_FP_LIMIT * SCI_WORD_BYTES;
+    return (uintptr_t)(rule >> SCI_RULE_N_SHIFT) * SCI_WORD_BYTES;
 }
 
-/* Works out the rule for a pc. `module` is NULL for code in no module. */
-sci_rule sci_make_rule(const struct sci_unwind_tables *tables, const struct sci_module *module,
-                       uintptr_t pc, bool is_exact);
-
-/* A two-way cache with keys of 48 bits. An entry holds the bits of its key that its place does not
- * give, then the rule. So each is a whole fact in one word, and all accesses can be relaxed. */
-enum { SCI_RULE_SET_BITS = 13, SCI_RULE_KEY_BITS = 64 - SCI_RULE_BITS + SCI_RULE_SET_BITS };
-
-struct sci_rule_cache {
-    _Atomic uint64_t sets[1 << SCI_RULE_SET_BITS][2];
-};
-
-struct sci_rule_caches {
-    /* Return addresses in permanent modules. */
-    struct sci_rule_cache by_address;
-    /* The rest, by contents id and offset. So an unloaded module's rules can never match again. */
-    struct sci_rule_cache by_contents;
-};
-
-SCI_INLINE _Atomic uint64_t *sci_rule_set(struct sci_rule_cache *cache, uint64_t key)
+SCI_INLINE uintptr_t sci_rule_pc_slot(sci_rule rule, uintptr_t cfa)
 {
-    return cache->sets[(key ^ key >> SCI_RULE_SET_BITS) % SCI_COUNT(cache->sets)];
+    uintptr_t gap = (rule >> SCI_RULE_GAP_SHIFT) % (1U << SCI_RULE_GAP_BITS);
+    return cfa - (1 + gap) * SCI_WORD_BYTES;
 }
 
-SCI_INLINE sci_rule sci_cached_rule(struct sci_rule_cache *cache, uint64_t key)
+/* Returns `pc_slot` itself if the frame pointer is not saved. Not for SCI_RULE_REALIGNED. */
+SCI_INLINE uintptr_t sci_rule_fp_slot(sci_rule rule, uintptr_t pc_slot)
 {
-    _Atomic uint64_t *set = sci_rule_set(cache, key);
-    uint64_t entry = atomic_load_explicit(&set[0], memory_order_relaxed);
-    if (SCI_UNLIKELY(entry >> SCI_RULE_BITS != key >> SCI_RULE_SET_BITS)) {
-        entry = atomic_load_explicit(&set[1], memory_order_relaxed);
-        if (entry >> SCI_RULE_BITS != key >> SCI_RULE_SET_BITS)
-            return SCI_RULE_UNKNOWN;
-    }
-    return (sci_rule)(entry % (UINT64_C(1) << SCI_RULE_BITS));
+    uintptr_t f = (rule >> SCI_RULE_KIND_BITS) % (1U << SCI_RULE_F_BITS);
+    return pc_slot - f * SCI_WORD_BYTES;
 }
 
-void sci_cache_rule(struct sci_rule_cache *cache, uint64_t key, sci_rule rule);
+/* In these, a pc that is not exact is a return address, and belongs to the call before it. */
+
+/* Finds the FDE for an address in the code that `lookup` found. */
+bool sci_find_module_cfi(const struct sci_module_lookup *lookup, uintptr_t address,
+                         struct sci_cfi *cfi);
+
+/* Returns the rule for a pc in an executable segment, from the cache if it can. */
+sci_rule sci_module_rule(const struct sci_module_lookup *lookup, uintptr_t pc, bool is_exact);
+
+/* The same for any other pc. `alias_offset` is that of the code announced there, or 0. */
+sci_rule sci_generated_rule(uint64_t alias_offset, uintptr_t pc, bool is_exact);
 
 #endif

@@ -1,90 +1,43 @@
-/* One step of a walk, for any frame: it finds the rule, checks each read, and decides whether the
+/* The general step, for any frame: it finds the rule, checks each read, and decides whether the
  * result can be believed. */
-#include "base/bytes.h"
-#include "platform/cpu.h"
-#include "unwind/frame_checks.h"
+#include "jit/jit.h"
 #include "unwind/walk.h"
 
-SCI_NOINLINE const struct sci_module *sci_walk_sight(struct sci_walk *walk, uintptr_t address)
+/* ---- Finding the rule ---- */
+
+static bool rule_lacks_table(sci_rule rule)
 {
-    const struct sci_module *module = walk->seen.module;
-    if (module ? sci_span_holds(module->span, address)
-               : walk->has_sighted && walk->sighted_address == address)
-        return module;
-    walk->has_sighted = true;
-    walk->sighted_address = address;
-    walk->seen = sci_sight_code(address, &walk->spare_layout);
-    return walk->seen.module;
+    return sci_rule_kind(rule) == SCI_RULE_FRAME_RECORD || rule == SCI_RULE_NO_TABLE;
 }
 
-const struct sci_module *sci_walk_module(struct sci_walk *walk, uintptr_t address)
+/* Sets the step's rule and generation. Returns false unless they hold for as long as the same
+ * modules are loaded. */
+static bool find_frame_rule(struct sci_walk *walk, struct sci_step *step)
 {
-    sci_walk_sight(walk, address);
-    walk->generation = SCI_MAX(walk->generation, walk->seen.generation);
-    return walk->seen.module;
-}
-
-void sci_walk_announced(struct sci_walk *walk, uintptr_t address, sci_tables_reader *read,
-                        void *context)
-{
-    if (!sci_find_announced_code)
-        return;
-    sci_generation generation = sci_find_announced_code(address, read, context);
-    /* Never 0: code that is announced here later must not lend this frame its name. */
-    walk->generation = SCI_MAX(walk->generation, SCI_MAX(generation, SCI_GENERATION_START));
-}
-
-sci_rule sci_find_module_rule(struct sci_rule_caches *caches, const struct sci_sighting *seen,
-                              uintptr_t pc, bool is_exact)
-{
-    const struct sci_module *module = seen->module;
-    uint64_t key = sci_contents_key(seen, pc, is_exact);
-    if (!caches || key == 0)
-        return sci_make_rule(&module->tables, module, pc, is_exact);
-
-    struct sci_rule_cache *cache = &caches->by_contents;
-    if (module->is_permanent && !is_exact) {
-        cache = &caches->by_address;
-        key = pc;
-    }
-    sci_rule rule = sci_cached_rule(cache, key);
-    if (rule == SCI_RULE_UNKNOWN) {
-        rule = sci_make_rule(&module->tables, module, pc, is_exact);
-        sci_cache_rule(cache, key, rule);
-    }
-    return rule;
-}
-
-struct announced_rule_query {
-    const struct sci_walk *walk;
-    sci_rule rule;
-};
-
-static void read_announced_rule(const struct sci_unwind_tables *tables, void *context)
-{
-    struct announced_rule_query *query = context;
-    if (tables->frames.start)
-        query->rule = sci_make_rule(tables, NULL, query->walk->frame.pc, query->walk->is_exact);
-    if (query->rule == SCI_RULE_UNREADABLE)
-        query->rule = SCI_RULE_NO_TABLE;
-}
-
-static sci_rule find_frame_rule(struct sci_walk *walk)
-{
-    static const struct sci_unwind_tables no_tables;
     uintptr_t pc = walk->frame.pc, address = pc - !walk->is_exact;
-    struct announced_rule_query query = {walk, SCI_RULE_UNKNOWN};
-    if (walk->caches && !walk->is_exact)
-        query.rule = sci_cached_rule(&walk->caches->by_address, pc);
-    if (query.rule == SCI_RULE_UNKNOWN) {
-        const struct sci_module *module = sci_walk_module(walk, address);
-        query.rule = module ? sci_find_module_rule(walk->caches, &walk->seen, pc, walk->is_exact)
-                            : sci_make_rule(&no_tables, NULL, pc, walk->is_exact);
+    step->generation = SCI_GENERATION_NOW;
+    step->rule = sci_recall(walk->is_exact ? SCI_TOPIC_EXACT_RULE : SCI_TOPIC_RULE, pc);
+    bool is_lasting = true;
+    if (step->rule == SCI_RULE_UNKNOWN) {
+        const struct sci_module_lookup *lookup = sci_walk_look_up(walk, address);
+        step->generation = lookup->generation;
+        is_lasting = lookup->alias_offset != 0;
+        if (lookup->flags & PF_X)
+            step->rule = sci_module_rule(lookup, pc, walk->is_exact);
     }
-    if (query.rule == SCI_RULE_NO_TABLE || query.rule == SCI_RULE_UNREADABLE)
-        sci_walk_announced(walk, address, read_announced_rule, &query);
-    return query.rule == SCI_RULE_UNREADABLE ? SCI_RULE_NO_FRAME : query.rule;
+    if (step->rule != SCI_RULE_UNKNOWN && !rule_lacks_table(step->rule))
+        return is_lasting;
+
+    /* Code may also be announced inside a module that has no table for it. */
+    struct sci_jit_lookup announced = sci_jit_look_up(address);
+    if (step->rule != SCI_RULE_UNKNOWN && !announced.alias_offset)
+        return is_lasting;
+    step->rule = sci_generated_rule(announced.alias_offset, pc, walk->is_exact);
+    step->generation = SCI_MAX(step->generation, announced.generation);
+    return step->rule == SCI_RULE_NOT_CODE;
 }
+
+/* ---- Moving to the caller ---- */
 
 void sci_walk_enter_context(struct sci_walk *walk, const void *ucontext)
 {
@@ -93,173 +46,205 @@ void sci_walk_enter_context(struct sci_walk *walk, const void *ucontext)
     walk->frame = sci_frame_of_registers(&walk->anchor);
     walk->is_exact = walk->anchor_is_exact = true;
     walk->failed_to_fetch = sci_os_context_failed_to_fetch(ucontext);
+    sci_enter_stack(&walk->stack, walk->frame.sp, false);
 }
 
 /* A caller's frame lies above its callee's. A walk that changes stacks may go down, but only below
  * every frame so far, so it cannot loop. */
-static bool moves_outward(struct sci_walk *walk, uintptr_t sp, uintptr_t caller_sp,
+static bool moves_outward(const struct sci_walk *walk, uintptr_t sp, uintptr_t caller_sp,
                           bool may_change_stacks)
 {
-    walk->lowest_sp = SCI_MIN(walk->lowest_sp, sp);
     return caller_sp > sp || (may_change_stacks && caller_sp < walk->lowest_sp);
 }
 
-static SCI_COLD bool step_through_signal(struct sci_walk *walk)
+static bool reach_frame_words(struct sci_walk *walk, uintptr_t start, uintptr_t end,
+                              enum sci_evidence evidence)
 {
-    uintptr_t context[SCI_CONTEXT_BYTES / SCI_WORD_BYTES], sp = walk->frame.sp;
-    for (size_t i = 0; i < SCI_COUNT(context); i++)
-        if (!sci_window_read(&walk->stack, sp + SCI_SIGNAL_CONTEXT_OFFSET + i * SCI_WORD_BYTES,
-                             &context[i]))
-            return false;
-    sci_walk_enter_context(walk, context);
-    return moves_outward(walk, sp, walk->frame.sp, true);
+    return sci_reach_words(&walk->stack, walk->frame.pc, walk->frame.sp,
+                           (struct sci_span){start, end}, evidence);
 }
 
-/* Reads the caller's frame from the slots where a callee saved it. */
-static SCI_NOINLINE bool read_saved_frame(struct sci_walk *walk, uintptr_t cfa,
-                                          uintptr_t return_slot, uintptr_t fp_slot,
-                                          struct sci_frame *caller)
+static enum sci_walk_state step_through_signal(struct sci_walk *walk)
 {
-    *caller = (struct sci_frame){0, cfa, walk->frame.fp};
-    bool is_read =
-        (fp_slot == return_slot || sci_window_read(&walk->stack, fp_slot, &caller->fp)) &&
-        sci_window_read(&walk->stack, return_slot, &caller->pc);
-    caller->pc = sci_cpu_strip_signature(caller->pc);
-    return is_read;
+    uintptr_t sp = walk->frame.sp, context = sp + SCI_SIGNAL_CONTEXT_OFFSET;
+    if (!reach_frame_words(walk, context, context + SCI_CONTEXT_BYTES, SCI_BY_KERNEL))
+        return SCI_WALK_BAD_FRAME;
+    sci_walk_enter_context(walk, (const void *)context);
+    return moves_outward(walk, sp, walk->frame.sp, true) ? SCI_WALK_GOES_ON : SCI_WALK_BAD_FRAME;
 }
 
-static bool step_by_quick_rule(struct sci_walk *walk, sci_rule rule, struct sci_frame *caller)
+/* Reads the caller's frame from the slots that the rule names. */
+static bool read_saved_frame(struct sci_walk *walk, sci_rule rule, uintptr_t cfa,
+                             enum sci_evidence evidence, struct sci_frame *caller)
 {
-    uintptr_t sp = walk->frame.sp, cfa = sci_rule_cfa(rule, sp, walk->frame.fp);
-    uintptr_t return_slot = sci_rule_return_slot(rule, cfa);
+    uintptr_t pc_slot = sci_rule_pc_slot(rule, cfa), fp_slot = sci_rule_fp_slot(rule, pc_slot);
     /* A function may call another on a stack of its own, and keep its frame pointer. */
     bool comes_home =
-        !sci_span_holds(walk->stack.trusted, sp) && sci_span_holds(walk->stack.trusted, cfa);
-    return moves_outward(walk, sp, cfa, comes_home) &&
-           read_saved_frame(walk, cfa, return_slot, sci_rule_fp_slot(rule, return_slot), caller);
-}
-
-/* A frame record is the saved frame pointer, then the return address. */
-static bool read_frame_record(struct sci_walk *walk, uintptr_t record, struct sci_frame *caller)
-{
-    return sci_is_plausible_record(walk->stack.trusted, walk->frame.sp, record) &&
-           read_saved_frame(walk, record + 2 * SCI_WORD_BYTES, record + SCI_WORD_BYTES, record,
-                            caller);
-}
-
-/* For a function that has done nothing to the stack. */
-static bool read_fresh_call(struct sci_walk *walk, struct sci_frame *caller)
-{
-    uintptr_t sp = walk->frame.sp;
-    if (SCI_CALL_PUSHES_RETURN_ADDRESS)
-        return read_saved_frame(walk, sp + SCI_WORD_BYTES, sp, sp, caller);
-    *caller = walk->frame;
-    caller->pc = sci_cpu_strip_signature(walk->anchor.values[SCI_RETURN_REGISTER]);
+        !walk->stack.is_own && sci_span_holds(sci_own_stack(walk->stack.thread, cfa), cfa);
+    if (!moves_outward(walk, walk->frame.sp, cfa, comes_home) ||
+        !reach_frame_words(walk, fp_slot, pc_slot + SCI_WORD_BYTES, evidence))
+        return false;
+    *caller = (struct sci_frame){sci_cpu_strip_signature(sci_peek(pc_slot)), cfa,
+                                 fp_slot == pc_slot ? walk->frame.fp : sci_peek(fp_slot)};
     return true;
 }
 
-static enum sci_frame_shape shape_of_next_frame(const struct sci_walk *walk)
+static bool read_realigned_frame(struct sci_walk *walk, sci_rule rule, struct sci_frame *caller)
 {
-    if (!walk->is_exact)
-        return SCI_FRAME_LINKED;
-    struct sci_nearby_code nearby;
-    const uint8_t *code = sci_read_nearby_code(walk->frame.pc, &nearby);
-    return walk->failed_to_fetch || !nearby.is_readable ? SCI_FRAME_ABSENT
-                                                        : sci_cpu_frame_shape(code);
+    /* The word above the saved frame pointer is a copy of the return address. */
+    uintptr_t fp = walk->frame.fp, cfa_slot = fp - sci_rule_n_bytes(rule);
+    if (!reach_frame_words(walk, cfa_slot, fp + 2 * SCI_WORD_BYTES, SCI_BY_TABLE))
+        return false;
+    uintptr_t saved_fp = sci_peek(fp);
+    bool is_read = read_saved_frame(walk, rule, sci_peek(cfa_slot), SCI_BY_TABLE, caller);
+    caller->fp = saved_fp;
+    return is_read;
 }
 
-static bool step_without_table(struct sci_walk *walk, struct sci_frame *caller)
+static bool has_plausible_record(const struct sci_walk *walk, uintptr_t sp)
 {
-    enum sci_frame_shape shape = shape_of_next_frame(walk);
-    bool is_fresh = (shape == SCI_FRAME_ABSENT || shape >= SCI_FRAME_BINDING) &&
-                    read_fresh_call(walk, caller) &&
-                    sci_is_return_site(sci_classify_return_address(caller->pc));
-    if (is_fresh && shape == SCI_FRAME_BINDING)
-        caller->sp += 2 * SCI_WORD_BYTES;
-    uintptr_t record = shape == SCI_FRAME_PUSHED ? walk->frame.sp : walk->frame.fp;
-    if (!is_fresh && !read_frame_record(walk, record, caller))
-        return false;
-    walk->lowest_sp = SCI_MIN(walk->lowest_sp, walk->frame.sp);
+    return sci_is_plausible_record(sci_own_stack(walk->stack.thread, sp), sp, walk->frame.fp);
+}
+
+static bool find_caller_without_table(struct sci_walk *walk, sci_rule rule,
+                                      struct sci_frame *caller)
+{
+    bool is_by_code = walk->is_exact && sci_find_caller_by_code(walk, caller);
+    if (!is_by_code) {
+        uintptr_t cfa = walk->frame.fp + sci_rule_n_bytes(rule);
+        if (rule == SCI_RULE_NO_TABLE || !has_plausible_record(walk, walk->frame.sp) ||
+            !read_saved_frame(walk, rule, cfa, SCI_BY_GUESS, caller))
+            return false;
+        walk->sp_is_bound = !SCI_CALL_PUSHES_RETURN_ADDRESS;
+    }
+    walk->guessed_sp = caller->sp;
     sci_registers_of_frame(&walk->anchor, *caller);
     walk->anchor_is_exact = false;
-    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
-        walk->sp_is_bound = !is_fresh;
     return true;
 }
 
 /* With a link register, a frame record may be anywhere in its frame, so a step through one does not
- * give the caller's stack pointer. That follows from the place of the caller's own record. */
+ * give the caller's stack pointer. That follows from where the caller's own record is. */
 static bool recover_sp(struct sci_walk *walk, sci_rule rule)
 {
     struct sci_frame *frame = &walk->frame;
-    if (!(rule & SCI_RULE_IS_QUICK))
-        return rule == SCI_RULE_NO_TABLE;
-    if (!(rule & SCI_RULE_FROM_FP)) {
-        uintptr_t return_offset = sci_rule_return_slot(rule, sci_rule_cfa(rule, 0, 0));
-        uintptr_t record_offset = sci_rule_fp_slot(rule, return_offset);
-        if (return_offset != record_offset + SCI_WORD_BYTES ||
-            !sci_is_plausible_record(walk->stack.trusted, frame->sp + record_offset, frame->fp))
+    if (sci_rule_kind(rule) == SCI_RULE_FROM_SP) {
+        uintptr_t pc_offset = sci_rule_pc_slot(rule, sci_rule_n_bytes(rule));
+        uintptr_t record_offset = sci_rule_fp_slot(rule, pc_offset);
+        if (pc_offset != record_offset + SCI_WORD_BYTES ||
+            !has_plausible_record(walk, frame->sp + record_offset))
             return false;
         frame->sp = frame->fp - record_offset;
         sci_registers_of_frame(&walk->anchor, *frame);
     }
     walk->sp_is_bound = false;
-    return true;
+    return rule != SCI_RULE_WHOLE_ROW && rule != SCI_RULE_SIGNAL_RETURN;
 }
 
-static SCI_COLD bool step_by_whole_row(struct sci_walk *walk, struct sci_frame *caller,
-                                       bool *is_exact)
+static bool find_caller_by_whole_row(struct sci_walk *walk, struct sci_frame *caller,
+                                     bool *is_exact)
 {
-    if (!sci_step_all_registers(walk, caller, is_exact))
+    if (!sci_find_caller_by_row(walk, caller, is_exact))
         return false;
     /* An interrupted function may have its return address in a register, and no frame. */
     bool has_no_frame = walk->is_exact && !*is_exact && caller->sp == walk->frame.sp;
+    if (!sci_span_holds(walk->stack.readable, caller->sp))
+        sci_enter_stack(&walk->stack, caller->sp, false);
     return moves_outward(walk, walk->frame.sp, caller->sp, true) || has_no_frame;
 }
 
-static bool move_to_caller(struct sci_walk *walk, sci_rule rule)
+/* The loader's entry point has no table, and nor has most of musl. */
+static enum sci_walk_state root_if_at_start(const struct sci_walk *walk,
+                                            enum sci_walk_state otherwise)
 {
-    if (sci_walk_lacks_sp(walk) && !recover_sp(walk, rule))
-        return false;
-    if (rule == SCI_RULE_SIGNAL)
-        return step_through_signal(walk);
+    uintptr_t sp = walk->frame.sp;
+    bool is_at_start = sci_is_at_stack_start(sci_own_stack(walk->stack.thread, sp), sp);
+    return is_at_start ? SCI_WALK_REACHED_ROOT : otherwise;
+}
+
+/* Fiber libraries end a stack with a null return address, or with one that follows no call. Such a
+ * word is garbage if it was found by a guess, or in the middle of the thread's own stack. */
+static bool is_bottom_of_fiber(const struct sci_walk *walk, sci_rule rule)
+{
+    return rule == SCI_RULE_FIBER_START ||
+           ((rule == SCI_RULE_NO_CALL || (rule == SCI_RULE_NOT_CODE && walk->frame.pc == 0)) &&
+            !walk->stack.is_own && walk->frame.sp != walk->guessed_sp);
+}
+
+static enum sci_walk_state move_to_caller(struct sci_walk *walk, sci_rule rule)
+{
+    if (!SCI_CALL_PUSHES_RETURN_ADDRESS && walk->sp_is_bound && !recover_sp(walk, rule))
+        return SCI_WALK_NO_UNWIND_DATA;
     struct sci_frame caller;
-    bool is_exact = false, has_moved = false;
-    if (rule & SCI_RULE_IS_QUICK)
-        has_moved = step_by_quick_rule(walk, rule, &caller);
-    else if (rule == SCI_RULE_GENERAL)
-        has_moved = step_by_whole_row(walk, &caller, &is_exact);
-    else if (rule == SCI_RULE_NO_TABLE)
-        has_moved = step_without_table(walk, &caller);
-    if (!has_moved)
-        return false;
+    bool is_found = false, is_exact = false;
+    switch (sci_rule_kind(rule)) {
+    case SCI_RULE_FROM_SP:
+    case SCI_RULE_FROM_FP: {
+        uintptr_t base = sci_rule_starts_from_fp(rule) ? walk->frame.fp : walk->frame.sp;
+        is_found =
+            read_saved_frame(walk, rule, base + sci_rule_n_bytes(rule), SCI_BY_TABLE, &caller);
+        break;
+    }
+    case SCI_RULE_REALIGNED:
+        is_found = read_realigned_frame(walk, rule, &caller);
+        break;
+    case SCI_RULE_WHOLE_ROW:
+        is_found = find_caller_by_whole_row(walk, &caller, &is_exact);
+        break;
+    case SCI_RULE_FRAME_RECORD:
+    case SCI_RULE_NO_TABLE:
+        is_found = find_caller_without_table(walk, rule, &caller);
+        if (!is_found)
+            return root_if_at_start(walk, SCI_WALK_NO_UNWIND_DATA);
+        break;
+    case SCI_RULE_SIGNAL_RETURN:
+        return step_through_signal(walk);
+    case SCI_RULE_ROOT:
+        return SCI_WALK_REACHED_ROOT;
+    case SCI_RULE_BAD_TABLE:
+        return SCI_WALK_NO_UNWIND_DATA;
+    default:
+        return is_bottom_of_fiber(walk, rule) ? SCI_WALK_REACHED_ROOT
+                                              : root_if_at_start(walk, SCI_WALK_BAD_FRAME);
+    }
+    if (!is_found)
+        return SCI_WALK_BAD_FRAME;
     walk->frame = caller;
     walk->is_exact = is_exact;
     walk->failed_to_fetch = false;
-    return caller.pc != 0;
+    return SCI_WALK_GOES_ON;
 }
 
-static SCI_COLD void mark_exact_frame(struct sci_walk *walk, size_t index)
+/* ---- The step ---- */
+
+bool sci_walk_step(struct sci_walk *walk, size_t index, struct sci_step *step)
 {
-    if (index >= SC_CAPTURE_MAX_FRAMES)
-        return;
-    if (!walk->has_exact)
-        sci_fill(walk->exact, 0, sizeof walk->exact);
-    walk->has_exact = true;
-    walk->exact[index / 32] |= UINT32_C(1) << index % 32;
+    step->frame = walk->frame;
+    bool is_repeatable = find_frame_rule(walk, step) && !walk->is_exact && !walk->sp_is_bound &&
+                         walk->stack.is_proven;
+    sci_rule rule = step->rule;
+    bool is_planted = rule != SCI_RULE_NOT_CODE && is_bottom_of_fiber(walk, rule);
+    bool is_real = is_planted || (rule != SCI_RULE_NO_CALL && rule != SCI_RULE_NOT_CODE);
+    if (walk->is_exact || is_planted || rule == SCI_RULE_SIGNAL_RETURN)
+        sci_mark_exact(&walk->exact, index);
+    if (!is_real)
+        step->generation = SCI_GENERATION_NOW;
+    walk->generation = SCI_MAX(walk->generation, step->generation);
+
+    walk->state = move_to_caller(walk, rule);
+    walk->lowest_sp = SCI_MIN(walk->lowest_sp, walk->frame.sp);
+    if (!is_repeatable || rule == SCI_RULE_WHOLE_ROW || rule == SCI_RULE_SIGNAL_RETURN ||
+        walk->sp_is_bound || !walk->stack.is_proven || walk->frame.sp < step->frame.sp)
+        step->rule = SCI_RULE_UNKNOWN;
+    return is_real;
 }
 
-bool sci_walk_step(struct sci_walk *walk, size_t index)
+size_t sci_walk_plainly(struct sci_walk *walk, uintptr_t *pcs, size_t count, size_t capacity)
 {
-    if (!sci_span_holds(walk->stack.trusted, walk->frame.sp))
-        walk->stack.trusted = sci_trust_stack_from(walk->thread, walk->frame.sp);
-    sci_generation generation = walk->generation;
-    sci_rule rule = find_frame_rule(walk);
-    if (rule == SCI_RULE_NO_FRAME)
-        walk->generation = generation;
-    /* No call comes before these addresses, so they must not be moved back to be named. */
-    if (walk->is_exact || rule == SCI_RULE_SIGNAL || rule == SCI_RULE_PLANTED)
-        mark_exact_frame(walk, index);
-    walk->has_ended = !move_to_caller(walk, rule);
-    return rule != SCI_RULE_NO_FRAME;
+    while (count < capacity && walk->state == SCI_WALK_GOES_ON) {
+        uintptr_t pc = walk->frame.pc;
+        if (sci_walk_pass_frame(walk, count))
+            pcs[count++] = pc;
+    }
+    return count;
 }

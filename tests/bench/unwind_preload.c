@@ -4,6 +4,7 @@
 #define UNW_LOCAL_ONLY
 #include "measure.h"
 #include "unwind_methods.h"
+#include "unwind_ticks.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 void *__libc_malloc(size_t size);
 
@@ -54,14 +54,6 @@ static _Thread_local bool is_measuring __attribute__((tls_model("initial-exec"))
 static uint64_t stack_count, frame_count, difference_count, start_ticks;
 static double start_ns;
 static FILE *report;
-
-static uint64_t read_ticks(void)
-{
-    _mm_lfence();
-    uint64_t ticks = __rdtsc();
-    _mm_lfence();
-    return ticks;
-}
 
 static __attribute__((noinline)) void run_method(struct method *method)
 {
@@ -151,9 +143,9 @@ __attribute__((destructor)) static void print_results(void)
     printf("  ns a stack: sc_unwind %.0f, sc_depot_capture %.0f, unw_backtrace %.0f, "
            "backtrace %.0f\n",
            ns[UNWIND], ns[CAPTURE], ns[LIBUNWIND], ns[GLIBC]);
-    print_at_least("sc_unwind, times as fast as unw_backtrace", ns[LIBUNWIND] / ns[UNWIND], 2);
+    print_at_least("sc_unwind, times as fast as unw_backtrace", ns[LIBUNWIND] / ns[UNWIND], 3);
     print_at_least("sc_depot_capture, times as fast as unw_backtrace", ns[LIBUNWIND] / ns[CAPTURE],
-                   2);
+                   3);
     fflush(report);
     if (difference_count > 0)
         _exit(1);

@@ -10,7 +10,7 @@ MODEL_INSTRUMENT := $(CC) $(MODEL_FLAGS) -O1 -fsanitize=thread -ffunction-sectio
     -include models/scheduler/inline_os.h
 # Collecting sections drops the code that would need files from the platform interface.
 MODEL_LINK := $(CC) -no-pie -Wl,--gc-sections,-T,tests/models/scheduler/state.ld
-MODEL_SOURCES := $(filter-out src/base/window.c src/output/log.c $(NEEDS_LIBC),$(wildcard tests/models/cases/*.c \
+MODEL_SOURCES := $(filter-out src/output/log.c $(NEEDS_LIBC),$(wildcard tests/models/cases/*.c \
     $(patsubst %,src/%/*.c,base process output mutex stackdepot thread_registry)))
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(MODELS)/instrumented/%.o) \
     $(patsubst tests/models/%.c,$(MODELS)/%.o,$(wildcard tests/models/scheduler/*.c))

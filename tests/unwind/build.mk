@@ -1,24 +1,25 @@
-UNWIND_PLUGINS := $(patsubst %,$(PROGRAMS)/unwind_plugin-%.so,small large small_no_id large_no_id)
+UNWIND_PLUGINS := $(patsubst %,$(PROGRAMS)/unwind_plugin-%.so,small large small_no_id large_no_id debug_frame)
 flags.unwind_plugin = -g0 -DFRAME_BYTES=$(if $(findstring small,$*),200,1000) \
     -Wl,--build-id=$(if $(findstring no_id,$*),none,sha1)
+flags.unwind_plugin-debug_frame := -g -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer
 
-UNWIND_PROGRAMS := $(addprefix $(PROGRAMS)/unwind_,stack_use pointers_only \
+UNWIND_PROGRAMS := $(addprefix $(PROGRAMS)/unwind_,stack_use pointers_only roots \
     $(if $(filter x86_64,$(CPU)),steps interrupted) \
     $(addprefix linked-,static static_no_index static_pie gaps no_loader))
 $(UNWIND_PROGRAMS): $(PROGRAMS)/unwind_shapes.o $(PLAIN_LIBRARY)
 $(PROGRAMS)/unwind_sampled $(PROGRAMS)/unwind_sampler.so: $(PLAIN_LIBRARY)
 $(foreach name,shapes stack_use pointers_only steps interrupted linked sampled, \
     $(eval flags.unwind_$(name) := -fomit-frame-pointer))
+flags.unwind_roots := -fno-omit-frame-pointer
 flags.unwind_stack_use += -Wl,-z,lazy
 flags.unwind_linked-static := -DSTATIC -static -Wl,--eh-frame-hdr
 flags.unwind_linked-static_no_index := -DSTATIC -static -Wl,--no-eh-frame-hdr
 flags.unwind_linked-static_pie := -DSTATIC -fPIE -static-pie
 flags.unwind_linked-gaps := -no-pie -Wl,-z,max-page-size=0x200000
-# Leaves the weak reference unresolved, as it is with musl or an older glibc.
-flags.unwind_linked-no_loader := -Wl,--wrap=_dl_find_object
+flags.unwind_linked-no_loader := -Wl,--wrap=sci_os_ask_loader
 
 $(BUILD)/tests/unwind/run: $(PROGRAMS)/unwind_shapes.o
-$(BUILD)/tests/unwind/frame_pointers.o: FILE_FLAGS := -fno-omit-frame-pointer
+$(BUILD)/tests/unwind/frame_pointers.o $(BUILD)/tests/unwind/dead_stacks.o: FILE_FLAGS := -fno-omit-frame-pointer
 test-modules: $(UNWIND_PLUGINS)
 test-unwind: $(UNWIND_PLUGINS) $(UNWIND_PROGRAMS) $(PROGRAMS)/unwind_sampled
 
@@ -53,10 +54,14 @@ flags.unwind_copy-captures := -DCAPTURES
 $(PROGRAMS)/unwind_preload.so: $(MEASURE) $(UNWIND_COPIES)
 flags.unwind_preload := -fno-plt -lunwind
 
-check-unwind-libunwind: ## Compare our stacks with libunwind's in real programs
-bench-unwind check-unwind-libunwind: $(PROGRAMS)/unwind_preload.so
-	@LD_PRELOAD=$< $$(g++ -print-prog-name=cc1plus) -quiet -O2 -D_GNU_SOURCE \
-	    -imultiarch $$(g++ -print-multiarch) tests/bench/unwind_workload.cpp -o /dev/null
-	@LD_PRELOAD=$< PYTHONMALLOC=malloc $(PYTHON) tests/bench/unwind_workload.py
-	@LD_PRELOAD=$< gdb -batch -nx -ex 'info functions printf' -ex 'info scope malloc' \
-	    $$(gcc -print-file-name=libc.so.6) > /dev/null
+$(PROGRAMS)/unwind_rows: $(call programs,unwind_chain-plain.o unwind_chain-pointers.o) $(MEASURE) $(LIBRARY) \
+    | $(call programs,unwind_chain-with_id.so unwind_chain-no_id.so)
+flags.unwind_rows := -fno-omit-frame-pointer -lunwind $(LLVM_RUNTIME) -lm
+flags.unwind_chain = -DRUNNER=$(if $(findstring pointers,$*),run_chain_with_frame_pointers,run_plain_chain)
+flags.unwind_chain-pointers := -fno-omit-frame-pointer
+flags.unwind_chain-no_id := -Wl,--build-id=none
+
+bench-unwind: check-unwind-libunwind $(if $(LLVM_RUNTIME),$(PROGRAMS)/unwind_rows)
+	@$(if $(LLVM_RUNTIME),$(PROGRAMS)/unwind_rows,echo The other rows need libclang-rt-22-dev.)
+check-unwind-libunwind: $(PROGRAMS)/unwind_preload.so ## Compare our stacks with libunwind's in real programs
+	@tests/bench/unwind_programs $(abspath $<) $(PYTHON)

@@ -98,6 +98,27 @@ Test(calls, skips_the_innermost_frames)
     cr_assert_eq(sc_depot_capture(&depot, SIZE_MAX), SC_STACK_NONE);
 }
 
+static uintptr_t hook_return;
+
+static NOINLINE sc_stack_id end_in_capture(void)
+{
+    hook_return = RETURN_ADDRESS();
+    return sc_depot_capture(&depot, 1);
+}
+
+static NOINLINE size_t end_in_unwind(void)
+{
+    hook_return = RETURN_ADDRESS();
+    return sc_unwind(taken.pcs, STACK_CAPACITY);
+}
+
+Test(calls, counts_the_frame_of_a_function_that_ends_in_the_call)
+{
+    read_stack(&taken, &depot, end_in_capture());
+    cr_assert_eq(taken.pcs[0], hook_return);
+    cr_assert(end_in_unwind() > 1 && taken.pcs[1] == hook_return);
+}
+
 static _Thread_local uint64_t seed;
 static _Thread_local size_t outer_count;
 static _Atomic size_t wrong_count;

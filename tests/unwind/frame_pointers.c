@@ -2,6 +2,7 @@
 #include "platform/os.h"
 #include "stacks.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 
 TestSuite(frame_pointers, .timeout = 120);
@@ -30,8 +31,37 @@ Test(frame_pointers, lists_and_stores_the_callers)
     cr_assert_arr_eq(taken.pcs + 1, returns, 10 * sizeof *returns);
     read_stack(&taken, &depot, captured);
     cr_assert_arr_eq(taken.pcs, returns, 10 * sizeof *returns);
-    cr_assert_not(sc_depot_is_cut(&depot, captured));
     cr_assert_eq(sc_unwind_frame_pointers(taken.pcs, 1), 1);
+}
+
+static void *nest_in_thread(void *unused)
+{
+    nest(3);
+    KEEP_FRAME();
+    return unused;
+}
+
+Test(frame_pointers, calls_a_stack_whole_that_lacks_only_start_up_code)
+{
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, nest_in_thread, NULL), 0);
+    pthread_join(thread, NULL);
+    cr_assert(captured && !sc_depot_is_cut(&depot, captured));
+}
+
+static NOINLINE sc_stack_id capture_with_link(uintptr_t link)
+{
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    uintptr_t saved = *record;
+    *record = link;
+    sc_stack_id id = sc_depot_capture_frame_pointers(&depot, 0);
+    *record = saved;
+    return id;
+}
+
+Test(frame_pointers, marks_a_chain_that_breaks_off)
+{
+    cr_assert(sc_depot_is_cut(&depot, capture_with_link(1)));
 }
 
 Test(frame_pointers, marks_a_cut)

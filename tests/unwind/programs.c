@@ -35,7 +35,7 @@ Test(programs, tells_plugins_apart_without_the_loaders_help)
 {
     const char *output =
         output_of(PROGRAM("linked-no_loader ") PLUGIN_PATH("small") " " PLUGIN_PATH("large"));
-    assert_contains(output, "_no_loader\n");
+    assert_contains(output, "-no_loader\n");
     assert_contains(output, "/unwind_plugin-small.so\n/");
     assert_contains(output, "/unwind_plugin-large.so\n");
 }
@@ -44,8 +44,14 @@ Test(programs, links_no_table_reader_for_frame_pointers_alone)
 {
     const char *symbols = output_of(PROGRAM("pointers_only && nm ") PROGRAM("pointers_only"));
     assert_contains(symbols, "sci_follow_frame_records");
-    assert_lacks(symbols, "sci_find_fde");
-    assert_lacks(symbols, "sci_read_image_layout");
+    assert_lacks(symbols, "sci_eh_find_fde");
+    assert_lacks(symbols, "sci_module_look_up");
+}
+
+Test(programs, calls_the_stacks_of_main_and_of_a_constructor_whole)
+{
+    cr_assert_str_eq(output_of(PROGRAM("roots")),
+                     "constructor: whole\nmain: whole\nchain: whole\n");
 }
 
 Test(programs, needs_no_more_stack_than_documented)
@@ -83,12 +89,12 @@ Test(programs, reuses_a_memo_wherever_a_fork_left_its_walk)
 
 Test(programs, finishes_a_capture_wherever_a_handler_captures)
 {
-    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside guessed")), NULL, 10), 100);
-    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside walked")), NULL, 10), 400);
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside repeated")), NULL, 10), 100);
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted inside new")), NULL, 10), 400);
 }
 
 Test(programs, reuses_a_memo_wherever_a_fork_left_its_capture)
 {
-    cr_assert_gt(strtol(output_of(PROGRAM("interrupted fork walked")), NULL, 10), 400);
+    cr_assert_gt(strtol(output_of(PROGRAM("interrupted fork new")), NULL, 10), 400);
 }
 #endif

@@ -68,6 +68,19 @@ static inline void handle_signal(int signal, void (*handler)(int, siginfo_t *, v
     cr_assert_eq(sigaction(signal, &action, NULL), 0);
 }
 
+/* musl has no makecontext. */
+#ifdef __GLIBC__
+static inline void run_on_fiber(void (*body)(void), void *stack, size_t size_bytes)
+{
+    static ucontext_t home, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size_bytes};
+    fiber.uc_link = &home;
+    makecontext(&fiber, body, 0);
+    swapcontext(&home, &fiber);
+}
+#endif
+
 #if defined(__x86_64__)
 #define CONTEXT_PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
 #define CONTEXT_SP(context) ((context)->uc_mcontext.gregs[REG_RSP])

@@ -1,5 +1,5 @@
 /* Hand-assembled call frame information, for the instructions that compilers seldom write. */
-#include "unwind/eh_frame.h"
+#include "unwind/cfi.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -32,18 +32,15 @@ static bool step(uintptr_t offset, const uint8_t *program, size_t size)
     append((uint64_t[]){CODE, CODE_BYTES}, 16);
     append(program, size);
 
-    struct sci_unwind_tables tables = {
-        .frames = {(uintptr_t)frames, (uintptr_t)frames + frames_size}};
+    struct sci_cfi cfi = {.frames.bytes = {(uintptr_t)frames, (uintptr_t)frames + frames_size}};
     struct sci_registers registers = {.known = SCI_ALL_REGISTERS};
     for (size_t i = 0; i < SCI_REGISTER_COUNT; i++)
         registers.values[i] = i == SP ? (uintptr_t)stack : 100 + i;
-    struct sci_window memory = {0};
-    struct sci_fde fde;
+    struct sci_cfi_machine machine = {.cfi = &cfi, .registers = &registers};
     struct sci_cfi_row row;
-    return sci_find_fde(&tables, CODE + offset, &fde) &&
-           sci_find_cfi_row(&tables, &fde, CODE + offset, &row) &&
-           sci_apply_cfi_row(&(struct sci_cfi_machine){&tables, &registers, &memory}, &fde, &row,
-                             &caller);
+    return sci_eh_find_fde(&cfi.frames, (struct sci_span){0}, CODE + offset, &cfi.fde) &&
+           sci_find_cfi_row(&cfi, CODE + offset, &row) &&
+           sci_apply_cfi_row(&machine, &row, &caller);
 }
 
 /* Returns the caller's register 3, or -1 if the step fails, or -2 if only that is not known. */

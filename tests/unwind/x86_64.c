@@ -133,6 +133,88 @@ Test(x86_64, reads_unchanged_words_by_the_rules_of_the_plugin_that_is_loaded_now
     cr_assert_gt(takeovers, ROUNDS / 2);
 }
 
+/* ---- Code in a module, with no table ---- */
+
+void call_with_record(void (*callback)(void)), call_leaving_rbp(void (*callback)(void));
+void call_with_null_rbp(void (*callback)(void)), call_with_bad_table(void (*callback)(void));
+void plain_leaf(void), pushing_leaf(void), leaf_with_locals(void), leaf_plt_entry(void);
+/* The function with a table in between keeps each from being taken for part of the one before. */
+#define AFTER_A_TABLE ".cfi_startproc; pushq %rbp; movq %rsp, %rbp; popq %rbp; ret; .cfi_endproc\n"
+__asm__(".text\n" AFTER_A_TABLE
+        "call_with_record: pushq %rbp; movq %rsp, %rbp; call *%rdi; popq %rbp; ret\n" AFTER_A_TABLE
+        "call_leaving_rbp: pushq %rax; call *%rdi; popq %rax; ret\n"
+        "call_with_null_rbp: pushq %rbp; xorl %ebp, %ebp; call *%rdi; popq %rbp; ret\n"
+        "call_with_bad_table: .cfi_startproc simple\n"
+        "pushq %rax; call *%rdi; popq %rax; ret; .cfi_endproc\n"
+        "plain_leaf: nop; int3; nop; ret\n"
+        "pushing_leaf: pushq %rbx; pushq %r12; int3; nop; popq %r12; popq %rbx; ret\n"
+        "leaf_plt_entry: jmp *leaf_slot(%rip)\n"
+        /* Its locals hold a stale return address, from a call to itself. */
+        "leaf_with_locals: subq $24, %rsp; leaq 1f(%rip), %rax; movq %rax, (%rsp)\n"
+        "int3; nop; addq $24, %rsp; ret\n"
+        "call leaf_with_locals; 1: ret\n"
+        ".data; leaf_slot: .quad plain_leaf; .text");
+
+static sc_depot depot;
+static sc_stack_id captured;
+
+static void capture_in_callback(void)
+{
+    for (volatile unsigned round = 0; round < 2; round++)
+        captured = sc_depot_capture(&depot, 0);
+    read_stack(&taken, &depot, captured);
+}
+
+/* Leaves a frame record for a careless walk to find. */
+static NOINLINE void call_from_linked_frame(caller *through)
+{
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+    outer_return = RETURN_ADDRESS();
+    through(capture_in_callback);
+    KEEP_FRAME();
+}
+
+Test(x86_64, follows_the_frame_pointer_only_of_a_function_that_sets_it)
+{
+    call_from_linked_frame(call_with_record);
+    cr_assert(taken.pcs[3] == outer_return && !sc_depot_is_cut(&depot, captured));
+    caller *const others[] = {call_leaving_rbp, call_with_null_rbp, call_with_bad_table};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        call_from_linked_frame(others[i]);
+        cr_assert(taken.count == 2 && sc_depot_is_cut(&depot, captured), "case %zu", i);
+    }
+}
+
+static void capture_at_trap(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info;
+    captured = sc_depot_capture_context(&depot, ucontext);
+    read_stack(&taken, &depot, captured);
+}
+
+static bool sample_has_callers(uintptr_t return_address)
+{
+    return taken.count > 2 && taken.pcs[2] == return_address && !sc_depot_is_cut(&depot, captured);
+}
+
+Test(x86_64, keeps_the_callers_of_a_leaf_where_the_call_shows_them)
+{
+    handle_signal(SIGTRAP, capture_at_trap, 0);
+    plain_leaf();
+    cr_assert(sample_has_callers(RETURN_ADDRESS()));
+    pushing_leaf();
+    cr_assert(sample_has_callers(RETURN_ADDRESS()));
+    leaf_plt_entry();
+    cr_assert(sample_has_callers(RETURN_ADDRESS()));
+    register void (*through_register)(void) __asm__("r11") = plain_leaf;
+    __asm__ volatile("call *%0" : : "r"(through_register) : "memory");
+    cr_assert(sample_has_callers(RETURN_ADDRESS()));
+    leaf_with_locals();
+    cr_assert(taken.count == 1 && sc_depot_is_cut(&depot, captured));
+}
+
+/* ---- Frames that need other registers, or change stacks ---- */
+
 /* Keeps its frame in %rbx, as the loader's resolver does. */
 void call_with_frame_in_rbx(void (*callback)(void));
 /* Makes its call on the stack that ends at `top`. */

@@ -6,16 +6,14 @@ enum { CONTEXT_FAULT_ADDRESS = 22, CONTEXT_X0, CONTEXT_PC = CONTEXT_X0 + SCI_REG
 
 uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values)
 {
-    const uintptr_t *words = ucontext;
     for (size_t i = 0; i < SCI_REGISTER_COUNT; i++)
-        values[i] = words[CONTEXT_X0 + i];
-    return words[CONTEXT_PC];
+        values[i] = sci_peek_at(ucontext, CONTEXT_X0 + i);
+    return sci_peek_at(ucontext, CONTEXT_PC);
 }
 
 bool sci_os_context_failed_to_fetch(const void *ucontext)
 {
-    const uintptr_t *words = ucontext;
-    return words[CONTEXT_FAULT_ADDRESS] == words[CONTEXT_PC];
+    return sci_peek_at(ucontext, CONTEXT_FAULT_ADDRESS) == sci_peek_at(ucontext, CONTEXT_PC);
 }
 
 bool sci_os_is_signal_return(const uint8_t *code)

@@ -1,10 +1,6 @@
-/* Reads memory that may not be mapped. */
+/* Reads memory that may not be mapped. The obvious call, process_vm_readv, is one that the seccomp
+ * filters of browsers and services kill a process for. */
 #include "platform/linux/syscall.h"
-
-struct memory_piece {
-    uintptr_t address;
-    size_t size;
-};
 
 /* The kernel reads the new signal mask before it rejects the invalid request. */
 bool sci_os_page_is_readable(uintptr_t page)
@@ -13,49 +9,48 @@ bool sci_os_page_is_readable(uintptr_t page)
            SCI_SYSCALL(rt_sigprocmask, -1, page, NULL, sizeof(sci_signal_mask)) == -SCI_EINVAL;
 }
 
-/* The last resort: another thread could unmap the page between the probe and the copy. */
-__attribute__((no_sanitize("address", "thread"))) static bool
-probe_and_copy(uintptr_t address, unsigned char *out, size_t size)
+static bool read_memory_file(sci_fd memory, uintptr_t address, void *out, size_t size)
 {
-    if (!sci_os_page_is_readable(address & -(uintptr_t)SCI_PAGE_BYTES))
-        return false;
+    size_t read_bytes = 0;
+    return sci_os_read(memory, address, out, size, &read_bytes) == SC_OK && read_bytes == size;
+}
+
+/* Under an emulator, the file may show the emulator's addresses and not the program's. */
+static bool shows_own_addresses(sci_fd memory)
+{
+    uintptr_t mark = (uintptr_t)&mark, copy = 0;
+    return read_memory_file(memory, mark, &copy, sizeof copy) && copy == mark;
+}
+
+/* The last resort: another thread could unmap the pages between the probe and the copy. */
+__attribute__((no_sanitize("address", "thread"))) static void
+copy_probed_memory(uintptr_t address, unsigned char *out, size_t size)
+{
     for (size_t i = 0; i < size; i++)
         out[i] = ((const volatile unsigned char *)address)[i];
-    return true;
 }
 
-/* A pipe always has room for one page. */
-static bool copy_within_page(uintptr_t address, unsigned char *out, size_t size)
+/* The file would also give the bytes of a page that the process itself may not read. */
+static bool pages_are_readable(uintptr_t address, size_t size)
 {
-    enum { PIPE_CLOSE_ON_EXEC = 02000000 };
-    sci_fd ends[2] = {SCI_NO_FD, SCI_NO_FD};
-    if (SCI_SYSCALL(pipe2, ends, PIPE_CLOSE_ON_EXEC) < 0)
-        return probe_and_copy(address, out, size);
-    bool is_copied = (size_t)SCI_SYSCALL(write, ends[1], address, size) == size &&
-                     (size_t)SCI_SYSCALL(read, ends[0], out, size) == size;
-    SCI_SYSCALL(close, ends[0]);
-    SCI_SYSCALL(close, ends[1]);
-    return is_copied;
-}
-
-/* For where process_vm_readv is missing or forbidden. */
-static bool copy_by_pages(uintptr_t address, unsigned char *out, size_t size)
-{
-    for (size_t done = 0, piece; done < size; done += piece) {
-        size_t room = SCI_PAGE_BYTES - (address + done) % SCI_PAGE_BYTES;
-        piece = size - done < room ? size - done : room;
-        if (!copy_within_page(address + done, out + done, piece))
+    for (uintptr_t at = address; at - address < size; at = (at | (SCI_PAGE_BYTES - 1)) + 1)
+        if (!sci_os_page_is_readable(at & -(uintptr_t)SCI_PAGE_BYTES))
             return false;
-    }
     return true;
 }
 
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size)
 {
-    struct memory_piece to = {(uintptr_t)out, size}, from = {address, size};
-    /* The process id would name the main thread, which may have ended. */
-    intptr_t copied = SCI_SYSCALL(process_vm_readv, SCI_SYSCALL(gettid, 0), &to, 1, &from, 1, 0);
-    if (copied >= 0 || copied == -SCI_EFAULT)
-        return (size_t)copied == size;
-    return copy_by_pages(address, out, size);
+    /* /proc/self would name the main thread, which may have ended. */
+    sci_fd memory = SCI_NO_FD;
+    bool has_file =
+        sci_os_open("/proc/thread-self/mem", &memory) == SC_OK && shows_own_addresses(memory);
+    bool is_read = pages_are_readable(address, size);
+    if (is_read && has_file)
+        is_read = read_memory_file(memory, address, out, size);
+    else if (is_read)
+        copy_probed_memory(address, out, size);
+    if (memory != SCI_NO_FD)
+        sci_os_close(memory);
+    return is_read;
 }

@@ -6,6 +6,17 @@
 /* A debugger or a probe writes this over the first byte of an instruction. It is also padding. */
 enum { BREAKPOINT = 0xcc };
 
+enum {
+    PUSH_RBP = 0x55,
+    POP_RBP = 0x5d,
+    RETURN_AND_POP = 0xc2,
+    RETURN = 0xc3,
+    LEAVE = 0xc9,
+    DIRECT_CALL = 0xe8,
+    BOUND_PREFIX = 0xf2,
+    REPEAT_PREFIX = 0xf3
+};
+
 /* The length, without prefixes, of the `call r/m64` at `code`, or 0 if there is none. */
 static unsigned indirect_call_bytes(const uint8_t *code)
 {
@@ -22,7 +33,7 @@ static unsigned indirect_call_bytes(const uint8_t *code)
 
 bool sci_cpu_follows_call(const uint8_t *code)
 {
-    if (code[-5] == 0xe8 || (code[-5] == BREAKPOINT && code[-1] != BREAKPOINT))
+    if (code[-5] == DIRECT_CALL || (code[-5] == BREAKPOINT && code[-1] != BREAKPOINT))
         return true;
     for (unsigned length = 2; length <= 7; length++)
         if (indirect_call_bytes(code - length) == length)
@@ -36,17 +47,90 @@ static bool links_frame(const uint8_t *code)
     return SCI_CODE_STARTS_WITH(code, "\x48\x89\xe5") || SCI_CODE_STARTS_WITH(code, "\x48\x8b\xec");
 }
 
+/* Passes an endbr64, and the prefixes that may come before a jump or a return. */
+static const uint8_t *skip_branch_guards(const uint8_t *code)
+{
+    if (SCI_CODE_STARTS_WITH(code, "\xf3\x0f\x1e\xfa"))
+        code += 4;
+    return code + (code[0] == BOUND_PREFIX || code[0] == REPEAT_PREFIX);
+}
+
+/* jmp *offset(%rip) */
+static bool is_plt_jump(const uint8_t *code)
+{
+    return SCI_CODE_STARTS_WITH(code, "\xff\x25");
+}
+
 enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code)
 {
-    enum { PUSH_RBP = 0x55, RETURN = 0xc3, RETURN_AND_POP = 0xc2, BOUND = 0xf2, REPEAT = 0xf3 };
     if (code[-1] == PUSH_RBP && links_frame(code))
         return SCI_FRAME_PUSHED;
-    if (SCI_CODE_STARTS_WITH(code, "\xf3\x0f\x1e\xfa")) /* endbr64 */
-        code += 4;
-    if (code[0] == BOUND || code[0] == REPEAT)
-        code++;
-    bool is_plt_jump = SCI_CODE_STARTS_WITH(code, "\xff\x25");
+    code = skip_branch_guards(code);
     bool is_absent = (code[0] == PUSH_RBP && links_frame(code + 1)) || code[0] == RETURN ||
-                     code[0] == RETURN_AND_POP || is_plt_jump;
+                     code[0] == RETURN_AND_POP || is_plt_jump(code);
     return is_absent ? SCI_FRAME_ABSENT : SCI_FRAME_LINKED;
+}
+
+/* For an instruction that ends in a 32-bit offset from its own end, which is `end`. */
+static uintptr_t offset_before(const uint8_t *end)
+{
+    uint32_t offset =
+        end[-4] | (uint32_t)end[-3] << 8 | (uint32_t)end[-2] << 16 | (uint32_t)end[-1] << 24;
+    return (uintptr_t)(int32_t)offset;
+}
+
+struct sci_branch sci_cpu_call_before(const uint8_t *code, uintptr_t pc)
+{
+    /* By their encodings: rax rcx rdx rbx rsp rbp rsi rdi. */
+    static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    enum { REX_B = 0x41 };
+    if (code[-5] == DIRECT_CALL)
+        return (struct sci_branch){SCI_BRANCH_DIRECT, pc + offset_before(code)};
+    if (SCI_CODE_STARTS_WITH(code - 6, "\xff\x15")) /* call *offset(%rip) */
+        return (struct sci_branch){SCI_BRANCH_THROUGH_MEMORY, pc + offset_before(code)};
+    if (code[-2] != 0xff || (code[-1] & 0xf8) != 0xd0) /* call *%register */
+        return (struct sci_branch){SCI_BRANCH_UNKNOWN, 0};
+    unsigned encoding = code[-1] & 7;
+    return (struct sci_branch){SCI_BRANCH_THROUGH_REGISTER,
+                               code[-3] == REX_B ? 8 + encoding : dwarf_numbers[encoding]};
+}
+
+struct sci_branch sci_cpu_plt_jump_at(const uint8_t *code, uintptr_t pc)
+{
+    const uint8_t *jump = skip_branch_guards(code), *end = jump + 6;
+    if (!is_plt_jump(jump))
+        return (struct sci_branch){SCI_BRANCH_UNKNOWN, 0};
+    return (struct sci_branch){SCI_BRANCH_THROUGH_MEMORY,
+                               pc + (uintptr_t)(end - code) + offset_before(end)};
+}
+
+/* Instructions cannot be told apart without decoding them all, so these two try each byte. */
+
+bool sci_cpu_may_build_frame(const uint8_t *start, const uint8_t *end)
+{
+    for (const uint8_t *code = start; end - code >= 3; code++) {
+        bool is_arithmetic = code[1] == 0x81 || code[1] == 0x83, is_lea = code[1] == 0x8d;
+        /* sub or and; add of a negative byte; lea; sub of a register. Each writes %rsp. */
+        bool moves_sp = (is_arithmetic && (code[2] == 0xec || code[2] == 0xe4)) ||
+                        (is_arithmetic && code[2] == 0xc4 && end - code > 3 && code[3] >= 0x80) ||
+                        (is_lea && (code[2] == 0x64 || code[2] == 0xa4)) ||
+                        (code[1] == 0x29 && (code[2] & 0xc7) == 0xc4);
+        if ((code[0] == 0x48 && moves_sp) || links_frame(code))
+            return true;
+    }
+    return false;
+}
+
+const uint8_t *sci_cpu_find_frame_setup(const uint8_t *start, const uint8_t *end)
+{
+    /* Past an epilogue the code may be another function's. The classic pair of instructions then
+     * still shows how this code was compiled. crtbegin.o, which precedes any code, lacks the pair.
+     */
+    bool passed_epilogue = false;
+    for (const uint8_t *code = end - 3; code > start; code--) {
+        passed_epilogue |= (code[1] == POP_RBP || code[1] == LEAVE) && code[2] == RETURN;
+        if (links_frame(code) && (!passed_epilogue || code[-1] == PUSH_RBP))
+            return code;
+    }
+    return NULL;
 }

@@ -20,18 +20,16 @@ uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values)
 {
     static const uint8_t low_registers[] = {CONTEXT_RAX, CONTEXT_RDX, CONTEXT_RCX, CONTEXT_RBX,
                                             CONTEXT_RSI, CONTEXT_RDI, CONTEXT_RBP, CONTEXT_RSP};
-    const uintptr_t *words = ucontext;
     for (size_t i = 0; i < sizeof low_registers; i++) {
-        values[i] = words[low_registers[i]];
-        values[8 + i] = words[CONTEXT_R8 + i];
+        values[i] = sci_peek_at(ucontext, low_registers[i]);
+        values[8 + i] = sci_peek_at(ucontext, CONTEXT_R8 + i);
     }
-    return values[SCI_RETURN_REGISTER] = words[CONTEXT_RIP];
+    return values[SCI_RETURN_REGISTER] = sci_peek_at(ucontext, CONTEXT_RIP);
 }
 
 bool sci_os_context_failed_to_fetch(const void *ucontext)
 {
-    const uintptr_t *words = ucontext;
-    return words[CONTEXT_FAULT_ADDRESS] == words[CONTEXT_RIP];
+    return sci_peek_at(ucontext, CONTEXT_FAULT_ADDRESS) == sci_peek_at(ucontext, CONTEXT_RIP);
 }
 
 bool sci_os_is_signal_return(const uint8_t *code)

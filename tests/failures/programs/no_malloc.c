@@ -207,6 +207,7 @@ static void use_stacks(void)
     require(sc_unwind_frame_pointers(pcs, 64) && sc_depot_capture_frame_pointers(&depot, 0));
     require(sc_unwind_context(&context, pcs, 64) && sc_depot_capture_context(&depot, &context));
     size_t depth = sc_unwind(pcs, 64);
+    require(sc_depot_push(&depot, sc_depot_put_code(&depot, pcs + 1, depth - 1), pcs[0]));
     sc_stack_id id = sc_depot_put(&depot, pcs, depth);
     require(sc_depot_get(&depot, id, pcs, 64) == depth && sc_depot_payload(&depot, id));
     require(!sc_depot_is_cut(&depot, id) && !sc_depot_is_exact(&depot, id, 0));

@@ -16,7 +16,7 @@ static __attribute__((noinline)) void work(void)
 {
     void *volatile block = malloc(8);
     free(block);
-    for (volatile unsigned i = 0; i < 4000; i++)
+    for (volatile unsigned i = 0; i < 40000; i++)
         continue;
 }
 
@@ -40,7 +40,7 @@ int main(void)
                 mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             fibers[i] = make_fcontext(stacks[i] + STACK_BYTES, STACK_BYTES, run_fiber);
         }
-        for (size_t turn = 0; turn < 200; turn++)
+        for (size_t turn = 0; turn < 24; turn++)
             fibers[turn % FIBER_COUNT] = jump_fcontext(fibers[turn % FIBER_COUNT], NULL).context;
         for (size_t i = 0; i < FIBER_COUNT; i++)
             munmap(stacks[i], STACK_BYTES);

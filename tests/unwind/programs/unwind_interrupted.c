@@ -1,7 +1,7 @@
 /* Stops a walk at each instruction, by x86's trap flag, and plays out in a forked child what could
  * happen there to the thread's memo. Prints the number of steps, or fails at the first bad one. */
-#include "process/thread.h"
 #include "support/trap_flag.h"
+#include "unwind/stack_reader.h"
 #include "unwind_shapes.h"
 
 #include <sancommon/unwind.h>
@@ -20,10 +20,10 @@ static bool is_stepping, is_child, goes_on, is_capturing;
 static sc_depot depots[2], *depot = depots;
 static size_t step_count;
 
-/* A block that passes to a new thread keeps its memo, and nothing else. */
+/* State that passes to a new thread keeps its memo, and nothing else. */
 static void become_new_thread(void)
 {
-    sci_thread_self()->locals = (struct sci_thread_locals){0};
+    *sci_unwind_thread_of(sci_thread_self()) = (struct sci_unwind_thread){0};
 }
 
 static void check_stack(struct chain *chain)
@@ -77,21 +77,23 @@ static void on_step(int signal, siginfo_t *info, void *ucontext)
 
 /* With "first", a handler walks inside the thread's first walk, which then goes on. With "inside"
  * that is a later walk. With "fork" the walk never goes on, as when a fork leaves its thread
- * behind, and another thread gets the memo. A second argument makes each walk a capture: one that
- * is "guessed", or one that is not. */
+ * behind, and another thread gets the memo. A second argument makes each walk a capture, of a stack
+ * that is "repeated" or "new". */
 int main(int count, char **arguments)
 {
     bool is_first_walk = strcmp(arguments[1], "first") == 0;
     goes_on = strcmp(arguments[1], "fork") != 0;
     is_capturing = count > 2;
-    bool is_surprise = is_capturing && strcmp(arguments[2], "guessed") != 0;
+    bool is_surprise = is_capturing && strcmp(arguments[2], "repeated") != 0;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
     /* The early rounds fill the caches, so that the last has few steps. */
     for (volatile unsigned round = 0; round < 7; round++) {
         is_stepping = round == 6;
         if (is_stepping && is_first_walk)
             become_new_thread();
-        walk_through(round % 2 || (is_stepping && is_surprise) ? SHAPE_PLAIN : SHAPE_LARGE);
+        walk_through(is_stepping && is_surprise ? SHAPE_PLAIN_TWIN
+                     : round % 2                ? SHAPE_PLAIN
+                                                : SHAPE_LARGE);
     }
     printf("%zu\n", step_count);
 }

@@ -20,6 +20,14 @@ static sc_depot depot;
 static struct chain chain = {.length = 3, .shapes = {SHAPE_LARGE, SHAPE_REALIGNED_VARIABLE}};
 static volatile sig_atomic_t check_count;
 
+/* One way of linking calls this, to be like musl or a glibc with no _dl_find_object. */
+__typeof__(sci_os_ask_loader) __wrap_sci_os_ask_loader;
+enum sci_loader_answer __wrap_sci_os_ask_loader(uintptr_t address, struct sci_image *image)
+{
+    (void)address, (void)image;
+    return SCI_LOADER_CANNOT_SAY;
+}
+
 static void check_stack(int signal)
 {
     (void)signal;

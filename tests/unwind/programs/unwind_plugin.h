@@ -12,7 +12,7 @@ typedef uintptr_t plugin_entry(plugin_callback *callback);
 
 plugin_entry call_through_plugin;
 
-/* The names are small, large, small_no_id and large_no_id. */
+/* The names are small, large, small_no_id, large_no_id and debug_frame. */
 #define PLUGIN_PATH(name) BUILD_DIR "/tests/programs/unwind_plugin-" name ".so"
 
 struct plugin {

@@ -3,8 +3,6 @@
 
 int main(void)
 {
-    static sc_depot depot;
     uintptr_t pc;
-    return sc_unwind_frame_pointers(&pc, 1) != 1 ||
-           sc_depot_capture_frame_pointers(&depot, 0) == SC_STACK_NONE;
+    return sc_unwind_frame_pointers(&pc, 1) != 1;
 }

@@ -154,6 +154,8 @@ size_t check_stack(worker &thread, sc_stack_id id)
         if (is_plugin ? strcmp(place.module, thread.plugin) != 0 : !place.module)
             fail("a frame is in the wrong module", thread, id);
     }
+    if (is_whole == sc_depot_is_cut(&thread.depot, id) && !starts_in_libgcc)
+        fail("a stack has the wrong mark", thread, id);
     // A plugin's _init, _fini and crtbegin.o have no tables.
     bool ends_in_plugin = contains(place.module, "unwind_plugin");
     if (!is_whole && !ends_in_plugin && !(starts_in_libgcc && thread.work == throw_and_catch))

@@ -1,7 +1,7 @@
 /* Measures the stack that each call uses: at worst, as the library's first call, from a signal
  * handler, through a plugin and through frames that need every register; and when it is repeated.
  * Prints a line of "name first repeated" for each, and another for a call inside another walk. */
-#include "process/thread.h"
+#include "unwind/stack_reader.h"
 #include "unwind_plugin.h"
 #include "unwind_shapes.h"
 
@@ -75,7 +75,7 @@ int main(void)
             bool is_nested = run % 2;
             call = (enum call)(run / 2);
             if (is_nested) /* All that an interrupted walk shows of itself. */
-                sci_thread_self()->locals.is_using_memo = true;
+                sci_unwind_thread_of(sci_thread_self())->is_using_memo = true;
             printf("%s%s", names[call], is_nested ? ",nested" : "");
             plugin.call(measure_twice);
             puts("");

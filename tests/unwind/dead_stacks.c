@@ -1,0 +1,118 @@
+/* What earlier walks have read may be unreadable by now. No later one may be sent there. */
+#include "stacks.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+TestSuite(dead_stacks, .timeout = 120);
+
+enum { ROOM_BYTES = 128 << 10 };
+
+static sc_depot depot;
+static struct stack taken;
+
+static NOINLINE void take_in_each_way(void)
+{
+    cr_assert(sc_depot_capture(&depot, 0) && sc_depot_capture_frame_pointers(&depot, 0));
+    take_stack(&taken);
+}
+
+/* This file is built with frame pointers, so both kinds of walk read all through these frames. */
+static NOINLINE void fill_stack(size_t depth)
+{
+    volatile char frame[1000];
+    frame[0] = 0;
+    depth > 0 ? fill_stack(depth - 1) : take_in_each_way();
+    frame[1] = frame[0];
+}
+
+static char *page_above(const void *address)
+{
+    return (char *)(((uintptr_t)address | ((uintptr_t)getpagesize() - 1)) + 1);
+}
+
+/* Walks while this frame's record says that the caller's is at `link`. */
+static NOINLINE void take_with_link(const char *link)
+{
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    uintptr_t saved = *record, pcs[8];
+    *record = (uintptr_t)link;
+    size_t count = sc_unwind_frame_pointers(pcs, 8);
+    *record = saved;
+    cr_assert_eq(count, 2);
+}
+
+/* ASan's fake stack would move an array, but leaves alloca where it is. */
+static NOINLINE void take_under_guard_page(void)
+{
+    char *guard = page_above(__builtin_alloca(ROOM_BYTES));
+    cr_assert_eq(mprotect(guard, (size_t)getpagesize(), PROT_NONE), 0);
+    take_in_each_way();
+    take_with_link(guard);
+    mprotect(guard, (size_t)getpagesize(), PROT_READ | PROT_WRITE);
+}
+
+Test(dead_stacks, may_hold_a_guard_page_in_a_local_array)
+{
+    for (volatile unsigned round = 0; round < 6; round++)
+        round % 3 < 2 ? fill_stack(200) : take_under_guard_page();
+    cr_assert_eq(taken.pcs[3], RETURN_ADDRESS());
+}
+
+#ifdef __GLIBC__
+static char *unmapped;
+
+static void fill_fiber(void)
+{
+    fill_stack(200);
+}
+
+static void take_with_link_past_top(void)
+{
+    take_in_each_way();
+    take_with_link(unmapped);
+    take_with_link(unmapped + 512);
+    KEEP_FRAME();
+}
+
+Test(dead_stacks, may_be_unmapped_above_a_smaller_fiber)
+{
+    char *stack =
+        mmap(NULL, 4 * ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    run_on_fiber(fill_fiber, stack, 4 * ROOM_BYTES);
+    unmapped = stack + 3 * ROOM_BYTES;
+    cr_assert_eq(mprotect(unmapped, ROOM_BYTES, PROT_NONE), 0);
+    run_on_fiber(take_with_link_past_top, stack, 3 * ROOM_BYTES);
+}
+
+static ucontext_t suspended, home;
+
+static NOINLINE void suspend_deep_down(size_t depth)
+{
+    volatile char frame[1000];
+    frame[0] = 0;
+    depth > 0 ? suspend_deep_down(depth - 1) : (void)(take_in_each_way(), getcontext(&suspended));
+    frame[1] = frame[0];
+    if (depth == 0)
+        setcontext(&home);
+}
+
+static void suspend_fiber(void)
+{
+    suspend_deep_down(200);
+}
+
+Test(dead_stacks, may_be_what_a_context_points_to)
+{
+    static char *stack;
+    stack = mmap(NULL, 4 * ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    getcontext(&home);
+    if (CONTEXT_PC(&suspended) == 0)
+        run_on_fiber(suspend_fiber, stack, 4 * ROOM_BYTES);
+    cr_assert_gt(sc_unwind_context(&suspended, taken.pcs, STACK_CAPACITY), 200);
+    cr_assert_eq(mprotect(stack + 3 * ROOM_BYTES, ROOM_BYTES, PROT_NONE), 0);
+    cr_assert_lt(sc_unwind_context(&suspended, taken.pcs, STACK_CAPACITY), 100);
+    cr_assert(sc_depot_is_cut(&depot, sc_depot_capture_context(&depot, &suspended)));
+}
+#endif
