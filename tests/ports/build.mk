@@ -24,6 +24,7 @@ CORE_TESTS := test-base test-process test-output test-mutex test-stackdepot test
 STACK_TESTS := test-modules test-unwind test-report
 # Leaves helper programs unbuilt. The tests that run them are in cannot-run.txt.
 without_programs = $(addprefix --assume-old=$(PORT_BUILD)/tests/programs/,$(1))
+CXX_PROGRAMS := registry_thread_local unwind_sampled
 
 # The whole suite without TLS, and then with its threads ending through the macOS port's hook.
 check-port-tls-none:
@@ -42,7 +43,7 @@ check-port-static:
 MUSL_CC := musl-gcc -Wl,--eh-frame-hdr -idirafter /usr/include \
     -idirafter /usr/include/x86_64-linux-gnu
 MUSL_MAKE = $(PORT_MAKE) CC='$(MUSL_CC)' CXX='$(MUSL_CC) -fno-exceptions' \
-    $(call without_programs,registry_thread_local unwind_sampled)
+    $(call without_programs,$(CXX_PROGRAMS))
 
 # This build is also the plugin, which musl would refuse to load if it had initial-exec TLS.
 check-port-musl:

@@ -1,0 +1,12 @@
+# The tests, with the oldest and newest toolchains that are supported. See `prepare`.
+
+TOOLCHAINS := gcc-16 gcc-8 clang-23 clang-13 glibc-2.17 glibc-2.28 glibc-2.39 linker-lld linker-mold
+.PHONY: check-toolchains $(TOOLCHAINS:%=check-toolchain-%)
+check-toolchains: $(TOOLCHAINS:%=check-toolchain-%) ## Test with other compilers, libcs and linkers; check-toolchain-NAME does one
+
+# Debian's Criterion and C++ library need Debian's glibc, so the other glibcs are tested as ports.
+OTHER_GLIBC = TRAITS=other-glibc,$* $(addprefix --assume-old=$(BUILD)/$*/tests/programs/,$(CXX_PROGRAMS))
+$(TOOLCHAINS:%=check-toolchain-%): check-toolchain-%:
+	@tests/toolchains/prepare $* $(BUILD)/$*/bin
+	+PATH="$(abspath $(BUILD)/$*/bin):$$PATH" FEWER_REPEATS=1 $(MAKE) BUILD=$(BUILD)/$* ASSERTIONS=1 \
+	    CC=cc CXX=c++ $(if $(filter glibc-%,$*),$(OTHER_GLIBC)) all test
