@@ -28,7 +28,7 @@ typedef struct sc_report_options {
      * names start with one of these, or they belong to this library. */
     const char *const *hidden_prefixes;
     const char *path_prefix; /* A folder to drop from the start of paths. */
-    bool all_frames;         /* Leaves out no frame, at the top or below main. */
+    bool all_frames;         /* Leaves out and folds no frame. */
     bool no_symbols;         /* Reads no file: prints module, offset and build id. */
     bool json;               /* A stack or history is one JSON value, with no newline. */
     sc_color color;
@@ -51,7 +51,8 @@ const sc_report_options *sc_set_report_options(const sc_report_options *options)
 sc_status sc_print_stack(sc_writer *writer, sc_depot *depot, sc_stack_id id);
 
 /* Prints return addresses, as sc_unwind gives them, from the code that is mapped now. Set
- * `first_is_exact` if pcs[0] is an interrupted instruction, as from sc_unwind_context.
+ * `first_is_exact` if pcs[0] is an interrupted instruction, as from sc_unwind_context. Runaway
+ * recursion is folded, so an array may hold all of a stack that overflowed.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe, on an alternate stack of 32 KB too. Keeps errno.

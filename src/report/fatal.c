@@ -1,12 +1,15 @@
 /* Gives lock violations and failed checks their names, their stack and their JSON form. */
-#include "report/fatal.h"
-
+#include "output/fatal.h"
 #include "base/bytes.h"
 #include "mutex/violation.h"
-#include "output/fatal.h"
-#include "report/json.h"
 #include "report/names.h"
 #include "report/report.h"
+
+static void open_fatal_report(struct sci_report *report, struct sci_out *out)
+{
+    sci_report_open(report, out);
+    report->frames.hides_lock_wrappers = true;
+}
 
 static void print_place_frame(struct sci_report *report, const sc_frame *frame)
 {
@@ -26,10 +29,10 @@ static void print_place_frame(struct sci_report *report, const sc_frame *frame)
 }
 
 /* The innermost frame may be a wrapper that takes every lock, so its inlined callers print too. */
-void sci_fatal_place(struct sci_out *out, uintptr_t return_address)
+void sci_report_call_site(struct sci_out *out, uintptr_t return_address)
 {
     struct sci_report report;
-    sci_report_open(&report, out);
+    open_fatal_report(&report, out);
     sci_frames_start(&report.frames, (struct sci_stack){.pcs = &return_address, .end = 1});
     for (const char *before = ""; sci_frames_next(&report.frames);
          before = "\n         inlined in ") {
@@ -55,10 +58,10 @@ static void print_own_frames(struct sci_report *report, const char *heading,
     sc_depot_destroy(&depot);
 }
 
-void sci_fatal_stack(struct sci_out *out, uintptr_t return_address)
+void sci_report_own_stack(struct sci_out *out, uintptr_t return_address)
 {
     struct sci_report report;
-    sci_report_open(&report, out);
+    open_fatal_report(&report, out);
     report.is_json = false; /* The caller's own lines are text. */
     print_own_frames(&report, "  stack:\n", return_address);
     sci_report_close(&report);
@@ -79,9 +82,9 @@ static sc_status write_inside_json_string(void *out, const char *bytes, size_t s
 SCI_NOINLINE static void print_violation_words_json(struct sci_out *out,
                                                     const sc_lock_violation *violation)
 {
-    static const char keys[][sizeof "violation"] = {[SCI_VIOLATION_TITLE] = "violation",
-                                                    [SCI_VIOLATION_RULE] = "rule",
-                                                    [SCI_VIOLATION_FIX] = "fix"};
+    static const char *const keys[] = {[SCI_VIOLATION_TITLE] = "violation",
+                                       [SCI_VIOLATION_RULE] = "rule",
+                                       [SCI_VIOLATION_FIX] = "fix"};
     sc_writer quoting = sc_writer_to_callback(write_inside_json_string, out);
     struct sci_out words;
     sci_out_open(&words, &quoting);
@@ -112,12 +115,12 @@ static void print_lock_use_json(struct sci_report *report, const char *before,
     sci_out_text(out, "}");
 }
 
-bool sci_fatal_violation_json(struct sci_out *out, const sc_lock_violation *violation)
+bool sci_report_violation_json(struct sci_out *out, const sc_lock_violation *violation)
 {
     if (!sci_report_options(out->writer)->json)
         return false;
     struct sci_report report;
-    sci_report_open(&report, out);
+    open_fatal_report(&report, out);
     report.is_json = true; /* Even if another thread has just changed the options. */
     print_violation_words_json(out, violation);
     print_lock_use_json(&report, ",\"wants\":", &violation->wanted);

@@ -7,25 +7,6 @@
 #include "report/names.h"
 #include "stackdepot/depot.h"
 
-static _Atomic(const sc_report_options *) process_report_options;
-
-const sc_report_options *sc_set_report_options(const sc_report_options *options)
-{
-    /* Releases to the load below, and acquires from the last exchange. */
-    return atomic_exchange_explicit(&process_report_options, options, memory_order_acq_rel);
-}
-
-const sc_report_options *sci_report_options(const sc_writer *writer)
-{
-    static const sc_report_options defaults;
-    if (writer && writer->options)
-        return writer->options;
-    /* Acquire: pairs with the exchange above, so the members are visible. */
-    const sc_report_options *options =
-        atomic_load_explicit(&process_report_options, memory_order_acquire);
-    return options ? options : &defaults;
-}
-
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id)
 {
     struct sci_stack stack = {.depot = depot, .id = id};
@@ -37,13 +18,16 @@ struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id)
     return stack;
 }
 
-uintptr_t sci_stack_pc(const struct sci_stack *stack, size_t index)
+uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index)
 {
     if (!stack->depot)
         return stack->pcs[index];
-    uintptr_t pc = 0;
-    sci_depot_read(stack->depot, stack->id, index, &pc, 1);
-    return pc;
+    size_t start = index - index % SCI_STACK_WINDOW_PCS;
+    if (stack->window_end != start + SCI_STACK_WINDOW_PCS) {
+        sci_depot_read(stack->depot, stack->id, start, stack->window, SCI_STACK_WINDOW_PCS);
+        stack->window_end = start + SCI_STACK_WINDOW_PCS;
+    }
+    return stack->window[index - start];
 }
 
 static bool stack_pc_is_exact(const struct sci_stack *stack, size_t index)
@@ -55,7 +39,7 @@ static bool stack_pc_is_exact(const struct sci_stack *stack, size_t index)
 void sci_frames_seek(struct sci_frames *frames, size_t index)
 {
     static const sc_frame nameless;
-    const struct sci_stack *stack = &frames->stack;
+    struct sci_stack *stack = &frames->stack;
     SCI_ASSERT(index >= stack->first && index < stack->end);
     uintptr_t pc = sci_stack_pc(stack, index);
     bool is_return_address = pc != 0 && !stack_pc_is_exact(stack, index);
@@ -67,6 +51,13 @@ void sci_frames_seek(struct sci_frames *frames, size_t index)
     if (frames->place_status == SC_NO_MEMORY ||
         (frames->place_status == SC_IO_ERROR && frames->failure == SC_OK))
         frames->failure = frames->place_status;
+
+    /* Plain words in a depot do not say which code they were in. */
+    bool is_found = frames->place.module || frames->place.frame_count > 0;
+    frames->is_ambiguous =
+        is_found && stack->depot && stack->generation == 0 && sci_address_was_reused(frames->pc);
+    if (frames->is_ambiguous)
+        sci_release_names(&frames->place);
 
     size_t hidden = index == stack->first ? frames->hidden_inlined_count : 0;
     frames->frame = hidden < frames->place.frame_count ? &frames->place.frames[hidden] : &nameless;
@@ -173,6 +164,16 @@ static bool is_runtime_frame(const sc_report_options *options, const sc_frame *f
     return false;
 }
 
+static bool is_inlined_lock_wrapper(const sc_frame *frame)
+{
+    if (!frame->inlined || !frame->file)
+        return false;
+    for (const char *at = frame->file; *at; at++)
+        if (sci_string_starts_with(at, "/c++/"))
+            return true;
+    return sci_string_equals(sci_base_name(frame->file), "sancommon.hpp");
+}
+
 void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
 {
     frames->stack = stack;
@@ -182,7 +183,9 @@ void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
         return;
     struct library_landmarks library = {0};
     while (sci_frames_next(frames)) {
-        if (is_runtime_frame(frames->options, frames->frame) || is_library_frame(&library, frames))
+        if (is_runtime_frame(frames->options, frames->frame) ||
+            is_library_frame(&library, frames) ||
+            (frames->hides_lock_wrappers && is_inlined_lock_wrapper(frames->frame)))
             continue;
         frames->stack.first = frames->index;
         if (frames->place.frame_count > 0)

@@ -15,6 +15,9 @@
 #include "base/base.h"
 
 #include <sancommon/report.h>
+#include <sancommon/unwind.h>
+
+enum { SCI_STACK_WINDOW_PCS = 32 };
 
 /* A stored stack, or else an array. */
 struct sci_stack {
@@ -25,15 +28,26 @@ struct sci_stack {
     bool is_cut;
     uint32_t generation;
     size_t first, end; /* The range of addresses to use. */
+
+    /* A copy of some of a stored stack, since the depot reads one from its start. */
+    size_t window_end;
+    uintptr_t window[SCI_STACK_WINDOW_PCS];
 };
 
 /* An id that the depot never issued, or a NULL depot, gives a stack with no addresses. */
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id);
-uintptr_t sci_stack_pc(const struct sci_stack *stack, size_t index);
+uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index);
 
-/* Works zeroed but for `options`, and serves any number of stacks in turn. */
+/* A stack is cut either at a limit on its depth, or where the walk could not go on. */
+static inline bool sci_stack_is_too_deep(const struct sci_stack *stack)
+{
+    return stack->is_cut && stack->end >= SC_CAPTURE_MAX_FRAMES;
+}
+
+/* Works zeroed but for its first two members, and serves any number of stacks in turn. */
 struct sci_frames {
     const sc_report_options *options;
+    bool hides_lock_wrappers; /* Those of C++, where they are inlined. */
 
     /* What is shown of the stack: its addresses, less this many inlined frames of the first. */
     struct sci_stack stack;
@@ -46,6 +60,7 @@ struct sci_frames {
     uintptr_t pc;
     sc_place place;
     sc_status place_status;
+    bool is_ambiguous; /* `place` is empty, because other code has had the address too. */
 
     /* SC_NO_MEMORY or SC_IO_ERROR, once that has cost any address a name. */
     sc_status failure;
@@ -67,7 +82,8 @@ void sci_frames_seek(struct sci_frames *frames, size_t index);
 bool sci_frames_next_at_address(struct sci_frames *frames);
 
 /* Returns `stack` less the outer frames that only start a process, a thread or a constructor,
- * unless the options keep them. Call sci_frames_start afterwards. */
+ * unless the options keep them. A cut stack that reaches such frames is whole. Call
+ * sci_frames_start afterwards. */
 struct sci_stack sci_without_start_up(struct sci_frames *frames, struct sci_stack stack);
 
 #endif

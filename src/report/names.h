@@ -13,6 +13,9 @@
 sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation);
 void sci_release_names(sc_place *place);
 
+/* True if other code is known to have had the address before the code that has it now. */
+bool sci_address_was_reused(uintptr_t address);
+
 /* Stores the calling thread's stack, or returns SC_STACK_NONE. */
 sc_stack_id sci_capture_own_stack(sc_depot *depot);
 

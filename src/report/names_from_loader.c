@@ -44,6 +44,12 @@ void sci_release_names(sc_place *place)
     *place = (sc_place){0};
 }
 
+bool sci_address_was_reused(uintptr_t address)
+{
+    (void)address;
+    return false;
+}
+
 sc_stack_id sci_capture_own_stack(sc_depot *depot)
 {
     return sc_depot_capture(depot, 0);

@@ -13,6 +13,12 @@ void sci_release_names(sc_place *place)
     (void)place;
 }
 
+bool sci_address_was_reused(uintptr_t address)
+{
+    (void)address;
+    return false;
+}
+
 sc_stack_id sci_capture_own_stack(sc_depot *depot)
 {
     (void)depot;

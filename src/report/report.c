@@ -1,18 +1,35 @@
-/* Begins and ends reports, and keeps the process's options. Every user of a report call links this
- * file, so it also gives the lower layers their hooks. */
+/* Begins and ends reports, keeps the process's options, and quotes text. Every user of a report
+ * call links this file, so it also lends its printers to fatal messages. */
 #include "report/report.h"
 
-#include "base/bytes.h"
+#include "base/utf8.h"
 #include "mutex/violation.h"
 #include "output/fatal.h"
-#include "report/fatal.h"
-#include "report/json.h"
 #include "report/names.h"
 
 const struct sci_fatal_printers *sci_fatal_printers =
-    &(const struct sci_fatal_printers){.call_site = sci_fatal_place,
-                                       .own_stack = sci_fatal_stack,
-                                       .violation_json = sci_fatal_violation_json};
+    &(const struct sci_fatal_printers){.call_site = sci_report_call_site,
+                                       .own_stack = sci_report_own_stack,
+                                       .violation_json = sci_report_violation_json};
+
+static _Atomic(const sc_report_options *) process_report_options;
+
+const sc_report_options *sc_set_report_options(const sc_report_options *options)
+{
+    /* Releases to the load below, and acquires from the last exchange. */
+    return atomic_exchange_explicit(&process_report_options, options, memory_order_acq_rel);
+}
+
+const sc_report_options *sci_report_options(const sc_writer *writer)
+{
+    static const sc_report_options defaults;
+    if (writer && writer->options)
+        return writer->options;
+    /* Acquire: pairs with the exchange above, so the members are visible. */
+    const sc_report_options *options =
+        atomic_load_explicit(&process_report_options, memory_order_acquire);
+    return options ? options : &defaults;
+}
 
 void sci_report_open(struct sci_report *report, struct sci_out *out)
 {
@@ -41,10 +58,10 @@ sc_status sci_report_end(struct sci_report *report)
     return written != SC_OK ? written : own;
 }
 
-void sci_report_ink(struct sci_report *report, enum sci_ink ink)
+void sci_report_color(struct sci_report *report, enum sci_color color)
 {
     if (report->has_color)
-        sci_out_format(report->out, "\033[%um", (unsigned)ink);
+        sci_out_format(report->out, "\033[%um", (unsigned)color);
 }
 
 const char *sci_short_path(const sc_report_options *options, const char *path)
@@ -54,6 +71,40 @@ const char *sci_short_path(const sc_report_options *options, const char *path)
         return path;
     const char *rest = path + sci_string_length(prefix);
     return rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : path;
+}
+
+/* ---- Text that may hold any bytes ---- */
+
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+
+/* As RFC 8259 asks. What could act on a terminal is escaped too. */
+void sci_json_string(struct sci_out *out, const char *text)
+{
+    if (!text) {
+        sci_out_text(out, "null");
+        return;
+    }
+    sci_out_text(out, "\"");
+    while (*text) {
+        uint32_t code_point = REPLACEMENT_CHARACTER;
+        size_t length = sci_utf8_decode(text, &code_point);
+        if (code_point == '"' || code_point == '\\')
+            sci_out_text(out, "\\");
+        if (length > 0 && sci_prints_as_itself(code_point))
+            sci_out_bytes(out, text, length);
+        else
+            sci_out_format(out, "\\u%04x", (unsigned)code_point);
+        text += SCI_MAX(length, 1);
+    }
+    sci_out_text(out, "\"");
+}
+
+void sci_json_member(struct sci_out *out, const char *key, const char *text)
+{
+    if (text) {
+        sci_out_format(out, ",\"%s\":", key);
+        sci_json_string(out, text);
+    }
 }
 
 static sc_status print_users_text(sc_writer *writer, const char *text,

@@ -21,16 +21,32 @@ void sci_report_begin(struct sci_report *report, struct sci_out *out, sc_writer 
 sc_status sci_report_end(struct sci_report *report);
 
 /* Terminal attributes, as the numbers of SGR sequences. */
-enum sci_ink { SCI_INK_PLAIN = 0, SCI_INK_THREAD = 1, SCI_INK_FUNCTION = 33, SCI_INK_SOURCE = 36 };
+enum sci_color {
+    SCI_COLOR_PLAIN = 0,
+    SCI_COLOR_THREAD = 1,
+    SCI_COLOR_FUNCTION = 33,
+    SCI_COLOR_SOURCE = 36
+};
 /* Does nothing in a report without colour. */
-void sci_report_ink(struct sci_report *report, enum sci_ink ink);
+void sci_report_color(struct sci_report *report, enum sci_color color);
 
 /* Returns `path` less the options' prefix. */
 const char *sci_short_path(const sc_report_options *options, const char *path);
 
 /* Trims and prints a stack, as text or JSON. */
 void sci_report_stack(struct sci_report *report, struct sci_stack stack);
-/* Prints where the address last read lies, as ` (module+0xoffset)`. */
+/* Prints where the current frame lies, as ` (module+0xoffset)`. */
 void sci_report_module(struct sci_report *report);
+
+/* Prints a JSON string. An invalid byte becomes U+FFFD, and NULL prints as null. */
+void sci_json_string(struct sci_out *out, const char *text);
+/* Prints `,"key":"text"`, or nothing if `text` is NULL. */
+void sci_json_member(struct sci_out *out, const char *key, const char *text);
+
+/* What reports lend to fatal messages. See struct sci_fatal_printers. */
+struct sc_lock_violation;
+void sci_report_call_site(struct sci_out *out, uintptr_t return_address);
+void sci_report_own_stack(struct sci_out *out, uintptr_t return_address);
+bool sci_report_violation_json(struct sci_out *out, const struct sc_lock_violation *violation);
 
 #endif

@@ -1,6 +1,5 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
-#include "report/json.h"
 #include "report/report.h"
 
 /* An offline tool needs the whole path. */
@@ -13,6 +12,8 @@ static const char *shown_module_path(const struct sci_frames *frames)
 /* Says why an address has no module, or returns NULL if there is nothing to say. */
 static const char *missing_module_note(const struct sci_frames *frames)
 {
+    if (frames->is_ambiguous)
+        return "address reused by other code";
     if (frames->place.unloaded)
         return "unloaded code";
     if (frames->place.module || frames->place.frame_count > 0 ||
@@ -34,26 +35,28 @@ void sci_report_module(struct sci_report *report)
     }
 }
 
-static void print_frame_text(struct sci_report *report, const sc_frame *frame, size_t number)
+static void print_frame_text(struct sci_report *report, size_t number)
 {
     struct sci_out *out = report->out;
     const struct sci_frames *frames = &report->frames;
+    const sc_frame *frame = frames->frame;
     sci_out_format(out, "    #%zu %p", number, (void *)frames->pc);
     if (frames->place_status != SC_UNSUPPORTED)
         sci_out_text(out, frame->function ? " in " : " ");
     if (frame->function) {
-        sci_report_ink(report, SCI_INK_FUNCTION);
+        sci_report_color(report, SCI_COLOR_FUNCTION);
         sci_out_escaped(out, frame->function);
-        sci_report_ink(report, SCI_INK_PLAIN);
+        sci_report_color(report, SCI_COLOR_PLAIN);
     }
     if (frame->file && frame->line) {
         sci_out_text(out, " ");
-        sci_report_ink(report, SCI_INK_SOURCE);
+        sci_report_color(report, SCI_COLOR_SOURCE);
         sci_out_escaped(out, sci_short_path(frames->options, frame->file));
-        sci_out_format(out, ":%u", (unsigned)frame->line);
         if (frame->column)
-            sci_out_format(out, ":%u", (unsigned)frame->column);
-        sci_report_ink(report, SCI_INK_PLAIN);
+            sci_out_format(out, ":%u:%u", (unsigned)frame->line, (unsigned)frame->column);
+        else
+            sci_out_format(out, ":%u", (unsigned)frame->line);
+        sci_report_color(report, SCI_COLOR_PLAIN);
     } else {
         sci_report_module(report);
         if (!frame->function && frames->place.build_id)
@@ -62,12 +65,14 @@ static void print_frame_text(struct sci_report *report, const sc_frame *frame, s
     sci_out_text(out, "\n");
 }
 
-/* Addresses are strings, since many parsers keep only 53 bits of a number. */
-static void print_frame_json(struct sci_report *report, const sc_frame *frame, size_t number)
+/* Addresses are strings, since many parsers keep only 53 bits of a number. The object is left
+ * open, for what may be said of the frames after it. */
+static void print_frame_json(struct sci_report *report, size_t number)
 {
     struct sci_out *out = report->out;
     const struct sci_frames *frames = &report->frames;
-    sci_out_format(out, "%s{\"pc\":\"%p\"", number ? "," : "", (void *)frames->pc);
+    const sc_frame *frame = frames->frame;
+    sci_out_format(out, "%s{\"pc\":\"%p\"", number ? "}," : "", (void *)frames->pc);
     sci_json_member(out, "function", frame->function);
     sci_json_member(out, "file", sci_short_path(frames->options, frame->file));
     if (frame->line)
@@ -82,32 +87,129 @@ static void print_frame_json(struct sci_report *report, const sc_frame *frame, s
                        (unsigned long long)frames->place.module_offset);
     sci_json_member(out, "build_id", frames->place.build_id);
     sci_json_member(out, "note", missing_module_note(frames));
-    sci_out_text(out, "}");
 }
 
-static void print_shown_frames(struct sci_report *report, struct sci_stack stack)
+/* Prints the frames of some addresses, numbered from `number`. Returns the next number. */
+static size_t print_addresses(struct sci_report *report, size_t first, size_t end, size_t number)
+{
+    for (size_t index = first; index < end; index++) {
+        sci_frames_seek(&report->frames, index);
+        do
+            (report->is_json ? print_frame_json : print_frame_text)(report, number++);
+        while (sci_frames_next_at_address(&report->frames));
+    }
+    return number;
+}
+
+/* ---- Runaway recursion ----
+ *
+ * An array can hold all of a stack that overflowed, with the frames that began it at the far end.
+ * So a cycle of addresses that repeats for long prints once. Recursion that has no such cycle is
+ * shown by its two ends. A stored stack has a bounded depth, and always prints whole. */
+enum {
+    MAX_CYCLE_LENGTH = 64,
+    MIN_FOLDED_ADDRESSES = 64,
+    MIN_FOLDED_REPEATS = 3,
+    OUTER_ADDRESSES_SHOWN = SC_STACK_MAX_DEPTH / 4,
+    INNER_ADDRESSES_SHOWN = SC_STACK_MAX_DEPTH - OUTER_ADDRESSES_SHOWN
+};
+
+/* Some addresses, and how many more times they follow themselves. */
+struct address_cycle {
+    size_t length, repeats;
+};
+
+/* Returns the shortest cycle at the start of `pcs` that is worth folding, or just one address. */
+static struct address_cycle find_address_cycle(const uintptr_t *pcs, size_t count)
+{
+    for (size_t length = 1; length <= MAX_CYCLE_LENGTH && count > MIN_FOLDED_ADDRESSES; length++) {
+        size_t end = length;
+        while (end < count && pcs[end] == pcs[end - length])
+            end++;
+        size_t repeats = end / length - 1;
+        if (repeats >= MIN_FOLDED_REPEATS && repeats * length >= MIN_FOLDED_ADDRESSES)
+            return (struct address_cycle){length, repeats};
+    }
+    return (struct address_cycle){.length = 1};
+}
+
+static void print_repeats(struct sci_report *report, size_t first, size_t count, size_t repeats)
+{
+    if (report->is_json)
+        sci_out_format(report->out, ",\"repeat\":{\"frames\":%zu,\"times\":%zu}", count, repeats);
+    else if (count == 1)
+        sci_out_format(report->out, "    <frame #%zu repeats %zu more times>\n", first, repeats);
+    else
+        sci_out_format(report->out, "    <frames #%zu to #%zu repeat %zu more times>\n", first,
+                       first + count - 1, repeats);
+}
+
+static void print_omission(struct sci_report *report, size_t count)
+{
+    if (report->is_json)
+        sci_out_format(report->out, ",\"omitted_callers\":%zu", count);
+    else
+        sci_out_format(report->out, "    <%zu frames left out>\n", count);
+}
+
+static void print_folded_addresses(struct sci_report *report)
+{
+    const struct sci_stack *stack = &report->frames.stack;
+    /* The first address may be exact, or have hidden frames, so it is in no cycle. */
+    size_t number = print_addresses(report, stack->first, stack->first + 1, 0);
+    for (size_t index = stack->first + 1, shown = 1; index < stack->end;) {
+        if (shown >= INNER_ADDRESSES_SHOWN && stack->end - index > OUTER_ADDRESSES_SHOWN) {
+            size_t count = stack->end - index - OUTER_ADDRESSES_SHOWN;
+            print_omission(report, count);
+            index += count;
+            number += count;
+        }
+        struct address_cycle cycle = find_address_cycle(stack->pcs + index, stack->end - index);
+        size_t frame_count = print_addresses(report, index, index + cycle.length, number) - number;
+        if (cycle.repeats > 0)
+            print_repeats(report, number, frame_count, cycle.repeats);
+        index += cycle.length * (1 + cycle.repeats);
+        number += frame_count * (1 + cycle.repeats);
+        shown += cycle.length;
+    }
+}
+
+/* ---- Whole stacks ---- */
+
+/* Returns what the reader must know besides the frames, or NULL. */
+static const char *note_on_stack(const struct sci_stack *stack)
+{
+    if (stack->end == 0 && stack->id != SC_STACK_NONE)
+        return "unknown stack";
+    if (!stack->is_cut)
+        return NULL;
+    return sci_stack_is_too_deep(stack) ? "stack cut: outer frames were not kept"
+                                        : "stack cut: the next caller could not be found";
+}
+
+void sci_report_stack(struct sci_report *report, struct sci_stack whole)
 {
     struct sci_frames *frames = &report->frames;
-    sci_frames_start(frames, sci_without_start_up(frames, stack));
-    for (size_t number = 0; sci_frames_next(frames); number++)
-        (report->is_json ? print_frame_json : print_frame_text)(report, frames->frame, number);
-}
-
-void sci_report_stack(struct sci_report *report, struct sci_stack stack)
-{
-    const char *note = stack.is_cut ? "stack cut: outer frames were not kept" : NULL;
-    if (stack.end == 0 && stack.id != SC_STACK_NONE) {
-        note = "unknown stack";
+    const struct sci_stack *stack = &frames->stack;
+    sci_frames_start(frames, sci_without_start_up(frames, whole));
+    if (stack->end == 0 && stack->id != SC_STACK_NONE)
         report->status = SC_UNKNOWN_STACK;
-    }
+
     if (report->is_json)
         sci_out_text(report->out, "{\"frames\":[");
-    print_shown_frames(report, stack);
+    bool has_frames = stack->first < stack->end;
+    if (has_frames && stack->pcs && !frames->options->all_frames)
+        print_folded_addresses(report);
+    else
+        print_addresses(report, stack->first, stack->end, 0);
+
+    const char *note = note_on_stack(stack);
     if (report->is_json) {
-        sci_out_format(report->out, "],\"cut\":%s", stack.is_cut ? "true" : "false");
+        sci_out_format(report->out, "%s],\"cut\":%s", has_frames ? "}" : "",
+                       stack->is_cut ? "true" : "false");
         sci_json_member(report->out, "note", note);
         sci_out_text(report->out, "}");
-    } else if (note || stack.end == 0) {
+    } else if (note || !has_frames) {
         sci_out_format(report->out, "    <%s>\n", note ? note : "empty stack");
     }
 }

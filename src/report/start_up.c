@@ -12,37 +12,44 @@ enum {
     MAX_UNNAMED_LOADER_FRAMES = 3
 };
 
-/* In these lists a space ends each name, and a '*' stands for any rest. */
-static const char reserved_start_up_names[] =
-    "_start _start_c _init __libc_start_* __libc_csu_init __do_global_ctors* _dl_start* _dl_init "
-    "__clone* __GI___clone* _pthread_start libc_start_* ";
+/* In these lists a final '*' stands for any rest. */
+static const char *const reserved_start_up_names[] = {
+    "_start",     "_start_c", "_init",    "__libc_start_*", "__libc_csu_init", "__do_global_ctors*",
+    "_dl_start*", "_dl_init", "__clone*", "__GI___clone*",  "_pthread_start",  "libc_start_*",
+    NULL};
 /* A program may use these too. */
-static const char common_start_up_names[] =
-    "clone clone3 thread_start start_thread start start_c11 call_init do_init_fini ";
+static const char *const common_start_up_names[] = {"clone",        "clone3",       "thread_start",
+                                                    "start_thread", "start",        "start_c11",
+                                                    "call_init",    "do_init_fini", NULL};
 /* These call the user's code. */
-static const char last_start_up_names[] = "start_thread start __libc_start_call_main ";
-static const char libc_file_names[] = "libc.so* libc-2.* libpthread* ld-musl-* ";
-static const char loader_file_names[] = "ld-linux* ld-2.* ";
+static const char *const last_start_up_names[] = {"start_thread", "start", "__libc_start_call_main",
+                                                  NULL};
+static const char *const libc_file_names[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-musl-*",
+                                              NULL};
+static const char *const loader_file_names[] = {"ld-linux*", "ld-2.*", NULL};
 
 /* Ignores a symbol's version, and the suffix of a compiler's copy, as in call_init.part.0. */
-static bool is_listed_name(const char *name, const char *list)
+static bool is_start_up_name(const char *name, const char *wanted)
 {
-    while (name && *list) {
-        const char *rest = name;
-        for (; *list != ' ' && *list == *rest; list++)
-            rest++;
-        if (*list == '*' || (*list == ' ' && (!*rest || *rest == '.' || *rest == '@')))
-            return true;
-        while (*list++ != ' ')
-            continue;
-    }
-    return false;
+    if (!name)
+        return false;
+    for (; *wanted && *wanted == *name; wanted++)
+        name++;
+    return *wanted == '*' || (!*wanted && (!*name || *name == '.' || *name == '@'));
+}
+
+static bool is_listed_name(const char *name, const char *const *list)
+{
+    while (*list && !is_start_up_name(name, *list))
+        list++;
+    return *list != NULL;
 }
 
 /* What has been seen of a stack, from its outermost frame inwards. */
 struct start_up_scan {
     size_t count, unnamed_count;
     uintptr_t outermost_bias; /* Tells that frame's module. */
+    bool is_cut;
     bool met_system_module, met_process_start;
     bool is_over; /* The user's code has begun. */
 };
@@ -59,11 +66,11 @@ static size_t unnamed_start_up_limit(const char *module)
 static bool extends_start_up(struct start_up_scan *scan, const char *name, const char *module)
 {
     /* These two count whatever called them, such as a stripped _start or another tool's wrapper. */
-    if (is_listed_name(name, "sci_thread_start ")) {
+    if (is_start_up_name(name, "sci_thread_start")) {
         scan->is_over = true;
         return true;
     }
-    if (is_listed_name(name, "__libc_start_main* ")) {
+    if (is_start_up_name(name, "__libc_start_main*")) {
         scan->met_process_start = true;
         scan->is_over = false;
     }
@@ -79,15 +86,15 @@ static bool extends_start_up(struct start_up_scan *scan, const char *name, const
         name ? is_listed_name(name, common_start_up_names) && is_system == scan->met_system_module
              : scan->unnamed_count++ < unnamed_limit;
     scan->is_over = !(is_certain || is_likely) || is_listed_name(name, last_start_up_names);
-    /* One likely frame alone may just be where the walk had to stop. */
-    return is_certain || (is_likely && scan->count > 1);
+    /* One likely frame alone, or the end of a cut stack, may just be where the walk had to stop. */
+    return is_certain || (is_likely && scan->count > 1 && !scan->is_cut);
 }
 
 static size_t end_before_start_up(struct sci_frames *frames)
 {
     const struct sci_stack *stack = &frames->stack;
     const sc_place *place = &frames->place;
-    struct start_up_scan scan = {0};
+    struct start_up_scan scan = {.is_cut = stack->is_cut};
     size_t end = stack->end;
     for (size_t index = end; index-- > stack->first && scan.count++ < MAX_START_UP_FRAMES;) {
         sci_frames_seek(frames, index);
@@ -99,7 +106,7 @@ static size_t end_before_start_up(struct sci_frames *frames)
         /* The program's main makes any caller a start-up frame, such as a tool's wrapper. A main in
          * a plugin, in generated code or on another thread has callers that matter. */
         bool is_in_program = place->module && bias == scan.outermost_bias &&
-                             (scan.met_process_start || end == stack->end);
+                             (scan.met_process_start || (end == stack->end && !scan.is_cut));
         if (name && sci_string_equals(name, "main") && (!scan.is_over || is_in_program))
             return index + 1;
         if (extends_start_up(&scan, name, place->module))
@@ -110,12 +117,14 @@ static size_t end_before_start_up(struct sci_frames *frames)
 
 struct sci_stack sci_without_start_up(struct sci_frames *frames, struct sci_stack stack)
 {
-    if (stack.is_cut || frames->options->all_frames || frames->options->no_symbols)
+    if (sci_stack_is_too_deep(&stack) || frames->options->all_frames || frames->options->no_symbols)
         return stack;
     frames->stack = stack;
     frames->hidden_inlined_count = 0;
     size_t end = end_before_start_up(frames);
-    if (end > stack.first)
+    if (end > stack.first && end < stack.end) {
         stack.end = end;
+        stack.is_cut = false;
+    }
     return stack;
 }

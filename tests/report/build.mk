@@ -17,3 +17,10 @@ $(PROGRAMS)/thread_history.so: examples/thread_history/main.c $(PLAIN_LIBRARY)
 .PHONY: check-history
 check-history: $(BUILD)/examples/thread_history.so ## Check thread histories of xz, sort, python3 and node against strace and gdb
 	$(PYTHON) tests/report/check_history.py $(abspath $<)
+
+BENCHMARKS += report
+$(PROGRAMS)/report: $(MEASURE) $(LIBRARY)
+flags.report := -lbacktrace
+tidy/tests/bench/report.cpp: FILE_FLAGS = -idirafter $(shell gcc -print-file-name=include)
+bench-report: $(PROGRAMS)/report
+	@$<

@@ -189,7 +189,7 @@ Test(history, is_marked_and_lists_every_thread_when_memory_fails)
 
 Test(history, is_whole_with_or_without_memory_for_a_larger_buffer)
 {
-    enum { COUNT = 2000, MAPS_BEFORE_THE_BUFFER = 2 };
+    enum { COUNT = 2000, MAPS_BEFORE_THE_BUFFER = 3 };
     for (unsigned i = 0; i < COUNT; i++)
         add_thread(SC_THREAD_NONE, 0, "n");
     size_t mapped_bytes = sc_mapped_bytes();

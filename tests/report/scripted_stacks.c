@@ -75,7 +75,7 @@ Test(stack_text, can_be_json)
                      "{\"pc\":\"0x1000\",\"function\":\"outer\",\"module\":\"/app\","
                      "\"offset\":\"0x1000\",\"build_id\":\"9f2c\"},"
                      "{\"pc\":\"0x2000\",\"note\":\"unloaded code\"}],"
-                     "\"cut\":true,\"note\":\"stack cut: outer frames were not kept\"}");
+                     "\"cut\":true,\"note\":\"stack cut: the next caller could not be found\"}");
 }
 
 Test(stack_text, can_be_coloured)
@@ -178,6 +178,19 @@ Test(clean_stacks, keep_their_last_frames_if_those_may_not_be_the_outermost)
 {
     assert_shows("-cut f " LIBC LIBC, "f ? ? ");
     assert_shows("f " LIBC, "f ? ");
+}
+
+Test(clean_stacks, are_marked_as_cut_unless_they_reach_a_start_up_frame)
+{
+    const char *mark = "    <stack cut: the next caller could not be found>\n";
+    assert_contains(print_script("-cut f g"), mark);
+    assert_contains(print_script("-cut f main"), mark);
+    assert_contains(print_script("-cut main loader"), mark);
+    assert_contains(print_script("-cut f " LIBC LIBC), mark);
+    assert_contains(print_script("-cut -all f main libc_start_main_stage2"), mark);
+    assert_lacks(print_script("-cut f main libc_start_main_stage2"), "cut");
+    assert_lacks(print_script("-cut f main @/lib/ld-musl-x86_64.so.1"), "cut");
+    assert_lacks(print_script("f g"), "cut");
 }
 
 Test(clean_stacks, show_everything_on_request)
