@@ -8,7 +8,6 @@
  */
 #include <sancommon/sancommon.h>
 
-#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -45,7 +44,7 @@ struct event {
     sc_stack_id stack;
     sc_thread_id thread;
 };
-#define HERE(verb) ((struct event){verb, sc_depot_capture(&stacks, 0), sc_registry_self(&threads)})
+#define EVENT(verb, stack) ((struct event){verb, stack, sc_registry_self(&threads)})
 
 struct block {
     char *mapping, *start;
@@ -68,7 +67,7 @@ static atomic_size_t live_count, page_bytes; /* Nothing is guarded until page_by
 static void die(const char *error, const char *address, const struct block *block, struct event now)
 {
     sc_report_begin(); /* Never ended, so only one thread reports. */
-    sc_writer *out = sc_log_writer(&output);
+    sc_writer *out = sc_log_fatal_writer(&output);
     sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
               getpid(), error, (const void *)address, address - block->start, block->size);
     const struct event events[] = {now, block->allocated, block->freed};
@@ -109,7 +108,6 @@ static bool check_at_exit(void *now, uintptr_t start, const void *record)
 struct fault {
     char *address;
     void *context;
-    bool is_ours;
 };
 
 static bool die_if_inside(void *context, uintptr_t start, const void *record)
@@ -117,41 +115,41 @@ static bool die_if_inside(void *context, uintptr_t start, const void *record)
     (void)start;
     struct fault *fault = context;
     const struct block *block = *(struct block *const *)record;
-    fault->is_ours = (uintptr_t)fault->address - (uintptr_t)block->mapping < block->mapped_bytes;
-    /* A program's signal stack may be too small for a report: drop its handler, and fault again. */
-    if (fault->is_ours && signal(SIGSEGV, SIG_DFL) == SIG_DFL)
+    if ((uintptr_t)fault->address - (uintptr_t)block->mapping < block->mapped_bytes)
         die(block->freed.verb ? "heap-use-after-free" : "heap-buffer-overflow", fault->address,
-            block,
-            (struct event){"accessed", sc_depot_capture_context(&stacks, fault->context),
-                           sc_registry_self(&threads)});
-    return !fault->is_ours;
+            block, EVENT("accessed", sc_depot_capture_context(&stacks, fault->context)));
+    return true;
 }
 
 static bool on_fault(void *info, void *context)
 {
-    struct fault fault = {((siginfo_t *)info)->si_addr, context, false};
+    struct fault fault = {((siginfo_t *)info)->si_addr, context};
     if (((siginfo_t *)info)->si_code != SEGV_ACCERR)
         return false;
     sc_mutex_read_lock(&blocks_lock);
     sc_address_map_for_each(&blocks, die_if_inside, &fault);
     sc_mutex_read_unlock(&blocks_lock);
-    return fault.is_ours;
+    return false;
 }
 
 /* Guarded blocks */
 
-static bool wants_guard(size_t size, size_t alignment)
+static bool wants_guard(size_t size)
 {
     static atomic_uint_least64_t calls;
     /* The product scatters the samples, so that they do not keep step with a loop. */
-    return page_bytes && (size | alignment) < PTRDIFF_MAX / 2 && alignment &&
-           !(alignment & (alignment - 1)) &&
+    return page_bytes && size < PTRDIFF_MAX / 2 &&
            (calls++ * UINT64_C(0x9e3779b97f4a7c15) >> 32) % one_in == 0;
 }
 
 /* Returns zeroed memory, or NULL to leave the request to the real allocator. */
-static void *allocate(size_t size, size_t alignment, struct event now)
+static void *allocate(size_t size, size_t alignment, size_t old_size)
 {
+    /* Each move is a copy: moving a large block for every small step takes quadratic time. */
+    bool creeps = size > LARGE_BYTES && labs((long)(size - old_size)) < (long)size / 8;
+    if (creeps || alignment >= PTRDIFF_MAX / 2)
+        return NULL;
+    struct event now = EVENT("allocated", sc_depot_capture(&stacks, SC_HOOK_FRAMES));
     /* One stack may take only most of the room that is left, so a hoard leaves some for others. */
     if (live_count + sc_profile_get(&stacks, now.stack, LIVE_BLOCKS) / 4 >= max_live) {
         static atomic_flag warned = ATOMIC_FLAG_INIT;
@@ -209,9 +207,16 @@ static void quarantine(struct block *block)
     sc_mutex_unlock(&quarantine_lock);
 }
 
-/* Frees a guarded block, having first copied what fits of it to `copy`. */
-static void release(void *address, struct event now, void *copy, size_t capacity)
+static bool size_of_block(void *address, size_t *size)
 {
+    const struct block *block = find(address);
+    *size = block && !block->freed.verb ? block->size : 0;
+    return block;
+}
+
+static void release(void *address)
+{
+    struct event now = EVENT("freed", sc_depot_capture(&stacks, SC_HOOK_FRAMES));
     sc_mutex_lock(&blocks_lock);
     struct block *block = find(address);
     SC_CHECK(block);
@@ -220,85 +225,29 @@ static void release(void *address, struct event now, void *copy, size_t capacity
     check_padding(block, (struct event){"found when freed", now.stack, now.thread});
     block->freed = now;
     sc_mutex_unlock(&blocks_lock);
-    if (copy)
-        memcpy(copy, block->start, block->size < capacity ? block->size : capacity);
     (void)mmap(block->mapping, block->mapped_bytes, PROT_NONE, FRESH_PAGES | MAP_FIXED, -1, 0);
     live_count--;
     sc_profile_add(&stacks, block->allocated.stack, LIVE_BLOCKS, (uint64_t)-1);
     quarantine(block);
 }
 
-/* Interposers */
+static const sc_allocation_hooks hooks = {
+    .wants = wants_guard, .supply = allocate, .size_of = size_of_block, .take_back = release};
 
-SC_DEFINE_SIGNAL_WRAPPERS
+SC_DEFINE_ALLOCATION_HOOKS(hooks)
+SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
+SC_DEFINE_END_WRAPPERS
+SC_DEFINE_FRAME_REGISTRATION();
 
-/* A macro, so that the stack starts in the interposer and is taken only for a guarded block. */
-#define GUARDED(size, alignment) \
-    (wants_guard(size, alignment) ? allocate(size, alignment, HERE("allocated")) : NULL)
-
-void *malloc(size_t size)
+static void finish(sc_end *end)
 {
-    void *guarded = GUARDED(size, 1);
-    return guarded ? guarded : SC_REAL(malloc)(size);
-}
-
-void *memalign(size_t alignment, size_t size)
-{
-    void *guarded = GUARDED(size, alignment);
-    return guarded ? guarded : SC_REAL(memalign)(alignment, size);
-}
-
-void *aligned_alloc(size_t alignment, size_t size) __attribute__((alias("memalign")));
-
-void *calloc(size_t count, size_t size)
-{
-    size_t total;
-    void *guarded = __builtin_mul_overflow(count, size, &total) ? NULL : GUARDED(total, 1);
-    return guarded ? guarded : SC_REAL(calloc)(count, size);
-}
-
-int posix_memalign(void **address, size_t alignment, size_t size)
-{
-    void *guarded = alignment >= sizeof(void *) ? GUARDED(size, alignment) : NULL;
-    if (!guarded)
-        return SC_REAL(posix_memalign)(address, alignment, size);
-    *address = guarded;
-    return 0;
-}
-
-void free(void *address)
-{
-    if (find(address))
-        release(address, HERE("freed"), NULL, 0);
-    else
-        SC_REAL(free)(address);
-}
-
-void *realloc(void *address, size_t size)
-{
-    const struct block *block = find(address);
-    if (address && !block)
-        return SC_REAL(realloc)(address, size);
-    /* Each move is a copy: moving a large block for every small step takes quadratic time. */
-    bool creeps = block && size > LARGE_BYTES && labs((long)(size - block->size)) < (long)size / 8;
-    void *moved = block && size == 0 ? NULL : creeps ? SC_REAL(malloc)(size) : malloc(size);
-    if (block && (moved || size == 0))
-        release(address, HERE("freed"), moved, size);
-    return moved;
-}
-
-size_t malloc_usable_size(void *address)
-{
-    const struct block *block = find(address);
-    return block ? block->size : SC_REAL(malloc_usable_size)(address);
-}
-
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                   void *argument)
-{
-    sc_thread_spec spec = {.stack = sc_depot_capture(&stacks, 0)};
-    return sc_registry_create_thread(&threads, &spec, SC_REAL(pthread_create), thread, attributes,
-                                     routine, argument);
+    /* The lock is taken if a report ends the process, or a handler that interrupts free does. */
+    if (end->kind == SC_END_SIGNAL || end->kind == SC_END_EXEC || !sc_mutex_try_lock(&blocks_lock))
+        return;
+    sc_address_map_for_each(
+        &blocks, check_at_exit,
+        &EVENT("found at exit", sc_depot_capture_context(&stacks, end->context)));
+    sc_mutex_unlock(&blocks_lock);
 }
 
 /* Linked with -z initfirst, so that a fork takes our locks last: another library's fork handler may
@@ -312,15 +261,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
         _Exit(1);
     sc_mutex_enrol_for_fork(&quarantine_lock);
     sc_mutex_enrol_for_fork(&blocks_lock);
-    sc_registry_self(&threads);
+    sc_at_end(finish);
     sc_signal_share(SIGSEGV, on_fault);
     page_bytes = (size_t)getpagesize();
-}
-
-__attribute__((destructor)) static void finish(void)
-{
-    if (!sc_mutex_try_lock(&blocks_lock)) /* A handler that interrupts free may call exit. */
-        return;
-    sc_address_map_for_each(&blocks, check_at_exit, &HERE("found at exit"));
-    sc_mutex_unlock(&blocks_lock);
 }

@@ -7,7 +7,6 @@
 #include <sancommon/sancommon.h>
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -55,85 +54,42 @@ static sc_depot sites = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static sc_address_map blocks = {.record_bytes = sizeof(struct block)};
 static sc_registry threads;
 static atomic_size_t lost_records;
+static _Atomic(const char *) bypass;
 
-/* Always inlined, so that skipping one frame starts each stack at the interposer's caller. */
-static inline __attribute__((always_inline)) void *record(void *address, size_t size)
+static void note_block(void *address, size_t size)
 {
-    if (!address || !sc_guard_enter())
-        return address;
-    struct block block = {size, sc_depot_capture(&sites, 1),
+    struct block block = {size, sc_depot_capture(&sites, SC_HOOK_FRAMES),
                           (int32_t)sc_thread_number(sc_registry_self(&threads))};
     sc_profile_add(&sites, block.stack, ALLOCATIONS, 1);
     sc_profile_add(&sites, block.stack, ALLOCATED_BYTES, size);
     if (!block.stack || sc_address_map_add(&blocks, (uintptr_t)address, &block) != SC_OK)
         lost_records++;
-    sc_guard_leave();
-    return address;
 }
 
-void *malloc(size_t size)
+static bool forget_block(void *address, void *note)
 {
-    return record(SC_REAL(malloc)(size), size);
+    return sc_address_map_remove(&blocks, (uintptr_t)address, note) == SC_OK;
 }
 
-void *calloc(size_t count, size_t size)
+static void remember_block(void *address, const void *note)
 {
-    return record(SC_REAL(calloc)(count, size), count * size);
+    sc_address_map_add(&blocks, (uintptr_t)address, note);
 }
 
-void *aligned_alloc(size_t alignment, size_t size)
+static void note_bypass(const char *cause)
 {
-    return record(SC_REAL(aligned_alloc)(alignment, size), size);
+    bypass = cause;
 }
 
-void *memalign(size_t alignment, size_t size)
-{
-    return record(SC_REAL(memalign)(alignment, size), size);
-}
+static const sc_allocation_hooks hooks = {.allocated = note_block,
+                                          .freeing = forget_block,
+                                          .not_freed = remember_block,
+                                          .bypassed = note_bypass};
 
-void *valloc(size_t size)
-{
-    return record(SC_REAL(valloc)(size), size);
-}
-
-void *pvalloc(size_t size);
-void *pvalloc(size_t size)
-{
-    return record(SC_REAL(pvalloc)(size), size);
-}
-
-int posix_memalign(void **address, size_t alignment, size_t size)
-{
-    int error = SC_REAL(posix_memalign)(address, alignment, size);
-    if (!error)
-        record(*address, size);
-    return error;
-}
-
-/* A block is forgotten before it is freed, since another thread may get its address at once. */
-void free(void *address)
-{
-    sc_address_map_remove(&blocks, (uintptr_t)address, NULL);
-    SC_REAL(free)(address);
-}
-
-/* libc's reallocarray and operator new come through here and through malloc. */
-void *realloc(void *address, size_t size)
-{
-    struct block old;
-    bool was_known = sc_address_map_remove(&blocks, (uintptr_t)address, &old) == SC_OK;
-    void *moved = SC_REAL(realloc)(address, size);
-    if (!moved && size > 0 && was_known)
-        sc_address_map_add(&blocks, (uintptr_t)address, &old);
-    return record(moved, size);
-}
-
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                   void *argument)
-{
-    return sc_registry_create_thread(&threads, NULL, SC_REAL(pthread_create), thread, attributes,
-                                     routine, argument);
-}
+SC_DEFINE_ALLOCATION_HOOKS(hooks)
+SC_DEFINE_THREAD_HOOKS(&threads, NULL)
+SC_DEFINE_END_WRAPPERS
+SC_DEFINE_FRAME_REGISTRATION();
 
 /* Reporting */
 
@@ -200,12 +156,19 @@ static void print_leaks(sc_writer *out)
     sc_print_suppressions(out, &suppressions);
 }
 
-static void report(void *unused)
+/* There is a second report after an exec that fails. */
+static void clear_live_counts(void)
 {
-    (void)unused;
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&reported))
-        return;
+    sc_depot_destroy(&leak_groups);
+    for (sc_stack_id site = SC_STACK_NONE; (site = sc_depot_next(&sites, site));)
+        for (size_t counter = LIVE_BLOCKS; counter <= LIVE_BYTES; counter++)
+            sc_profile_add(&sites, site, counter, -sc_profile_get(&sites, site, counter));
+}
+
+static void report(sc_end *end)
+{
+    (void)end;
+    clear_live_counts();
     sc_report_begin();
     sc_writer *out = sc_log_writer(&output);
     sc_status status = sc_address_map_for_each(&blocks, count_live_block, NULL);
@@ -214,6 +177,8 @@ static void report(void *unused)
     sc_printf(out, "allocated bytes: %" PRIu64 "\n", total(&sites, ALLOCATED_BYTES));
     sc_printf(out, "unfreed blocks: %" PRIu64 "\n", total(&leak_groups, LIVE_BLOCKS));
     sc_printf(out, "unfreed bytes: %" PRIu64 "\n", total(&leak_groups, LIVE_BYTES));
+    if (bypass)
+        sc_printf(out, "incomplete: %s\n", bypass);
     if (lost_records > 0)
         sc_printf(out, "incomplete: there was no room to follow %zu blocks\n", lost_records);
     if (status != SC_OK)
@@ -224,23 +189,10 @@ static void report(void *unused)
     sc_report_end();
 }
 
-/* Shells and forked children end here. A vfork child, which only borrows its parent's memory, is
- * no thread that the registry knows. */
-void _exit(int status)
-{
-    if (sc_registry_find_os_id(&threads, (uint64_t)gettid()))
-        report(NULL);
-    _Exit(status);
-}
-
-/* Unlike atexit, this can leave the owner out, and so run after every library's destructors. */
-int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
-
 __attribute__((constructor)) static void start(void)
 {
     if (sc_options_load(&options) != SC_OK ||
         sc_suppressions_load(&suppressions, suppressions_path, NULL) != SC_OK)
         _Exit(1);
-    sc_registry_self(&threads);
-    __cxa_atexit(report, NULL, NULL);
+    sc_at_end(report);
 }

@@ -14,6 +14,7 @@ SC_BEGIN_DECLS
 
 /* Marks the calling thread as inside the runtime, and returns true if it was outside. Pair only a
  * true result with sc_guard_leave. It works before main and after a thread's last destructor.
+ * sc_stop_world waits for a thread to come out, so keep the time inside short.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe. A handler that interrupts guarded code gets false.

@@ -21,14 +21,22 @@ typedef struct sc_log {
     uint64_t file_owner;
 } sc_log;
 
-/* Returns the writer for the calling process. The first call in each process creates its file, so
- * a runtime with nothing to say leaves none. The first call of all, or sc_options_load, keeps hold
- * of stderr, so that reports outlast a program that closes it.
+/* Returns the writer for the calling process. The first call in each process creates its file, and
+ * any missing folders, so a runtime with nothing to say leaves none. The first call of all, or
+ * sc_options_load, keeps hold of stderr, so that reports outlast a program that closes it.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.
  * Failure: If the file cannot be created, it says so on stderr and returns a writer to there. */
 sc_writer *sc_log_writer(sc_log *log);
+
+/* The same for a report that must not be lost. It starts a new line. If even that cannot be
+ * written, it returns a writer to the new file sancommon-report.PID, in $TMPDIR or else in /tmp.
+ *
+ * Threads: Any. Waits for another thread's report.
+ * Signals: Safe.
+ * Failure: If that file cannot be created either, printing returns SC_IO_ERROR. */
+sc_writer *sc_log_fatal_writer(sc_log *log);
 
 /* Creates the file PREFIX.PID, readable only by its owner. It never opens what is already there,
  * such as a planted link: it goes on to PREFIX.PID.1 and so on. The name is written to `name`,

@@ -23,14 +23,18 @@ typedef void sc_function(void);
 sc_function *sc_real_function(const char *name);
 
 /* The same for a declared function, with its own type. Each use remembers its result. */
-#define SC_REAL(function)                                                          \
-    (__extension__({                                                               \
-        static sc_function *sc_remembered;                                         \
-        (__typeof__(&(function)))sc_real_function_once(#function, &sc_remembered); \
+#define SC_REAL(function) SC_INTERNAL_REAL(__typeof__(&(function)), #function)
+
+/* The rest serves the macros. */
+
+#define SC_INTERNAL_REAL(type, name)                                    \
+    (__extension__({                                                    \
+        static sc_function *sc_internal_remembered;                     \
+        (type) sc_internal_look_up_once(name, &sc_internal_remembered); \
     }))
 
-/* Private to SC_REAL. Relaxed: racing threads store the same address, and it guards no data. */
-static inline sc_function *sc_real_function_once(const char *name, sc_function **remembered)
+/* Relaxed: racing threads store the same address, and it guards no data. */
+static inline sc_function *sc_internal_look_up_once(const char *name, sc_function **remembered)
 {
     sc_function *function = __atomic_load_n(remembered, __ATOMIC_RELAXED);
     if (__builtin_expect(!function, 0)) {
@@ -39,6 +43,27 @@ static inline sc_function *sc_real_function_once(const char *name, sc_function *
     }
     return function;
 }
+
+/* Opens the definition of an interposer. Only its symbol has the function's name, so it does not
+ * matter whether, or how, libc's headers declare that. */
+#define SC_INTERNAL_INTERPOSER(type, name, parameters)            \
+    __attribute__((__visibility__("default"), __used__))          \
+    type sc_internal_interposed_##name parameters __asm__(#name); \
+    type sc_internal_interposed_##name parameters
+
+/* The function that an interposer which was defined in that way hides. */
+#define SC_INTERNAL_HIDDEN_BY(name) \
+    SC_INTERNAL_REAL(__typeof__(&sc_internal_interposed_##name), #name)
+
+/* An interposer that leaves all to the library. */
+#define SC_INTERNAL_FORWARD(type, name, parameters, call) \
+    SC_INTERNAL_INTERPOSER(type, name, parameters)        \
+    {                                                     \
+        return call;                                      \
+    }
+
+/* Keeps the call before it from being a tail call, so that its caller's frame is on the stack. */
+#define SC_INTERNAL_KEEP_FRAME() __asm__ __volatile__("")
 
 SC_END_DECLS
 

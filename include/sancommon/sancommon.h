@@ -3,6 +3,7 @@
 #define SANCOMMON_SANCOMMON_H
 
 #include "address_map.h"
+#include "array.h"
 #include "check.h"
 #include "guard.h"
 #include "jit.h"
@@ -24,8 +25,12 @@
 #include "writer.h"
 
 #if __STDC_HOSTED__
+#include "crash.h"
+#include "exit.h"
+#include "hooks.h"
 #include "signal_wrapper.h"
 #include "thread_wrapper.h"
+#include "world.h"
 #endif
 
 #endif

@@ -1,11 +1,13 @@
-/* Lets a runtime and its host program both handle one signal. Needs a dynamically linked libc.
+/* Signals that stay out of the program's way. Needs a dynamically linked libc.
  *
  *     SC_DEFINE_SIGNAL_WRAPPERS
  *     static bool on_fault(void *info, void *context) { ... }
  *     sc_signal_share(SIGSEGV, on_fault);
  *
- * The runtime's filter sees each signal first. What it does not take goes to whatever the program
- * has asked for, and the program is shown only its own handler. */
+ * The runtime's code runs on a stack that the library gives each thread, with other signals held
+ * off. The program's handlers run where and how they would alone, and it is shown only its own
+ * handlers, masks and signal stacks. Add SC_DEFINE_THREAD_HOOKS, of hooks.h, so that a new thread
+ * has that stack before it can overflow its own. */
 #ifndef SANCOMMON_SIGNAL_WRAPPER_H
 #define SANCOMMON_SIGNAL_WRAPPER_H
 
@@ -16,54 +18,91 @@
 
 SC_BEGIN_DECLS
 
-/* Gets a siginfo_t and a ucontext_t, and returns whether the signal was the runtime's. It runs with
- * the mask of the program's handler, and on the signal stack if that handler would. */
+/* Gets a siginfo_t and a ucontext_t, and returns whether the signal was the runtime's. If not, the
+ * signal goes on to whatever the program has asked for. It need not keep errno. */
 typedef bool sc_signal_filter(void *info, void *context);
 
-/* Installs a handler that calls `filter`, in front of the signal's present action.
+/* Puts `filter` in front of a signal's action. The program then cannot block that signal, if it is
+ * SIGSEGV, SIGBUS, SIGILL or SIGFPE, since a blocked fault ends the process unseen.
  *
- * Threads: Any, while no other thread changes that action.
+ * Threads: Any, while no other thread changes an action.
  * Signals: Not for a handler.
  * Failure: SC_INVALID_ARGUMENT for SIGKILL, SIGCHLD, or a job-control or real-time signal.
  *          SC_ALREADY_EXISTS if it is shared already. SC_UNSUPPORTED in a static program. */
 sc_status sc_signal_share(int number, sc_signal_filter *filter);
 
-/* Defines the interposers that keep that handler in front. Write it once, outside any function, in
- * a C file with the POSIX declarations. A blocked fault would end the process unseen, so they also
- * leave a shared SIGSEGV, SIGBUS, SIGILL or SIGFPE out of the masks that the program sets. */
-#define SC_DEFINE_SIGNAL_WRAPPERS                                                            \
-    int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)     \
-    {                                                                                        \
-        return sc_signal_wrap_action(number, action, earlier, SC_REAL(sigaction));           \
-    }                                                                                        \
-    sc_signal_handler *signal(int number, sc_signal_handler *handler)                        \
-    {                                                                                        \
-        return sc_signal_wrap_handler(number, handler, false, SC_REAL(signal));              \
-    }                                                                                        \
-    sc_signal_handler *__sysv_signal(int number, sc_signal_handler *handler)                 \
-    {                                                                                        \
-        return sc_signal_wrap_handler(number, handler, true, SC_REAL(__sysv_signal));        \
-    }                                                                                        \
-    int sigprocmask(int how, const sigset_t *set, sigset_t *earlier)                         \
-    {                                                                                        \
-        sigset_t room;                                                                       \
-        return SC_REAL(sigprocmask)(how, sc_signal_wrap_mask(how, set, &room), earlier);     \
-    }                                                                                        \
-    int pthread_sigmask(int how, const sigset_t *set, sigset_t *earlier)                     \
-    {                                                                                        \
-        sigset_t room;                                                                       \
-        return SC_REAL(pthread_sigmask)(how, sc_signal_wrap_mask(how, set, &room), earlier); \
-    }
+/* Gets the ucontext_t of the interrupted thread. The kernel looks at CPU clocks once a tick, so one
+ * sample may stand for several periods. It need not keep errno. */
+typedef void sc_sample_handler(void *context, uint64_t periods);
 
-/* Private to SC_DEFINE_SIGNAL_WRAPPERS. Plain C11 has no name for a sigset_t. */
+/* Calls `handler` on each thread, in forked children too, after every `period_ns` of that thread's
+ * CPU time. The signal is one that libc lets no program block, handle or wait for.
+ *
+ * Threads: Any.
+ * Signals: Not for a handler.
+ * Failure: SC_INVALID_ARGUMENT for NULL or 0. SC_ALREADY_STARTED. SC_UNSUPPORTED in a static
+ *          program. A thread for which the kernel has no timer is counted, and not sampled. */
+sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler);
+
+/* Returns how many threads of this process could get no timer.
+ *
+ * Threads: Any.
+ * Signals: Safe.
+ * Failure: None. */
+size_t sc_sampling_missed_threads(void);
+
+/* Defines the interposers through which the program sets actions, masks and signal stacks. Write it
+ * once, outside any function, in a file with the POSIX declarations. */
+// clang-format off
+#define SC_DEFINE_SIGNAL_WRAPPERS                                                                 \
+    SC_INTERNAL_FORWARD(int, sigaction,                                                           \
+        (int number, const struct sigaction *action, struct sigaction *earlier),                  \
+        sc_internal_sigaction(number, action, earlier))                                           \
+    SC_INTERNAL_FORWARD(int, sigaltstack, (const void *stack, void *earlier),                     \
+        sc_internal_sigaltstack(stack, earlier))                                                  \
+    SC_INTERNAL_FORWARD(int, sigprocmask, (int how, const void *set, void *earlier),              \
+        sc_internal_sigprocmask(how, set, earlier))                                               \
+    SC_INTERNAL_FORWARD(int, pthread_sigmask, (int how, const void *set, void *earlier),          \
+        sc_internal_pthread_sigmask(how, set, earlier))                                           \
+    SC_INTERNAL_SET_HANDLER(signal, false)                                                        \
+    SC_INTERNAL_SET_HANDLER(bsd_signal, false)                                                    \
+    SC_INTERNAL_SET_HANDLER(sysv_signal, true)                                                    \
+    SC_INTERNAL_SET_HANDLER(__sysv_signal, true)                                                  \
+    SC_INTERNAL_WAIT_WITH_MASK(sigsuspend, (const void *mask), (mask))                            \
+    SC_INTERNAL_WAIT_WITH_MASK(ppoll,                                                             \
+        (void *fds, unsigned long count, const void *limit, const void *mask),                    \
+        (fds, count, limit, mask))                                                                \
+    SC_INTERNAL_WAIT_WITH_MASK(pselect,                                                           \
+        (int count, void *in, void *out, void *errors, const void *limit, const void *mask),      \
+        (count, in, out, errors, limit, mask))                                                    \
+    SC_INTERNAL_WAIT_WITH_MASK(epoll_pwait,                                                       \
+        (int fd, void *events, int count, int limit, const void *mask),                           \
+        (fd, events, count, limit, mask))
+
+/* The rest serves the macro. Plain C11 has no name for a sigset_t or a stack_t. */
+
+#define SC_INTERNAL_SET_HANDLER(name, runs_once)                                                  \
+    SC_INTERNAL_FORWARD(sc_internal_handler *, name, (int number, sc_internal_handler *handler),  \
+        sc_internal_signal(number, handler, runs_once, SC_INTERNAL_HIDDEN_BY(name)))
+
+#define SC_INTERNAL_WAIT_WITH_MASK(name, parameters, arguments)                                   \
+    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
+    {                                                                                             \
+        sigset_t room;                                                                            \
+        mask = sc_internal_spare_faults(mask, &room);                                             \
+        return SC_INTERNAL_HIDDEN_BY(name) arguments;                                             \
+    }
+// clang-format on
+
 struct sigaction;
-typedef void sc_signal_handler(int number);
-typedef int sc_sigaction(int number, const struct sigaction *action, struct sigaction *earlier);
-int sc_signal_wrap_action(int number, const struct sigaction *action, struct sigaction *earlier,
-                          sc_sigaction *real);
-sc_signal_handler *sc_signal_wrap_handler(int number, sc_signal_handler *handler, bool runs_once,
-                                          sc_signal_handler *real(int, sc_signal_handler *));
-const void *sc_signal_wrap_mask(int how, const void *set, void *room);
+typedef void sc_internal_handler(int number);
+int sc_internal_sigaction(int number, const struct sigaction *action, struct sigaction *earlier);
+sc_internal_handler *sc_internal_signal(int number, sc_internal_handler *handler, bool runs_once,
+                                        sc_internal_handler *real(int, sc_internal_handler *));
+int sc_internal_sigaltstack(const void *stack, void *earlier);
+int sc_internal_sigprocmask(int how, const void *set, void *earlier);
+int sc_internal_pthread_sigmask(int how, const void *set, void *earlier);
+const void *sc_internal_spare_faults(const void *set, void *room);
 
 SC_END_DECLS
 

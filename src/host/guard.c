@@ -1,25 +1,32 @@
-/* The re-entry guard. Only a thread and its own signal handlers touch its flag, and a handler
- * leaves the flag as it found it, so a test followed by a store is enough. */
+/* The public face of the re-entry guard, and the stop that waits for a thread to leave it. */
+#include "host/guard.h"
+
 #include <sancommon/guard.h>
 
-#include "process/thread.h"
+static void (*_Atomic deferred_stop)(void);
+
+bool sci_guard_defer(struct sci_guard *guard, void (*stop)(void))
+{
+    deferred_stop = stop;
+    guard->owes_stop = guard->is_entered;
+    return guard->owes_stop;
+}
+
+void sci_guard_run_deferred(struct sci_guard *guard)
+{
+    guard->owes_stop = false;
+    deferred_stop();
+}
 
 bool sc_guard_enter(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self || self->locals.is_guarded)
-        return false;
-    self->locals.is_guarded = true;
-    /* Pairs with a handler's test above: guarded code must not move before the store. */
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
+    return self && sci_guard_enter(sci_guard_of(self));
 }
 
 void sc_guard_leave(void)
 {
     struct sci_thread *self = sci_thread_self();
-    /* Likewise, guarded code must not move after the store. */
-    atomic_signal_fence(memory_order_seq_cst);
     if (self)
-        self->locals.is_guarded = false;
+        sci_guard_leave(sci_guard_of(self));
 }

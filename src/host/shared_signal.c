@@ -1,185 +1,363 @@
-/* Keeps a runtime's filter in front of the program's handler.
+/* Keeps our handler in front of the program's action, for each signal that needs it: one that has a
+ * filter, one whose default action would end a watched process, and one whose handler asks for the
+ * program's signal stack, which the kernel does not know. Other actions are the kernel's business.
  *
- * Our handler is installed with the program's own mask and flags, so the kernel applies and
- * remembers those. Only the program's function is kept here. Nothing takes a lock, since programs
- * set actions inside handlers, and all atomics are sequentially consistent. */
+ * Our handler runs on the library's stack. If the program's handler is to run, the kernel's frame
+ * is copied to where the kernel would have put it, and our return enters that handler. Nothing of
+ * ours is then left on any stack, so the handler may jump out, switch stacks or be interrupted. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 
-#include "platform/os.h"
-#include "process/fork.h"
+#include "host/signals.h"
+#include "process/hooks.h"
+#include "process/lock.h"
 
 #include <sancommon/signal_wrapper.h>
 
-typedef void informed_handler(int number, siginfo_t *info, void *context);
+#include <errno.h>
 
-struct shared_signal {
-    _Atomic(sc_signal_filter *) filter;
-    /* `plain` counts while `informed` is NULL, and is set before that is cleared. */
-    _Atomic(informed_handler *) informed;
-    _Atomic(sc_signal_handler *) plain;
-    _Atomic uint32_t runs_once;
-};
+#define HARMLESS_SIGNALS (SCI_MASK_OF(SIGURG) | SCI_MASK_OF(SIGWINCH))
+/* No handler can stand in for what the kernel does when these have none. */
+#define UNSHARABLE_SIGNALS                                                                       \
+    (SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGCHLD) | SCI_MASK_OF(SIGSTOP) | SCI_MASK_OF(SIGTSTP) | \
+     SCI_MASK_OF(SIGTTIN) | SCI_MASK_OF(SIGTTOU) | SCI_MASK_OF(SIGCONT))
 
 enum { FIRST_REAL_TIME_SIGNAL = 32 };
-#define SIGNAL_BIT(number) (UINT32_C(1) << (number))
-#define FAULT_SIGNALS \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
-#define HARMLESS_SIGNALS (SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
-/* No handler can stand in for what the kernel does when these have none. */
-#define UNSHARABLE_SIGNALS                                                                   \
-    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | \
-     SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU) | SIGNAL_BIT(SIGCONT))
 
-static struct shared_signal shared_signals[FIRST_REAL_TIME_SIGNAL];
-static _Atomic(sc_sigaction *) real_sigaction;
+/* What the program asked for. */
+struct program_action {
+    sci_signal_handler *handler; /* Or SIG_DFL or SIG_IGN. A plain one ignores two arguments. */
+    uint32_t flags;
+    sci_signal_mask mask;
+};
+
+/* One signal on its way through our handler. */
+struct delivery {
+    int number;
+    siginfo_t *info;
+    ucontext_t *context;
+    /* Set if the program's handler has to be called where the kernel put the frame. */
+    sci_signal_handler *handler_to_call;
+    sci_signal_mask mask_for_call;
+};
+
+/* Programs set actions inside handlers, so it is held only with signals blocked. */
+static struct sci_lock actions_lock;
+static struct program_action program_actions[SCI_LAST_SIGNAL + 1];
+
+static _Atomic(sc_signal_filter *) signal_filters[SCI_LAST_SIGNAL + 1];
+static _Atomic(sci_fatal_signal_watcher *) fatal_signal_watcher;
 /* A vfork child has actions of its own, but its parent's memory. No fork hook runs in it. */
-static _Atomic uint64_t sharing_process;
+static _Atomic uint64_t watched_process;
 
-static void claim_shared_signals(void)
+static sci_signal_handler handle_shared_signal;
+
+/* ---- Actions ---- */
+
+bool sci_is_watched_process(void)
 {
-    sharing_process = sci_os_process_id();
+    return watched_process && watched_process == sci_os_process_id();
 }
 
-static const struct sci_process_hooks signal_hooks = {.reset_child = claim_shared_signals};
-
-static bool signal_is_shared(int number)
+static bool action_is(const struct program_action *action, sc_internal_handler *special)
 {
-    return number > 0 && number < FIRST_REAL_TIME_SIGNAL && shared_signals[number].filter &&
-           sharing_process == sci_os_process_id();
+    return (uintptr_t)action->handler == (uintptr_t)special;
 }
 
-static bool is_handler_function(sc_signal_handler *handler)
+static bool has_handler(const struct program_action *action)
 {
-    return handler != SIG_DFL && handler != SIG_IGN;
+    return !action_is(action, SIG_DFL) && !action_is(action, SIG_IGN);
 }
 
-static void spare_shared_faults(sigset_t *blocked)
+/* The first process of a container is sent no signal that it has no handler for, faults aside. */
+static bool default_ends_process(int number)
 {
-    for (int number = 1; number < FIRST_REAL_TIME_SIGNAL; number++)
-        if (SIGNAL_BIT(number) & FAULT_SIGNALS && shared_signals[number].filter)
-            sigdelset(blocked, number);
+    sci_signal_mask signal = SCI_MASK_OF(number);
+    return !(signal & (HARMLESS_SIGNALS | UNSHARABLE_SIGNALS)) &&
+           (watched_process != 1 || signal & SCI_FAULT_SIGNALS);
 }
 
-static void act_without_handler(int number, const siginfo_t *info, bool is_ignored)
+static bool needs_our_handler(int number, const struct program_action *action)
 {
-    /* A fault cannot be ignored, and comes again by itself. */
-    bool is_fault = SIGNAL_BIT(number) & FAULT_SIGNALS && info->si_code > 0;
-    if (!is_fault && (is_ignored || SIGNAL_BIT(number) & HARMLESS_SIGNALS))
-        return;
-    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (!is_fault)
-        raise(number);
+    if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_faults)
+        return true;
+    if (has_handler(action))
+        return action->flags & SA_ONSTACK;
+    return action_is(action, SIG_DFL) && fatal_signal_watcher && default_ends_process(number);
 }
 
-static void handle_shared_signal(int number, siginfo_t *info, void *context)
+static struct sigaction sigaction_of(const struct program_action *action)
 {
-    struct shared_signal *shared = &shared_signals[number];
-    if (shared->filter(info, context))
-        return;
-    informed_handler *informed = shared->informed;
-    sc_signal_handler *plain = shared->plain;
-    if (shared->runs_once)
-        sc_signal_wrap_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL,
-                              real_sigaction);
-    if (informed)
-        informed(number, info, context);
-    else if (is_handler_function(plain))
-        plain(number);
-    else
-        act_without_handler(number, info, plain == SIG_IGN);
+    struct sigaction whole = {.sa_sigaction = action->handler, .sa_flags = (int)action->flags};
+    sci_store_mask(&whole.sa_mask, action->mask);
+    return whole;
 }
 
-/* Turns our action, as the kernel gave it, into the program's. */
-static void show_program_action(struct shared_signal *shared, struct sigaction *action)
+static int install_action(int number, struct program_action action)
 {
-    if (action->sa_sigaction != handle_shared_signal)
-        return;
-    informed_handler *informed = shared->informed;
-    if (informed) {
-        action->sa_sigaction = informed;
-    } else {
-        action->sa_handler = shared->plain;
-        action->sa_flags &= is_handler_function(action->sa_handler) ? ~SA_SIGINFO : 0;
+    struct program_action installed = action;
+    installed.mask &= ~sci_spared_faults;
+    if (needs_our_handler(number, &action)) {
+        uint32_t kept =
+            has_handler(&action) ? action.flags & ~(SA_RESETHAND | SA_NODEFER) : SA_RESTART;
+        installed = (struct program_action){handle_shared_signal, kept | SA_SIGINFO | SA_ONSTACK,
+                                            SCI_HELD_OFF_SIGNALS};
     }
-    if (shared->runs_once)
-        action->sa_flags |= (int)SA_RESETHAND;
-}
-
-static void keep_program_action(int number, const struct sigaction *action)
-{
-    struct shared_signal *shared = &shared_signals[number];
-    bool has_handler = is_handler_function(action->sa_handler);
-    bool is_informed = has_handler && action->sa_flags & SA_SIGINFO;
-    if (!is_informed)
-        shared->plain = action->sa_handler;
-    shared->informed = is_informed ? action->sa_sigaction : NULL;
-    shared->runs_once = has_handler && action->sa_flags & (int)SA_RESETHAND;
-
-    struct sigaction ours = has_handler ? *action : (struct sigaction){.sa_flags = SA_RESTART};
-    ours.sa_sigaction = handle_shared_signal;
-    ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & ~(int)SA_RESETHAND;
-    real_sigaction(number, &ours, NULL);
-}
-
-int sc_signal_wrap_action(int number, const struct sigaction *action, struct sigaction *earlier,
-                          sc_sigaction *real)
-{
-    struct sigaction wanted; /* `earlier` may be `action`. */
-    if (action) {
-        wanted = *action;
-        spare_shared_faults(&wanted.sa_mask);
-    }
-    if (!signal_is_shared(number))
-        return real(number, action ? &wanted : NULL, earlier);
-    if (earlier) {
-        if (real(number, NULL, earlier) != 0)
-            return -1;
-        show_program_action(&shared_signals[number], earlier);
-    }
-    /* Our own handler, learnt by a way round the wrappers, must not become its own successor. */
-    if (action && wanted.sa_sigaction != handle_shared_signal)
-        keep_program_action(number, &wanted);
+    struct sigaction whole = sigaction_of(&installed);
+    if (SC_REAL(sigaction)(number, &whole, NULL) != 0)
+        return -1;
+    program_actions[number] = action;
     return 0;
 }
 
-sc_signal_handler *sc_signal_wrap_handler(int number, sc_signal_handler *handler, bool runs_once,
-                                          sc_signal_handler *real(int, sc_signal_handler *))
+/* The kernel has the last word, since raw system calls and libc's own go round the wrappers. */
+static bool find_action(int number, struct program_action *action)
 {
-    if (!signal_is_shared(number) || handler == SIG_ERR)
-        return real(number, handler);
+    struct sigaction present;
+    if (SC_REAL(sigaction)(number, NULL, &present) != 0)
+        return false;
+    *action = program_actions[number];
+    if (present.sa_sigaction == handle_shared_signal)
+        return true;
+    sci_signal_mask spared =
+        present.sa_sigaction == action->handler ? action->mask & sci_spared_faults : 0;
+    *action = (struct program_action){present.sa_sigaction, (uint32_t)present.sa_flags,
+                                      sci_mask_of_set(&present.sa_mask) | spared};
+    return true;
+}
+
+/* `wanted` may be NULL. */
+static int swap_action(int number, const struct program_action *wanted,
+                       struct program_action *earlier)
+{
+    sci_signal_mask signals = sci_os_block_signals();
+    enum sci_lock_result lock = sci_lock_acquire(&actions_lock, SCI_RANK_SIGNALS);
+    int result = find_action(number, earlier) ? 0 : -1;
+    /* Our own handler, learnt by a way round the wrappers, must not become its own successor. */
+    if (result == 0 && wanted)
+        result = install_action(
+            number, wanted->handler == handle_shared_signal ? program_actions[number] : *wanted);
+    sci_lock_release(&actions_lock, lock);
+    sci_os_restore_signals(signals);
+    return result;
+}
+
+static bool keeps_action(int number)
+{
+    return number > 0 && number <= SCI_LAST_SIGNAL && sci_is_watched_process();
+}
+
+int sc_internal_sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
+{
+    if (!keeps_action(number)) {
+        int result = SC_REAL(sigaction)(number, action, earlier);
+        if (result == 0 && earlier && earlier->sa_sigaction == handle_shared_signal)
+            *earlier = sigaction_of(&program_actions[number]);
+        return result;
+    }
+    struct program_action wanted = {0}, found;
+    if (action)
+        wanted = (struct program_action){action->sa_sigaction, (uint32_t)action->sa_flags,
+                                         sci_mask_of_set(&action->sa_mask)};
+    if (swap_action(number, action ? &wanted : NULL, &found) != 0)
+        return -1;
+    if (earlier)
+        *earlier = sigaction_of(&found);
+    return 0;
+}
+
+/* Puts our handler in front of the present action, if that needs it now. */
+static void review_action(int number)
+{
+    struct program_action present;
+    if (swap_action(number, NULL, &present) == 0 &&
+        (needs_our_handler(number, &present) || present.mask & sci_spared_faults))
+        swap_action(number, &present, &(struct program_action){0});
+}
+
+sc_internal_handler *sc_internal_signal(int number, sc_internal_handler *handler, bool runs_once,
+                                        sc_internal_handler *real(int, sc_internal_handler *))
+{
     struct sigaction action = {.sa_handler = handler,
                                .sa_flags = runs_once ? (int)SA_RESETHAND | SA_NODEFER : SA_RESTART};
-    sc_signal_wrap_action(number, &action, &action, real_sigaction);
+    struct program_action wanted = {action.sa_sigaction, (uint32_t)action.sa_flags, 0};
+    bool is_ours = keeps_action(number) && handler != SIG_ERR &&
+                   (needs_our_handler(number, &wanted) || wanted.handler == handle_shared_signal);
+    if (is_ours)
+        return sc_internal_sigaction(number, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
+    /* Only libc knows what siginterrupt has asked for. */
+    action.sa_handler = real(number, handler);
+    if (action.sa_sigaction == handle_shared_signal)
+        action.sa_sigaction = program_actions[number].handler;
     return action.sa_handler;
 }
 
-const void *sc_signal_wrap_mask(int how, const void *set, void *room)
+static void review_all_actions(void)
 {
-    if (!set || how == SIG_UNBLOCK)
-        return set;
-    sigset_t *spared = room;
-    *spared = *(const sigset_t *)set;
-    spare_shared_faults(spared);
-    return spared;
+    int saved_errno = errno;
+    for (int number = 1; number <= SCI_LAST_SIGNAL; number++)
+        review_action(number);
+    errno = saved_errno;
+}
+
+static void claim_watched_process(void)
+{
+    watched_process = sci_os_process_id();
+}
+
+void sci_watch_actions(void)
+{
+    static const struct sci_process_hooks hooks = {.reset_child = claim_watched_process};
+    sci_set_hooks(SCI_HOOKS_SIGNALS, &hooks);
+    claim_watched_process();
+    review_all_actions();
+    sci_prepare_all_threads();
 }
 
 sc_status sc_signal_share(int number, sc_signal_filter *filter)
 {
     if (!filter || number <= 0 || number >= FIRST_REAL_TIME_SIGNAL ||
-        SIGNAL_BIT(number) & UNSHARABLE_SIGNALS)
+        SCI_MASK_OF(number) & UNSHARABLE_SIGNALS)
         return SC_INVALID_ARGUMENT;
-    if (shared_signals[number].filter)
-        return SC_ALREADY_EXISTS;
-    sc_sigaction *real = (sc_sigaction *)sci_os_next_function("sigaction");
-    struct sigaction present;
-    if (!real || real(number, NULL, &present) != 0)
+    if (!SC_REAL(sigaction))
         return SC_UNSUPPORTED;
-    real_sigaction = real;
-    sci_set_hooks(SCI_HOOKS_SIGNALS, &signal_hooks);
-    claim_shared_signals();
-    shared_signals[number].filter = filter;
-    keep_program_action(number, &present);
+    if (!atomic_compare_exchange_strong(&signal_filters[number], &(sc_signal_filter *){NULL},
+                                        filter))
+        return SC_ALREADY_EXISTS;
+    sci_spared_faults |= SCI_MASK_OF(number) & SCI_FAULT_SIGNALS;
+    sci_watch_actions();
     return SC_OK;
+}
+
+void sci_watch_fatal_signals(sci_fatal_signal_watcher *watcher)
+{
+    fatal_signal_watcher = watcher;
+    sci_spared_faults |= SCI_FAULT_SIGNALS;
+    sci_watch_actions();
+}
+
+static bool is_ignored_behind_our_handler(int number)
+{
+    struct sigaction present;
+    return action_is(&program_actions[number], SIG_IGN) &&
+           SC_REAL(sigaction)(number, NULL, &present) == 0 &&
+           present.sa_sigaction == handle_shared_signal;
+}
+
+void sci_release_ignored_signals(void)
+{
+    for (int number = 1; number <= SCI_LAST_SIGNAL; number++)
+        if (is_ignored_behind_our_handler(number))
+            SC_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
+void sci_retake_ignored_signals(void)
+{
+    if (!sci_is_watched_process())
+        return;
+    for (int number = 1; number <= SCI_LAST_SIGNAL; number++)
+        if (action_is(&program_actions[number], SIG_IGN))
+            review_action(number);
+}
+
+/* ---- Delivery ---- */
+
+/* Such a signal cannot be ignored, and comes again if the instruction is run again. */
+static bool is_real_fault(const struct delivery *delivery)
+{
+    return SCI_MASK_OF(delivery->number) & SCI_FAULT_SIGNALS && delivery->info->si_code > 0;
+}
+
+/* The process ends as our handler returns, so a core dump shows the program's own registers. */
+static void end_by_signal(const struct delivery *delivery)
+{
+    int number = delivery->number;
+    sci_fatal_signal_watcher *watcher = fatal_signal_watcher;
+    if (watcher)
+        watcher(delivery->info, delivery->context);
+    SC_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sci_store_mask(&delivery->context->uc_sigmask, ~SCI_MASK_OF(number));
+    sci_os_change_mask(SIG_BLOCK, SCI_MASK_OF(number));
+    /* The kernel also sends SIGSEGV for causes that are no instruction's, with SI_KERNEL. */
+    if (!is_real_fault(delivery) || delivery->info->si_code == SI_KERNEL)
+        sci_os_raise(number);
+}
+
+static struct program_action take_action(int number)
+{
+    enum sci_lock_result lock = sci_lock_acquire(&actions_lock, SCI_RANK_SIGNALS);
+    struct program_action action = program_actions[number];
+    if (has_handler(&action) && action.flags & SA_RESETHAND && sci_is_watched_process())
+        install_action(number, (struct program_action){NULL, action.flags, action.mask});
+    sci_lock_release(&actions_lock, lock);
+    return action;
+}
+
+/* Returns the top of the stack that the kernel would have used, or 0 to leave the frame alone. */
+static uintptr_t stack_for_handler(const struct sci_host_thread *host, const ucontext_t *context,
+                                   uint32_t flags)
+{
+    uintptr_t sp = sci_os_context_sp(context);
+    if (!host || !sci_span_holds(host->library_stack, (uintptr_t)context) ||
+        sci_span_holds(host->library_stack, sp))
+        return 0;
+    /* If the program has no signal stack, ours serves. Go has taken it for its own by then. */
+    if (flags & SA_ONSTACK && !sci_span_holds(host->program_stack, sp))
+        return host->program_stack.end;
+    return sci_os_context_stack_in_use(context);
+}
+
+static void pass_to_handler(struct delivery *delivery, struct sci_host_thread *host,
+                            const struct program_action *action)
+{
+    sci_signal_mask own = action->flags & SA_NODEFER ? 0 : SCI_MASK_OF(delivery->number);
+    sci_signal_mask mask = sci_mask_of_set(&delivery->context->uc_sigmask) | action->mask | own;
+    mask = sci_mask_for_handler(host, delivery->number, mask);
+    uintptr_t top = stack_for_handler(host, delivery->context, action->flags);
+    if (!top) {
+        delivery->handler_to_call = action->handler;
+        delivery->mask_for_call = mask;
+    } else if (!sci_os_redeliver_signal(delivery->info, delivery->context, host->library_stack.end,
+                                        top, action->handler, mask)) {
+        /* So does the kernel, when a stack has no room for a frame. */
+        if (delivery->number != SIGSEGV)
+            *delivery->info = (siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL};
+        delivery->number = SIGSEGV;
+        end_by_signal(delivery);
+    }
+}
+
+static void deliver_signal(void *argument)
+{
+    struct delivery *delivery = argument;
+    int number = delivery->number;
+    struct sci_thread *self = sci_thread_self();
+    struct sci_host_thread *host = self ? sci_host_of(self) : NULL;
+    sci_prepare_thread(self, delivery->context);
+    sc_signal_filter *filter = signal_filters[number];
+    if (filter && filter(delivery->info, delivery->context))
+        return;
+
+    struct program_action action = take_action(number);
+    bool is_fault = is_real_fault(delivery);
+    bool is_blocked_fault =
+        is_fault && host &&
+        sci_fault_is_blocked(host, number, sci_mask_of_set(&delivery->context->uc_sigmask));
+    if (has_handler(&action) && !is_blocked_fault)
+        pass_to_handler(delivery, host, &action);
+    else if (is_fault || (action_is(&action, SIG_DFL) && default_ends_process(number)))
+        end_by_signal(delivery);
+}
+
+static void handle_shared_signal(int number, siginfo_t *info, void *context)
+{
+    struct delivery delivery = {.number = number, .info = info, .context = context};
+    int saved_errno = errno;
+    sci_run_on_library_stack(deliver_signal, &delivery);
+    errno = saved_errno;
+    if (delivery.handler_to_call) {
+        sci_os_restore_signals(delivery.mask_for_call);
+        delivery.handler_to_call(number, info, context);
+    }
 }

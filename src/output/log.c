@@ -1,9 +1,14 @@
-/* A file for each process. The report gate guards a log's state. */
+/* A file for each process, or a standard stream. The report gate guards a log's state.
+ *
+ * A log holds a duplicate of its stream, so that a report outlasts a program that closes it. But a
+ * pipe's reader waits until every writer has let go. So a forked child, which may become a daemon,
+ * holds no pipe, nor does a process that will say when its exit begins. The log then goes by the
+ * stream's own descriptor, for as long as that is the same file. */
 #include "output/log.h"
 
 #include "base/bytes.h"
 #include "output/out.h"
-#include "process/fork.h"
+#include "process/hooks.h"
 
 enum { LOG_NAME_ATTEMPTS = 100, LOG_STDOUT = 1 };
 
@@ -36,42 +41,78 @@ static bool log_path_is_stream(const char *path)
     return !*path || sci_string_equals(path, "stderr") || sci_string_equals(path, "stdout");
 }
 
-/* Shared by all logs, so that a child can find them. */
-static sc_writer kept_stdout, kept_stderr;
+/* ---- The standard streams ---- */
 
-/* A forked child may become a daemon, and a pipe's reader waits until every writer has let go.
- * The logs' copies of the writer then go by the stream's own descriptor, while it is that file. */
+/* Shared by all logs. The duplicates come and go without the gate, which exit must not wait for. */
+static sc_writer kept_stdout, kept_stderr;
+static _Atomic bool holds_no_pipes;
+
+static _Atomic sci_fd *duplicate_of(sc_writer *kept)
+{
+    return SCI_ATOMIC(kept->to.file.fd);
+}
+
 static void let_go_of_pipe(sc_writer *kept)
 {
     struct sci_file_info file;
     sci_fd fd = kept->write ? sci_writer_fd(kept) : SCI_NO_FD;
     if (sci_os_file_info(fd, &file) != SC_OK || file.is_regular || sci_os_is_terminal(fd))
         return;
-    sc_writer_close(&(sc_writer){.write = kept->write, .to = kept->to});
-    /* The number is the program's to reuse, so a later fork must not close it again. */
-    kept->to.file.fd = SCI_NO_FD;
+    /* If the program has closed the duplicate, its number is the program's. */
+    if (atomic_exchange(duplicate_of(kept), SCI_NO_FD) == fd)
+        sci_os_close(fd);
 }
 
-static void let_go_of_pipes(void)
+static void hold_pipe(sc_writer *kept)
 {
+    sci_fd fd = kept->write ? sci_writer_fd(kept) : SCI_NO_FD;
+    if (fd != SCI_NO_FD && fd != *duplicate_of(kept))
+        *duplicate_of(kept) = sci_os_duplicate(fd);
+}
+
+void sci_logs_let_go_of_pipes(void)
+{
+    holds_no_pipes = true;
     let_go_of_pipe(&kept_stdout);
     let_go_of_pipe(&kept_stderr);
 }
 
-static const struct sci_process_hooks log_hooks = {.reset_child = let_go_of_pipes};
+void sci_logs_hold_pipes(void)
+{
+    holds_no_pipes = false;
+    hold_pipe(&kept_stdout);
+    hold_pipe(&kept_stderr);
+}
 
 void sci_log_keep_stream(sc_log *log)
 {
-    if (log->stream.write)
-        return;
-    sci_set_hooks(SCI_HOOKS_LOGS, &log_hooks);
+    static const struct sci_process_hooks hooks = {.reset_child = sci_logs_let_go_of_pipes};
+    sci_set_hooks(SCI_HOOKS_LOGS, &hooks);
     bool to_stdout = sci_string_equals(log->path, "stdout");
     sc_writer *kept = to_stdout ? &kept_stdout : &kept_stderr;
     sc_report_begin();
-    if (!kept->write)
+    if (!kept->write) {
         *kept = sc_writer_keep_fd(to_stdout ? LOG_STDOUT : SCI_STDERR);
-    log->stream = *kept;
+        if (holds_no_pipes)
+            let_go_of_pipe(kept);
+    }
+    log->stream.write = kept->write;
+    log->stream.to = kept->to;
     sc_report_end();
+}
+
+/* ---- Files ---- */
+
+/* Makes each folder on the way to a file. `path` is as it was afterwards. */
+static void make_folders_of(char *path)
+{
+    for (char *at = path + 1; *at; at++) {
+        if (*at != '/')
+            continue;
+        *at = '\0';
+        sci_os_make_folder(path);
+        *at = '/';
+    }
 }
 
 static void create_log_file(sc_log *log)
@@ -81,6 +122,10 @@ static void create_log_file(sc_log *log)
     log->file = (sc_writer){0};
     log->file_owner = sci_os_process_id();
     sc_status status = sc_writer_create(&log->file, log->path, NULL);
+    if (status == SC_NOT_FOUND) {
+        make_folders_of(log->path);
+        status = sc_writer_create(&log->file, log->path, NULL);
+    }
     if (status == SC_OK)
         return;
     struct sci_out out;
@@ -95,12 +140,32 @@ sc_writer *sc_log_writer(sc_log *log)
 {
     sc_report_begin();
     sci_log_keep_stream(log);
+    bool is_own_file = log->file_owner == sci_os_process_id();
     bool program_closed_it = log->file.write && sci_writer_fd(&log->file) == SCI_NO_FD;
-    if (!log_path_is_stream(log->path) &&
-        (log->file_owner != sci_os_process_id() || program_closed_it))
+    if (!log_path_is_stream(log->path) && (!is_own_file || program_closed_it))
         create_log_file(log);
-    sc_writer *writer = log->file.write ? &log->file : &log->stream;
+    sc_writer *writer =
+        log->file.write && log->file_owner == sci_os_process_id() ? &log->file : &log->stream;
     writer->options = log->options;
+    sc_report_end();
+    return writer;
+}
+
+/* Only a write tells whether a pipe still has a reader. */
+sc_writer *sc_log_fatal_writer(sc_log *log)
+{
+    sc_report_begin();
+    sc_writer *writer = sc_log_writer(log);
+    if (sc_printf(writer, "\n") != SC_OK) {
+        const char *folder = sci_os_environment("TMPDIR");
+        char prefix[SC_PATH_BYTES];
+        sc_snprintf(prefix, sizeof prefix, "%s/sancommon-report",
+                    folder && *folder ? folder : "/tmp");
+        if (sc_writer_create(&log->file, prefix, NULL) == SC_OK) {
+            log->file_owner = sci_os_process_id();
+            writer = sc_log_writer(log);
+        }
+    }
     sc_report_end();
     return writer;
 }

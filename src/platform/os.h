@@ -174,6 +174,8 @@ sc_status sci_os_open(const char *path, sci_fd *opened);
 bool sci_os_is_forbidden(const char *path);
 /* Creates a private file to write. Returns SC_ALREADY_EXISTS if anything, a link too, is there. */
 sc_status sci_os_create(const char *path, sci_fd *created);
+/* Does nothing if the folder is there, or cannot be made. */
+void sci_os_make_folder(const char *path);
 void sci_os_close(sci_fd fd);
 /* Returns a close-on-exec duplicate, away from the numbers that programs use, or SCI_NO_FD. */
 sci_fd sci_os_duplicate(sci_fd fd);

@@ -21,7 +21,7 @@ CORE := base process output mutex stackdepot thread_registry report
 EVERYTHING := $(CORE) formats demangle modules jit unwind symbolize records options profile host
 # These include libc's headers.
 NEEDS_LIBC := $(call sources,thread_registry/pthread_create) \
-    $(filter-out $(call sources,host/guard host/real),$(call sources,host/*))
+    $(filter-out $(call sources,host/array host/guard host/real),$(call sources,host/*))
 NO_LIBC_FLAGS := -DSCI_HOSTED=0 -fno-stack-protector $(if $(filter aarch64,$(CPU)),-mno-outline-atomics)
 # A port gets one way to name frames, and one way to walk a stack.
 ALTERNATIVES := $(call sources,report/names_* unwind/capture_without_tables)

@@ -66,7 +66,8 @@ static size_t unnamed_start_up_limit(const char *module)
 static bool extends_start_up(struct start_up_scan *scan, const char *name, const char *module)
 {
     /* These two count whatever called them, such as a stripped _start or another tool's wrapper. */
-    if (is_start_up_name(name, "sci_thread_start")) {
+    if (is_start_up_name(name, "sci_thread_start") ||
+        is_start_up_name(name, "sci_hooked_thread_start")) {
         scan->is_over = true;
         return true;
     }

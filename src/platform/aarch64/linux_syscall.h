@@ -8,6 +8,7 @@ enum {
     SCI_SYS_getcwd = 17,
     SCI_SYS_fcntl = 25,
     SCI_SYS_ioctl = 29,
+    SCI_SYS_mkdirat = 34,
     SCI_SYS_openat = 56,
     SCI_SYS_close = 57,
     SCI_SYS_pipe2 = 59,

@@ -25,6 +25,7 @@ enum {
     SCI_SYS_clock_gettime = 265,
     SCI_SYS_tgkill = 270,
     SCI_SYS_openat = 295,
+    SCI_SYS_mkdirat = 296,
     SCI_SYS_readlinkat = 305,
     SCI_SYS_ppoll = 309,
     SCI_SYS_pipe2 = 331,

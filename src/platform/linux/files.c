@@ -67,6 +67,11 @@ sc_status sci_os_create(const char *path, sci_fd *created)
     return open_with(path, OPEN_TO_WRITE | OPEN_A_NEW_FILE, created);
 }
 
+void sci_os_make_folder(const char *path)
+{
+    SCI_SYSCALL(mkdirat, AT_CURRENT_FOLDER, path, 0777);
+}
+
 void sci_os_close(sci_fd fd)
 {
     SCI_SYSCALL(close, fd);

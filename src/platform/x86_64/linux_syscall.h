@@ -25,6 +25,7 @@ enum {
     SCI_SYS_clock_gettime = 228,
     SCI_SYS_tgkill = 234,
     SCI_SYS_openat = 257,
+    SCI_SYS_mkdirat = 258,
     SCI_SYS_readlinkat = 267,
     SCI_SYS_ppoll = 271,
     SCI_SYS_pipe2 = 293,

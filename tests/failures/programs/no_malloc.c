@@ -29,7 +29,8 @@ static _Noreturn void fail(const char *message)
     abort();
 }
 
-/* Set only around this program's own pthread_create, pthread_setspecific, dlopen and dlclose. */
+/* Set only around this program's own pthread_create, pthread_setspecific, dlopen and dlclose, and
+ * around sc_at_end, which registers with libc. */
 static _Thread_local bool may_allocate;
 
 void *memalign(size_t alignment, size_t size)
@@ -380,17 +381,69 @@ static void note_signal(int number)
     text[0] = (char)number;
 }
 
+static void take_sample(void *context, uint64_t periods)
+{
+    (void)context, (void)periods;
+}
+
 static void use_shared_signals(void)
 {
     struct sigaction earlier;
-    sigset_t all, room;
-    sigfillset(&all);
     require_ok(sc_signal_share(SIGBUS, pass_on));
-    require(sc_signal_wrap_handler(SIGBUS, note_signal, false, signal) == SIG_DFL);
-    require(sc_signal_wrap_action(SIGBUS, NULL, &earlier, sigaction) == 0);
-    require(!sigismember(sc_signal_wrap_mask(SIG_BLOCK, &all, &room), SIGBUS));
+    require(sc_internal_signal(SIGBUS, note_signal, false, signal) == SIG_DFL);
+    require(sc_internal_sigaction(SIGBUS, NULL, &earlier) == 0);
     raise(SIGBUS);
     require(text[0] == SIGBUS);
+    require_ok(sc_sampling_start(1000000, take_sample));
+    require(sc_sampling_missed_threads() == 0);
+}
+
+static void read_range(void *word, sc_range range)
+{
+    require(sc_read_memory(range.start, word, sizeof(uintptr_t)) == sizeof(uintptr_t));
+}
+
+static void read_root(void *word, sc_root_kind kind, sc_range range,
+                      const sc_stopped_thread *thread)
+{
+    (void)kind, (void)thread;
+    sc_visit_readable(range, read_range, word);
+}
+
+static void read_roots(void *word, const sc_world *world)
+{
+    require(world->threads[0].os_id == sc_os_thread_id());
+    require_ok(sc_visit_roots(world, read_root, word));
+}
+
+static bool stop_at_first(void *context, const sc_segment *segment)
+{
+    (void)context, (void)segment;
+    return false;
+}
+
+static void print_crash(sc_end *end)
+{
+    static sc_registry threads;
+    static sc_log errors = {.path = "crash"};
+    sc_signal_description signal =
+        sc_describe_signal(&(siginfo_t){.si_signo = SIGABRT}, end->context);
+    require_ok(sc_print_signal(sc_log_fatal_writer(&errors), "tool", &signal, SC_THREAD_NONE));
+    require_ok(sc_registry_refresh(&threads));
+    require_ok(sc_print_all_threads(&out, &threads, &depot, end->context));
+    capture();
+    require_ok(sc_print_summary(&out, "tool", signal.kind, &depot, captured));
+}
+
+static void use_host(void)
+{
+    sc_array words = {0};
+    require_ok(sc_stop_world(NULL, read_roots, sc_array_add(&words, sizeof(uintptr_t), 1)));
+    sc_array_destroy(&words);
+    require_ok(sc_visit_modules(stop_at_first, NULL));
+    may_allocate = true;
+    require_ok(sc_at_end(print_crash));
+    may_allocate = false;
 }
 
 /* Shows that the trap works, for allocations inside libc too. */
@@ -461,8 +514,8 @@ static bool passes_in(uintptr_t context)
 int main(int count, char **arguments)
 {
     static void (*const groups[])(void) = {
-        use_writers,        use_mutexes, use_stacks,   use_registry, use_symbols,       use_plugin,
-        use_generated_code, use_records, use_settings, use_profiles, use_shared_signals};
+        use_writers,        use_mutexes, use_stacks,   use_registry, use_symbols,        use_plugin,
+        use_generated_code, use_records, use_settings, use_profiles, use_shared_signals, use_host};
     (void)arguments;
     /* glibc allocates for any key above 31, so those are all that a late comer could get. */
     for (pthread_key_t key = 0; key < 40;)

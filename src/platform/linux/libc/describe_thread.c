@@ -94,7 +94,8 @@ void sci_os_describe_thread(struct sci_os_thread *thread)
 {
     /* In a vfork child, the thread leads another process if it leads any. */
     sci_os_id id = sci_os_lasting_thread_id();
-    bool is_main = id == sci_os_process_id() || SCI_SYSCALL(tgkill, id, id, 0) == 0;
+    bool is_main = id == sci_os_process_id() ||
+                   (id != (sci_os_id)SCI_SYSCALL(gettid, 0) && SCI_SYSCALL(tgkill, id, id, 0) == 0);
     *thread = (struct sci_os_thread){.handle = (uintptr_t)pthread_self(), .is_main = is_main};
     if (thread->is_main)
         find_main_stack(thread);

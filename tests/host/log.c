@@ -13,7 +13,7 @@
 
 TestSuite(log, .timeout = 120);
 
-static char folder[] = BUILD_DIR "/tests/output/log.XXXXXX";
+static char folder[] = BUILD_DIR "/tests/host/log.XXXXXX";
 static sc_log output;
 
 static void log_to_fresh_folder(void)
@@ -92,9 +92,9 @@ static void say_child_twice(void)
 
 Test(log, says_once_why_it_prints_to_stderr_instead)
 {
-    strcpy(output.path, "/no/such/folder/run");
+    strcpy(output.path, "/dev/null/folder/run");
     const char *errors = run_in_child(say_child_twice).errors;
-    cr_assert_eq(count_of(errors, "cannot create a log file for log_path=/no/such/folder/run"), 1);
+    cr_assert_eq(count_of(errors, "cannot create a log file for log_path=/dev/null/folder/run"), 1);
     assert_contains(errors, "\nchild\nchild\n");
 }
 

@@ -1,0 +1,222 @@
+/* The interposers of the malloc family and of thread creation, written once. Needs a dynamically
+ * linked libc. Write each macro once, outside any function.
+ *
+ *     static const sc_allocation_hooks hooks = {.allocated = note_block, .freeing = forget_block};
+ *     SC_DEFINE_ALLOCATION_HOOKS(hooks)
+ *     SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
+ */
+#ifndef SANCOMMON_HOOKS_H
+#define SANCOMMON_HOOKS_H
+
+#include "real.h"
+#include "thread_wrapper.h"
+
+SC_BEGIN_DECLS
+
+enum {
+    /* In a hook, sc_depot_capture(depot, SC_HOOK_FRAMES) starts at the caller of malloc or free. */
+    SC_HOOK_FRAMES = 3,
+    SC_HOOK_NOTE_BYTES = 256
+};
+
+/* Any member may be left out. The hooks need not keep errno. They run inside the re-entry guard of
+ * guard.h, so what they allocate themselves is not reported. A realloc is a free and an allocation.
+ */
+typedef struct sc_allocation_hooks {
+    /* Called with each new block. */
+    void (*allocated)(void *block, size_t size);
+    /* Called before a block is freed, since another thread may get its address at once. It returns
+     * whether it knew the block. `note` is NULL, or in a realloc has room for SC_HOOK_NOTE_BYTES.
+     */
+    bool (*freeing)(void *block, void *note);
+    /* Undoes a `freeing` that returned true, when the realloc has failed. */
+    void (*not_freed)(void *block, const void *note);
+    /* Gives the size of a block that the runtime knows, for malloc_usable_size. */
+    bool (*size_of)(void *block, size_t *size);
+    /* Says, in a few words, that from now on some calls may go round the hooks. */
+    void (*bypassed)(const char *cause);
+    /* Asked of the real allocator on top of each size. */
+    size_t padding_bytes;
+
+    /* For a runtime that samples. These two are inlined, run outside the guard, and must keep
+     * errno. If one returns false, the call goes straight to the real allocator. */
+    bool (*wants)(size_t size);
+    bool (*may_know)(void *block);
+
+    /* For a runtime with blocks of its own, which are those that `size_of` knows. The first returns
+     * zeroed memory, or NULL to leave the request to the real allocator. `alignment` is a power of
+     * two, and `old_size` is 0 unless it is for a realloc. The second frees such a block. */
+    void *(*supply)(size_t size, size_t alignment, size_t old_size);
+    void (*take_back)(void *block);
+} sc_allocation_hooks;
+
+// clang-format off
+
+/* Defines the malloc family, and dlopen, which it only watches. `hooks` names a static constant. */
+#define SC_DEFINE_ALLOCATION_HOOKS(hooks)                                                         \
+    SC_INTERNAL_INTERPOSER(void *, malloc, (size_t size))                                         \
+    {                                                                                             \
+        if (!sc_internal_wants(&(hooks), size))                                                   \
+            return SC_INTERNAL_HIDDEN_BY(malloc)(size);                                           \
+        return sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_MALLOC, 1, size)); \
+    }                                                                                             \
+    SC_INTERNAL_INTERPOSER(void *, calloc, (size_t count, size_t size))                           \
+    {                                                                                             \
+        size_t total;                                                                             \
+        if (__builtin_mul_overflow(count, size, &total) || !sc_internal_wants(&(hooks), total))   \
+            return SC_INTERNAL_HIDDEN_BY(calloc)(count, size);                                    \
+        return sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_CALLOC, 1, total));\
+    }                                                                                             \
+    SC_INTERNAL_INTERPOSER(void, free, (void *block))                                             \
+    {                                                                                             \
+        if (!sc_internal_may_know(&(hooks), block)) {                                             \
+            SC_INTERNAL_HIDDEN_BY(free)(block);                                                   \
+            return;                                                                               \
+        }                                                                                         \
+        sc_internal_free(&(hooks), block);                                                        \
+        SC_INTERNAL_KEEP_FRAME();                                                                 \
+    }                                                                                             \
+    SC_INTERNAL_FORWARD(void *, realloc, (void *block, size_t size),                              \
+        sc_internal_in_frame(sc_internal_reallocate(&(hooks), block, size)))                      \
+    SC_INTERNAL_FORWARD(void *, memalign, (size_t alignment, size_t size),                        \
+        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_MEMALIGN, alignment, size))) \
+    SC_INTERNAL_FORWARD(void *, aligned_alloc, (size_t alignment, size_t size),                   \
+        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_ALIGNED_ALLOC, alignment, size))) \
+    SC_INTERNAL_FORWARD(void *, valloc, (size_t size),                                            \
+        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_VALLOC, 0, size)))        \
+    SC_INTERNAL_FORWARD(void *, pvalloc, (size_t size),                                           \
+        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_PVALLOC, 0, size)))       \
+    SC_INTERNAL_INTERPOSER(int, posix_memalign, (void **block, size_t alignment, size_t size))    \
+    {                                                                                             \
+        int error = sc_internal_posix_memalign(&(hooks), block, alignment, size);                 \
+        SC_INTERNAL_KEEP_FRAME();                                                                 \
+        return error;                                                                             \
+    }                                                                                             \
+    SC_INTERNAL_FORWARD(size_t, malloc_usable_size, (void *block),                                \
+        sc_internal_usable_size(&(hooks), block))                                                 \
+    /* dlopen searches the paths of the module that it returns to, so this must be a tail call. */\
+    SC_INTERNAL_INTERPOSER(SC_INTERNAL_MAKES_TAIL_CALLS void *, dlopen, (const char *path, int flags)) \
+    {                                                                                             \
+        sc_internal_opener *open_module = sc_internal_before_dlopen(&(hooks), flags);             \
+        SC_INTERNAL_TAIL_CALL return open_module(path, flags);                                    \
+    }                                                                                             \
+    __attribute__((__constructor__)) static void sc_internal_start_allocation_hooks(void)         \
+    {                                                                                             \
+        sc_internal_look_for_other_allocator(&(hooks));                                           \
+    }
+
+/* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
+ * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
+ * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL. */
+#define SC_DEFINE_THREAD_HOOKS(registry, depot)                                                   \
+    SC_INTERNAL_INTERPOSER(int, pthread_create, (pthread_t *thread,                               \
+        const pthread_attr_t *attributes, void *(*routine)(void *), void *argument))              \
+    {                                                                                             \
+        int error = sc_internal_pthread_create(registry, depot, thread, attributes, routine, argument); \
+        SC_INTERNAL_KEEP_FRAME();                                                                 \
+        return error;                                                                             \
+    }                                                                                             \
+    SC_INTERNAL_INTERPOSER(int, thrd_create, (pthread_t *thread, int (*routine)(void *), void *argument)) \
+    {                                                                                             \
+        int result = sc_internal_thrd_create(registry, depot, thread, routine, argument);         \
+        SC_INTERNAL_KEEP_FRAME();                                                                 \
+        return result;                                                                            \
+    }                                                                                             \
+    SC_INTERNAL_RELEASE(registry, join, pthread_join, (pthread_t thread, void **result),          \
+        (thread, result))                                                                         \
+    SC_INTERNAL_RELEASE(registry, join, pthread_tryjoin_np, (pthread_t thread, void **result),    \
+        (thread, result))                                                                         \
+    SC_INTERNAL_RELEASE(registry, join, pthread_timedjoin_np,                                     \
+        (pthread_t thread, void **result, const void *limit), (thread, result, limit))            \
+    SC_INTERNAL_RELEASE(registry, join, pthread_clockjoin_np,                                     \
+        (pthread_t thread, void **result, int clock, const void *limit),                          \
+        (thread, result, clock, limit))                                                           \
+    SC_INTERNAL_RELEASE(registry, join, thrd_join, (pthread_t thread, int *result),               \
+        (thread, result))                                                                         \
+    SC_INTERNAL_RELEASE(registry, detach, pthread_detach, (pthread_t thread), (thread))           \
+    SC_INTERNAL_RELEASE(registry, detach, thrd_detach, (pthread_t thread), (thread))              \
+    SC_INTERNAL_FORWARD(int, timer_create, (int clock, void *event, void *timer),                 \
+        sc_internal_timer_create(clock, event, timer))                                            \
+    __attribute__((__constructor__)) static void sc_internal_start_thread_hooks(void)             \
+    {                                                                                             \
+        sc_registry_self(registry);                                                               \
+    }
+
+/* The id is looked up first: once the call returns, a new thread may have the same handle. */
+#define SC_INTERNAL_RELEASE(registry, verb, name, parameters, arguments)                          \
+    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
+    {                                                                                             \
+        sc_thread_id id = sc_registry_find_user_id(registry, (uintptr_t)thread);                  \
+        int error = SC_INTERNAL_HIDDEN_BY(name) arguments;                                        \
+        if (error == 0)                                                                           \
+            sc_registry_##verb(registry, id);                                                     \
+        return error;                                                                             \
+    }
+
+// clang-format on
+
+/* Adds each live thread that the registry does not know, with no parent, and gives every live
+ * thread the name that the kernel has for it, however that was set.
+ *
+ * Threads: Any.
+ * Signals: Safe, as a change of the registry.
+ * Failure: SC_UNSUPPORTED without /proc. SC_IO_ERROR. */
+sc_status sc_registry_refresh(sc_registry *registry);
+
+/* The rest serves the macros. */
+
+#ifdef __clang__
+#define SC_INTERNAL_MAKES_TAIL_CALLS
+#define SC_INTERNAL_TAIL_CALL __attribute__((__musttail__))
+#else
+#define SC_INTERNAL_MAKES_TAIL_CALLS __attribute__((__optimize__("O2", "optimize-sibling-calls")))
+#define SC_INTERNAL_TAIL_CALL
+#endif
+
+typedef enum sc_internal_allocator {
+    SC_INTERNAL_MALLOC,
+    SC_INTERNAL_CALLOC,
+    /* The library itself asks `wants` for these. */
+    SC_INTERNAL_MEMALIGN,
+    SC_INTERNAL_ALIGNED_ALLOC,
+    SC_INTERNAL_VALLOC,
+    SC_INTERNAL_PVALLOC
+} sc_internal_allocator;
+
+static inline bool sc_internal_wants(const sc_allocation_hooks *hooks, size_t size)
+{
+    return !hooks->wants || hooks->wants(size);
+}
+
+static inline bool sc_internal_may_know(const sc_allocation_hooks *hooks, void *block)
+{
+    return block && (!hooks->may_know || hooks->may_know(block));
+}
+
+static inline void *sc_internal_in_frame(void *block)
+{
+    SC_INTERNAL_KEEP_FRAME();
+    return block;
+}
+
+void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_internal_allocator allocator,
+                           size_t alignment, size_t size);
+int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block, size_t alignment,
+                               size_t size);
+void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block, size_t size);
+void sc_internal_free(const sc_allocation_hooks *hooks, void *block);
+size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block);
+typedef void *sc_internal_opener(const char *path, int flags);
+sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags);
+void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks);
+
+int sc_internal_pthread_create(sc_registry *registry, sc_depot *depot, pthread_t *thread,
+                               const pthread_attr_t *attributes, void *(*routine)(void *),
+                               void *argument);
+int sc_internal_thrd_create(sc_registry *registry, sc_depot *depot, pthread_t *thread,
+                            int (*routine)(void *), void *argument);
+int sc_internal_timer_create(int clock, void *event, void *timer);
+
+SC_END_DECLS
+
+#endif

@@ -1,0 +1,226 @@
+/* The work of the malloc family's interposers.
+ *
+ * The real allocator is called inside the re-entry guard too. So its own calls of malloc are not
+ * reported, and the world is never stopped between a change to the heap and the hook that tells of
+ * it.
+ *
+ * SC_HOOK_FRAMES counts the hook, one function of this file and the interposer. So the public
+ * functions here are never inlined, and whatever calls a hook always is. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "base/bytes.h"
+#include "host/signals.h"
+
+#include <sancommon/hooks.h>
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* One call of the family. */
+struct hooked_call {
+    struct sci_guard *guard; /* NULL if the thread was inside already. */
+    bool is_reported;        /* Its new block is for the runtime to see. */
+    int errno_for_program;
+};
+
+SCI_INLINE struct hooked_call begin_hooked_call(void)
+{
+    struct sci_thread *self = sci_thread_self();
+    if (SCI_UNLIKELY(!self || !sci_guard_enter(sci_guard_of(self))))
+        return (struct hooked_call){.errno_for_program = errno};
+    /* This is where the threads that libc makes for itself are first met. */
+    sci_prepare_thread(self, NULL);
+    return (struct hooked_call){sci_guard_of(self), true, errno};
+}
+
+SCI_INLINE void end_hooked_call(const struct hooked_call *call)
+{
+    if (SCI_LIKELY(call->guard))
+        sci_guard_leave(call->guard);
+    errno = call->errno_for_program;
+}
+
+/* Only the real allocator may change what the program finds in errno. */
+#define CALL_REAL(call, statement)         \
+    do {                                   \
+        errno = (call)->errno_for_program; \
+        statement;                         \
+        (call)->errno_for_program = errno; \
+    } while (0)
+
+/* A size of 0 stays so, since realloc then frees. One that would overflow fails anyway. */
+static size_t padded_size(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+                          size_t size)
+{
+    bool is_padded = call->is_reported && size > 0 && size <= PTRDIFF_MAX;
+    return is_padded ? size + hooks->padding_bytes : size;
+}
+
+SCI_INLINE void *ask_runtime(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+                             size_t alignment, size_t size, size_t old_size)
+{
+    bool is_power_of_two = alignment && !(alignment & (alignment - 1));
+    if (!hooks->supply || !call->is_reported || !is_power_of_two)
+        return NULL;
+    return hooks->supply(size, alignment, old_size);
+}
+
+SCI_INLINE void report_block(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+                             void *block, size_t size)
+{
+    if (block && call->is_reported && hooks->allocated)
+        hooks->allocated(block, size);
+}
+
+SCI_INLINE void *allocate_really(sc_internal_allocator allocator, size_t alignment, size_t size)
+{
+    switch (allocator) {
+    case SC_INTERNAL_MALLOC:
+        return SC_REAL(malloc)(size);
+    case SC_INTERNAL_CALLOC:
+        return SC_REAL(calloc)(1, size);
+    case SC_INTERNAL_MEMALIGN:
+        return SC_REAL(memalign)(alignment, size);
+    case SC_INTERNAL_ALIGNED_ALLOC:
+        return SC_REAL(aligned_alloc)(alignment, size);
+    case SC_INTERNAL_VALLOC:
+        return SC_REAL(valloc)(size);
+    default:
+        return SC_INTERNAL_REAL(void *(*)(size_t), "pvalloc")(size);
+    }
+}
+
+SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks,
+                                        sc_internal_allocator allocator, size_t alignment,
+                                        size_t size)
+{
+    struct hooked_call call = begin_hooked_call();
+    if (allocator != SC_INTERNAL_MALLOC && allocator != SC_INTERNAL_CALLOC)
+        call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
+    /* The caller of pvalloc may use the rest of the last page, so that block is not supplied. */
+    if (allocator == SC_INTERNAL_VALLOC)
+        alignment = (size_t)getpagesize();
+    void *block = ask_runtime(hooks, &call, alignment, size, 0);
+    if (!block)
+        CALL_REAL(&call,
+                  block = allocate_really(allocator, alignment, padded_size(hooks, &call, size)));
+    report_block(hooks, &call, block, size);
+    end_hooked_call(&call);
+    return block;
+}
+
+SCI_NOINLINE int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block,
+                                            size_t alignment, size_t size)
+{
+    struct hooked_call call = begin_hooked_call();
+    call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
+    int error = 0;
+    void *supplied =
+        alignment >= sizeof(void *) ? ask_runtime(hooks, &call, alignment, size, 0) : NULL;
+    if (supplied)
+        *block = supplied;
+    else
+        CALL_REAL(&call, error = SC_REAL(posix_memalign)(block, alignment,
+                                                         padded_size(hooks, &call, size)));
+    if (!error)
+        report_block(hooks, &call, *block, size);
+    end_hooked_call(&call);
+    return error;
+}
+
+SCI_INLINE bool was_supplied(const sc_allocation_hooks *hooks, void *block, size_t *size)
+{
+    return hooks->take_back && hooks->size_of && hooks->size_of(block, size);
+}
+
+/* A free is reported even from inside the guard, or the runtime would keep a stale record. */
+SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block)
+{
+    struct hooked_call call = begin_hooked_call();
+    size_t size;
+    bool is_supplied = was_supplied(hooks, block, &size);
+    if (hooks->freeing)
+        hooks->freeing(block, NULL);
+    if (is_supplied)
+        hooks->take_back(block);
+    else
+        CALL_REAL(&call, SC_REAL(free)(block));
+    end_hooked_call(&call);
+}
+
+/* As glibc's does, it frees the block for a size of 0. */
+SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct hooked_call *call,
+                                     void *block, size_t old_size, size_t size)
+{
+    void *moved = size ? ask_runtime(hooks, call, 1, size, old_size) : NULL;
+    if (!moved && size)
+        CALL_REAL(call, moved = SC_REAL(malloc)(padded_size(hooks, call, size)));
+    if (moved)
+        sci_copy(moved, block, SCI_MIN(size, old_size));
+    if (moved || size == 0)
+        hooks->take_back(block);
+    return moved;
+}
+
+SCI_NOINLINE void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block,
+                                          size_t size)
+{
+    struct hooked_call call = begin_hooked_call();
+    call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
+    uint64_t note[SC_HOOK_NOTE_BYTES / sizeof(uint64_t)];
+    size_t old_size = 0;
+    bool may_know = sc_internal_may_know(hooks, block);
+    bool is_supplied = may_know && was_supplied(hooks, block, &old_size);
+    bool was_known = may_know && hooks->freeing && hooks->freeing(block, note);
+
+    void *moved = block ? NULL : ask_runtime(hooks, &call, 1, size, 0);
+    if (is_supplied)
+        moved = move_supplied_block(hooks, &call, block, old_size, size);
+    else if (!moved)
+        CALL_REAL(&call, moved = SC_REAL(realloc)(block, padded_size(hooks, &call, size)));
+
+    if (!moved && size > 0 && was_known && hooks->not_freed)
+        hooks->not_freed(block, note);
+    report_block(hooks, &call, moved, size);
+    end_hooked_call(&call);
+    return moved;
+}
+
+size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block)
+{
+    struct hooked_call call = begin_hooked_call();
+    size_t size = 0;
+    if (!hooks->size_of || !sc_internal_may_know(hooks, block) || !hooks->size_of(block, &size))
+        size = SC_REAL(malloc_usable_size)(block);
+    end_hooked_call(&call);
+    return size;
+}
+
+static void report_bypass(const sc_allocation_hooks *hooks, const char *cause)
+{
+    struct hooked_call call = begin_hooked_call();
+    if (hooks->bypassed)
+        hooks->bypassed(cause);
+    end_hooked_call(&call);
+}
+
+sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags)
+{
+    if (sci_os_binds_deeply(flags))
+        report_bypass(
+            hooks, "a module was opened with RTLD_DEEPBIND, and calls libc's allocator directly");
+    return SC_INTERNAL_REAL(sc_internal_opener *, "dlopen");
+}
+
+void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks)
+{
+    enum sci_allocator_owner owner = sci_os_find_allocator();
+    if (owner == SCI_MALLOC_IS_ELSEWHERE)
+        report_bypass(hooks, "the program has its own malloc");
+    if (owner == SCI_NEW_IS_ELSEWHERE)
+        report_bypass(hooks, "operator new belongs to another allocator, and does not call malloc");
+}

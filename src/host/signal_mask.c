@@ -1,0 +1,121 @@
+/* Keeps the spared faults out of the masks that the kernel holds, since it ends the process at a
+ * blocked fault without running any handler.
+ *
+ * The program still reads back what it set, and still dies of a fault that it has blocked and that
+ * no filter takes. For that each thread remembers its hidden faults. A return from a handler, or a
+ * siglongjmp, changes the mask behind our back, so there are two ways to tell that they still hold:
+ *
+ * - Those that sigprocmask hid hold while the kernel's mask is the one that was set beside them.
+ * - The fault whose handler is running is blocked as the marker signal instead. Whatever would
+ *   have unblocked the fault unblocks the marker, and a plain longjmp leaves both. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "host/signals.h"
+
+#include <sancommon/signal_wrapper.h>
+
+#include <errno.h>
+#include <pthread.h>
+
+#define MARKER_MASK SCI_MASK_OF(SCI_MARKER_SIGNAL)
+/* The kernel or libc drops these from a mask. */
+#define UNBLOCKABLE_SIGNALS \
+    (SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP) | MARKER_MASK | SCI_MASK_OF(SCI_PRIVATE_SIGNAL))
+
+_Atomic sci_signal_mask sci_spared_faults;
+
+static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, sci_signal_mask mask)
+{
+    return mask & MARKER_MASK && host->handled_fault ? SCI_MASK_OF(host->handled_fault) : 0;
+}
+
+static sci_signal_mask faults_hidden_beside(const struct sci_host_thread *host,
+                                            sci_signal_mask mask)
+{
+    return (mask & ~UNBLOCKABLE_SIGNALS) == host->mask_beside_hidden ? host->hidden_faults : 0;
+}
+
+/* Turns the kernel's mask into the one that the program would have had. */
+static sci_signal_mask program_mask(const struct sci_host_thread *host, sci_signal_mask mask)
+{
+    sci_signal_mask handled = fault_behind_marker(host, mask);
+    return (handled ? mask ^ MARKER_MASK : mask) | handled | faults_hidden_beside(host, mask);
+}
+
+static void hide_faults(struct sci_host_thread *host, sci_signal_mask wanted)
+{
+    host->hidden_faults = wanted & sci_spared_faults;
+    host->mask_beside_hidden = wanted & ~host->hidden_faults & ~UNBLOCKABLE_SIGNALS;
+}
+
+/* An empty mask proves nothing: it is also what a siglongjmp most often restores. */
+bool sci_fault_is_blocked(const struct sci_host_thread *host, int number, sci_signal_mask mask)
+{
+    sci_signal_mask hidden = host->mask_beside_hidden ? faults_hidden_beside(host, mask) : 0;
+    return (hidden | fault_behind_marker(host, mask)) & SCI_MASK_OF(number);
+}
+
+sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number, sci_signal_mask mask)
+{
+    sci_signal_mask spared = sci_spared_faults;
+    if (!host || !(mask & spared & SCI_MASK_OF(number)))
+        return mask & ~spared;
+    host->handled_fault = (uint8_t)number;
+    return (mask & ~spared) | MARKER_MASK;
+}
+
+void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted)
+{
+    sci_signal_mask spared = sci_spared_faults;
+    sci_signal_mask mask = interrupted ? sci_mask_of_set(&interrupted->uc_sigmask)
+                                       : sci_os_change_mask(SIG_UNBLOCK, spared);
+    if (mask & spared)
+        hide_faults(host, program_mask(host, mask));
+    if (interrupted)
+        sci_store_mask(&interrupted->uc_sigmask, mask & ~spared);
+}
+
+const void *sc_internal_spare_faults(const void *set, void *room)
+{
+    if (!set || !sci_spared_faults)
+        return set;
+    sigemptyset(room);
+    sci_store_mask(room, sci_mask_of_set(set) & ~sci_spared_faults);
+    return room;
+}
+
+int sc_internal_pthread_sigmask(int how, const void *set, void *earlier)
+{
+    struct sci_thread *self = sci_signal_setup ? sci_thread_self() : NULL;
+    sci_prepare_thread(self, NULL);
+    if (!self || !sci_spared_faults)
+        return SC_REAL(pthread_sigmask)(how, set, earlier);
+
+    sigset_t room, kernels;
+    sci_signal_mask named = set ? sci_mask_of_set(set) : 0; /* `earlier` may be `set`. */
+    const sigset_t *allowed = how == SIG_UNBLOCK ? set : sc_internal_spare_faults(set, &room);
+    int error = SC_REAL(pthread_sigmask)(how, allowed, &kernels);
+    if (error)
+        return error;
+    struct sci_host_thread *host = sci_host_of(self);
+    sci_signal_mask before = program_mask(host, sci_mask_of_set(&kernels));
+    if (set)
+        hide_faults(host, how == SIG_BLOCK     ? before | named
+                          : how == SIG_UNBLOCK ? before & ~named
+                                               : named);
+    if (how == SIG_UNBLOCK && named & fault_behind_marker(host, sci_mask_of_set(&kernels)))
+        sci_os_change_mask(SIG_UNBLOCK, MARKER_MASK);
+    if (earlier)
+        sci_store_mask(earlier, before);
+    return 0;
+}
+
+int sc_internal_sigprocmask(int how, const void *set, void *earlier)
+{
+    int error = sc_internal_pthread_sigmask(how, set, earlier);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}

@@ -1,0 +1,112 @@
+/* What the files of this folder share about signals. Define _GNU_SOURCE first.
+ *
+ *     thread_setup.c     gives each thread the library's stack, and hides that from the program
+ *     signal_mask.c      keeps fault signals unblocked, and hides that
+ *     shared_signal.c    keeps our handler in front of the program's, and hides that
+ *     private_signal.c   the signal that samples and stops threads
+ */
+#ifndef SCI_HOST_SIGNALS_H
+#define SCI_HOST_SIGNALS_H
+
+#include "host/guard.h"
+#include "platform/linux/libc/host.h"
+
+#define SCI_FAULT_SIGNALS \
+    (SCI_MASK_OF(SIGSEGV) | SCI_MASK_OF(SIGBUS) | SCI_MASK_OF(SIGILL) | SCI_MASK_OF(SIGFPE))
+/* Held off while a runtime's code runs in a handler. The kernel kills a thread that raises one of
+ * the rest while it blocks it. */
+#define SCI_HELD_OFF_SIGNALS (~(SCI_FAULT_SIGNALS | SCI_MASK_OF(SIGTRAP) | SCI_MASK_OF(SIGSYS)))
+
+struct sci_host_thread {
+    struct sci_span library_stack; /* Empty until it is first needed. */
+    bool is_switched;              /* sci_run_on_library_stack has moved the thread there. */
+    /* The kernel's signal stack is the library's, and the program's is only noted here. */
+    bool keeps_program_stack;
+    struct sci_span program_stack;
+
+    /* See signal_mask.c. */
+    uint8_t handled_fault;
+    sci_signal_mask hidden_faults, mask_beside_hidden;
+
+    enum { SCI_SAMPLING_NOT_TRIED, SCI_SAMPLING_RUNS, SCI_SAMPLING_IS_OVER } sampling;
+    int32_t sample_timer;
+
+    struct sci_span own_stack; /* Empty if unknown. */
+    struct sci_resumed_sleep resumed_sleep;
+};
+
+SCI_DEFINE_THREAD_PART(host, struct sci_host_thread, sci_host_of)
+
+/* ---- thread_setup.c ---- */
+
+/* Counts the changes to what a thread needs. It is 0 while no runtime handles a signal. */
+extern SCI_HIDDEN _Atomic uint32_t sci_signal_setup;
+/* If set, it runs on each thread as that is prepared. */
+extern SCI_HIDDEN void (*_Atomic sci_thread_prepared)(struct sci_host_thread *host);
+
+/* Has every thread prepared anew: at once if it can be reached, and else when it is next met. */
+void sci_prepare_all_threads(void);
+
+void sci_prepare_thread_now(struct sci_thread *self, ucontext_t *interrupted);
+
+/* Prepares the calling thread, unless it is up to date. A handler passes its context, since the
+ * return from it restores the signal stack and the mask from there. */
+SCI_INLINE void sci_prepare_thread(struct sci_thread *self, ucontext_t *interrupted)
+{
+    /* Relaxed: a thread that misses a change is sent a signal, or is met again. */
+    uint32_t setup = atomic_load_explicit(&sci_signal_setup, memory_order_relaxed);
+    if (self && SCI_UNLIKELY(sci_guard_of(self)->signal_setup != setup))
+        sci_prepare_thread_now(self, interrupted);
+}
+
+/* Returns the calling thread's state, or NULL if it has none of its own. A child of vfork or of a
+ * raw clone may share another's TLS. */
+struct sci_thread *sci_own_thread(void);
+
+/* Finds and remembers the calling thread's own stack. One that the program supplied can be found
+ * only from on it. */
+struct sci_span sci_own_stack(struct sci_host_thread *host);
+
+/* Calls `function` on the library's stack, or where the thread is if that cannot be had. */
+void sci_run_on_library_stack(void (*function)(void *argument), void *argument);
+
+/* ---- signal_mask.c ---- */
+
+/* The faults that no thread may block. Bits are only added. */
+extern SCI_HIDDEN _Atomic sci_signal_mask sci_spared_faults;
+
+void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted);
+/* Returns what to give the kernel for a program's handler of `number` that is to block `mask`. */
+sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number,
+                                     sci_signal_mask mask);
+/* True only if the program would have had a fault blocked, where the kernel's mask is `mask`. */
+bool sci_fault_is_blocked(const struct sci_host_thread *host, int number, sci_signal_mask mask);
+
+/* ---- shared_signal.c ---- */
+
+/* Brings every action and thread up to date with what the runtime has asked for. The program must
+ * be dynamically linked. */
+void sci_watch_actions(void);
+/* False in a child that no fork hook ran in, which may be using its parent's memory. */
+bool sci_is_watched_process(void);
+
+/* Has `watcher` run before a signal's default action ends the process. */
+typedef void sci_fatal_signal_watcher(siginfo_t *info, ucontext_t *context);
+void sci_watch_fatal_signals(sci_fatal_signal_watcher *watcher);
+
+/* A program that exec starts inherits an ignored signal, but not our handler of one. The first
+ * gives such signals back to the kernel, and the second takes them again. */
+void sci_release_ignored_signals(void);
+void sci_retake_ignored_signals(void);
+
+/* ---- private_signal.c ---- */
+
+enum sci_private_use { SCI_USE_STOP, SCI_USE_SAMPLE, SCI_PRIVATE_USE_COUNT };
+
+/* Runs on the library's stack, and need not keep errno. */
+typedef void sci_private_handler(siginfo_t *info, ucontext_t *context);
+
+/* Returns the value that such a signal is to carry, or NULL if the signal cannot be had. */
+void *sci_use_private_signal(enum sci_private_use use, sci_private_handler *handler);
+
+#endif

@@ -1,0 +1,156 @@
+/* What src/host asks of the OS and the CPU. It is apart from os.h because it needs libc's types.
+ * The rules at the top of os.h hold here too. Define _GNU_SOURCE first. */
+#ifndef SCI_PLATFORM_LINUX_LIBC_HOST_H
+#define SCI_PLATFORM_LINUX_LIBC_HOST_H
+
+#include "base/base.h"
+#include "platform/os.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+/* ---- Signals. These calls pass no wrapper, neither libc's nor a runtime's. ---- */
+
+enum {
+    SCI_LAST_SIGNAL = 64,
+    /* glibc and musl keep these two for themselves, and let no program block or handle them. */
+    SCI_MARKER_SIGNAL = 32,
+    SCI_PRIVATE_SIGNAL = 33
+};
+
+#define SCI_MASK_OF(number) ((sci_signal_mask)1 << ((number)-1))
+
+/* The kernel's signals are the first word of a sigset_t. */
+static inline sci_signal_mask sci_mask_of_set(const sigset_t *set)
+{
+    sci_signal_mask mask;
+    __builtin_memcpy(&mask, set, sizeof mask);
+    return mask;
+}
+
+static inline void sci_store_mask(sigset_t *set, sci_signal_mask mask)
+{
+    __builtin_memcpy(set, &mask, sizeof mask);
+}
+
+typedef void sci_signal_handler(int number, siginfo_t *info, void *context);
+
+/* Returns the earlier mask. */
+sci_signal_mask sci_os_change_mask(int how, sci_signal_mask mask);
+sci_signal_mask sci_os_pending_signals(void);
+/* Sends a signal to the calling thread. */
+void sci_os_raise(int number);
+/* sigaltstack. */
+bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier);
+
+/* Puts `handler` in front of the private signal's, unless it is there. libc installs its own at a
+ * time of its choosing, so call this again before relying on it. */
+bool sci_os_take_private_signal(sci_signal_handler *handler, sci_signal_mask blocked);
+/* Hands a private signal that is not ours to libc, or to another copy of the library. */
+void sci_os_pass_on_private_signal(siginfo_t *info, void *context);
+/* It arrives with SI_QUEUE, and `value` in si_value. Returns SC_NOT_FOUND if the thread is gone. */
+sc_status sci_os_send_private_signal(sci_os_id thread, void *value);
+
+/* A timer on the calling thread's CPU clock. Its private signals arrive with SI_TIMER. */
+bool sci_os_start_cpu_timer(uint64_t period_ns, void *value, int32_t *timer);
+void sci_os_stop_timer(int32_t timer);
+
+/* ---- Stacks and contexts ---- */
+
+/* Makes the first page of a mapping fault, and returns the size of a page. */
+size_t sci_os_make_guard_page(void *mapping);
+/* Returns false unless every byte can be written. It may overwrite some. */
+bool sci_os_probe_for_writing(struct sci_span span);
+
+/* Makes a zeroed context describe the point of this call, with the registers that calls keep. */
+void sci_os_capture_context(ucontext_t *context);
+
+uintptr_t sci_os_context_sp(const ucontext_t *context);
+/* The lowest address that the interrupted function may be using. */
+uintptr_t sci_os_context_stack_in_use(const ucontext_t *context);
+/* Where a context holds the general registers, and the vector registers if it has them. */
+struct sci_span sci_os_context_general_registers(const ucontext_t *context);
+struct sci_span sci_os_context_vector_registers(const ucontext_t *context);
+
+enum sci_access { SCI_ACCESS_UNKNOWN, SCI_ACCESS_READ, SCI_ACCESS_WRITE };
+enum sci_access sci_os_context_access(const ucontext_t *context);
+
+/* Delivers the signal that is being handled once more, to `handler`, on another stack. It copies
+ * the kernel's frame, which ends at `frame_end`, to below `top`. It then changes `context`, so that
+ * the return from the present handler enters the new one, with `mask` blocked.
+ * Returns false, with nothing changed, if the other stack has no room. */
+bool sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t frame_end,
+                             uintptr_t top, sci_signal_handler *handler, sci_signal_mask mask);
+
+/* ---- Other threads ---- */
+
+/* False only if the caller is the one thread. */
+bool sci_os_may_have_other_threads(void);
+
+typedef void sci_thread_visitor(void *context, sci_os_id thread);
+/* A thread that starts or ends meanwhile may be missed, and one that ends may hide another. */
+sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context);
+
+enum { SCI_THREAD_NAME_BYTES = 16 };
+bool sci_os_thread_name(sci_os_id thread, char name[SCI_THREAD_NAME_BYTES]);
+/* True for a thread that has ended, or that the kernel made for its own work. Slow. */
+bool sci_os_thread_runs_no_code(sci_os_id thread);
+
+/* A system call in which a thread sleeps. A handler that interrupts it makes it fail with EINTR,
+ * and is not told enough to make it again. Zeroed, it is none. */
+struct sci_sleep {
+    uintptr_t pc, sp, call, first_argument;
+};
+
+/* What a thread remembers of the last sleep that it resumed. */
+struct sci_resumed_sleep {
+    struct sci_sleep sleep;
+    uint64_t first_resumed_ns;
+    uint64_t sleep_count; /* How often the thread had slept by then. */
+};
+
+struct sci_sleep sci_os_find_sleep(sci_os_id thread);
+/* A handler calls these first and last. If `context` shows that the handler cut short `sleep`, or
+ * one like the last, the second changes it so that the sleep goes on. */
+void sci_os_note_interruption(struct sci_resumed_sleep *last);
+void sci_os_resume_sleep(ucontext_t *context, struct sci_sleep sleep,
+                         struct sci_resumed_sleep *last);
+
+/* Where libc keeps a thread's own data. */
+struct sci_thread_storage {
+    uintptr_t descriptor; /* Its pthread_t. */
+    uintptr_t thread_pointer;
+};
+
+typedef void sci_span_visitor(void *context, struct sci_span span);
+
+struct sci_thread_storage sci_os_own_storage(void);
+/* The block that holds a thread's result, among much else. It may overstate the size. */
+struct sci_span sci_os_descriptor_span(uintptr_t descriptor);
+/* The descriptor, and the TLS of the modules that were loaded at start. */
+struct sci_span sci_os_static_tls(struct sci_thread_storage storage);
+/* Visits the table of a stopped thread's TLS blocks, and each block outside the static TLS. */
+void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visitor *visit,
+                              void *context);
+
+/* ---- The process ---- */
+
+/* Has `callback` run when the calling thread calls exit, before any exit handler. It may call
+ * malloc. Returns false if libc has no way. */
+bool sci_os_watch_start_of_exit(void (*callback)(void *unused));
+/* From an exit handler: flushes the streams as exit would, and ends with another status. */
+_Noreturn void sci_os_finish_exit(int status);
+/* False only if exec is sure to refuse the file. */
+bool sci_os_may_execute(const char *path);
+
+enum sci_allocator_owner {
+    SCI_ALLOCATOR_IS_OURS,
+    SCI_MALLOC_IS_ELSEWHERE, /* An object before the one that holds this library defines it. */
+    SCI_NEW_IS_ELSEWHERE     /* operator new is in an object that has its own malloc. */
+};
+
+enum sci_allocator_owner sci_os_find_allocator(void);
+/* True for flags with which dlopen lets a module bind to libc before it looks at us. */
+bool sci_os_binds_deeply(int dlopen_flags);
+
+#endif

@@ -1,0 +1,44 @@
+/* What differs between libcs in how a process ends. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "platform/linux/libc/host_shared.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* exit runs the calling thread's C++ thread_local destructors first. glibc has had the call that
+ * registers one since 2.18, and musl has none. */
+bool sci_os_watch_start_of_exit(void (*callback)(void *unused))
+{
+    typedef int registrar(void (*destructor)(void *), void *object, const void *in_module);
+    static const char in_this_module;
+    registrar *add = (registrar *)sci_os_next_function("__cxa_thread_atexit_impl");
+    return add && sci_os_thread_id() == sci_os_process_id() &&
+           add(callback, NULL, &in_this_module) == 0;
+}
+
+/* glibc's fflush would wait for a thread that is reading a stream, which its exit does not. musl
+ * does not let a handler call exit again. */
+void sci_os_finish_exit(int status)
+{
+#ifdef __GLIBC__
+    exit(status);
+#else
+    fflush(NULL);
+    _exit(status);
+#endif
+}
+
+/* The call judges by the real user, and exec by the effective one. */
+bool sci_os_may_execute(const char *path)
+{
+    intptr_t result = SCI_LIBC_SYSCALL(faccessat, AT_FDCWD, path, X_OK);
+    if (result == -EACCES)
+        return SCI_LIBC_SYSCALL(getuid, 0) != SCI_LIBC_SYSCALL(geteuid, 0);
+    return result != -ENOENT && result != -ENOTDIR && result != -ENAMETOOLONG;
+}

@@ -1,0 +1,212 @@
+/* Finds where libc keeps a thread's descriptor and TLS. No public call tells that of another
+ * thread.
+ *
+ * The ELF TLS ABI puts the static blocks below the thread pointer on x86-64, and above it on
+ * AArch64. libc's descriptor is on the other side. A table, the DTV, points to every block, and is
+ * indexed by a module's TLS id. glibc exports its sizes and offsets, for its own libraries and for
+ * debuggers. They are looked up by name, so that no binary comes to depend on them. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "platform/linux/libc/host_shared.h"
+#include "platform/linux/libc/link_map.h"
+
+#include <elf.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+
+#if defined(__x86_64__)
+enum { TLS_IS_BELOW_POINTER = true };
+
+static uintptr_t own_thread_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+#else
+enum { TLS_IS_BELOW_POINTER = false };
+
+static uintptr_t own_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
+}
+#endif
+
+struct sci_thread_storage sci_os_own_storage(void)
+{
+    return (struct sci_thread_storage){(uintptr_t)pthread_self(), own_thread_pointer()};
+}
+
+static bool can_read_bytes(uintptr_t address, size_t size)
+{
+    uintptr_t page = address & -(uintptr_t)SCI_PAGE_BYTES;
+    while (page < address + size && sci_os_page_is_readable(page))
+        page += SCI_PAGE_BYTES;
+    return page >= address + size && address + size >= address;
+}
+
+/* Returns 0 if it cannot be read. The thread may have been stopped while it changed its table. */
+static uintptr_t storage_word_at(uintptr_t address)
+{
+    return can_read_bytes(address, sizeof address) ? *(const uintptr_t *)address : 0;
+}
+
+/* Returns the size of an object's TLS block, or 0 if it has none. */
+static size_t tls_bytes_of(const struct link_map *object)
+{
+    const ElfW(Phdr) *headers = (const ElfW(Phdr) *)sci_auxiliary_value(AT_PHDR);
+    size_t count = sci_auxiliary_value(AT_PHNUM);
+    if (object && object->l_prev) {
+        const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)object->l_addr;
+        if (!can_read_bytes(object->l_addr, sizeof *header) || header->e_ident[EI_MAG0] != ELFMAG0)
+            return 0;
+        headers = (const ElfW(Phdr) *)(object->l_addr + header->e_phoff);
+        count = header->e_phnum;
+    }
+    if (!can_read_bytes((uintptr_t)headers, count * sizeof *headers))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (headers[i].p_type == PT_TLS)
+            return headers[i].p_memsz;
+    return 0;
+}
+
+#ifdef __GLIBC__
+
+/* Before 2.34 glibc does not export the size of a descriptor, which was within these. */
+enum { LEAST_OLD_DESCRIPTOR_BYTES = 2304, MOST_OLD_DESCRIPTOR_BYTES = 2496 };
+enum { DTV_ENTRY_BYTES = 2 * sizeof(uintptr_t) };
+
+/* Neither changes while the process runs. Relaxed: every thread would find the same. */
+static _Atomic size_t known_static_tls_bytes, known_descriptor_bytes;
+
+static size_t descriptor_bytes(void)
+{
+    size_t size = atomic_load_explicit(&known_descriptor_bytes, memory_order_relaxed);
+    if (!size) {
+        const uint32_t *exported =
+            (const uint32_t *)sci_start_symbol("_thread_db_sizeof_pthread", &size);
+        size = exported ? *exported : MOST_OLD_DESCRIPTOR_BYTES;
+        atomic_store_explicit(&known_descriptor_bytes, size, memory_order_relaxed);
+    }
+    return size;
+}
+
+/* On x86-64 it counts the descriptor too. It is 0 in a static program. */
+static size_t static_tls_bytes(void)
+{
+    typedef void tls_query(size_t * size, size_t * alignment);
+    size_t size = atomic_load_explicit(&known_static_tls_bytes, memory_order_relaxed), unused;
+    tls_query *query =
+        size ? NULL : (tls_query *)sci_start_symbol("_dl_get_tls_static_info", &unused);
+    if (query) {
+        query(&size, &unused);
+        atomic_store_explicit(&known_static_tls_bytes, size, memory_order_relaxed);
+    }
+    return size;
+}
+
+static size_t static_tls_bytes_beside_descriptor(void)
+{
+    size_t size = static_tls_bytes();
+    if (!size || !TLS_IS_BELOW_POINTER)
+        return size;
+    return size - SCI_MIN(descriptor_bytes(), LEAST_OLD_DESCRIPTOR_BYTES);
+}
+
+/* The entry before the first holds the count, and the first a generation. */
+static struct sci_span find_dtv(struct sci_thread_storage storage)
+{
+    uintptr_t first_entry =
+        storage_word_at(storage.thread_pointer + (TLS_IS_BELOW_POINTER ? sizeof(uintptr_t) : 0));
+    size_t count = storage_word_at(first_entry - DTV_ENTRY_BYTES);
+    return (struct sci_span){first_entry, first_entry + (count + 1) * DTV_ENTRY_BYTES};
+}
+
+/* Returns 0 before 2.34, which does not export where it is. */
+static size_t tls_id_of(const struct link_map *object, size_t last_id)
+{
+    (void)last_id;
+    enum { FIELD_OFFSET = 2 };
+    size_t unused;
+    const uint32_t *field =
+        (const uint32_t *)sci_start_symbol("_thread_db_link_map_l_tls_modid", &unused);
+    return field ? storage_word_at((uintptr_t)object + field[FIELD_OFFSET]) : 0;
+}
+
+#else /* musl */
+
+enum { MUSL_DESCRIPTOR_BYTES = 200, DTV_ENTRY_BYTES = sizeof(uintptr_t) };
+
+static size_t descriptor_bytes(void)
+{
+    return MUSL_DESCRIPTOR_BYTES;
+}
+
+/* Its table lists the static blocks with the others. */
+static size_t static_tls_bytes_beside_descriptor(void)
+{
+    return 0;
+}
+
+/* The first entry holds the count. */
+static struct sci_span find_dtv(struct sci_thread_storage storage)
+{
+    uintptr_t first_entry =
+        storage_word_at(TLS_IS_BELOW_POINTER ? storage.thread_pointer + sizeof(uintptr_t)
+                                             : storage.thread_pointer - sizeof(uintptr_t));
+    return (struct sci_span){first_entry,
+                             first_entry + (storage_word_at(first_entry) + 1) * DTV_ENTRY_BYTES};
+}
+
+/* It numbers modules as it loads them, and unloads none. */
+static size_t tls_id_of(const struct link_map *object, size_t last_id)
+{
+    (void)object;
+    return last_id + 1;
+}
+
+#endif
+
+struct sci_span sci_os_descriptor_span(uintptr_t descriptor)
+{
+    return (struct sci_span){descriptor, descriptor + descriptor_bytes()};
+}
+
+struct sci_span sci_os_static_tls(struct sci_thread_storage storage)
+{
+    size_t size = static_tls_bytes_beside_descriptor();
+    /* Without the loader's word, only the program's own block is known to be static. */
+    if (!size)
+        size = sci_align_up(tls_bytes_of(NULL), SCI_CACHE_LINE_BYTES);
+    if (TLS_IS_BELOW_POINTER)
+        return (struct sci_span){storage.thread_pointer - size,
+                                 storage.descriptor + descriptor_bytes()};
+    return (struct sci_span){storage.descriptor,
+                             storage.thread_pointer + 2 * sizeof(uintptr_t) + size};
+}
+
+void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visitor *visit,
+                              void *context)
+{
+    enum { MOST_DTV_BYTES = 1 << 24 };
+    struct sci_span table = find_dtv(storage);
+    const struct r_debug *loader = sci_loader_debug_record();
+    if (!table.start || table.end - table.start > MOST_DTV_BYTES)
+        return;
+    visit(context, table);
+    struct sci_span in_static = sci_os_static_tls(storage);
+    size_t id = 0;
+    for (const struct link_map *object = loader ? loader->r_map : NULL; object;
+         object = object->l_next) {
+        size_t size = tls_bytes_of(object);
+        id = size ? tls_id_of(object, id) : id;
+        uintptr_t entry = table.start + id * DTV_ENTRY_BYTES;
+        uintptr_t block = size && id && sci_span_holds(table, entry) ? storage_word_at(entry) : 0;
+        /* glibc marks a block that the thread has not touched with -1. */
+        if (block && block != UINTPTR_MAX && !sci_span_holds(in_static, block))
+            visit(context, (struct sci_span){block, block + size});
+    }
+}
