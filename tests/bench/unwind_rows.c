@@ -75,8 +75,8 @@ static void their_unwind(void)
 
 static void their_capture(void)
 {
-    uint32_t count = (uint32_t)unw_backtrace((void **)pcs, SC_CAPTURE_MAX_FRAMES);
-    last_id = llvm_put((struct llvm_stack){pcs, count, 0});
+    their_unwind();
+    last_id = llvm_put((struct llvm_stack){pcs, (uint32_t)depth, 0});
 }
 
 /* It is given the stack's bounds, which a sanitizer keeps for each thread and fiber. */

@@ -51,8 +51,8 @@ UNWIND_COPIES := $(call programs,unwind_copy-lists.so unwind_copy-captures.so)
 $(UNWIND_COPIES): $(LIBRARY)
 flags.unwind_copy := -fno-plt
 flags.unwind_copy-captures := -DCAPTURES
-$(PROGRAMS)/unwind_preload.so: $(MEASURE) $(UNWIND_COPIES)
-flags.unwind_preload := -fno-plt -lunwind
+$(PROGRAMS)/unwind_preload.so: $(MEASURE) | $(UNWIND_COPIES)
+flags.unwind_preload := -fno-plt $(abspath $(UNWIND_COPIES)) -lunwind
 
 $(PROGRAMS)/unwind_rows: $(call programs,unwind_chain-plain.o unwind_chain-pointers.o) $(MEASURE) $(LIBRARY) \
     | $(call programs,unwind_chain-with_id.so unwind_chain-no_id.so)
