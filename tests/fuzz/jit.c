@@ -1,7 +1,6 @@
 /* Announces the input as an ELF object, or else as an .eh_frame, and reads back what is accepted.
  */
 #include "jit/jit.h"
-#include "unwind/eh_frame.h"
 
 #include <sancommon/symbolize.h>
 
@@ -9,16 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void read_fde(const struct sci_unwind_tables *tables, void *address)
-{
-    struct sci_fde fde;
-    sci_find_fde(tables, (uintptr_t)address, &fde);
-}
-
 static void use_and_withdraw(void *address)
 {
     sc_place place = {0};
-    sci_find_announced_code((uintptr_t)address, read_fde, address);
+    struct sci_eh_frame frames;
+    struct sci_eh_fde fde;
+    struct sci_jit_range *pinned = sci_jit_pin_fde((uintptr_t)address, &frames, &fde);
+    if (pinned)
+        sci_jit_unpin(pinned);
+    sci_jit_look_up((uintptr_t)address);
     sc_symbolize(&place, (uintptr_t)address, SC_EXACT_PC, 0);
     sc_place_release(&place);
     if (sc_jit_publish(address) != SC_OK || sc_jit_withdraw(address) != SC_OK)
@@ -41,8 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     /* PC-relative pointers lead to the neighbourhood of the input. */
-    sc_jit_code code = {(void *)((uintptr_t)bytes - SC_JIT_MAX_BYTES / 2), SC_JIT_MAX_BYTES,
-                        "fuzzed", .eh_frame = bytes, .eh_frame_bytes = size};
+    enum { CODE_BYTES = 1 << 17 };
+    sc_jit_set_history_limit(1 << 20);
+    sc_jit_code code = {(void *)((uintptr_t)bytes - CODE_BYTES / 2), CODE_BYTES, "fuzzed",
+                        .eh_frame = bytes, .eh_frame_bytes = size};
     if (sc_jit_announce_object(bytes, size) == SC_OK)
         use_and_withdraw(first_code_of(bytes));
     else if (sc_jit_announce(&code) == SC_OK)

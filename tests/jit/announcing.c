@@ -1,6 +1,6 @@
 /* What is announced is named, and what is wrong is refused. */
 #include "generated.h"
-#include "jit/jit.h"
+#include "process/hooks.h"
 #include "support/failures.h"
 
 #include <sancommon/process.h>
@@ -162,10 +162,41 @@ Test(announcing, withdraws_with_no_memory_left)
     assert_ok(announce_span(code + 1, 1, "neighbour"));
     uint32_t generation = meet(code);
     fail_from(OS_MAP, 0);
-    while (sci_jit_take(&(struct sci_jit_buffer){.size_bytes = sizeof(struct sci_jit_range)}))
-        continue;
     assert_ok(sc_jit_withdraw(code));
     stop_failing(OS_MAP);
     cr_assert_str_eq(name_in(code, generation), "unloaded code");
     cr_assert_str_eq(name_now(code + 1), "neighbour");
+}
+
+Test(announcing, refuses_overlaps_between_the_largest_and_the_smallest_code)
+{
+    const char *code = (const char *)(UINT64_C(1) << 63) - SC_JIT_MAX_BYTES / 2;
+    for (size_t size = 1; size <= SC_JIT_MAX_BYTES; size *= 8) {
+        assert_ok(announce_span(code + size - 1, 1, "small"));
+        assert_status(announce_span(code, size, "large"), SC_ALREADY_EXISTS);
+        assert_ok(sc_jit_withdraw(code + size - 1));
+        assert_ok(announce_span(code, size, "large"));
+        assert_status(announce_span(code + size / 3, 1, "small"), SC_ALREADY_EXISTS);
+        cr_assert_str_eq(name_now(code + size - 1), "large");
+        assert_ok(sc_jit_withdraw(code + size / 2));
+    }
+}
+
+Test(announcing, leaves_nothing_mapped_when_the_library_is_unloaded)
+{
+    static char long_name[40000];
+    char *code = generate(3);
+    struct unwind_data data = unwind_data_for(code);
+    memset(long_name, 'x', sizeof long_name - 1);
+    sc_jit_withdraw(code); /* The thread gets its state. */
+    size_t mapped_bytes = sc_mapped_bytes();
+    for (size_t i = 0; i < 3; i++) {
+        assert_ok(announce(code + i * SLOT_BYTES, long_name));
+        assert_ok(sc_jit_publish(code + i * SLOT_BYTES));
+        meet(code + i * SLOT_BYTES);
+    }
+    assert_ok(sc_jit_announce_frames(&data.fde));
+    assert_ok(sc_jit_withdraw(code));
+    sci_hook_table[SCI_HOOKS_JIT]->unload();
+    cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
 }

@@ -1,15 +1,19 @@
 JIT_PROGRAMS := $(BUILD)/examples/jit $(call programs,jit_module.o jit_stripped jit_debuggee jit_debuggee-plugin.so)
-test-jit: $(JIT_PROGRAMS) $(PROGRAMS)/jit_only
+test-jit: $(JIT_PROGRAMS) $(call programs,jit_only jit_registering $(addprefix jit_compressed.,zlib zlib-gnu zstd))
 
-$(call programs,jit_only jit_debuggee jit_debuggee-plugin.so): $(PLAIN_LIBRARY)
+$(call programs,jit_only jit_registering jit_debuggee jit_debuggee-plugin.so): $(PLAIN_LIBRARY)
 $(call programs,jit_cycles jit): $(MEASURE) $(LIBRARY)
 flags.jit_module := -w -ffunction-sections -fomit-frame-pointer -fno-stack-protector -fasynchronous-unwind-tables
+flags.jit_registering := -Wl,--no-as-needed -lgcc_s
 flags.jit_debuggee := $(GDB_SYMBOL_FLAGS)
 flags.jit_debuggee-plugin := -DPLUGIN -s
 
 $(PROGRAMS)/jit_stripped: $(BUILD)/examples/jit
 	@mkdir -p $(@D)
 	strip $< -o $@
+
+$(addprefix $(PROGRAMS)/jit_compressed.,zlib zlib-gnu zstd): $(PROGRAMS)/jit_compressed.%: $(PROGRAMS)/jit_module.o
+	objcopy --compress-debug-sections=$* $< $@
 
 $(PROGRAMS)/jit_placed.o: $(PROGRAMS)/jit_module.o
 	objcopy --change-section-address .text.compiled_first=0x10000 \
@@ -18,6 +22,7 @@ $(PROGRAMS)/jit_placed.o: $(PROGRAMS)/jit_module.o
 fuzz_bytes.jit := 16384
 $(BUILD)/seeds/jit: $(PROGRAMS)/jit_placed.o
 	@mkdir -p $@ && cp $< $@/object
+	@objcopy --compress-debug-sections=zlib $< $@/compressed
 	@objcopy -O binary --only-section .eh_frame $< $@/frames
 
 .PHONY: check-jit

@@ -1,6 +1,6 @@
 /* Lookups beside changes: on other threads, suspended, and across fork. */
 #include "generated.h"
-#include "modules/modules.h"
+#include "jit/jit.h"
 #include "support/child.h"
 
 #include <sancommon/process.h>
@@ -54,20 +54,18 @@ Test(concurrency, threads_never_see_each_others_names)
 
 static sem_t reader_is_inside, reader_may_go_on;
 
-static void read_tables_slowly(const struct sci_unwind_tables *tables, void *unused)
-{
-    (void)unused;
-    char before[256];
-    size_t size = SCI_MIN(tables->frames.end - tables->frames.start, sizeof before);
-    memcpy(before, (const void *)tables->frames.start, size);
-    sem_post(&reader_is_inside);
-    sem_wait(&reader_may_go_on);
-    faults += memcmp(before, (const void *)tables->frames.start, size) != 0;
-}
-
 static void *be_slow_reader(void *code)
 {
-    sci_find_announced_code((uintptr_t)code, read_tables_slowly, NULL);
+    struct sci_eh_frame frames;
+    struct sci_eh_fde fde;
+    struct sci_jit_range *pinned = sci_jit_pin_fde((uintptr_t)code, &frames, &fde);
+    char before[256];
+    size_t size = SCI_MIN(frames.bytes.end - frames.bytes.start, sizeof before);
+    memcpy(before, (const void *)frames.bytes.start, size);
+    sem_post(&reader_is_inside);
+    sem_wait(&reader_may_go_on);
+    faults += memcmp(before, (const void *)frames.bytes.start, size) != 0;
+    sci_jit_unpin(pinned);
     return NULL;
 }
 
@@ -134,5 +132,57 @@ Test(concurrency, a_child_can_use_the_record_whatever_other_threads_were_doing)
     should_stop = true;
     for (size_t i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
+    cr_assert_eq(faults, 0);
+}
+
+static pthread_mutex_t code_cache = PTHREAD_MUTEX_INITIALIZER;
+static sem_t fork_has_begun;
+static atomic_bool has_code_cache;
+
+static void lock_code_cache(void)
+{
+    if (!has_code_cache)
+        return;
+    sem_post(&fork_has_begun);
+    pthread_mutex_lock(&code_cache);
+}
+
+static void unlock_code_cache(void)
+{
+    if (has_code_cache)
+        pthread_mutex_unlock(&code_cache);
+}
+
+/* It runs before the library's constructors, so its handlers run inside the library's. */
+static void register_code_cache(void)
+{
+    pthread_atfork(lock_code_cache, unlock_code_cache, unlock_code_cache);
+}
+__attribute__((section(".init_array.00001"),
+               used)) static void (*const before_the_library)(void) = register_code_cache;
+
+static void do_nothing(void)
+{
+}
+
+static void *fork_a_child(void *unused)
+{
+    faults += !succeeded(run_in_child(do_nothing));
+    return unused;
+}
+
+Test(concurrency, code_is_announced_under_a_lock_that_a_fork_handler_waits_for)
+{
+    char *code = map_code(2);
+    pthread_t forking;
+    sem_init(&fork_has_begun, 0, 0);
+    assert_ok(announce_span(code, 1, "earlier"));
+    has_code_cache = true;
+    pthread_mutex_lock(&code_cache);
+    pthread_create(&forking, NULL, fork_a_child, NULL);
+    sem_wait(&fork_has_begun);
+    assert_ok(announce_span(code + 1, 1, "during_fork"));
+    pthread_mutex_unlock(&code_cache);
+    pthread_join(forking, NULL);
     cr_assert_eq(faults, 0);
 }

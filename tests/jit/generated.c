@@ -1,7 +1,7 @@
 /* Generates, runs and names code for the tests. */
 #include "generated.h"
 
-#include "modules/modules.h"
+#include "jit/jit.h"
 #include "stackdepot/depot.h"
 
 #include <sancommon/symbolize.h>
@@ -39,15 +39,9 @@ __attribute__((noinline, no_sanitize("undefined"))) sc_stack_id capture_through(
     return captured;
 }
 
-static void ignore_tables(const struct sci_unwind_tables *tables, void *context)
-{
-    (void)tables, (void)context;
-}
-
 uint32_t meet(const char *address)
 {
-    sci_generation generation = sci_find_announced_code((uintptr_t)address, ignore_tables, NULL);
-    return SCI_MAX(generation, SCI_GENERATION_START);
+    return sci_jit_look_up((uintptr_t)address).generation;
 }
 
 const char *name_in(const char *address, uint32_t generation)

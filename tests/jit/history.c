@@ -1,5 +1,6 @@
 /* Stacks keep the names of withdrawn code, or say that it is gone. */
 #include "generated.h"
+#include "jit/jit.h"
 #include "support/child.h"
 #include "support/random.h"
 
@@ -71,15 +72,16 @@ Test(history, other_code_coming_and_going_does_not_split_a_stack)
 static void print_stack_after_its_history_is_dropped(void)
 {
     char *code = generate(1);
-    announce(code, "old_tenant");
+    sc_jit_set_history_limit(1 << 20);
+    announce(code, "old_owner");
     sc_stack_id stack = capture_through(code);
     sc_jit_withdraw(code);
     for (unsigned i = 0; i < 30000; i++) {
-        announce(code, "new_tenant");
+        announce(code, "new_owner");
         meet(code);
         sc_jit_withdraw(code);
     }
-    announce(code, "new_tenant");
+    announce(code, "new_owner");
     meet(code);
     sc_writer out = sc_writer_to_fd(1);
     sc_print_stack(&out, &test_depot, stack);
@@ -89,7 +91,7 @@ Test(history, a_dropped_frame_prints_as_unloaded_code)
 {
     struct outcome child = run_in_child(print_stack_after_its_history_is_dropped);
     cr_assert_eq(count_of(child.output, "unloaded code"), 1, "%s", child.output);
-    assert_lacks(child.output, "tenant");
+    assert_lacks(child.output, "_owner");
     assert_contains(child.output, "capture_through");
 }
 
@@ -122,15 +124,15 @@ Test(history, a_record_above_the_limit_pushes_nothing_out)
 
 enum { MODEL_BYTES = 512, MODEL_STEPS = 6000 };
 
-struct sighting {
+struct sample {
     uint32_t offset, generation, owner;
 };
 
 /* Announces, withdraws and meets random spans beside a table of each byte's owner. Returns how many
- * sightings have lost their names. */
+ * samples have lost their names. */
 static unsigned check_against_model(uint64_t seed)
 {
-    static struct sighting sightings[MODEL_STEPS];
+    static struct sample samples[MODEL_STEPS];
     uint32_t owners[MODEL_BYTES] = {0};
     char *code = map_code(MODEL_BYTES), name[16];
     for (uint32_t step = 0; step < MODEL_STEPS; step++) {
@@ -152,12 +154,12 @@ static unsigned check_against_model(uint64_t seed)
         uint32_t offset = random_below(&seed, MODEL_BYTES);
         /* Another frame of the same stack may raise its generation. */
         uint32_t other = meet(code + random_below(&seed, MODEL_BYTES)), own = meet(code + offset);
-        sightings[step] = (struct sighting){offset, own > other ? own : other, owners[offset]};
+        samples[step] = (struct sample){offset, own > other ? own : other, owners[offset]};
     }
     unsigned lost = 0;
     for (size_t i = 0; i < MODEL_STEPS; i++) {
-        const char *found = name_in(code + sightings[i].offset, sightings[i].generation);
-        sprintf(name, "%.0u", sightings[i].owner);
+        const char *found = name_in(code + samples[i].offset, samples[i].generation);
+        sprintf(name, "%.0u", samples[i].owner);
         if (strcmp(found, "unloaded code") == 0)
             lost++;
         else
@@ -176,4 +178,38 @@ Test(history, gives_the_right_name_or_none_once_it_is_full)
     assert_ok(sc_jit_set_history_limit(64 << 10));
     unsigned lost = check_against_model(2);
     cr_assert(lost > 0 && lost < MODEL_STEPS - 500, "%u", lost);
+}
+
+Test(history, holds_a_large_jits_churn_by_default)
+{
+    enum { FUNCTIONS = 100000, REPLACEMENTS = 200000, STRIDE = 7919, CHECK_EVERY = 997 };
+    static uint32_t generations[FUNCTIONS + REPLACEMENTS];
+    char *code = map_code((size_t)FUNCTIONS * SLOT_BYTES), name[32];
+    for (size_t i = 0; i < FUNCTIONS + REPLACEMENTS; i++) {
+        char *function = code + i * STRIDE % FUNCTIONS * SLOT_BYTES;
+        sprintf(name, "compiled_method_%zu", i);
+        if ((i >= FUNCTIONS && sc_jit_withdraw(function) != SC_OK) ||
+            announce(function, name) != SC_OK)
+            cr_assert(false, "%s", name);
+        generations[i] = meet(function);
+    }
+    for (size_t i = 0; i < FUNCTIONS + REPLACEMENTS; i += CHECK_EVERY) {
+        sprintf(name, "compiled_method_%zu", i);
+        cr_assert_str_eq(name_in(code + i * STRIDE % FUNCTIONS * SLOT_BYTES, generations[i]), name);
+    }
+}
+
+Test(history, knows_which_addresses_have_had_other_code)
+{
+    char *code = map_code(30);
+    assert_ok(announce_span(code, 10, "first"));
+    assert_ok(announce_span(code + 10, 10, "neighbour"));
+    meet(code);
+    cr_assert_not(sci_jit_was_replaced((uintptr_t)code));
+    assert_ok(sc_jit_withdraw(code));
+    assert_ok(announce_span(code, 10, "second"));
+    assert_ok(announce_span(code + 20, 10, "newcomer"));
+    cr_assert(sci_jit_was_replaced((uintptr_t)code));
+    cr_assert_not(sci_jit_was_replaced((uintptr_t)code + 10));
+    cr_assert_not(sci_jit_was_replaced((uintptr_t)code + 20));
 }

@@ -41,18 +41,23 @@ static inline void place_section(struct object *object, const char *name, char *
 }
 
 /* The two functions go in the other order, with a gap between them. */
-static inline struct object load_object(void)
+static inline struct object load_object_from(const char *path)
 {
     struct object object = {.second = map_code((size_t)3 * PLACE_BYTES)};
-    FILE *file = fopen(BUILD_DIR "/tests/programs/jit_module.o", "rb");
+    FILE *file = fopen(path, "rb");
     if (!file)
-        err(1, "jit_module.o");
+        err(1, "%s", path);
     object.size_bytes = fread(object.bytes, 1, sizeof object.bytes, file);
     fclose(file);
     object.first = object.second + (size_t)2 * PLACE_BYTES;
     place_section(&object, ".text.compiled_first", object.first);
     place_section(&object, ".text.compiled_second", object.second);
     return object;
+}
+
+static inline struct object load_object(void)
+{
+    return load_object_from(BUILD_DIR "/tests/programs/jit_module.o");
 }
 
 #endif

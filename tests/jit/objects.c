@@ -39,6 +39,23 @@ Test(objects, give_lines_inlined_calls_and_callers_even_after_withdrawal)
     assert_whole_stacks(first, second);
 }
 
+Test(objects, may_have_compressed_sections)
+{
+    static const char *const paths[] = {BUILD_DIR "/tests/programs/jit_compressed.zlib",
+                                        BUILD_DIR "/tests/programs/jit_compressed.zlib-gnu",
+                                        BUILD_DIR "/tests/programs/jit_compressed.zstd"};
+    for (size_t i = 0; i < 3; i++) {
+        struct object object = load_object_from(paths[i]);
+        cr_assert_lt(object.size_bytes, load_object().size_bytes);
+        assert_ok(announce_object(&object));
+        assert_whole_stacks(capture_through(object.first), capture_through(object.second));
+    }
+    struct object damaged = load_object_from(paths[0]);
+    Elf64_Shdr *info = section_named(&damaged, ".debug_info");
+    damaged.bytes[info->sh_offset + info->sh_size - 1] ^= 1;
+    assert_status(announce_object(&damaged), SC_BAD_FORMAT);
+}
+
 Test(objects, may_be_unaligned_and_may_place_their_unwind_data)
 {
     static char unaligned[sizeof(struct object)];

@@ -1,5 +1,6 @@
 /* Announced .eh_frame data, in each encoding, whole and malformed. */
 #include "generated.h"
+#include "support/child.h"
 
 #include <string.h>
 
@@ -177,4 +178,49 @@ Test(unwind_data, is_used_for_code_that_can_run_but_not_be_read)
     assert_ok(sc_jit_withdraw(code));
     assert_ok(announce_span(code, SLOT_BYTES, "bare"));
     cr_assert_str_eq(name_of_frame(capture_through(code), 0), "bare");
+}
+
+Test(unwind_data, may_come_alone_as_a_section_or_as_one_fde)
+{
+    static uint8_t bytes[256];
+    char *code = generate(3), *second = code + SLOT_BYTES, *third = second + SLOT_BYTES;
+    struct frames frames = {bytes, 0};
+    put_cie(&frames, 0);
+    put_fde(&frames, 0, second, NULL);
+    put_fde(&frames, 0, code, NULL);
+    struct unwind_data data = unwind_data_for(third);
+    assert_ok(sc_jit_announce_frames(bytes));
+    assert_ok(sc_jit_announce_frames(&data.fde));
+    memset(bytes, 0xff, sizeof bytes);
+    for (size_t i = 0; i < 3; i++) {
+        sc_stack_id stack = capture_through(code + i * SLOT_BYTES);
+        cr_assert(found_caller(stack), "%zu", i);
+        cr_assert_str_empty(name_of_frame(stack, 0));
+    }
+    assert_status(sc_jit_withdraw(code), SC_NOT_FOUND);
+    assert_status(sc_jit_withdraw_frames(code), SC_NOT_FOUND);
+    assert_ok(sc_jit_withdraw_frames(bytes));
+    assert_status(sc_jit_withdraw_frames(bytes), SC_NOT_FOUND);
+    cr_assert_not(found_caller(capture_through(second)));
+    cr_assert(found_caller(capture_through(third)));
+    assert_status(sc_jit_announce_frames(NULL), SC_INVALID_ARGUMENT);
+}
+
+Test(unwind_data, that_came_alone_serves_code_that_is_announced_too)
+{
+    char *code = generate(1);
+    struct unwind_data data = unwind_data_for(code);
+    assert_ok(sc_jit_announce_frames(&data.fde));
+    assert_ok(announce_span(code, SLOT_BYTES, "named"));
+    sc_stack_id stack = capture_through(code);
+    cr_assert(found_caller(stack));
+    assert_ok(sc_jit_withdraw(code));
+    cr_assert_str_empty(name_of_frame(capture_through(code), 0));
+    cr_assert_str_eq(name_of_frame(stack, 0), "named");
+}
+
+Test(unwind_data, reaches_both_the_library_and_libgcc_through_register_frame)
+{
+    struct outcome program = run_command(BUILD_DIR "/tests/programs/jit_registering");
+    cr_assert(succeeded(program), "%s", program.errors);
 }

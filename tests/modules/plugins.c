@@ -1,9 +1,11 @@
 /* Plugins that are unloaded, and others that then take their addresses. */
 #include "modules/records.h"
 #include "stackdepot/depot.h"
+#include "support/failures.h"
 #include "unwind/programs/unwind_plugin.h"
 
 #include <sancommon/process.h>
+#include <sancommon/symbolize.h>
 #include <sancommon/unwind.h>
 
 #include <criterion/criterion.h>
@@ -13,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -161,12 +164,12 @@ static void copy_to_path_of_length(char *path, size_t length, char last)
     copy_plugin(PLUGIN_PATH("small"), path);
 }
 
-/* Names are compared in words, so the difference falls on each byte of one, and on both sides. */
+/* Names are read in pieces, so the difference falls on both sides of an edge of one. */
 Test(plugins, tells_apart_copies_whose_paths_differ_only_at_the_end)
 {
     enter_new_folder();
-    for (size_t length = 39; length <= 49; length++) {
-        char path[64], sibling[64], longer[64];
+    for (size_t length = 126; length <= 130; length++) {
+        char path[160], sibling[160], longer[160];
         copy_to_path_of_length(path, length, 'a');
         copy_to_path_of_length(sibling, length, 'b');
         copy_to_path_of_length(longer, length + 1, 'c');
@@ -282,7 +285,7 @@ Test(plugins, says_when_history_was_dropped_and_keeps_the_rest)
     sc_stack_id dropped = capture_in(PLUGIN_PATH("large"));
     while (sci_take_record_memory(1024, SCI_RECORD_LIMIT_BYTES * 3 / 4))
         continue;
-    sci_modules_vacate(first_module(dropped)->span);
+    sci_modules_displace(first_module(dropped)->span);
 
     const struct sci_module *module;
     cr_assert_eq(sci_module_find(first_pc(dropped), sc_depot_generation(&depot, dropped), &module),
@@ -297,4 +300,163 @@ Test(plugins, still_unwinds_a_plugin_that_it_has_no_room_to_record)
         continue;
     cr_assert_eq(sc_depot_generation(&depot, capture_in(PLUGIN_PATH("small"))),
                  SCI_GENERATION_LOST);
+}
+
+#define BUILD_PATH(name) BUILD_DIR "/tests/programs/modules_plugin-" name ".so"
+
+/* Returns the function of a stack's first frame. The text lasts until the next call. */
+static const char *first_function(sc_stack_id id)
+{
+    static sc_place place;
+    sc_symbolize(&place, first_pc(id), SC_RETURN_ADDRESS, sc_depot_generation(&depot, id));
+    return place.frame_count > 0 && place.frames[0].function ? place.frames[0].function : "";
+}
+
+static void assert_rebuild_is_noticed(const char *first, const char *second, bool keeps_inode)
+{
+    const char *path = "./plugin.so";
+    enter_new_folder();
+    warm_up();
+    for (unsigned i = 0; i < 6; i++) {
+        const char *build = i % 2 ? second : first;
+        if (keeps_inode) {
+            int source = open(build, O_RDONLY), target = open(path, O_WRONLY | O_CREAT, 0700);
+            cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
+            cr_assert_eq(futimens(target, (struct timespec[]){{0, 0}, {i + 1, 0}}), 0);
+            cr_assert(close(source) == 0 && close(target) == 0);
+        } else {
+            copy_plugin(build, path);
+            cr_assert_eq(utimensat(AT_FDCWD, path, (struct timespec[]){{0, 0}, {i + 1, 0}}, 0), 0);
+        }
+        cr_assert_str_eq(first_function(capture_in(path)), i % 2 ? "new_code" : "old_code");
+    }
+    remove_folder_with(path);
+}
+
+Test(plugins, tells_a_build_with_no_id_from_one_that_differs_only_in_its_symbols)
+{
+    assert_rebuild_is_noticed(BUILD_PATH("old"), BUILD_PATH("new"), false);
+}
+
+Test(plugins, tells_a_build_with_no_id_from_one_that_was_written_over_it)
+{
+    assert_rebuild_is_noticed(BUILD_PATH("old"), BUILD_PATH("new"), true);
+}
+
+Test(plugins, tells_builds_apart_by_an_id_far_from_the_first_page)
+{
+    assert_rebuild_is_noticed(BUILD_PATH("old_far_id"), BUILD_PATH("new_far_id"), false);
+}
+
+Test(plugins, unwinds_builds_with_no_id_whose_files_are_deleted_at_once)
+{
+    enter_new_folder();
+    warm_up();
+    for (unsigned i = 0; i < 6; i++) {
+        copy_plugin(i % 2 ? PLUGIN_PATH("small_no_id") : PLUGIN_PATH("large_no_id"), "plugin.so");
+        struct plugin plugin = load_plugin("./plugin.so");
+        cr_assert_eq(unlink("plugin.so"), 0);
+        cr_assert_neq(plugin.call(capture_caller), SC_STACK_NONE, "round %u", i);
+        dlclose(plugin.handle);
+    }
+    cr_assert_eq(rmdir(folder), 0);
+}
+
+static struct sci_module_lookup look_up(plugin_entry *function)
+{
+    struct sci_module_lookup lookup;
+    sci_module_look_up((uintptr_t)function, &lookup);
+    return lookup;
+}
+
+Test(plugins, keeps_the_alias_of_a_plugin_with_no_id_while_others_come_and_go)
+{
+    struct plugin kept = load_plugin(PLUGIN_PATH("small_no_id"));
+    struct sci_module_lookup first = look_up(kept.call);
+    uint64_t version = sci_modules_version();
+    cr_assert(version != 0 && first.alias_offset != 0);
+    fail_from(OS_OPEN, 0);
+    cr_assert_eq(look_up(kept.call).alias_offset, first.alias_offset);
+    cr_assert_not(stop_failing(OS_OPEN), "it asked the kernel again");
+    cr_assert_eq(sci_modules_version(), version);
+
+    capture_in(PLUGIN_PATH("large"));
+    cr_assert(sci_modules_version() != 0 && sci_modules_version() != version);
+    struct sci_module_lookup again = look_up(kept.call);
+    cr_assert(again.alias_offset == first.alias_offset && again.generation == first.generation);
+}
+
+/* Returns false once the failure comes too late to happen. */
+static bool names_survive_one_failure(enum os_call call, unsigned successes)
+{
+    char path[32];
+    snprintf(path, sizeof path, "./%u_%u.so", (unsigned)call, successes);
+    copy_plugin(BUILD_PATH("old"), path);
+    struct plugin plugin = load_plugin(path);
+    fail_once(call, successes);
+    sc_stack_id id = (sc_stack_id)plugin.call(capture_caller);
+    bool has_failed = stop_failing(call);
+    cr_assert_neq(id, SC_STACK_NONE, "%s", path);
+    cr_assert_str_eq(first_function(id), "old_code", "%s", path);
+    cr_assert_eq(unlink(path), 0);
+    return has_failed;
+}
+
+Test(plugins, loses_no_names_to_one_failed_open_or_read)
+{
+    unsigned opens = 0, reads = 0;
+    enter_new_folder();
+    warm_up();
+    while (names_survive_one_failure(OS_OPEN, opens))
+        opens++;
+    while (names_survive_one_failure(OS_READ, reads))
+        reads++;
+    cr_assert(opens >= 2 && reads >= 2);
+    cr_assert_eq(rmdir(folder), 0);
+}
+
+Test(plugins, knows_which_addresses_have_had_another_module)
+{
+    warm_up();
+    struct plugin small = load_plugin(PLUGIN_PATH("small"));
+    cr_assert_not(sci_module_was_replaced((uintptr_t)small.call), "it was only loaded again");
+    dlclose(small.handle);
+    struct plugin large = load_plugin(PLUGIN_PATH("large"));
+    cr_assert_eq(large.call, small.call);
+    cr_assert(sci_module_was_replaced((uintptr_t)large.call));
+    cr_assert_not(sci_module_was_replaced((uintptr_t)load_plugin(BUILD_PATH("old")).call));
+    cr_assert_not(sci_module_was_replaced((uintptr_t)warm_up));
+}
+
+Test(plugins, keeps_the_names_of_a_plugin_whose_text_was_moved_to_anonymous_pages)
+{
+    struct plugin plugin = load_plugin(BUILD_PATH("old"));
+    Dl_info info;
+    cr_assert(dladdr((void *)plugin.call, &info));
+    size_t size =
+        sci_align_up((uintptr_t)plugin.call + 1 - (uintptr_t)info.dli_fbase, (size_t)getpagesize());
+    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(copy, info.dli_fbase, size);
+    cr_assert_eq(mprotect(copy, size, PROT_READ | PROT_EXEC), 0);
+    cr_assert_eq(mremap(copy, size, size, MREMAP_FIXED | MREMAP_MAYMOVE, info.dli_fbase),
+                 info.dli_fbase);
+    cr_assert_str_eq(first_function((sc_stack_id)plugin.call(capture_caller)), "old_code");
+}
+
+Test(plugins, finds_the_unwind_data_of_a_plugin_that_has_only_debug_frame)
+{
+    static const char *const paths[] = {BUILD_PATH("debug_frame"), BUILD_PATH("debug_frame_zlib")};
+    struct sci_eh_frame frames;
+    struct sci_eh_fde fde;
+    for (size_t i = 0; i < 2; i++) {
+        struct plugin plugin = load_plugin(paths[i]);
+        const struct sci_module *module = look_up(plugin.call).module;
+        uintptr_t function = (uintptr_t)plugin.call;
+        fail_once(OS_READ, 1);
+        cr_assert_not(sci_module_find_debug_fde(module, function, &frames, &fde));
+        cr_assert(stop_failing(OS_READ));
+        cr_assert(sci_module_find_debug_fde(module, function + 1, &frames, &fde));
+        cr_assert_eq(fde.code.start, function);
+        cr_assert_not(sci_module_find_debug_fde(module, module->span.start, &frames, &fde));
+    }
 }

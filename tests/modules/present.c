@@ -1,5 +1,6 @@
 /* What is mapped now, checked against the loader's own list. */
 #include "modules/modules.h"
+#include "process/hooks.h"
 #include "support/child.h"
 #include "support/failures.h"
 #include "unwind/programs/unwind_plugin.h"
@@ -52,14 +53,19 @@ Test(present, knows_every_object_that_was_loaded_at_start_as_permanent)
     cr_assert_geq(count, getauxval(AT_BASE) ? 3 : 1); /* A static program has no loader. */
 }
 
-Test(present, knows_the_program_and_the_vdso)
+Test(present, knows_the_program)
 {
     const struct sci_module *program = module_at((uintptr_t)module_at);
     char path[SCI_PATH_BYTES];
     cr_assert_eq(program->kind, SCI_MODULE_PROGRAM);
     cr_assert_str_eq(program->path, realpath(sci_os_program_file(), path));
+}
+
+Test(present, knows_the_vdso)
+{
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
-    cr_assert(!vdso || module_at(vdso)->kind == SCI_MODULE_VDSO);
+    cr_assert_neq(vdso, 0);
+    cr_assert_eq(module_at(vdso)->kind, SCI_MODULE_VDSO);
 }
 
 Test(present, reads_a_plugins_build_id)
@@ -125,4 +131,134 @@ Test(present, looks_up_safely_while_another_thread_unloads)
     }
     pthread_join(thread, NULL);
     cr_assert_eq(wrong_count, 0);
+}
+
+#define BUILD_PATH(name) BUILD_DIR "/tests/programs/modules_plugin-" name ".so"
+
+Test(present, takes_a_hole_between_segments_for_no_module)
+{
+    const struct sci_module *module = module_at((uintptr_t)load_plugin(BUILD_PATH("holes")).call);
+    const struct sci_segment *last = &module->segments[module->segment_count - 1];
+    uintptr_t hole = last[-1].span.end + 0x10000;
+    struct sci_module_lookup lookup;
+    cr_assert_lt(hole, last->span.start - 0x10000);
+    cr_assert_eq(module_at(last->span.start), module);
+    sci_module_look_up(hole, &lookup);
+    cr_assert(!lookup.module && lookup.flags == 0);
+    cr_assert_eq(sci_module_find(hole, SCI_GENERATION_NOW, &module), SC_NOT_FOUND);
+}
+
+struct module_list {
+    size_t count;
+    const struct sci_module *modules[64];
+};
+
+static bool add_module(const struct sci_module *module, void *context)
+{
+    struct module_list *list = context;
+    list->modules[list->count++] = module;
+    return list->count < SCI_COUNT(list->modules);
+}
+
+/* Takes each object off the list as it finds it there, with all of its segments. */
+static int take_object_off(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    struct module_list *list = context;
+    size_t index = 0, matched = 0;
+    while (index < list->count && list->modules[index]->bias != object->dlpi_addr)
+        index++;
+    cr_assert_lt(index, list->count, "%s is missing", object->dlpi_name);
+    const struct sci_module *module = list->modules[index];
+    for (const ElfW(Phdr) *header = object->dlpi_phdr;
+         header < object->dlpi_phdr + object->dlpi_phnum; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        const struct sci_segment *segment = &module->segments[matched++];
+        cr_assert_eq(segment->span.start, object->dlpi_addr + header->p_vaddr);
+        cr_assert_eq(segment->span.end - segment->span.start, header->p_memsz);
+        cr_assert_eq(segment->flags, header->p_flags);
+    }
+    cr_assert_eq(matched, module->segment_count);
+    list->modules[index] = list->modules[--list->count];
+    return 0;
+}
+
+static void assert_visits_what_the_loader_lists(void)
+{
+    struct module_list list = {0};
+    cr_assert_eq(sci_modules_visit(add_module, &list), SC_OK);
+    dl_iterate_phdr(take_object_off, &list);
+    /* Static musl does not list the vdso. */
+    cr_assert(list.count == 0 || (list.count == 1 && list.modules[0]->kind == SCI_MODULE_VDSO));
+}
+
+Test(present, visits_each_module_that_was_loaded_at_start)
+{
+    assert_visits_what_the_loader_lists();
+}
+
+Test(present, visits_plugins_that_no_stack_has_met_and_none_that_has_gone)
+{
+    load_plugin(PLUGIN_PATH("small_no_id"));
+    load_plugin(BUILD_PATH("prelinked"));
+    struct plugin passing = load_plugin(PLUGIN_PATH("large"));
+    assert_visits_what_the_loader_lists();
+    dlclose(passing.handle);
+    assert_visits_what_the_loader_lists();
+}
+
+static void *visit_modules(void *list)
+{
+    return sci_modules_visit(add_module, list) == SC_OK ? list : NULL;
+}
+
+static int visit_from_another_thread(struct dl_phdr_info *object, size_t size, void *list)
+{
+    (void)object, (void)size;
+    pthread_t thread;
+    void *result;
+    cr_assert(pthread_create(&thread, NULL, visit_modules, list) == 0 &&
+              pthread_join(thread, &result) == 0 && result == list);
+    return 1;
+}
+
+Test(present, visits_modules_while_another_thread_holds_the_loaders_lock)
+{
+    struct module_list list = {0};
+    load_plugin(PLUGIN_PATH("small"));
+    dl_iterate_phdr(visit_from_another_thread, &list);
+    cr_assert_str_eq(list.modules[list.count - 1]->path, PLUGIN_PATH("small"));
+}
+
+#ifdef __GLIBC__
+Test(present, follows_plugins_in_another_namespace)
+{
+    static const char *const paths[] = {PLUGIN_PATH("small"), PLUGIN_PATH("large")};
+    for (size_t i = 0; i < 4; i++) {
+        struct module_list list = {0};
+        void *handle = dlmopen(LM_ID_NEWLM, paths[i % 2], RTLD_NOW);
+        cr_assert_not_null(handle);
+        cr_assert_eq(sci_modules_visit(add_module, &list), SC_OK);
+        const struct sci_module *module =
+            module_at((uintptr_t)dlsym(handle, "call_through_plugin"));
+        cr_assert_str_eq(module->path, paths[i % 2]);
+        size_t visits = 0;
+        for (size_t index = 0; index < list.count; index++)
+            visits += list.modules[index] == module;
+        cr_assert_eq(visits, 1);
+        dlclose(handle);
+    }
+}
+#endif
+
+Test(present, leaves_nothing_mapped_when_the_library_is_unloaded)
+{
+    struct sci_eh_frame frames;
+    struct sci_eh_fde fde;
+    uintptr_t function = (uintptr_t)load_plugin(BUILD_PATH("debug_frame")).call;
+    size_t mapped_bytes = sc_mapped_bytes();
+    cr_assert(sci_module_find_debug_fde(module_at(function), function, &frames, &fde));
+    sci_hook_table[SCI_HOOKS_MODULES]->unload();
+    cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
 }

@@ -55,6 +55,7 @@ int main(void)
 {
     pthread_t threads[THREADS];
     size_t mapped[ROUNDS], resident[ROUNDS];
+    sc_jit_set_history_limit(4 << 20);
     pthread_barrier_init(&between_rounds, NULL, THREADS + 1);
     for (size_t i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, run_cycles, NULL);
