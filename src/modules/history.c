@@ -90,11 +90,21 @@ static void describe_live_module(const struct sci_module *module, uintptr_t addr
     lookup->tables = module->tables;
 }
 
+/* The file of a plugin must be found before the plugin goes. That of a permanent module can wait
+ * until a name is needed, unless it tells where the unwind data is. */
+static bool record_is_ready(struct sci_module_record *record)
+{
+    if (!atomic_load(&record->awaits_file))
+        return true;
+    const struct sci_module *module = atomic_load(&record->module);
+    return module->is_permanent && module->tables.frames.start;
+}
+
 static void describe_live_record(struct sci_module_record *record, uintptr_t address,
                                  struct sci_module_lookup *lookup)
 {
-    /* Asked first: by the time that it is false, the module has been replaced. */
-    lookup->alias_offset = atomic_load(&record->awaits_file) ? 0 : record->alias_offset;
+    /* Asked first: by the time that it is ready, the module has been replaced. */
+    lookup->alias_offset = record_is_ready(record) ? record->alias_offset : 0;
     lookup->module = atomic_load(&record->module);
     describe_live_module(lookup->module, address, lookup);
     lookup->generation = atomic_load(&record->since);
@@ -132,7 +142,7 @@ void sci_module_look_up(uintptr_t address, struct sci_module_lookup *lookup)
         version.changes && atomic_load_explicit(slot, memory_order_relaxed) == fact;
 
     struct sci_module_record *record = has_no_module ? NULL : sci_known_record(address, version);
-    if (record && !atomic_load(&record->awaits_file)) {
+    if (record && record_is_ready(record)) {
         describe_live_record(record, address, lookup);
         return;
     }

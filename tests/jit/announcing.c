@@ -143,13 +143,13 @@ Test(announcing, changes_nothing_when_memory_runs_out)
     struct unwind_data data = unwind_data_for(code);
     sc_jit_code large = {code, sizeof machine_code, "large", lines, ROWS, &data, sizeof data};
     size_t settled_bytes = 0;
-    for (unsigned round = 0; round < 8; round++) {
-        fail_from(OS_MAP, round % 4);
+    for (unsigned round = 0; round < 16; round++) {
+        fail_from(OS_MAP, round % 8);
         sc_status status = sc_jit_announce(&large);
         stop_failing(OS_MAP);
         cr_assert(round == 0 ? status == SC_NO_MEMORY : status == SC_NO_MEMORY || status == SC_OK);
         assert_status(sc_jit_withdraw(code), status == SC_OK ? SC_OK : SC_NOT_FOUND);
-        if (round == 3)
+        if (round == 7)
             settled_bytes = sc_mapped_bytes();
     }
     cr_assert_eq(sc_mapped_bytes(), settled_bytes);

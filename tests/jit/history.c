@@ -175,7 +175,7 @@ Test(history, agrees_with_a_model_while_it_has_room)
 
 Test(history, gives_the_right_name_or_none_once_it_is_full)
 {
-    assert_ok(sc_jit_set_history_limit(64 << 10));
+    assert_ok(sc_jit_set_history_limit(32 << 10));
     unsigned lost = check_against_model(2);
     cr_assert(lost > 0 && lost < MODEL_STEPS - 500, "%u", lost);
 }

@@ -119,16 +119,17 @@ Test(interruptions, a_lookup_is_right_whichever_instruction_its_ranges_are_reuse
 {
     code = map_code(NEIGHBOURS + 1);
     assert_ok(announce_span(code + NEIGHBOURS / 2, 1, "middle"));
-    assert_ok(sc_jit_set_history_limit(4000));
+    assert_ok(sc_jit_set_history_limit(NEIGHBOURS * footprint_at(code + NEIGHBOURS / 2) * 2));
     replace_neighbours();
     for (chosen_step = 1; chosen_step < 500; chosen_step++) {
-        size_t offset = chosen_step % 2 ? 1 : NEIGHBOURS / 2;
-        for (size_t turn = 0; turn < 2; turn++, offset ^= 1 ^ NEIGHBOURS / 2) {
-            start_stepping(replace_neighbours);
-            char initial = initial_in(code + offset, 0);
-            is_stepping = false;
-            cr_assert_eq(initial, offset == 1 ? 'o' : 'm', "step %u", chosen_step);
-        }
+        uint32_t generation = meet(code + 1);
+        start_stepping(replace_neighbours);
+        char replaced = initial_in(code + 1, generation);
+        is_stepping = false;
+        start_stepping(replace_neighbours);
+        char kept = initial_in(code + NEIGHBOURS / 2, 0);
+        is_stepping = false;
+        cr_assert(replaced == 'o' && kept == 'm', "step %u", chosen_step);
     }
     cr_assert_eq(faults, 0);
 }

@@ -7,7 +7,7 @@ struct maps_reader {
     uint64_t offset;
     size_t next, size;
     bool failed;
-    char bytes[512];
+    char bytes[1024];
 };
 
 struct maps_line {
