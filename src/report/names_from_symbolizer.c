@@ -1,4 +1,6 @@
 /* Names from ELF and DWARF, for ports that have the symbolizer. */
+#include "jit/jit.h"
+#include "modules/modules.h"
 #include "report/names.h"
 
 #include <sancommon/unwind.h>
@@ -15,8 +17,7 @@ void sci_release_names(sc_place *place)
 
 bool sci_address_was_reused(uintptr_t address)
 {
-    (void)address;
-    return false;
+    return sci_module_was_replaced(address) || sci_jit_was_replaced(address);
 }
 
 sc_stack_id sci_capture_own_stack(sc_depot *depot)

@@ -134,3 +134,37 @@ Test(real_stacks, name_each_of_two_plugins_after_they_are_unloaded)
     assert_contains(printed, "/report_plugin-alpha.so+0x");
     assert_lacks(printed, " in ");
 }
+
+static uintptr_t plain_word;
+
+static OWN_FRAME void note_caller(void)
+{
+    plain_word = (uintptr_t)__builtin_return_address(0);
+}
+
+static void *call_plugin(const char *path, const char *entry)
+{
+    void *plugin = dlopen(path, RTLD_NOW);
+    cr_assert_not_null(plugin, "%s", dlerror());
+    ((void (*)(void (*)(void)))dlsym(plugin, entry))(note_caller);
+    return plugin;
+}
+
+Test(real_stacks, give_no_name_to_a_plain_word_whose_address_has_changed_hands)
+{
+    void *alpha = call_plugin(PROGRAMS "report_plugin-alpha.so", "alpha_entry");
+    sc_stack_id plain = sc_depot_put(&depot, &plain_word, 1);
+    sc_print_stack(fresh_writer(NULL), &depot, plain);
+    assert_contains(printed, " in alpha_entry ");
+    dlclose(alpha);
+    call_plugin(PROGRAMS "report_plugin-omega.so", "omega_entry");
+    cr_assert_eq(sc_depot_put(&depot, &plain_word, 1), plain, "The address was not reused.");
+
+    sc_print_stack(fresh_writer(NULL), &depot, plain);
+    assert_contains(printed, "  (<address reused by other code>)\n");
+    sc_print_stack(fresh_writer(&(sc_report_options){.json = true}), &depot, plain);
+    assert_contains(printed, "\"note\":\"address reused by other code\"");
+    assert_lacks(printed, "omega");
+    sc_print_pcs(fresh_writer(NULL), &plain_word, 1, false);
+    assert_contains(printed, " in omega_entry ");
+}

@@ -1,7 +1,12 @@
 /* The freeze delays other threads' changes, and nothing else. */
 #include "fixtures.h"
 
+#include "support/child.h"
+
+#include <sancommon/mutex.h>
 #include <sancommon/writer.h>
+
+#include <signal.h>
 
 TestSuite(freeze, .timeout = 120);
 
@@ -140,4 +145,35 @@ Test(freeze, lets_its_holder_print_while_it_delays_a_thread_that_is_in_a_report)
     pthread_join(thread, NULL);
     assert_ok(sc_printf(&writer, "s"));
     cr_assert_str_eq(text, "leaks");
+}
+
+static const sc_lock_type types[] = {{.name = "heap"}};
+static sc_lock_table table = SC_LOCK_TABLE(types);
+static sc_mutex heap = SC_MUTEX(&table, 0);
+
+static void lock_during_a_freeze(void)
+{
+    require(sc_registry_freeze(&threads) == SC_OK);
+    sc_mutex_lock(&heap);
+    sc_mutex_unlock(&heap);
+    require(sc_registry_thaw(&threads) == SC_OK);
+    live_and_join();
+}
+
+static void also_change_under_the_lock(void)
+{
+    lock_during_a_freeze();
+    sc_mutex_lock(&heap);
+    live_and_join();
+    sc_mutex_unlock(&heap);
+}
+
+Test(freeze, is_known_to_the_lock_checker)
+{
+    struct outcome child = run_in_child(also_change_under_the_lock);
+    cr_assert_eq(child.signal, SIGABRT);
+    assert_contains(child.errors, "heap");
+    assert_contains(child.errors, "freeze");
+    child = run_in_child(lock_during_a_freeze);
+    cr_assert(succeeded(child), "%s", child.errors);
 }

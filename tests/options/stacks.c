@@ -1,0 +1,70 @@
+/* Suppressions against whole stacks. */
+#include "support/child.h"
+
+#include <sancommon/report.h>
+#include <sancommon/suppressions.h>
+#include <sancommon/unwind.h>
+
+#include <criterion/criterion.h>
+#include <dlfcn.h>
+#include <string.h>
+
+#define OWN_FRAME __attribute__((noinline))
+
+TestSuite(suppressed_stacks, .timeout = 120);
+
+static sc_depot depot;
+static sc_stack_id stack;
+
+static bool is_suppressed_by(const char *line)
+{
+    sc_suppressions known = {0};
+    cr_assert_eq(sc_suppressions_parse(&known, line, strlen(line), NULL), SC_OK);
+    bool matched = sc_suppressions_match_stack(&known, "leak", &depot, stack);
+    sc_suppressions_destroy(&known);
+    return matched;
+}
+
+static OWN_FRAME void runtime_hook(void)
+{
+    stack = sc_depot_capture(&depot, 0);
+}
+
+static OWN_FRAME void users_function(void)
+{
+    runtime_hook();
+}
+
+Test(suppressed_stacks, match_by_function_file_or_module)
+{
+    users_function();
+    cr_assert(is_suppressed_by("leak:^users_function$"));
+    cr_assert(is_suppressed_by("leak:tests/options/stacks.c$"));
+    cr_assert(is_suppressed_by("leak:tests/options/run$"));
+    cr_assert_not(is_suppressed_by("race:users_function\nleak:other\nleak:<unknown module>"));
+}
+
+Test(suppressed_stacks, pass_over_hidden_frames_however_reports_look)
+{
+    users_function();
+    cr_assert(is_suppressed_by("leak:runtime_hook"));
+    const char *prefixes[] = {"runtime_", NULL};
+    sc_set_report_options(
+        &(sc_report_options){.hidden_prefixes = prefixes, .all_frames = true, .no_symbols = true});
+    cr_assert(!is_suppressed_by("leak:runtime_hook") && is_suppressed_by("leak:users_function"));
+}
+
+Test(suppressed_stacks, take_an_address_in_no_module_for_an_unknown_module)
+{
+    stack = sc_depot_put(&depot, (uintptr_t[]){(uintptr_t)users_function + 1, 0x1234}, 2);
+    cr_assert(is_suppressed_by("leak:<unknown module>"));
+}
+
+Test(suppressed_stacks, take_an_unloaded_plugin_for_itself_and_for_an_unknown_module)
+{
+    void *plugin = dlopen(BUILD_DIR "/tests/programs/report_plugin-alpha.so", RTLD_NOW);
+    ((void (*)(void (*)(void)))dlsym(plugin, "alpha_entry"))(users_function);
+    cr_assert_not(is_suppressed_by("leak:<unknown module>"));
+    dlclose(plugin);
+    cr_assert(is_suppressed_by("leak:<unknown module>") && is_suppressed_by("leak:alpha_entry"));
+}
