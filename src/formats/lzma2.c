@@ -26,7 +26,8 @@ SCI_INLINE bool decode_bit(struct range_decoder *in, sci_probability *probabilit
     uint32_t bound = (in->range >> PROBABILITY_BITS) * *probability;
     if (in->code < bound) {
         in->range = bound;
-        *probability += ((1 << PROBABILITY_BITS) - *probability) >> PROBABILITY_MOVE_BITS;
+        *probability +=
+            (sci_probability)(((1 << PROBABILITY_BITS) - *probability) >> PROBABILITY_MOVE_BITS);
         return false;
     }
     in->range -= bound;

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 TestSuite(demangle_limits, .timeout = 120);
@@ -142,6 +143,45 @@ Test(demangle_limits, refuses_work_that_doubles_without_printing)
     expect_refusal(name);
 }
 
+/* Writes a back reference to an offset in a Rust name. */
+static char *append_backref(char *end, const char *target)
+{
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    size_t value = (size_t)(target - name) - strlen("_R") - 1;
+    return end + sprintf(end, "B%c%c%c_", digits[value / 62 / 62], digits[value / 62 % 62],
+                         digits[value % 62]);
+}
+
+/* Makes `name` a Rust function whose arguments are the type at its end, and `count` tuples that
+ * each hold the argument before them twice. */
+static void double_rust_type(char *type, unsigned count)
+{
+    char *end = type + strlen(type);
+    for (; count > 0; count--) {
+        char *tuple = end;
+        end = stpcpy(append_backref(append_backref(stpcpy(end, "T"), type), type), "E");
+        type = tuple;
+    }
+    stpcpy(end, "E");
+}
+
+Test(demangle_limits, refuses_rust_text_and_work_that_double_again_and_again)
+{
+    char *type = stpcpy(name, "_RINvC1a1f");
+    stpcpy(type, "h");
+    double_rust_type(type, 10);
+    cr_assert_gt(demangle_name(), 10000);
+    stpcpy(type, "h");
+    double_rust_type(type, 60);
+    cr_assert_eq(demangle_name(), 0);
+    /* This crate prints as one letter, but takes long to read. */
+    for (unsigned count = 1; count <= 10; count += 9) {
+        stpcpy(repeat(stpcpy(type, "Cs"), "0", 60000), "_1a");
+        double_rust_type(type, count);
+        cr_assert_eq(demangle_name(), count == 1 ? strlen("a::f::<a, (a, a)>") : 0);
+    }
+}
+
 Test(demangle_limits, never_reads_past_a_cut_or_damaged_name)
 {
     static const char letters[] = "_0129ABCDEFIJKLMNOPQRSTUXZcdfilnprstv.";
@@ -197,6 +237,7 @@ Test(demangle_limits, uses_at_most_8_kb_of_stack_at_any_depth)
         {"_Z1f", "1AI", "i", "E"},         {"_Z1f", "PF", "v", "vE"},
         {"_Z1fIiEvDT", "ng", "fp_E", ""},  {"_Z", "Z", "1fv", "E1gv"},
         {"_Z1fIJiEEvDp", "A1_", "T_", ""}, {"_Z", "Th0_", "1fv", ""},
+        {"_R", "Nv", "C1a", "1b"},         {"_RINvC1a1f", "R", "hE", ""},
     };
     for (size_t shape = 0; shape < sizeof shapes / sizeof *shapes; shape++) {
         for (size_t depth = 2; depth <= 2000; depth *= 10) {
@@ -243,5 +284,44 @@ Test(demangle_limits, works_in_a_handler_that_interrupts_it_while_another_thread
         demangle_both_sizes();
     }
     pthread_join(thread, NULL);
+    cr_assert_eq(wrong_count, 0);
+}
+
+static void demangle_on_signal_stack(int signal)
+{
+    (void)signal;
+    volatile char marks[1024];
+    for (size_t i = 0; i < sizeof marks; i++)
+        marks[i] = 1;
+    while (handled_count < 50)
+        demangle_both_sizes();
+    for (size_t i = 0; i < sizeof marks; i++)
+        wrong_count += marks[i] != 1;
+}
+
+static void fill_stack_in_handler(int signal)
+{
+    (void)signal;
+    volatile char filler[8192];
+    for (size_t i = 0; i < sizeof filler; i++)
+        filler[i] = 2;
+    handled_count++;
+}
+
+/* A deep name moves to another stack. A second signal must not take the signal stack to be free. */
+Test(demangle_limits, keeps_its_callers_frames_on_a_signal_stack_that_another_handler_uses)
+{
+    nest("_Z1f", "P", "i", "", 1000);
+    stack_t stack = {.ss_sp = thread_stack, .ss_size = sizeof thread_stack};
+    cr_assert_eq(sigaltstack(&stack, NULL), 0);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = demangle_on_signal_stack, .sa_flags = SA_ONSTACK},
+              NULL);
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_handler = fill_stack_in_handler, .sa_flags = SA_ONSTACK},
+              NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    raise(SIGUSR1);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     cr_assert_eq(wrong_count, 0);
 }

@@ -35,6 +35,35 @@ Test(demangle_meaning, reads_a_variables_generic_lambda_from_either_compiler)
     expect("_ZNK3allMUlDpOT_E_clIJiRcEEEDaS2_", call);
 }
 
+/* The same lambdas as template arguments, where no operator() repeats their parameters. */
+Test(demangle_meaning, reads_a_variables_lambda_within_other_names)
+{
+    /* From clang. Either numbering fits, and the ABI's wins. */
+    expect("_Z4callIN3lamMUlP1PE_EEvT_S2_",
+           "void call<lam::{lambda(P*)#1}>(lam::{lambda(P*)#1}, P*)");
+    expect("_ZTIN3lamMUlP1PS1_E_E", "typeinfo for lam::{lambda(P*, P*)#1}");
+    /* From gcc 12. By the ABI's numbering these have (P *, P), the variable as a type, arguments to
+     * a type that is no template, and a template parameter outside any template. */
+    expect("_ZTIN3lamMUlP1PS0_E_E", "typeinfo for lam::{lambda(P*, P*)#1}");
+    expect("_ZN1AIN3lamMUlvE_EE1fES0_", "A<lam::{lambda()#1}>::f(lam::{lambda()#1})");
+    expect("_Z1fIN3lamMUlP1PE_EEv1AIiES4_IcE", "void f<lam::{lambda(P*)#1}>(A<int>, A<char>)");
+    expect("_ZN1AIN3lamMUlOT_E_EEC1ES2_",
+           "A<lam::{lambda(auto:1&&)#1}>::A(lam::{lambda(auto:1&&)#1})");
+    expect("_ZN3lamMUlP1PE_4_FUNES0_", "lam::{lambda(P*)#1}::_FUN(P*)");
+    expect("_ZNK3lamMUlP1PE_cvPFvS0_EEv", "lam::{lambda(P*)#1}::operator void (*)(P*)() const");
+}
+
+/* struct S { void f(this S &, int); template <class T> void g(this T &&); }, and a lambda. */
+Test(demangle_meaning, marks_an_explicit_object_parameter)
+{
+    expect("_ZNH1S1fERS_i", "S::f(this S&, int)");
+    expect("_ZNH1S1gIRS_EEvOT_", "void S::g<S&>(this S&)");
+    expect("_ZZ1fvENHUlT_iE_clIS0_EEDaS_i",
+           "auto f()::{lambda(auto:1, int)#1}::operator()<{lambda(auto:1, int)#1}>(this "
+           "{lambda(auto:1, int)#1}, int)");
+    expect("_ZZNH1S1fES_ENKUliE_clEi", "S::f(this S)::{lambda(int)#1}::operator()(int) const");
+}
+
 /* template <class T> void f(I<T::B::v>, P *, P *). In clang's name S6_ is P *; for gcc it is P. */
 Test(demangle_meaning, refuses_a_name_that_two_compilers_mean_differently)
 {

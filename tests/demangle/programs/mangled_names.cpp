@@ -41,6 +41,11 @@ auto [first, second] = Point{1, 2};
 thread_local std::string per_thread = "x";
 inline const int &extended = 1 + first;
 inline auto global_lambda = [](auto &&...items) { keep(items...); };
+inline auto compare_points = [](Point *a, Point *b) { return a < b; };
+#if __cpp_explicit_this_parameter
+struct Explicit { template <class T> void get(this T &&, int) {} void copy(this Explicit) {} };
+void use_explicit(Explicit object) { object.get(1), object.copy(), [](this auto self) {}(); }
+#endif
 inline void defaulted(int = [] { return 1; }()) {}
 
 #define RETURNS(name, ...) \
@@ -95,6 +100,7 @@ void use_language()
     members(point), destroys(point), allocates(1, 2), indexes(1), designates(point), throws(1);
     traits(point), later(1, nullptr), enabled(1), constrained(1, 2.0);
     local_types(1), local_types(std::string()), global_lambda(1, point), defaulted();
+    keep(compare_points, compare_points(&point, &point));
 }
 /* clang-format on */
 

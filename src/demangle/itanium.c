@@ -1,0 +1,163 @@
+/* Demangles a C++ name, whichever compiler mangled it.
+ *
+ * A substitution such as `S3_` repeats an earlier part of the name, by number. Compilers disagree
+ * about whether a few parts count (enum cxx_quirk). One more or fewer shifts every later number,
+ * and the name may still parse, with wrong types in it. So a name that uses a disputed number is
+ * read in each dialect, and the reading with the fewest oddities wins. */
+#include "demangle/itanium.h"
+
+/* ---- Oddities of a whole tree. The parser counts those of single substitutions. ---- */
+
+/* Returns the parameters that a lambda's member takes or converts to, or NULL for other functions.
+ * Those members are operator(), the conversion to a pointer, and the function that it points to. */
+static const struct cxx_node *closure_member_type(const struct cxx_node *nodes,
+                                                  const struct cxx_node *encoding,
+                                                  const struct cxx_node **closure)
+{
+    const struct cxx_node *name = &nodes[cxx_local_entity(nodes, encoding->a)];
+    if (name->kind == CXX_TEMPLATE)
+        name = &nodes[name->a];
+    if (name->kind != CXX_NESTED_NAME || nodes[name->a].kind != CXX_NESTED_NAME)
+        return NULL;
+    const struct cxx_node *member = &nodes[name->b];
+    *closure = &nodes[nodes[name->a].b];
+    if ((*closure)->kind != CXX_CLOSURE_TYPE || member->kind == CXX_CONSTRUCTOR)
+        return NULL;
+    if (member->kind != CXX_CONVERSION_OPERATOR)
+        return &nodes[encoding->b];
+    const struct cxx_node *pointer = &nodes[member->a];
+    return pointer->kind == CXX_POINTER && nodes[pointer->a].kind == CXX_FUNCTION_TYPE
+               ? &nodes[pointer->a]
+               : NULL;
+}
+
+/* Those members repeat the lambda's own parameters, each as a substitution unless it is builtin. */
+static bool has_wrong_lambda_parameters(struct cxx_parser *parser, const struct cxx_node *encoding)
+{
+    const struct cxx_node *nodes = parser->nodes, *closure;
+    const struct cxx_node *type = closure_member_type(nodes, encoding, &closure);
+    if (!type)
+        return false;
+    for (cxx_id declared = closure->b, taken = type->b; declared && sci_take_step(parser->input);
+         declared = nodes[declared].rest, taken = nodes[taken].rest) {
+        const struct cxx_node *repeated = &nodes[nodes[taken].item];
+        if (repeated <= closure && nodes[taken].item != nodes[declared].item)
+            return true;
+    }
+    return false;
+}
+
+static bool is_cxx_reference(const struct cxx_node *type)
+{
+    return type->kind == CXX_LVALUE_REFERENCE || type->kind == CXX_RVALUE_REFERENCE;
+}
+
+/* `(P *, P)` and `(const P &, const P)` are what one type twice looks like, with a number that is
+ * one too low. */
+static bool has_half_repeated_parameter(struct cxx_parser *parser, const struct cxx_node *closure)
+{
+    const struct cxx_node *nodes = parser->nodes;
+    for (cxx_id link = closure->b; nodes[link].rest; link = nodes[link].rest) {
+        const struct cxx_node *type = &nodes[nodes[link].item];
+        if ((type->kind == CXX_POINTER || is_cxx_reference(type)) &&
+            type->a == nodes[nodes[link].rest].item)
+            return true;
+    }
+    return false;
+}
+
+/* A compiler writes a substitution wherever it can, so it spells no type out twice. */
+static bool is_spelled_twice(struct cxx_parser *parser, const struct cxx_node *node)
+{
+    for (const struct cxx_node *older = &parser->nodes[node->a] + 1;
+         older < node && sci_take_step(parser->input); older++) {
+        if (older->kind == node->kind && older->variant == node->variant && older->a == node->a)
+            return true;
+    }
+    return false;
+}
+
+/* Returns 0 for a node that is plausible, 1 for one that is unlikely, and 2 for a contradiction. */
+static uint32_t oddities_of_node(struct cxx_parser *parser, const struct cxx_node *node)
+{
+    switch (node->kind) {
+    case CXX_ENCODING:
+        return has_wrong_lambda_parameters(parser, node) ? 2 : 0;
+    case CXX_CLOSURE_TYPE:
+        return has_half_repeated_parameter(parser, node);
+    case CXX_NESTED_NAME: {
+        enum cxx_kind scope = parser->nodes[node->a].kind;
+        return scope >= CXX_QUALIFIED_TYPE && scope <= CXX_ARRAY_TYPE;
+    }
+    case CXX_QUALIFIED_TYPE:
+    case CXX_POINTER:
+    case CXX_LVALUE_REFERENCE:
+    case CXX_RVALUE_REFERENCE: {
+        const struct cxx_node *inner = &parser->nodes[node->a];
+        return is_cxx_reference(inner) || is_spelled_twice(parser, node) ||
+               (node->kind == CXX_QUALIFIED_TYPE && inner->kind == CXX_QUALIFIED_TYPE);
+    }
+    default:
+        return false;
+    }
+}
+
+static uint32_t count_oddities(struct cxx_parser *parser)
+{
+    uint32_t count = parser->oddity_count;
+    for (uint32_t id = 1; id < parser->node_count; id++)
+        count += oddities_of_node(parser, &parser->nodes[id]);
+    return count;
+}
+
+/* ---- The choice of a dialect ---- */
+
+/* Takes over from a first reading that did not settle the matter. Returns the root of the best. */
+static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_attempt *start)
+{
+    /* The first is the ABI's own, and how c++filt reads a name. It wins a tie. */
+    static const uint8_t dialects[] = {0, CXX_SCOPE_IS_TYPE, CXX_SKIPS_VARIABLES,
+                                       CXX_SCOPE_IS_TYPE | CXX_SKIPS_VARIABLES,
+                                       CXX_SKIPS_QUALIFIER_LEVELS};
+    struct sci_attempt *attempt = parser->input;
+    uint32_t fewest_oddities = UINT32_MAX;
+    unsigned best = 0;
+    bool is_ambiguous = false;
+    for (size_t i = 0; i < SCI_COUNT(dialects); i++) {
+        *attempt = *start;
+        cxx_id root = sci_cxx_parse(parser, attempt, dialects[i]);
+        if (attempt->outcome == SCI_OUT_OF_ROOM ||
+            (!sci_has_failed(attempt) && !parser->used_disputed))
+            return root;
+        if (sci_has_failed(attempt) || (dialects[i] & ~parser->quirks_met))
+            continue;
+        uint32_t oddities = count_oddities(parser);
+        attempt->capacity = 0; /* Only printing finds a template parameter with no argument. */
+        sci_cxx_print(attempt, parser->nodes, root);
+        if (attempt->outcome == SCI_OUT_OF_ROOM)
+            return 0;
+        if (sci_has_failed(attempt))
+            continue;
+        /* Here the ABI says too little for its reading to be the likelier one. */
+        is_ambiguous = oddities == fewest_oddities && dialects[i] == CXX_SKIPS_QUALIFIER_LEVELS;
+        if (oddities < fewest_oddities) {
+            fewest_oddities = oddities;
+            best = dialects[i];
+        }
+    }
+    *attempt = *start;
+    if (is_ambiguous)
+        sci_refuse_name(attempt);
+    return sci_cxx_parse(parser, attempt, best);
+}
+
+void sci_demangle_itanium(struct sci_attempt *attempt)
+{
+    const struct sci_attempt start = *attempt;
+    struct cxx_parser parser;
+    cxx_id root = sci_cxx_parse(&parser, attempt, 0);
+    if (parser.quirks_met && (parser.used_disputed || attempt->outcome == SCI_REFUSED))
+        root = parse_in_best_dialect(&parser, &start);
+    if (!sci_has_failed(attempt))
+        sci_cxx_print(attempt, parser.nodes, root);
+}
