@@ -109,8 +109,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "symbolize: %s: %s\n", argv[1], why_not_opened(status));
         return 1;
     }
-    /* Unlike a runtime, this tool has its process to itself. */
-    sc_symbols_set_limit((size_t)1 << 30);
     bool all_went_well = answer_each_line(file);
     sc_symbol_file_close(file);
     return all_went_well ? 0 : 1;

@@ -108,8 +108,8 @@ sc_status sc_symbol_file_lookup(sc_symbol_file *file, sc_place *place, uint64_t 
  * Failure: None. */
 void sc_symbol_file_close(sc_symbol_file *file);
 
-/* Writes the source form of an Itanium C++ name as c++filt prints it, and returns the length
- * needed, as snprintf does.
+/* Writes the source form of a C++ name as c++filt prints it, or of a Rust name as rustc-demangle
+ * prints it without the hash, and returns the length needed, as snprintf does.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe.

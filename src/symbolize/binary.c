@@ -1,250 +1,297 @@
-/* Puts an answer together from a binary's symbol tables and DWARF. */
-#include "symbolize/binary.h"
-
+/* Puts an answer together from all the sources of names that a binary has, and caches it whole.
+ *
+ * DWARF gives the lines and the inlined calls. The outermost frame is named from a symbol table,
+ * because DWARF gives many functions no linkage name. A source that fails is passed over. */
 #include "base/bytes.h"
-#include "symbolize/debug_files.h"
-#include "symbolize/dwarf/dwarf.h"
-#include "symbolize/names.h"
+#include "symbolize/dwarf.h"
 #include "symbolize/symbols.h"
 
-enum binary_file { BINARY_OWN_FILE, BINARY_DEBUG_FILE, BINARY_ALTERNATE_FILE, BINARY_FILE_COUNT };
-
-/* Zeroed, nothing has been read. */
-struct binary_contents {
-    struct sci_store store;
-    bool is_loaded;
-    struct sci_elf files[BINARY_FILE_COUNT];
-    struct sci_symbols own_symbols, debug_symbols;
-    struct sci_dwarf dwarf, alternate_dwarf;
-    struct sci_names names;
+struct binary_search {
+    struct sci_cache *cache;
+    const struct sci_binary *binary;
+    enum sci_symbol_kind kind;
+    struct sci_elf_object *own, *debug; /* Either may be NULL. */
+    struct sci_answer answer;
+    sc_status trouble; /* The first that any source had. */
 };
 
-struct sci_binary {
-    struct sci_binary_spec spec;
-    bool refuses_dwarf; /* It once asked for more than its allowance. */
-    struct binary_contents contents;
-    struct sci_source_frame frames[SCI_MAX_INLINE_FRAMES];
-    struct sci_file_search search;
-};
-
-/* Relaxed: it is a setting, and guards nothing. */
-static _Atomic size_t symbol_cache_limit;
-
-void sc_symbols_set_limit(size_t max_bytes)
+/* Ends the use of one source. Returns false if it had trouble, so that its result is not whole. */
+static bool source_went_well(struct binary_search *search)
 {
-    atomic_store_explicit(&symbol_cache_limit, max_bytes, memory_order_relaxed);
+    struct sci_cache *cache = search->cache;
+    sc_status trouble = cache->trouble;
+    cache->trouble = SC_OK;
+    if (trouble == SC_LIMIT_REACHED) /* The next source needs a budget too. */
+        cache->budget = sci_budget_for(search->own ? search->own->whole.size : 0);
+    else if (search->trouble == SC_OK)
+        search->trouble = trouble;
+    return trouble == SC_OK;
 }
 
-size_t sci_symbols_limit(void)
+static void open_binary_files(struct binary_search *search)
 {
-    size_t limit = atomic_load_explicit(&symbol_cache_limit, memory_order_relaxed);
-    return limit ? limit : (size_t)64 << 20;
+    search->own = sci_own_file(search->cache, search->binary);
+    source_went_well(search);
+    search->debug = NULL;
+    if (!search->own || !search->own->sections[SCI_DEBUG_INFO].size)
+        search->debug = sci_debug_file(search->cache, search->binary, search->own);
+    source_went_well(search);
 }
 
-struct sci_binary *sci_binary_create(const struct sci_binary_spec *spec)
+/* ---- DWARF ---- */
+
+/* Returns false if there is no DWARF to ask. */
+static bool prepare_dwarf_query(struct binary_search *search, struct sci_dwarf_query *query)
 {
-    struct sci_binary *binary = sci_map(sizeof *binary);
-    if (binary) {
-        binary->spec = *spec;
-        binary->search.store = &binary->contents.store;
-        binary->search.root = spec->debug_root ? spec->debug_root : SCI_DEBUG_ROOT;
+    struct sci_elf_object *file = search->debug ? search->debug : search->own;
+    *query =
+        (struct sci_dwarf_query){search->binary, file, search->answer.module_offset, false, {0}};
+    if (!file || file->refuses_dwarf || !file->sections[SCI_DEBUG_INFO].size)
+        return false;
+    query->has_strays =
+        file->sections[SCI_NOTE_GNU_GOLD_VERSION].size && file->sections[SCI_SYMTAB].size;
+    if (query->has_strays) {
+        struct sci_symbol symbol = sci_symbol_at(file, SCI_CODE_SYMBOL, query->address);
+        query->symbol = (struct sci_span){symbol.address, symbol.address + symbol.size};
     }
-    return binary;
+    return true;
 }
 
-static void close_binary_files(struct binary_contents *contents)
+static bool has_corrupt_dwarf(const struct sci_elf_object *file)
 {
-    for (size_t i = 0; i < BINARY_FILE_COUNT; i++)
-        sci_source_close(&contents->files[i].source);
-}
-
-static void unload_binary(struct binary_contents *contents)
-{
-    close_binary_files(contents);
-    sci_dwarf_release(&contents->dwarf);
-    sci_dwarf_release(&contents->alternate_dwarf);
-    sci_store_release(&contents->store);
-    sci_fill(contents, 0, sizeof *contents);
-}
-
-void sci_binary_destroy(struct sci_binary *binary)
-{
-    if (binary)
-        unload_binary(&binary->contents);
-    sci_unmap(binary, sizeof *binary);
-}
-
-static size_t binary_contents_bytes(const struct binary_contents *contents)
-{
-    return sci_store_mapped_bytes(&contents->store) + sci_dwarf_mapped_bytes(&contents->dwarf) +
-           sci_dwarf_mapped_bytes(&contents->alternate_dwarf);
-}
-
-size_t sci_binary_mapped_bytes(const struct sci_binary *binary)
-{
-    return sci_align_up(sizeof *binary, SCI_PAGE_BYTES) + binary_contents_bytes(&binary->contents);
-}
-
-static void evict_binary_cache(struct binary_contents *contents)
-{
-    sci_symbols_forget(&contents->own_symbols);
-    sci_symbols_forget(&contents->debug_symbols);
-    sci_dwarf_forget(&contents->dwarf);
-    sci_dwarf_forget(&contents->alternate_dwarf);
-    contents->names = (struct sci_names){0};
-    sci_store_evict(&contents->store);
-}
-
-void sci_binary_shrink(struct sci_binary *binary, size_t max_bytes)
-{
-    if (sci_binary_mapped_bytes(binary) > max_bytes)
-        evict_binary_cache(&binary->contents);
-    if (sci_binary_mapped_bytes(binary) > max_bytes)
-        unload_binary(&binary->contents);
-}
-
-static void grant_allowance(struct binary_contents *contents)
-{
-    uint64_t file_bytes = 0;
-    for (size_t i = 0; i < BINARY_FILE_COUNT; i++)
-        file_bytes += contents->files[i].source.version.size_bytes;
-    contents->store.allowance = sci_allowance_for(file_bytes);
-    contents->store.max_cache_bytes = sci_symbols_limit();
-}
-
-static bool is_wanted_binary(const struct sci_binary_spec *spec, const struct sci_elf *elf)
-{
-    if (spec->build_id.size)
-        return sci_build_ids_match(&spec->build_id, &elf->build_id);
-    const struct sci_file_info *wanted = &spec->version, *found = &elf->source.version;
-    return wanted->inode && wanted->inode == found->inode && wanted->device == found->device &&
-           wanted->size_bytes == found->size_bytes && wanted->modified_ns == found->modified_ns;
-}
-
-static void open_own_file(const struct sci_binary_spec *spec, struct sci_store *store,
-                          struct sci_elf *own)
-{
-    if (spec->memory) {
-        own->source = (struct sci_source){
-            .store = store, .memory = spec->memory, .version.size_bytes = spec->memory_bytes};
-        sci_elf_load(own);
+    for (size_t name = SCI_DEBUG_INFO; name <= SCI_DEBUG_ARANGES; name++) {
+        if (file->sections[name].is_corrupt)
+            return true;
     }
-    for (size_t i = 0; i < SCI_COUNT(spec->paths) && !own->source.store; i++) {
-        if (spec->paths[i] && sci_elf_open(own, store, spec->paths[i]) == SC_OK &&
-            !is_wanted_binary(spec, own))
-            sci_elf_discard(own);
-    }
+    return false;
 }
 
-static SCI_NOINLINE void load_binary(struct sci_binary *binary)
+static void add_dwarf_frames(struct binary_search *search)
 {
-    struct binary_contents *contents = &binary->contents;
-    struct sci_elf *own = &contents->files[BINARY_OWN_FILE];
-    struct sci_elf *debug = &contents->files[BINARY_DEBUG_FILE];
-    struct sci_elf *alternate = &contents->files[BINARY_ALTERNATE_FILE];
-    open_own_file(&binary->spec, &contents->store, own);
-    grant_allowance(contents);
-    sci_symbols_load(&contents->own_symbols, own);
-
-    struct sci_elf *with_dwarf = own;
-    if (!sci_elf_find(own, "debug_info") &&
-        sci_find_debug_file(&binary->search, &binary->spec.build_id, own, debug)) {
-        with_dwarf = debug;
-        sci_symbols_load(&contents->debug_symbols, debug);
-    }
-    /* A file that is missing now may be back for the next lookup. */
-    contents->is_loaded = with_dwarf->section_count > 0;
-    if (!contents->is_loaded || binary->refuses_dwarf)
+    struct sci_dwarf_query query;
+    if (!prepare_dwarf_query(search, &query))
         return;
-    sci_dwarf_load(&contents->dwarf, with_dwarf);
-    if (sci_find_alternate_file(&binary->search, with_dwarf, alternate)) {
-        sci_dwarf_load(&contents->alternate_dwarf, alternate);
-        contents->dwarf.alternate = &contents->alternate_dwarf;
-    }
-}
-
-static size_t find_dwarf_frames(struct sci_binary *binary, uint64_t address)
-{
-    struct binary_contents *contents = &binary->contents;
-    sc_status earlier_trouble = contents->store.trouble;
-    contents->store.trouble = SC_OK;
-    while (sci_dwarf_index_towards(&contents->dwarf, address)) {
-        if (contents->store.cache.mapped_bytes > contents->store.max_cache_bytes)
-            evict_binary_cache(contents);
-    }
-    if (contents->dwarf.has_strays) {
-        struct sci_symbol symbol = sci_symbols_find(
-            contents->debug_symbols.is_complete ? &contents->debug_symbols : &contents->own_symbols,
-            SCI_CODE_SYMBOL, address);
-        contents->dwarf.symbol = (struct sci_span){symbol.address, symbol.address + symbol.size};
-    }
-    size_t count = sci_dwarf_find(&contents->dwarf, address, binary->frames);
+    size_t count = sci_dwarf_find(&query, search->answer.frames);
+    query.file->refuses_dwarf = search->cache->trouble == SC_LIMIT_REACHED;
     /* Half a chain would put one function's line beside another's name. */
-    if (contents->store.trouble != SC_OK)
-        return 0;
-    contents->store.trouble = earlier_trouble;
-    return count;
+    if (source_went_well(search) && !has_corrupt_dwarf(query.file))
+        search->answer.frame_count = count;
 }
 
-/* Symbol tables name the outermost frame, because DWARF gives many functions no linkage name. */
-static void name_outermost_frame(struct sci_binary *binary, struct sci_answer *answer,
-                                 enum sci_symbol_kind kind)
+/* ---- Symbols ---- */
+
+static bool is_mangled(const char *name)
 {
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* Returns false if there is no symbol, or it may not be the right one. */
+static bool name_outermost_frame(struct binary_search *search, struct sci_symbol symbol,
+                                 bool is_from_own_file)
+{
+    if (!source_went_well(search) || !symbol.name)
+        return false;
+    struct sci_answer *answer = &search->answer;
     if (answer->frame_count == 0)
-        binary->frames[0] = (struct sci_source_frame){0};
-    struct sci_source_frame *frame = &binary->frames[SCI_MAX(answer->frame_count, 1) - 1];
-    struct sci_symbols *symbols = &binary->contents.own_symbols;
-    struct sci_symbol symbol = sci_symbols_find(symbols, kind, answer->module_offset);
-    if (!symbol.name && !frame->function) {
-        symbols = &binary->contents.debug_symbols;
-        symbol = sci_symbols_find(symbols, kind, answer->module_offset);
-    }
-    if (!symbol.name)
-        return;
-    if (symbol.size || !frame->function)
+        answer->frames[answer->frame_count++] = (struct sci_source_frame){0};
+    struct sci_source_frame *frame = &answer->frames[answer->frame_count - 1];
+    /* In C, the symbols that only a debug file has add nothing to DWARF's names but aliases. */
+    if (!frame->function || (symbol.size && (is_from_own_file || is_mangled(symbol.name))))
         frame->function = symbol.name;
-    if (answer->frame_count == 0 && binary->spec.wants_symbol_files && kind == SCI_CODE_SYMBOL &&
-        symbols == &binary->contents.own_symbols)
-        frame->path[0] = sci_symbols_file_of(symbols, symbol);
-    answer->frame_count = SCI_MAX(answer->frame_count, 1);
     answer->symbol_offset = answer->module_offset - symbol.address;
     answer->symbol_size = symbol.size;
+    return true;
 }
 
-static SCI_NOINLINE void search_binary(struct sci_binary *binary, struct sci_answer *answer,
-                                       unsigned how)
+static bool name_from_other_file(struct binary_search *search, struct sci_elf_object *file)
 {
-    grant_allowance(&binary->contents);
-    if (!binary->contents.is_loaded)
-        load_binary(binary);
-    grant_allowance(&binary->contents);
-    bool is_data = how & SC_DATA_ADDRESS;
-    answer->frames = binary->frames;
-    answer->frame_count = is_data ? 0 : find_dwarf_frames(binary, answer->module_offset);
-    answer->symbol_offset = answer->symbol_size = 0;
-    name_outermost_frame(binary, answer, is_data ? SCI_DATA_SYMBOL : SCI_CODE_SYMBOL);
+    return name_outermost_frame(
+        search, sci_symbol_at(file, search->kind, search->answer.module_offset), false);
 }
 
-sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci_answer *answer,
-                          unsigned how)
+static bool name_from_own_file(struct binary_search *search)
 {
-    struct binary_contents *contents = &binary->contents;
-    search_binary(binary, answer, how);
-    bool is_absurd = contents->store.trouble == SC_LIMIT_REACHED;
-    if (is_absurd || contents->store.saw_change) {
-        binary->refuses_dwarf |= is_absurd;
-        unload_binary(contents);
-        search_binary(binary, answer, how);
+    struct sci_answer *answer = &search->answer;
+    bool wants_file = search->binary->wants_symbol_files && search->kind == SCI_CODE_SYMBOL &&
+                      answer->frame_count == 0;
+    struct sci_symbol symbol = sci_symbol_at(search->own, search->kind, answer->module_offset);
+    if (!name_outermost_frame(search, symbol, true))
+        return false;
+    if (wants_file)
+        answer->frames[0].path[0] = sci_source_file_of_symbol(search->own, symbol);
+    source_went_well(search);
+    return true;
+}
+
+static bool name_plt_stub(struct binary_search *search)
+{
+    struct sci_elf_object *file =
+        search->own ? search->own : sci_loaded_image(search->cache, search->binary);
+    return name_outermost_frame(search, sci_plt_stub_at(file, search->answer.module_offset), true);
+}
+
+/* ---- Demangling ---- */
+
+/* Stacks repeat the same few templates, whose names take longer to demangle than to find.
+ * Returns NULL if the name is not mangled, or is better not kept. */
+static const char *demangled_through_cache(struct sci_cache *cache, const char *raw)
+{
+    enum { MAX_KEPT_NAME_BYTES = 8192 };
+    if (!raw || !is_mangled(raw))
+        return NULL;
+    size_t raw_bytes = sci_string_length(raw) + 1;
+    struct sci_cache_key key = {SCI_CACHED_NAME, raw_bytes, sci_hash_bytes(raw, raw_bytes)};
+    char *both = sci_cache_find(cache, key);
+    if (both && sci_compare(both, raw, raw_bytes) == 0)
+        return both + raw_bytes;
+    char *text = sci_scratch_buffer(cache, SCI_SCRATCH_TEXT, MAX_KEPT_NAME_BYTES);
+    size_t length = text ? sc_demangle(raw, text, MAX_KEPT_NAME_BYTES) : 0;
+    if (length == 0 || length >= MAX_KEPT_NAME_BYTES)
+        return NULL;
+    both = sci_cache_take(cache, key, raw_bytes + length + 1);
+    if (!both)
+        return NULL;
+    sci_copy(both, raw, raw_bytes);
+    sci_cache_publish(cache, both);
+    return sci_copy(both + raw_bytes, text, length);
+}
+
+/* ---- Answers ---- */
+
+/* Not inlined, so that the stack which it needs is free again for the demangler. */
+static SCI_NOINLINE void search_all_sources(struct binary_search *search)
+{
+    struct sci_cache *cache = search->cache;
+    struct sci_answer *answer = &search->answer;
+    answer->frames = sci_scratch_buffer(cache, SCI_SCRATCH_FRAMES,
+                                        SCI_MAX_INLINE_FRAMES * sizeof *answer->frames);
+    if (!source_went_well(search))
+        return;
+    open_binary_files(search);
+    if (search->kind == SCI_CODE_SYMBOL) {
+        if (name_plt_stub(search))
+            return;
+        add_dwarf_frames(search);
     }
-    close_binary_files(contents);
-    for (struct sci_source_frame *frame = binary->frames;
-         frame < binary->frames + answer->frame_count; frame++)
-        frame->demangled = sci_names_demangle(&contents->names, &contents->store, frame->function);
-    sc_status status = sci_place_fill(place, answer);
-    sc_status trouble = contents->store.trouble;
-    if (trouble != SC_OK || !contents->is_loaded)
-        unload_binary(contents);
-    if (status == SC_OK && trouble == SC_OK && answer->frame_count == SCI_MAX_INLINE_FRAMES)
-        return SC_TRUNCATED;
-    return status != SC_OK ? status : trouble == SC_LIMIT_REACHED ? SC_OK : trouble;
+    if (name_from_own_file(search) || name_from_other_file(search, search->debug) ||
+        name_from_other_file(search, sci_mini_debug_file(search->own)) ||
+        name_from_other_file(search, sci_loaded_image(cache, search->binary)))
+        return;
+    /* A frame may have been left for the symbol. */
+    const struct sci_source_frame *last = answer->frames + answer->frame_count;
+    if (answer->frame_count == 2 && !last[-1].function && !last[-1].line && !last[-2].function)
+        answer->frame_count--;
+}
+
+/* A copy of a place. Its storage follows it. */
+struct cached_answer {
+    sc_place place;
+    sc_status status;
+    /* It was found without the binary's files, which may come back. So it is worked out again when
+     * it is next wanted, and then less and less often. */
+    bool is_provisional;
+    uint32_t use_count;
+};
+
+static struct sci_cache_key answer_key(uint64_t id, uint64_t address, unsigned how)
+{
+    return (struct sci_cache_key){
+        how & SC_DATA_ADDRESS ? SCI_CACHED_DATA_ANSWER : SCI_CACHED_ANSWER, id, address};
+}
+
+static bool is_time_to_look_again(uint32_t use_count)
+{
+    enum { LONGEST_INTERVAL = 256 };
+    return (use_count & (use_count - 1)) == 0 || use_count % LONGEST_INTERVAL == 0;
+}
+
+bool sci_binary_has_answer(struct sci_cache *cache, uint64_t id, uint64_t address)
+{
+    return sci_cache_find(cache, answer_key(id, address, SC_EXACT_PC)) != NULL;
+}
+
+bool sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address, unsigned how,
+                       sc_place *place, sc_status *status)
+{
+    struct cached_answer *cached = sci_cache_find(cache, answer_key(id, address, how));
+    if (!cached || cache->limit_bytes != sci_symbols_limit())
+        return false;
+    uint32_t use_count = cached->use_count + 1;
+    if ((cached->is_provisional && is_time_to_look_again(use_count)) ||
+        !sci_place_reserve(place, cached->place.storage_bytes))
+        return false;
+    cached->use_count = use_count;
+    sci_place_copy(place, &cached->place, cached->place.storage_bytes);
+    *status = cached->status;
+    return true;
+}
+
+static void cache_answer(const struct binary_search *search, struct sci_cache_key key,
+                         const sc_place *place, size_t used_bytes, sc_status status)
+{
+    const struct cached_answer *earlier = sci_cache_find(search->cache, key);
+    struct cached_answer *cached = sci_cache_take(search->cache, key, sizeof *cached + used_bytes);
+    if (!cached)
+        return;
+    *cached = (struct cached_answer){
+        .place = {.storage = cached + 1, .storage_bytes = used_bytes},
+        .status = status,
+        .is_provisional = !search->own && !search->debug,
+        .use_count = earlier ? earlier->use_count + 1 : 0,
+    };
+    sci_place_copy(&cached->place, place, used_bytes);
+    sci_cache_publish(search->cache, cached);
+}
+
+sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *binary,
+                             uint64_t address, unsigned how, sc_place *place)
+{
+    /* Each attempt drops a file that has changed, and with it all that it led to. */
+    enum { MAX_ATTEMPTS = 4 };
+    const struct binary_search fresh = {
+        .cache = cache,
+        .binary = binary,
+        .kind = how & SC_DATA_ADDRESS ? SCI_DATA_SYMBOL : SCI_CODE_SYMBOL,
+        .answer = {.module = binary->path, .module_offset = address, .build_id = &binary->build_id},
+    };
+    struct binary_search search;
+    for (unsigned attempt = 0;; attempt++) {
+        search = fresh;
+        sci_cache_begin_lookup(cache);
+        if (attempt == MAX_ATTEMPTS)
+            search.trouble = SC_IO_ERROR;
+        else
+            search_all_sources(&search);
+        if (sci_close_elf_objects(cache))
+            break;
+    }
+    struct sci_answer *answer = &search.answer;
+    for (size_t i = 0; i < answer->frame_count; i++)
+        answer->frames[i].demangled = demangled_through_cache(cache, answer->frames[i].function);
+
+    size_t used_bytes = sci_place_pack(place, answer);
+    sc_status status = used_bytes ? search.trouble : SC_NO_MEMORY;
+    if (status == SC_OK) {
+        status = answer->frame_count == SCI_MAX_INLINE_FRAMES ? SC_TRUNCATED : SC_OK;
+        cache_answer(&search, answer_key(binary->id, address, how), place, used_bytes, status);
+    }
+    sci_cache_end_lookup(cache);
+    return status;
+}
+
+uint32_t sci_binary_file_position(struct sci_cache *cache, const struct sci_binary *binary,
+                                  uint64_t address)
+{
+    struct binary_search search = {
+        .cache = cache, .binary = binary, .answer = {.module_offset = address}};
+    struct sci_dwarf_query query;
+    sci_cache_begin_lookup(cache);
+    open_binary_files(&search);
+    bool is_stub =
+        search.own && search.own->elf.section_count && sci_span_holds(search.own->plt, address);
+    uint32_t unit =
+        !is_stub && prepare_dwarf_query(&search, &query) ? sci_dwarf_next_claim(&query, 0) : 0;
+    sci_close_elf_objects(cache);
+    sci_cache_end_lookup(cache);
+    return unit;
 }

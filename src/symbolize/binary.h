@@ -1,42 +1,83 @@
-/* One program or library with its debug files, and all that has been read from them.
- * For one thread at a time. */
+/* A binary is one program, library or announced object, with the debug files that belong to it.
+ * This names addresses in one, through a cache. */
 #ifndef SCI_SYMBOLIZE_BINARY_H
 #define SCI_SYMBOLIZE_BINARY_H
 
-#include "symbolize/answer.h"
+#include "symbolize/elf_object.h"
+#include "symbolize/place.h"
 
-/* Where a binary is, and how to know it. What this points to must outlive the binary. */
-struct sci_binary_spec {
-    /* Either the whole object, or the paths to try. */
+/* Where a binary is, and how to know it. */
+struct sci_binary {
+    uint64_t id; /* Never stands for another binary in the same cache. */
+
+    /* Either the whole object, or the paths to try, of which the first may be NULL. */
     const void *memory;
     size_t memory_bytes;
-    const char *paths[2];
+    const char *lasting_path, *path;
+    const struct sci_module *module; /* Where it was loaded, or NULL. */
+
     /* A file must have this build id or, if there is none, be this version. */
-    struct sci_build_id build_id;
+    struct sci_elf_build_id build_id;
     struct sci_file_info version;
-    const char *debug_root; /* NULL means SCI_DEBUG_ROOT. */
+
+    const char *debug_root; /* NULL means /usr/lib/debug. */
     /* With no line, gives a local symbol's bare file name, as llvm-symbolizer does. */
     bool wants_symbol_files;
 };
 
-struct sci_binary;
+/* ---- Lookups (binary.c). Addresses are as the object numbers them. Of `how`, only
+ * SC_DATA_ADDRESS matters. No file is open afterwards. ---- */
 
-/* Reads nothing yet. Returns NULL if memory runs out. */
-struct sci_binary *sci_binary_create(const struct sci_binary_spec *spec);
-/* NULL is ignored. */
-void sci_binary_destroy(struct sci_binary *binary);
+/* If the answer is cached, fills `place`, sets *status and returns true. */
+bool sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address, unsigned how,
+                       sc_place *place, sc_status *status);
+bool sci_binary_has_answer(struct sci_cache *cache, uint64_t id, uint64_t address);
+/* Works the answer out, fills `place` and caches it. Returns as sc_symbolize does. */
+sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *binary,
+                             uint64_t address, unsigned how, sc_place *place);
+/* Returns how far into the debug data a lookup of `address` would read. */
+uint32_t sci_binary_file_position(struct sci_cache *cache, const struct sci_binary *binary,
+                                  uint64_t address);
 
-/* Fills `place` with `answer`, after adding to that the frames at its module_offset, which is an
- * address as the object numbers them. Of `how`, only SC_DATA_ADDRESS matters.
- * Returns as sc_symbolize does. No file is open afterwards. */
-sc_status sci_binary_name(struct sci_binary *binary, sc_place *place, struct sci_answer *answer,
-                          unsigned how);
+/* ---- Its files (debug_files.c). Each returns a pinned file that belongs, or NULL. ---- */
 
-size_t sci_binary_mapped_bytes(const struct sci_binary *binary);
-/* Forgets what it takes to come within `max_bytes`, the cheapest to read again first. */
-void sci_binary_shrink(struct sci_binary *binary, size_t max_bytes);
+/* The offset in a file's key. The owner is the serial of the file that leads to it, or else the
+ * binary's id. */
+enum sci_file_role {
+    SCI_ROLE_OWN_FILE,
+    SCI_ROLE_LOADED_IMAGE,
+    SCI_ROLE_DEBUG_FILE_OF_BINARY,
+    SCI_ROLE_DEBUG_FILE,
+    SCI_ROLE_MINI_DEBUG_FILE,
+    SCI_ROLE_SUPPLEMENTARY_FILE,
+    SCI_ROLE_PACKAGE_FILE,
+};
 
-/* What sc_symbols_set_limit last set. */
-size_t sci_symbols_limit(void);
+struct sci_elf_object *sci_own_file(struct sci_cache *cache, const struct sci_binary *binary);
+/* The separate debug file. `own` may be NULL. */
+struct sci_elf_object *sci_debug_file(struct sci_cache *cache, const struct sci_binary *binary,
+                                      struct sci_elf_object *own);
+/* The symbols in the .gnu_debugdata of `own`. */
+struct sci_elf_object *sci_mini_debug_file(struct sci_elf_object *own);
+struct sci_elf_object *sci_loaded_image(struct sci_cache *cache, const struct sci_binary *binary);
+/* The file into which dwz moved what `file` shares with others. */
+struct sci_elf_object *sci_supplementary_file(const struct sci_binary *binary,
+                                              struct sci_elf_object *file);
+/* The .dwp file for the skeleton units in `file`. Nothing says that it belongs but their ids. */
+struct sci_elf_object *sci_package_file(const struct sci_binary *binary,
+                                        struct sci_elf_object *file);
+
+typedef bool sci_file_test(struct sci_elf_object *candidate, void *context);
+
+/* What a skeleton unit in `file` says of its .dwo file. */
+struct sci_split_link {
+    uint32_t unit_offset;
+    const char *folder, *name; /* The folder may be NULL. */
+    sci_file_test *belongs;
+    void *context;
+};
+
+struct sci_elf_object *sci_split_file(const struct sci_binary *binary, struct sci_elf_object *file,
+                                      const struct sci_split_link *link);
 
 #endif

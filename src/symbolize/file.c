@@ -1,33 +1,33 @@
-/* Names addresses in an ELF file that need not be loaded. */
+/* Names addresses in an ELF file that need not be loaded, through a cache of its own. */
 #include "base/bytes.h"
 #include "symbolize/binary.h"
-#include "symbolize/debug_files.h"
 
 struct sc_symbol_file {
-    struct sci_binary *binary;
-    struct sci_build_id build_id;
+    struct sci_cache cache;
+    struct sci_binary binary;
     char path[SCI_PATH_BYTES];
 };
 
 /* Notes which file this is, so that no later lookup answers from another one at its path. */
-static sc_status identify_symbol_file(sc_symbol_file *file, const char *path,
-                                      struct sci_binary_spec *spec)
+static sc_status identify_symbol_file(sc_symbol_file *file, const char *path)
 {
-    struct sci_store store = {.allowance = 64 << 20};
-    struct sci_elf elf = {0};
-    sc_status status = sci_elf_open(&elf, &store, path);
-    if (elf.is_relocatable)
-        status = SC_UNSUPPORTED;
+    sc_status status;
+    struct sci_elf_object *elf = sci_elf_object_open(
+        &file->cache, (struct sci_cache_key){.kind = SCI_CACHED_FILE}, path, &status);
+    if (!elf)
+        return status;
     /* An absolute path outlasts a change of working directory. */
-    if (status == SC_OK && !sci_os_file_path(elf.source.fd, file->path, sizeof file->path))
+    if (!sci_elf_object_real_path(elf, file->path)) {
+        sci_fill(file->path, 0, sizeof file->path);
         sci_copy(file->path, path, sci_string_length_within(path, sizeof file->path - 1));
-    spec->build_id = file->build_id = elf.build_id;
-    spec->version = elf.source.version;
-    sci_elf_discard(&elf);
-    sci_store_release(&store);
-    return store.trouble == SC_LIMIT_REACHED ? SC_BAD_FORMAT
-           : status == SC_OK                 ? store.trouble
-                                             : status;
+    }
+    file->binary = (struct sci_binary){
+        .path = file->path,
+        .build_id = elf->build_id,
+        .version = elf->version,
+        .wants_symbol_files = true,
+    };
+    return elf->elf.header.e_type == ET_REL ? SC_UNSUPPORTED : SC_OK;
 }
 
 sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened)
@@ -39,12 +39,10 @@ sc_status sc_symbol_file_open(const char *path, sc_symbol_file **opened)
     sc_symbol_file *file = sci_map(sizeof *file);
     if (!file)
         return SC_NO_MEMORY;
-    struct sci_binary_spec spec = {.paths = {file->path}, .wants_symbol_files = true};
-    sc_status status = identify_symbol_file(file, path, &spec);
-    if (status == SC_OK) {
-        file->binary = sci_binary_create(&spec);
-        status = file->binary ? SC_OK : SC_NO_MEMORY;
-    }
+    sci_cache_begin_lookup(&file->cache);
+    sc_status status = identify_symbol_file(file, path);
+    sci_close_elf_objects(&file->cache);
+    sci_cache_end_lookup(&file->cache);
     if (status == SC_OK)
         *opened = file;
     else
@@ -57,21 +55,21 @@ sc_status sc_symbol_file_lookup(sc_symbol_file *file, sc_place *place, uint64_t 
 {
     if (!file || !place)
         return SC_INVALID_ARGUMENT;
-    struct sci_answer answer = {
-        .module = file->path,
-        .module_offset = how & SC_RETURN_ADDRESS ? address - 1 : address,
-        .build_id = file->build_id,
-    };
+    if (how & SC_RETURN_ADDRESS)
+        address--;
     if (how & SC_MODULE_ONLY)
-        return sci_place_fill(place, &answer);
-    sc_status status = sci_binary_name(file->binary, place, &answer, how);
-    sci_binary_shrink(file->binary, sci_symbols_limit());
-    return status;
+        return sci_place_fill(place, &(struct sci_answer){.module = file->path,
+                                                          .module_offset = address,
+                                                          .build_id = &file->binary.build_id});
+    sc_status status;
+    if (sci_binary_recall(&file->cache, file->binary.id, address, how, place, &status))
+        return status;
+    return sci_binary_look_up(&file->cache, &file->binary, address, how, place);
 }
 
 void sc_symbol_file_close(sc_symbol_file *file)
 {
     if (file)
-        sci_binary_destroy(file->binary);
+        sci_cache_release(&file->cache);
     sci_unmap(file, sizeof *file);
 }

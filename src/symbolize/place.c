@@ -1,8 +1,72 @@
-/* Copies an answer into a place's own storage: first the frames, then all strings. */
-#include "base/bytes.h"
-#include "symbolize/answer.h"
+/* A place's storage holds its frames, and then all of its strings. So it is copied in one piece. */
+#include "symbolize/place.h"
 
-enum { FIRST_PLACE_BYTES = 16 * 1024 };
+#include "base/assert.h"
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "platform/os.h"
+
+enum { USUAL_PLACE_BYTES = 16 * 1024, SPARE_PLACE_COUNT = 2 };
+
+/* ---- Storage ---- */
+
+/* Mapping storage would cost more than the 30 cached lookups of a printed stack. */
+static void *_Atomic spare_place_storage[SPARE_PLACE_COUNT];
+static atomic_bool keeps_spare_places;
+
+static void *take_spare_storage(void)
+{
+    for (size_t i = 0; i < SPARE_PLACE_COUNT; i++) {
+        /* Sequentially consistent, as is the exchange in give_back_storage that it pairs with. */
+        void *storage = atomic_exchange(&spare_place_storage[i], NULL);
+        if (storage) {
+            sci_race_acquire(storage);
+            return storage;
+        }
+    }
+    return NULL;
+}
+
+static void give_back_storage(void *storage, size_t size_bytes)
+{
+    if (size_bytes == USUAL_PLACE_BYTES && atomic_load(&keeps_spare_places)) {
+        sci_race_release(storage);
+        for (size_t i = 0; i < SPARE_PLACE_COUNT; i++) {
+            if (atomic_compare_exchange_strong(&spare_place_storage[i], &(void *){NULL}, storage))
+                return;
+        }
+    }
+    sci_unmap(storage, size_bytes);
+}
+
+void sci_places_keep_spares(bool keeps)
+{
+    atomic_store(&keeps_spare_places, keeps);
+    for (size_t i = 0; i < SPARE_PLACE_COUNT && !keeps; i++)
+        sci_unmap(take_spare_storage(), USUAL_PLACE_BYTES);
+}
+
+void sc_place_release(sc_place *place)
+{
+    if (!place)
+        return;
+    give_back_storage(place->storage, place->storage_bytes);
+    *place = (sc_place){0};
+}
+
+bool sci_place_reserve(sc_place *place, size_t size_bytes)
+{
+    if (size_bytes <= place->storage_bytes)
+        return true;
+    sc_place_release(place);
+    size_bytes = sci_align_up(size_bytes, USUAL_PLACE_BYTES);
+    void *storage = size_bytes == USUAL_PLACE_BYTES ? take_spare_storage() : NULL;
+    place->storage = storage ? storage : sci_map(size_bytes);
+    place->storage_bytes = place->storage ? size_bytes : 0;
+    return place->storage != NULL;
+}
+
+/* ---- Packing ---- */
 
 /* Counts on past the end of the storage, as snprintf does. */
 struct place_text {
@@ -40,6 +104,11 @@ static const char *join_into_place(struct place_text *text, const char *const *p
     return last ? joined : NULL;
 }
 
+static const char *copy_into_place(struct place_text *text, const char *string)
+{
+    return join_into_place(text, &string, 1);
+}
+
 static const char *demangle_into_place(struct place_text *text, const char *name)
 {
     char *out = next_place_byte(text);
@@ -48,18 +117,28 @@ static const char *demangle_into_place(struct place_text *text, const char *name
     return length ? out : NULL;
 }
 
+void sci_spell_build_id(const struct sci_elf_build_id *id, char text[SCI_BUILD_ID_TEXT_BYTES])
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; id && i < id->size; i++) {
+        *text++ = digits[id->bytes[i] >> 4];
+        *text++ = digits[id->bytes[i] & 15];
+    }
+    *text = '\0';
+}
+
 /* Returns the bytes needed. The place is valid only if it has that many. */
-static size_t try_to_fill_place(sc_place *place, const struct sci_answer *answer)
+static size_t try_to_pack_place(sc_place *place, const struct sci_answer *answer)
 {
     sc_frame *frames = place->storage;
     struct place_text text = {place->storage, place->storage_bytes,
                               answer->frame_count * sizeof *frames};
     if (text.used >= text.capacity)
-        return text.used + FIRST_PLACE_BYTES;
+        return text.used + 1;
     for (size_t i = 0; i < answer->frame_count; i++) {
         const struct sci_source_frame *found = &answer->frames[i];
-        const char *raw = join_into_place(&text, &found->function, 1);
-        const char *demangled = found->demangled ? join_into_place(&text, &found->demangled, 1)
+        const char *raw = copy_into_place(&text, found->function);
+        const char *demangled = found->demangled ? copy_into_place(&text, found->demangled)
                                                  : demangle_into_place(&text, found->function);
         frames[i] = (sc_frame){
             .function = demangled ? demangled : raw,
@@ -71,37 +150,50 @@ static size_t try_to_fill_place(sc_place *place, const struct sci_answer *answer
         };
     }
     char build_id[SCI_BUILD_ID_TEXT_BYTES];
-    sci_build_id_format(&answer->build_id, build_id);
-    place->build_id = join_into_place(&text, &(const char *){build_id}, 1);
-    place->module = join_into_place(&text, &answer->module, 1);
+    sci_spell_build_id(answer->build_id, build_id);
+    place->build_id = copy_into_place(&text, build_id);
+    place->module = copy_into_place(&text, answer->module);
     place->frames = frames;
     place->frame_count = answer->frame_count;
+    place->symbol_offset = answer->symbol_offset;
+    place->symbol_size = answer->symbol_size;
     return text.used;
 }
 
-sc_status sci_place_fill(sc_place *place, const struct sci_answer *answer)
+size_t sci_place_pack(sc_place *place, const struct sci_answer *answer)
 {
-    place->symbol_offset = answer->symbol_offset;
-    place->symbol_size = answer->symbol_size;
+    size_t needed_bytes = try_to_pack_place(place, answer);
+    while (needed_bytes > place->storage_bytes)
+        needed_bytes =
+            sci_place_reserve(place, needed_bytes) ? try_to_pack_place(place, answer) : 0;
     place->module_offset = answer->module_offset;
     place->unloaded = answer->unloaded;
-    for (size_t needed; (needed = try_to_fill_place(place, answer)) > place->storage_bytes;) {
-        sci_unmap(place->storage, place->storage_bytes);
-        place->storage = sci_map(needed);
-        place->storage_bytes = sci_align_up(needed, SCI_PAGE_BYTES);
-        if (!place->storage) {
-            *place =
-                (sc_place){.module_offset = answer->module_offset, .unloaded = answer->unloaded};
-            return SC_NO_MEMORY;
-        }
-    }
-    return SC_OK;
+    return needed_bytes;
 }
 
-void sc_place_release(sc_place *place)
+/* ---- Copying ---- */
+
+static const char *moved_string(const char *string, uintptr_t distance)
 {
-    if (!place)
-        return;
-    sci_unmap(place->storage, place->storage_bytes);
-    *place = (sc_place){0};
+    return string ? (const char *)((uintptr_t)string + distance) : NULL;
+}
+
+void sci_place_copy(sc_place *to, const sc_place *from, size_t used_bytes)
+{
+    SCI_ASSERT(used_bytes <= to->storage_bytes);
+    sc_frame *frames = sci_copy(to->storage, from->storage, used_bytes);
+    uintptr_t distance = (uintptr_t)to->storage - (uintptr_t)from->storage;
+    for (size_t i = 0; i < from->frame_count; i++) {
+        frames[i].function = moved_string(from->frames[i].function, distance);
+        frames[i].raw_function = moved_string(from->frames[i].raw_function, distance);
+        frames[i].file = moved_string(from->frames[i].file, distance);
+    }
+    to->frames = frames;
+    to->frame_count = from->frame_count;
+    to->symbol_offset = from->symbol_offset;
+    to->symbol_size = from->symbol_size;
+    to->module = moved_string(from->module, distance);
+    to->module_offset = from->module_offset;
+    to->build_id = moved_string(from->build_id, distance);
+    to->unloaded = from->unloaded;
 }

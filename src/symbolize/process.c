@@ -1,155 +1,331 @@
-/* Names addresses in this process, through a cache of one binary for each module.
+/* Names addresses in this process, in modules and in announced code, through one shared cache.
  *
- * No lookup depends on getting the cache's lock. Its owner may be the interrupted code, or a thread
- * that is stopped or whose handler waits for us. That can last for a whole report, so lookups then
- * use a spare cache. One that can get neither reads a binary of its own. */
+ * No lookup depends on getting that cache. Its owner may be the code that a handler interrupted, or
+ * a thread that is stopped, and that can last for a whole report. Lookups then use a spare cache,
+ * which is emptied once the usual one is free again. With no spare left, a lookup makes a cache for
+ * itself alone. */
 #include "base/bytes.h"
+#include "base/sort.h"
+#include "jit/jit.h"
+#include "process/hooks.h"
 #include "process/lock.h"
-#include "symbolize/announced.h"
 #include "symbolize/binary.h"
+#include "symbolize/symbolize.h"
 
-enum { CACHED_BINARY_COUNT = 64, BINARY_CACHE_PATIENCE_MS = 100 };
+/* ---- The shared caches ---- */
 
-struct cached_binary {
+enum { SHARED_CACHE_COUNT = 3, CACHE_PATIENCE_MS = 100 };
+
+/* The first is the usual one. */
+static struct shared_cache {
+    struct sci_lock lock;
+    /* These are hints, so they are relaxed. */
+    atomic_bool is_stuck; /* A wait for the lock has been given up since it was last taken. */
+    atomic_bool is_filled;
+    struct sci_cache cache;
+} shared_caches[SHARED_CACHE_COUNT];
+
+static bool read_hint(const atomic_bool *hint)
+{
+    return atomic_load_explicit(hint, memory_order_relaxed);
+}
+
+static void set_hint(atomic_bool *hint, bool value)
+{
+    atomic_store_explicit(hint, value, memory_order_relaxed);
+}
+
+/* Waits for as long as the owner gets on. Reading a large file takes seconds, and it would take as
+ * long again in a spare cache. */
+static bool lock_shared_cache(struct shared_cache *shared)
+{
+    enum sci_lock_result result;
+    uint32_t patience_ms = read_hint(&shared->is_stuck) ? 0 : CACHE_PATIENCE_MS, progress;
+    do {
+        progress = atomic_load_explicit(&shared->cache.progress, memory_order_relaxed);
+        result = sci_lock_acquire_within(&shared->lock, SCI_RANK_SYMBOLS, patience_ms);
+    } while (result == SCI_LOCK_TIMED_OUT && patience_ms &&
+             progress != atomic_load_explicit(&shared->cache.progress, memory_order_relaxed));
+    /* A cache that a fork caught half changed cannot even be released. */
+    if (result == SCI_LOCK_ORPHANED)
+        shared->cache = (struct sci_cache){0};
+    set_hint(&shared->is_stuck, result == SCI_LOCK_TIMED_OUT);
+    return sci_lock_was_acquired(result);
+}
+
+static void empty_shared_cache(struct shared_cache *shared)
+{
+    if (!read_hint(&shared->is_filled) || !lock_shared_cache(shared))
+        return;
+    sci_cache_release(&shared->cache);
+    set_hint(&shared->is_filled, false);
+    sci_lock_release(&shared->lock, SCI_LOCK_TAKEN);
+}
+
+void sc_symbols_release(void)
+{
+    sci_places_keep_spares(false);
+    for (size_t i = 0; i < SHARED_CACHE_COUNT; i++)
+        empty_shared_cache(&shared_caches[i]);
+}
+
+/* Returns NULL if none can be had. */
+static struct shared_cache *acquire_shared_cache(void)
+{
+    static const struct sci_process_hooks hooks = {.unload = sc_symbols_release};
+    for (struct shared_cache *shared = shared_caches; shared < shared_caches + SHARED_CACHE_COUNT;
+         shared++) {
+        if (!lock_shared_cache(shared))
+            continue;
+        if (!read_hint(&shared->is_filled)) {
+            sci_set_hooks(SCI_HOOKS_SYMBOLS, &hooks);
+            sci_places_keep_spares(true);
+            set_hint(&shared->is_filled, true);
+        }
+        return shared;
+    }
+    return NULL;
+}
+
+static void release_shared_cache(struct shared_cache *shared)
+{
+    sci_lock_release(&shared->lock, SCI_LOCK_TAKEN);
+    for (size_t i = 1; i < SHARED_CACHE_COUNT && shared == shared_caches; i++)
+        empty_shared_cache(&shared_caches[i]);
+}
+
+/* ---- Binaries ---- */
+
+/* Where an address is: in a module, or else in an announced object. */
+struct location {
     const struct sci_module *module;
-    struct sci_binary *binary;
+    const struct sci_jit_names *announced;
+    uint64_t offset;
 };
 
-static struct binary_cache {
-    struct sci_lock lock;
-    /* Hints, which order nothing. */
-    atomic_bool is_stuck; /* A wait for the lock has timed out since it was last taken. */
-    atomic_bool is_filled;
-    size_t count;
-    struct cached_binary entries[CACHED_BINARY_COUNT]; /* The most recently used is first. */
-} usual_binaries, spare_binaries;
-
-/* Returns `cache`, or NULL if it cannot be had. */
-static struct binary_cache *lock_binary_cache(struct binary_cache *cache)
+/* Modules are never freed, and are aligned. */
+static uint64_t binary_id_at(struct location location)
 {
-    enum sci_lock_result result =
-        sci_lock_acquire_within(&cache->lock, cache->is_stuck ? 0 : BINARY_CACHE_PATIENCE_MS);
-    /* Binaries that a fork caught half changed cannot even be released. */
-    if (result == SCI_LOCK_ORPHANED)
-        cache->count = 0;
-    atomic_store_explicit(&cache->is_stuck, result == SCI_LOCK_TIMED_OUT, memory_order_relaxed);
-    return result == SCI_LOCK_REENTERED || result == SCI_LOCK_TIMED_OUT ? NULL : cache;
+    return location.module ? (uintptr_t)location.module : location.announced->serial << 1 | 1;
 }
 
-static struct sci_binary *create_module_binary(const struct sci_module *module)
+static struct sci_binary binary_at(struct location location)
 {
-    struct sci_binary_spec spec = {
-        .build_id = sci_build_id_from(module->build_id, module->build_id_bytes),
-        .version = module->file,
-    };
+    const struct sci_module *module = location.module;
+    struct sci_binary binary = {.id = binary_id_at(location), .module = module};
+    if (!module) {
+        binary.memory = location.announced->object;
+        binary.memory_bytes = location.announced->object_bytes;
+        return binary;
+    }
+    binary.path = module->path;
+    binary.version = module->file;
+    binary.build_id.size = module->build_id_bytes;
+    sci_copy(binary.build_id.bytes, module->build_id, sizeof module->build_id);
+    if (module->kind == SCI_MODULE_PROGRAM)
+        binary.lasting_path = sci_os_program_file();
     if (module->kind == SCI_MODULE_VDSO) {
-        spec.memory = (const void *)module->span.start;
-        spec.memory_bytes = module->span.end - module->span.start;
-    } else {
-        spec.paths[0] = module->kind == SCI_MODULE_PROGRAM ? sci_os_program_file() : NULL;
-        spec.paths[1] = module->path;
+        binary.memory = (const void *)module->span.start;
+        binary.memory_bytes = module->span.end - module->span.start;
     }
-    return sci_binary_create(&spec);
-}
-
-static void drop_oldest_binary(struct binary_cache *cache)
-{
-    sci_binary_destroy(cache->entries[--cache->count].binary);
-}
-
-static struct sci_binary *use_cached_binary(struct binary_cache *cache,
-                                            const struct sci_module *module)
-{
-    size_t index = 0;
-    while (index < cache->count && cache->entries[index].module != module)
-        index++;
-    struct sci_binary *binary =
-        index < cache->count ? cache->entries[index].binary : create_module_binary(module);
-    if (!binary)
-        return NULL;
-    if (index == CACHED_BINARY_COUNT) {
-        drop_oldest_binary(cache);
-        index--;
-    }
-    cache->count += index == cache->count;
-    sci_move(&cache->entries[1], &cache->entries[0], index * sizeof(struct cached_binary));
-    cache->entries[0] = (struct cached_binary){module, binary};
     return binary;
 }
 
-/* Shrinks the cache first. More recent binaries have the first claim on the room. */
-static void unlock_binary_cache(struct binary_cache *cache, size_t room_bytes)
+/* Fills in only the module, offset and build id. */
+static sc_status describe_location(sc_place *place, struct location location)
 {
-    for (size_t i = 0; i < cache->count; i++) {
-        struct sci_binary *binary = cache->entries[i].binary;
-        sci_binary_shrink(binary, room_bytes);
-        size_t used_bytes = sci_binary_mapped_bytes(binary);
-        if (used_bytes <= room_bytes)
-            room_bytes -= used_bytes;
-        else
-            while (cache->count > i)
-                drop_oldest_binary(cache);
+    struct sci_binary binary = binary_at(location);
+    return sci_place_fill(place, &(struct sci_answer){.module = binary.path,
+                                                      .module_offset = location.offset,
+                                                      .build_id = &binary.build_id});
+}
+
+/* `cache` may be NULL. */
+static sc_status look_up_location(struct sci_cache *cache, sc_place *place,
+                                  struct location location, unsigned how)
+{
+    struct sci_cache *own_cache = cache ? NULL : sci_map(sizeof *own_cache);
+    if (!cache && !own_cache) {
+        describe_location(place, location);
+        return SC_NO_MEMORY;
     }
-    atomic_store_explicit(&cache->is_filled, cache->count > 0, memory_order_relaxed);
-    sci_lock_release(&cache->lock, SCI_LOCK_TAKEN);
-}
-
-static void empty_binary_cache(struct binary_cache *cache)
-{
-    if (cache->is_filled && lock_binary_cache(cache))
-        unlock_binary_cache(cache, 0);
-}
-
-static sc_status name_in_module(sc_place *place, const struct sci_module *module,
-                                struct sci_answer *answer, unsigned how)
-{
-    struct binary_cache *cache = lock_binary_cache(&usual_binaries);
-    if (!cache)
-        cache = lock_binary_cache(&spare_binaries);
-    struct sci_binary *binary =
-        cache ? use_cached_binary(cache, module) : create_module_binary(module);
-    sc_status status = SC_NO_MEMORY;
-    if (binary)
-        status = sci_binary_name(binary, place, answer, how);
-    else
-        sci_place_fill(place, answer);
-    if (cache)
-        unlock_binary_cache(cache, sci_symbols_limit());
-    else
-        sci_binary_destroy(binary);
-    if (cache == &usual_binaries)
-        empty_binary_cache(&spare_binaries);
+    struct sci_binary binary = binary_at(location);
+    sc_status status =
+        sci_binary_look_up(cache ? cache : own_cache, &binary, location.offset, how, place);
+    if (own_cache)
+        sci_cache_release(own_cache);
+    sci_unmap(own_cache, sizeof *own_cache);
     return status;
+}
+
+/* ---- One address ---- */
+
+struct symbol_request {
+    sc_place *place;
+    uintptr_t address; /* Exact. */
+    unsigned how;
+    sci_generation generation;
+    bool may_read_files;
+    sc_status status;
+};
+
+/* Returns false if that needs files that may not be read. */
+static bool name_location(struct symbol_request *request, struct location location)
+{
+    struct shared_cache *shared = acquire_shared_cache();
+    struct sci_cache *cache = shared ? &shared->cache : NULL;
+    bool is_named = cache && sci_binary_recall(cache, binary_id_at(location), location.offset,
+                                               request->how, request->place, &request->status);
+    if (!is_named && (request->may_read_files || !location.module)) {
+        request->status = look_up_location(cache, request->place, location, request->how);
+        is_named = true;
+    }
+    if (shared)
+        release_shared_cache(shared);
+    return is_named;
+}
+
+static void name_announced_code(struct symbol_request *request, const struct sci_jit_names *names)
+{
+    /* No tool could name this frame later, so SC_MODULE_ONLY leaves nothing to say. */
+    if (request->how & SC_MODULE_ONLY) {
+        request->status = sci_place_fill(request->place, &(struct sci_answer){0});
+    } else if (names->object) {
+        name_location(request, (struct location){.announced = names, .offset = request->address});
+    } else {
+        struct sci_source_frame frame = {.function = names->function,
+                                         .path = {names->file},
+                                         .line = names->line,
+                                         .column = names->column};
+        struct sci_answer answer = {.frames = &frame,
+                                    .frame_count = 1,
+                                    .symbol_offset = request->address - names->span.start,
+                                    .symbol_size = names->span.end - names->span.start};
+        request->status = sci_place_fill(request->place, &answer);
+    }
+}
+
+static bool serve_symbol_request(struct symbol_request *request)
+{
+    uintptr_t address = request->address;
+    bool is_code = !(request->how & SC_DATA_ADDRESS);
+    struct sci_jit_names names;
+    struct sci_jit_range *pin =
+        is_code ? sci_jit_pin_names(address, request->generation, &names) : NULL;
+    if (pin) {
+        name_announced_code(request, &names);
+        sci_jit_unpin(pin);
+        return true;
+    }
+
+    const struct sci_module *module;
+    sc_status found = sci_module_find(address, request->generation, &module);
+    bool may_have_been_announced = is_code &&
+                                   !(found == SC_OK && sci_span_holds(module->code, address)) &&
+                                   sci_jit_may_have_dropped(address, request->generation);
+    if (found == SC_TRUNCATED || may_have_been_announced) {
+        request->status = sci_place_fill(request->place, &(struct sci_answer){.unloaded = true});
+        return true;
+    }
+    if (found != SC_OK) {
+        sci_place_fill(request->place, &(struct sci_answer){0});
+        request->status = found;
+        return true;
+    }
+    struct location location = {.module = module, .offset = address - module->bias};
+    if (!(request->how & SC_MODULE_ONLY))
+        return name_location(request, location);
+    request->status = describe_location(request->place, location);
+    return true;
+}
+
+static struct symbol_request request_for(sc_place *place, uintptr_t address, unsigned how,
+                                         uint32_t generation)
+{
+    return (struct symbol_request){.place = place,
+                                   .address = how & SC_RETURN_ADDRESS ? address - 1 : address,
+                                   .how = how,
+                                   .generation = generation};
 }
 
 sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
     if (!place)
         return SC_INVALID_ARGUMENT;
-    if (how & SC_RETURN_ADDRESS)
-        address--;
-    sc_status status = SC_OK;
-    if (!(how & SC_DATA_ADDRESS) &&
-        sci_symbolize_announced(place, address, how, generation, &status))
-        return status;
-
-    const struct sci_module *module;
-    status = sci_module_find(address, generation, &module);
-    struct sci_answer answer = {.unloaded = status == SC_TRUNCATED};
-    if (status != SC_OK) {
-        sci_place_fill(place, &answer);
-        return answer.unloaded ? SC_OK : status;
-    }
-    answer.module = module->path;
-    answer.module_offset = address - module->bias;
-    answer.build_id = sci_build_id_from(module->build_id, module->build_id_bytes);
-    if (how & SC_MODULE_ONLY)
-        return sci_place_fill(place, &answer);
-    return name_in_module(place, module, &answer, how);
+    struct symbol_request request = request_for(place, address, how, generation);
+    request.may_read_files = true;
+    serve_symbol_request(&request);
+    return request.status;
 }
 
-void sc_symbols_release(void)
+bool sci_symbolize_if_known(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
+                            sc_status *status)
 {
-    empty_binary_cache(&usual_binaries);
-    empty_binary_cache(&spare_binaries);
+    struct symbol_request request = request_for(place, address, how, generation);
+    bool is_known = serve_symbol_request(&request);
+    *status = request.status;
+    return is_known;
+}
+
+/* ---- Many addresses ---- */
+
+static struct location location_of_lookup(const struct sci_lookup *lookup)
+{
+    return (struct location){.module = lookup->module,
+                             .offset = lookup->address - lookup->module->bias};
+}
+
+/* Sets the private members. Returns false if there is nothing to work out, or nowhere to keep it.
+ */
+static bool prepare_lookup(struct sci_lookup *lookup)
+{
+    if (sci_module_find(lookup->address, lookup->generation, &lookup->module) != SC_OK)
+        return false;
+    struct shared_cache *shared = acquire_shared_cache();
+    if (!shared)
+        return false;
+    struct location location = location_of_lookup(lookup);
+    bool is_new = !sci_binary_has_answer(&shared->cache, binary_id_at(location), location.offset);
+    if (is_new) {
+        struct sci_binary binary = binary_at(location);
+        lookup->file_position = sci_binary_file_position(&shared->cache, &binary, location.offset);
+    }
+    release_shared_cache(shared);
+    return is_new;
+}
+
+/* Two addresses with one key only cost the second its place in the order. */
+static bool is_first_sight_of(struct sci_hash_table *seen, const struct sci_lookup *lookup)
+{
+    uint64_t *count =
+        sci_hash_table_add(seen, lookup->address ^ lookup->generation * SCI_GOLDEN_RATIO);
+    return count && (*count)++ == 0;
+}
+
+static bool lookup_precedes(const void *left, const void *right)
+{
+    const struct sci_lookup *a = left, *b = right;
+    if (a->module != b->module)
+        return (uintptr_t)a->module < (uintptr_t)b->module;
+    if (a->file_position != b->file_position)
+        return a->file_position < b->file_position;
+    return a->address < b->address;
+}
+
+void sci_symbolize_together(struct sci_lookup *lookups, size_t count)
+{
+    struct sci_hash_table seen = {0};
+    size_t new_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_first_sight_of(&seen, &lookups[i]) && prepare_lookup(&lookups[i]))
+            lookups[new_count++] = lookups[i];
+    }
+    sci_hash_table_release(&seen);
+    sci_sort(lookups, new_count, sizeof *lookups, lookup_precedes);
+
+    sc_place place = {0};
+    struct symbol_request request = {.place = &place, .how = SC_EXACT_PC, .may_read_files = true};
+    for (size_t i = 0; i < new_count; i++)
+        name_location(&request, location_of_lookup(&lookups[i]));
+    sc_place_release(&place);
 }

@@ -1,15 +1,29 @@
-/* Sorts and searches ranges. Most arrive in a few ascending runs, which a merge sort exploits. */
+/* Sorts and searches ranges. It has a merge sort of its own, since base/sort.h is not stable, and
+ * gains nothing from the few long ascending runs in which linkers leave addresses. */
 #include "symbolize/ranges.h"
 
 #include "base/bytes.h"
 
-bool sci_ranges_add(struct sci_store *store, struct sci_array *ranges, uint64_t low, uint64_t high,
-                    uint32_t value)
+void sci_table_begin(struct sci_cache *cache)
 {
-    struct sci_range *range = sci_store_add(store, ranges, sizeof *range, 1);
+    cache->scratch[SCI_SCRATCH_RANGES].count = cache->scratch[SCI_SCRATCH_RECORDS].count = 0;
+}
+
+bool sci_table_add_range(struct sci_cache *cache, uint64_t low, uint64_t high, uint32_t value)
+{
+    struct sci_range *range = sci_scratch_add(cache, SCI_SCRATCH_RANGES, sizeof *range, 1);
     if (range)
         *range = (struct sci_range){.low = low, .high = high, .value = value};
     return range != NULL;
+}
+
+uint32_t sci_table_add_record(struct sci_cache *cache, const void *record, size_t record_bytes)
+{
+    void *added = sci_scratch_add(cache, SCI_SCRATCH_RECORDS, record_bytes, 1);
+    if (!added)
+        return SCI_NO_VALUE;
+    sci_copy(added, record, record_bytes);
+    return (uint32_t)(cache->scratch[SCI_SCRATCH_RECORDS].count - 1);
 }
 
 static size_t end_of_range_run(const struct sci_range *ranges, size_t start, size_t count)
@@ -49,8 +63,7 @@ static const struct sci_range *range_or_outer_holding(const struct sci_range *ra
 }
 
 /* Sorts the ranges in `from` into `to`, and spoils `from`. */
-static struct sci_ranges sort_ranges_into(struct sci_range *from, struct sci_range *to,
-                                          size_t count)
+static void sort_ranges_into(struct sci_range *from, struct sci_range *to, size_t count)
 {
     while (merge_range_runs(from, to, count) > 1)
         merge_range_runs(to, from, count);
@@ -58,53 +71,51 @@ static struct sci_ranges sort_ranges_into(struct sci_range *from, struct sci_ran
         const struct sci_range *outer = i ? range_or_outer_holding(&to[i - 1], to[i].low) : NULL;
         to[i].to_outer = outer ? (uint32_t)(&to[i] - outer) : 0;
     }
-    return (struct sci_ranges){to, count};
 }
 
-struct sci_ranges sci_ranges_sort(struct sci_store *store, struct sci_array *ranges)
+void *sci_table_take(struct sci_cache *cache, struct sci_cache_key key, size_t header_bytes,
+                     size_t record_bytes)
 {
-    size_t count = ranges->count;
-    store->new_ranges.count = 0;
-    struct sci_range *copy =
-        count ? sci_store_add(store, &store->new_ranges, sizeof *copy, count) : NULL;
-    if (!copy)
-        return (struct sci_ranges){0};
-    sci_copy(copy, ranges->items, count * sizeof *copy);
-    return sort_ranges_into(copy, ranges->items, count);
-}
-
-struct sci_ranges sci_ranges_take(struct sci_store *store)
-{
-    size_t count = store->new_ranges.count;
-    struct sci_range *table = sci_store_take(store, count * sizeof *table);
-    return sort_ranges_into(store->new_ranges.items, table, table ? count : 0);
-}
-
-const struct sci_range *sci_ranges_before(struct sci_ranges ranges, uint64_t address)
-{
-    if (ranges.count == 0 || ranges.items[0].low > address)
+    const struct sci_array *ranges = &cache->scratch[SCI_SCRATCH_RANGES];
+    const struct sci_array *records = &cache->scratch[SCI_SCRATCH_RECORDS];
+    size_t records_at = header_bytes + ranges->count * sizeof(struct sci_range);
+    char *item = sci_cache_take(cache, key, records_at + records->count * record_bytes);
+    if (!item)
         return NULL;
-    const struct sci_range *range = ranges.items;
-    for (size_t count = ranges.count; count > 1; count -= count / 2)
+    struct sci_range *sorted = (void *)(item + header_bytes);
+    sort_ranges_into(ranges->items, sorted, ranges->count);
+    if (records->count)
+        sci_copy(item + records_at, records->items, records->count * record_bytes);
+    struct sci_range_table *table = (void *)item;
+    *table = (struct sci_range_table){sorted, ranges->count, item + records_at, records->count};
+    return item;
+}
+
+const struct sci_range *sci_range_before(const struct sci_range_table *table, uint64_t address)
+{
+    const struct sci_range *range = table->ranges;
+    if (table->range_count == 0 || range->low > address)
+        return NULL;
+    for (size_t count = table->range_count; count > 1; count -= count / 2)
         range += (range[count / 2].low <= address) * (count / 2);
     return range;
 }
 
-const struct sci_range *sci_ranges_find(struct sci_ranges ranges, uint64_t address)
+const struct sci_range *sci_range_holding(const struct sci_range_table *table, uint64_t address)
 {
-    return range_or_outer_holding(sci_ranges_before(ranges, address), address);
+    return range_or_outer_holding(sci_range_before(table, address), address);
 }
 
-const struct sci_range *sci_ranges_find_outer(const struct sci_range *range, uint64_t address)
+const struct sci_range *sci_range_outside(const struct sci_range *range, uint64_t address)
 {
     return range->to_outer ? range_or_outer_holding(range - range->to_outer, address) : NULL;
 }
 
-uint32_t sci_ranges_least_value(struct sci_ranges ranges, uint64_t address, uint32_t floor)
+uint32_t sci_least_value_at(const struct sci_range_table *table, uint64_t address, uint32_t floor)
 {
     uint32_t least = SCI_NO_VALUE;
-    for (const struct sci_range *range = sci_ranges_find(ranges, address); range;
-         range = sci_ranges_find_outer(range, address)) {
+    for (const struct sci_range *range = sci_range_holding(table, address); range;
+         range = sci_range_outside(range, address)) {
         if (range->value >= floor && range->value < least)
             least = range->value;
     }

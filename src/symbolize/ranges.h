@@ -1,37 +1,41 @@
-/* Tables of address ranges, which may nest or overlap. */
+/* Cached tables of address ranges, which may nest or overlap, and of the records they lead to. */
 #ifndef SCI_SYMBOLIZE_RANGES_H
 #define SCI_SYMBOLIZE_RANGES_H
 
-#include "symbolize/store.h"
+#include "symbolize/cache.h"
 
 struct sci_range {
     uint64_t low, high; /* `high` is not included. */
     uint32_t value;
-    /* How many places back the last range is that holds `low`, or 0. */
-    uint32_t to_outer;
+    uint32_t to_outer; /* How many ranges back the last one is that holds `low`, or 0. */
 };
 
-struct sci_ranges {
-    const struct sci_range *items;
-    size_t count;
+struct sci_range_table {
+    const struct sci_range *ranges; /* Sorted by `low`, and then in the order they were added. */
+    size_t range_count;
+    const void *records;
+    size_t record_count;
 };
 
-bool sci_ranges_add(struct sci_store *store, struct sci_array *ranges, uint64_t low, uint64_t high,
-                    uint32_t value);
-/* Makes a table of `ranges` in place. Those with one start keep their order. Empty on failure. */
-struct sci_ranges sci_ranges_sort(struct sci_store *store, struct sci_array *ranges);
-/* Makes a table in the cache of the store's new_ranges. Empty on failure. */
-struct sci_ranges sci_ranges_take(struct sci_store *store);
-
-/* Returns the last range that starts at or before `address`, or NULL. */
-const struct sci_range *sci_ranges_before(struct sci_ranges ranges, uint64_t address);
-/* Returns the last range that holds `address`, or NULL. */
-const struct sci_range *sci_ranges_find(struct sci_ranges ranges, uint64_t address);
-/* Returns the last range before `range` that holds `address`, as `range` does, or NULL. */
-const struct sci_range *sci_ranges_find_outer(const struct sci_range *range, uint64_t address);
+/* One table is built at a time: begin, add ranges and records, and take it. */
+void sci_table_begin(struct sci_cache *cache);
+bool sci_table_add_range(struct sci_cache *cache, uint64_t low, uint64_t high, uint32_t value);
+/* Copies a record. Returns its index, or SCI_NO_VALUE. */
+uint32_t sci_table_add_record(struct sci_cache *cache, const void *record, size_t record_bytes);
+/* Returns an unpublished item that starts with a struct of `header_bytes`, whose first member is
+ * the table, or returns NULL. */
+void *sci_table_take(struct sci_cache *cache, struct sci_cache_key key, size_t header_bytes,
+                     size_t record_bytes);
 
 #define SCI_NO_VALUE UINT32_MAX
+
+/* Returns the last range that starts at or before `address`, or NULL. */
+const struct sci_range *sci_range_before(const struct sci_range_table *table, uint64_t address);
+/* Returns the last range that holds `address`, or NULL. */
+const struct sci_range *sci_range_holding(const struct sci_range_table *table, uint64_t address);
+/* Returns the last range before `range` that holds `address` too, or NULL. */
+const struct sci_range *sci_range_outside(const struct sci_range *range, uint64_t address);
 /* Returns the least value from `floor` up among the ranges that hold `address`, or SCI_NO_VALUE. */
-uint32_t sci_ranges_least_value(struct sci_ranges ranges, uint64_t address, uint32_t floor);
+uint32_t sci_least_value_at(const struct sci_range_table *table, uint64_t address, uint32_t floor);
 
 #endif

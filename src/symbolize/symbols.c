@@ -1,126 +1,162 @@
-/* Searches a symbol table. The first few lookups scan it, and only later ones sort it. */
+/* Searches a symbol table. A lookup scans it, until scans have cost about as much as sorting would.
+ * So one stack pays for no sort, and a sorted table that does not stay cached is seldom made. */
 #include "symbolize/symbols.h"
 
 #include "base/bytes.h"
+#include "symbolize/ranges.h"
 
-enum { SYMBOL_UNTYPED = 0, SYMBOL_OBJECT, SYMBOL_FUNCTION, SYMBOL_FILE = 4, SYMBOL_INDIRECT = 10 };
-enum { SYMBOL_LOCAL = 0 };
-enum { SYMBOLS_PER_READ = 1024, SCANS_BEFORE_SORTING = 32 };
+enum { SYMBOLS_PER_READ = 2048, SCANS_BEFORE_SORTING = 32 };
 
-static unsigned type_of_symbol(const struct sci_elf_symbol *symbol)
+struct symbol_table {
+    struct sci_elf_object *file;
+    struct sci_section *symbols, *names;
+    bool is_complete; /* It is .symtab, which has the local symbols too. */
+
+    /* The section that a symbol was last found in, or the segment if the file has no sections. */
+    struct sci_span region;
+    uint32_t region_index;
+    bool region_is_code;
+};
+
+static struct symbol_table symbol_table_in(struct sci_elf_object *file, bool is_complete)
 {
-    return symbol->info & 15;
+    return (struct symbol_table){
+        .file = file,
+        .symbols = &file->sections[is_complete ? SCI_SYMTAB : SCI_DYNSYM],
+        .names = &file->sections[is_complete ? SCI_STRTAB : SCI_DYNSTR],
+        .is_complete = is_complete,
+    };
 }
 
-static bool symbol_is_local(const struct sci_elf_symbol *symbol)
+static unsigned type_of_symbol(const struct Elf64_Sym *symbol)
 {
-    return symbol->info >> 4 == SYMBOL_LOCAL;
+    return symbol->st_info & 15;
 }
 
-void sci_symbols_load(struct sci_symbols *symbols, struct sci_elf *elf)
+static bool symbol_is_local(const struct Elf64_Sym *symbol)
 {
-    for (size_t i = 0; i < elf->section_count && !symbols->is_complete; i++) {
-        const struct sci_image_section *header = &elf->sections[i];
-        if ((header->type != SCI_SHT_SYMTAB && header->type != SCI_SHT_DYNSYM) ||
-            header->entry_bytes != sizeof(struct sci_elf_symbol) ||
-            header->link >= elf->section_count)
-            continue;
-        *symbols = (struct sci_symbols){
-            .elf = elf,
-            .table = sci_elf_contents(elf, header),
-            .names = sci_elf_contents(elf, &elf->sections[header->link]),
-            .is_complete = header->type == SCI_SHT_SYMTAB,
-        };
+    return symbol->st_info >> 4 == STB_LOCAL;
+}
+
+static bool read_symbol(struct symbol_table *table, uint32_t index, struct Elf64_Sym *symbol)
+{
+    return sci_section_copy(table->symbols, index * sizeof *symbol, symbol, sizeof *symbol);
+}
+
+/* Sets the table's region to the one that holds the symbol, if it has an address at run time. */
+static bool find_region_of(struct symbol_table *table, const struct Elf64_Sym *symbol)
+{
+    const struct sci_elf_reader *elf = &table->file->elf;
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
+        elf->header.e_type == ET_REL)
+        return false;
+    if (symbol->st_shndx == table->region_index && sci_span_holds(table->region, symbol->st_value))
+        return true;
+    struct Elf64_Shdr section;
+    struct Elf64_Phdr segment;
+    if (elf->section_count) {
+        if (!sci_elf_read_sections(elf, symbol->st_shndx, 1, &section) ||
+            !(section.sh_flags & SHF_ALLOC))
+            return false;
+        table->region = (struct sci_span){section.sh_addr, section.sh_addr + section.sh_size};
+        table->region_is_code = section.sh_flags & SHF_EXECINSTR;
+    } else {
+        if (!sci_cache_spend(table->file->cache, elf->header.e_phnum) ||
+            !sci_elf_object_segment_at(table->file, symbol->st_value, &segment))
+            return false;
+        table->region = (struct sci_span){segment.p_vaddr, segment.p_vaddr + segment.p_memsz};
+        table->region_is_code = segment.p_flags & PF_X;
     }
+    table->region_index = symbol->st_shndx;
+    return sci_span_holds(table->region, symbol->st_value);
 }
 
-static bool symbol_is_of_kind(const struct sci_elf *elf, const struct sci_elf_symbol *symbol,
-                              const struct sci_image_section *section, enum sci_symbol_kind kind)
+static bool symbol_has_type_for(const struct symbol_table *table, const struct Elf64_Sym *symbol,
+                                enum sci_symbol_kind kind)
 {
     unsigned type = type_of_symbol(symbol);
     if (kind == SCI_DATA_SYMBOL)
-        return symbol->size && (type == SYMBOL_OBJECT || type == SYMBOL_UNTYPED);
-    /* Arm marks each switch between code and data with a local label, $x or $d. */
-    bool is_mark = elf->machine == SCI_EM_AARCH64 && symbol_is_local(symbol) && !symbol->size;
-    return section->flags & SCI_SHF_EXECINSTR &&
-           (type == SYMBOL_FUNCTION || type == SYMBOL_INDIRECT ||
-            (type == SYMBOL_UNTYPED && !is_mark));
+        return symbol->st_size && (type == STT_OBJECT || type == STT_NOTYPE);
+    /* Arm marks each switch between code and data with a mapping symbol, $x or $d. */
+    bool is_mapping_symbol = table->file->elf.header.e_machine == EM_AARCH64 &&
+                             symbol_is_local(symbol) && !symbol->st_size;
+    return type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && !is_mapping_symbol);
 }
 
-static bool place_symbol(const struct sci_elf *elf, const struct sci_elf_symbol *symbol,
-                         enum sci_symbol_kind kind, struct sci_range *range)
+static bool symbol_is_of_kind(struct symbol_table *table, const struct Elf64_Sym *symbol,
+                              enum sci_symbol_kind kind)
 {
-    const struct sci_image_section *section = sci_elf_placed(elf, symbol->section);
-    if (!section || !symbol_is_of_kind(elf, symbol, section, kind))
-        return false;
-    uint64_t offset = symbol->value - section->address;
-    range->low = symbol->value;
-    range->high = range->low + symbol->size;
-    return offset < section->size_bytes && symbol->size <= section->size_bytes - offset;
+    return symbol_has_type_for(table, symbol, kind) && find_region_of(table, symbol) &&
+           (kind == SCI_DATA_SYMBOL || table->region_is_code) &&
+           symbol->st_size <= table->region.end - symbol->st_value;
 }
 
 /* True if it neither holds `address` nor starts between `from` and it. Wrapping subtraction makes
  * each test one comparison, which nearly always goes the same way. */
-static bool symbol_is_far(const struct sci_elf_symbol *symbol, uint64_t from, uint64_t address)
+static bool symbol_is_far(const struct Elf64_Sym *symbol, uint64_t from, uint64_t address)
 {
-    uint64_t distance = address - symbol->value;
-    return distance >= symbol->size && distance > address - from;
+    uint64_t distance = address - symbol->st_value;
+    return distance >= symbol->st_size && distance > address - from;
 }
 
-/* A small table is cached for the next scan. A large one only passes through `batch`. */
-static bool read_symbol_batch(struct sci_section *table, size_t first, struct sci_elf_symbol *batch)
+/* Adds the ranges of all symbols of a kind, or of only those that matter to `*only_address`: those
+ * that hold it, and the nearest before it. A range's value is its symbol's index. */
+static bool collect_symbols(struct symbol_table *table, enum sci_symbol_kind kind,
+                            const uint64_t *only_address)
 {
-    enum { MAX_CACHED_TABLE_BYTES = 256 * 1024 };
-    size_t offset = first * sizeof *batch;
-    size_t size = SCI_MIN(table->size - offset, SYMBOLS_PER_READ * sizeof *batch);
-    if (table->size > MAX_CACHED_TABLE_BYTES)
-        return sci_section_read(table, offset, batch, size);
-    struct sci_cursor view = sci_section_view(table, offset, size);
-    if (view.at)
-        sci_copy(batch, view.at, size);
-    return view.at != NULL;
-}
-
-/* Makes a table of all symbols of a kind, or of only those that matter to `*only_address`. */
-static struct sci_ranges collect_symbols(struct sci_symbols *symbols, enum sci_symbol_kind kind,
-                                         const uint64_t *only_address)
-{
-    struct sci_store *store = symbols->elf->source.store;
-    store->new_ranges.count = store->new_records.count = 0;
-    struct sci_elf_symbol *batch =
-        sci_store_add(store, &store->new_records, sizeof *batch, SYMBOLS_PER_READ);
-    size_t count = symbols->table.size / sizeof *batch;
-    struct sci_range nearest = {0}, range;
-    for (uint32_t i = 0; batch && i < count; i++) {
-        if (i % SYMBOLS_PER_READ == 0 && !read_symbol_batch(&symbols->table, i, batch))
-            return (struct sci_ranges){0};
-        const struct sci_elf_symbol *symbol = &batch[i % SYMBOLS_PER_READ];
-        if ((only_address && symbol_is_far(symbol, nearest.low, *only_address)) ||
-            !place_symbol(symbols->elf, symbol, kind, &range))
+    struct sci_cache *cache = table->file->cache;
+    struct sci_range nearest = {0};
+    struct sci_cursor batch = {0};
+    struct Elf64_Sym symbol;
+    sci_table_begin(cache);
+    for (uint32_t index = 0; index < table->symbols->size / sizeof symbol; index++) {
+        if (index % SYMBOLS_PER_READ == 0)
+            batch = sci_section_stream(table->symbols, index * sizeof symbol,
+                                       SYMBOLS_PER_READ * sizeof symbol);
+        if (sci_cursor_failed(&batch))
+            return false;
+        sci_copy(&symbol, batch.at + index % SYMBOLS_PER_READ * sizeof symbol, sizeof symbol);
+        if ((only_address && symbol_is_far(&symbol, nearest.low, *only_address)) ||
+            !symbol_is_of_kind(table, &symbol, kind))
             continue;
-        if (!only_address || (range.low <= *only_address && *only_address < range.high)) {
-            if (!sci_ranges_add(store, &store->new_ranges, range.low, range.high, i))
-                return (struct sci_ranges){0};
-        } else if (range.low <= *only_address) {
-            nearest = (struct sci_range){.low = range.low, .high = range.high, .value = i};
+        uint64_t low = symbol.st_value, high = low + symbol.st_size;
+        if (!only_address || (low <= *only_address && *only_address < high)) {
+            if (!sci_table_add_range(cache, low, high, index))
+                return false;
+        } else if (low <= *only_address) {
+            nearest = (struct sci_range){.low = low, .high = high, .value = index};
         }
     }
-    if (nearest.value)
-        sci_ranges_add(store, &store->new_ranges, nearest.low, nearest.high, nearest.value);
-    return sci_ranges_take(store);
+    return !nearest.value || sci_table_add_range(cache, nearest.low, nearest.high, nearest.value);
 }
 
-static bool read_symbol(struct sci_symbols *symbols, uint32_t index, struct sci_elf_symbol *symbol)
+/* Returns a table that has all the symbols that matter to `address`, or NULL. */
+static const struct sci_range_table *symbols_around(struct symbol_table *table,
+                                                    enum sci_symbol_kind kind, uint64_t address)
 {
-    return sci_section_item(&symbols->table, index, symbol, sizeof *symbol);
+    struct sci_elf_object *file = table->file;
+    struct sci_cache_key key = {SCI_CACHED_SYMBOLS, file->serial, kind};
+    struct sci_range_table *ranges = sci_cache_find(file->cache, key);
+    if (ranges)
+        return ranges;
+    bool sorts_all = ++file->symbol_scan_count > SCANS_BEFORE_SORTING;
+    if (sorts_all)
+        file->symbol_scan_count = 0;
+    else
+        key.kind = SCI_CACHED_NEAR_SYMBOLS;
+    if (!collect_symbols(table, kind, sorts_all ? NULL : &address))
+        return NULL;
+    ranges = sci_table_take(file->cache, key, sizeof *ranges, 0);
+    return sorts_all ? sci_cache_publish(file->cache, ranges) : ranges;
 }
 
 /* Of the aliases at the nearest start, the widest wins, and then the last. */
-static const struct sci_range *find_sized_symbol(struct sci_ranges ranges, uint64_t address)
+static const struct sci_range *find_sized_symbol(const struct sci_range_table *ranges,
+                                                 uint64_t address)
 {
-    const struct sci_range *best = sci_ranges_find(ranges, address);
+    const struct sci_range *best = sci_range_holding(ranges, address);
     for (const struct sci_range *other = best; other && other->low == best->low;
-         other = sci_ranges_find_outer(other, address)) {
+         other = sci_range_outside(other, address)) {
         if (other->high > best->high)
             best = other;
     }
@@ -129,69 +165,205 @@ static const struct sci_range *find_sized_symbol(struct sci_ranges ranges, uint6
 
 /* Assembly code may have a label with no size. It reaches to the next symbol in its section, but
  * a table without the local symbols cannot say where that is. */
-static const struct sci_range *find_label(struct sci_symbols *symbols, struct sci_ranges ranges,
-                                          uint64_t address)
+static const struct sci_range *find_label(struct symbol_table *table,
+                                          const struct sci_range_table *ranges, uint64_t address)
 {
-    const struct sci_range *label = sci_ranges_before(ranges, address);
-    struct sci_elf_symbol symbol;
-    if (!label || label->high != label->low || !read_symbol(symbols, label->value, &symbol))
+    const struct sci_range *label = sci_range_before(ranges, address);
+    struct Elf64_Sym symbol;
+    if (!label || label->high != label->low || !read_symbol(table, label->value, &symbol))
         return NULL;
-    const struct sci_image_section *section = sci_elf_placed(symbols->elf, symbol.section);
-    bool reaches =
-        symbols->is_complete && section && address - section->address < section->size_bytes;
+    bool reaches = table->is_complete && find_region_of(table, &symbol) &&
+                   sci_span_holds(table->region, address);
     return reaches || address == label->low ? label : NULL;
 }
 
-/* Leaves out a version, as in memcpy@@GLIBC_2.14. */
-static const char *plain_symbol_name(struct sci_symbols *symbols, uint32_t offset)
+/* Returns `name` with `ending` in the place of any version, as in memcpy@@GLIBC_2.14. */
+static const char *with_symbol_ending(struct sci_cache *cache, const char *name, const char *ending)
 {
-    const char *name = sci_section_string(&symbols->names, offset);
-    size_t length = 0;
+    size_t length = 0, ending_length = sci_string_length(ending);
     while (name && name[length] && name[length] != '@')
         length++;
-    if (length == 0 || !name[length])
+    if (length == 0 || (!name[length] && !ending_length))
         return length ? name : NULL;
-    char *plain = sci_store_take(symbols->elf->source.store, length + 1);
-    return plain ? sci_copy(plain, name, length) : NULL;
+    char *copy = sci_cache_take(cache, (struct sci_cache_key){.kind = SCI_CACHED_NAME},
+                                length + ending_length + 1);
+    if (copy) {
+        sci_copy(copy, name, length);
+        sci_copy(copy + length, ending, ending_length);
+    }
+    return copy;
 }
 
-struct sci_symbol sci_symbols_find(struct sci_symbols *symbols, enum sci_symbol_kind kind,
-                                   uint64_t address)
+struct sci_symbol sci_symbol_at(struct sci_elf_object *file, enum sci_symbol_kind kind,
+                                uint64_t address)
 {
-    if (!symbols->table.size)
+    if (!file)
         return (struct sci_symbol){0};
-    struct sci_ranges ranges = symbols->sorted[kind];
-    if (!ranges.items && ++symbols->scan_count <= SCANS_BEFORE_SORTING)
-        ranges = collect_symbols(symbols, kind, &address);
-    else if (!ranges.items)
-        ranges = symbols->sorted[kind] = collect_symbols(symbols, kind, NULL);
-
+    struct symbol_table table = symbol_table_in(file, file->sections[SCI_SYMTAB].size > 0);
+    const struct sci_range_table *ranges =
+        table.symbols->size ? symbols_around(&table, kind, address) : NULL;
+    if (!ranges)
+        return (struct sci_symbol){0};
     const struct sci_range *range = find_sized_symbol(ranges, address);
     if (!range)
-        range = find_label(symbols, ranges, address);
-    struct sci_elf_symbol symbol;
-    if (!range || !read_symbol(symbols, range->value, &symbol))
+        range = find_label(&table, ranges, address);
+    struct Elf64_Sym symbol;
+    if (!range || !read_symbol(&table, range->value, &symbol))
         return (struct sci_symbol){0};
-    return (struct sci_symbol){plain_symbol_name(symbols, symbol.name), range->low, symbol.size,
-                               range->value};
+    const char *name = sci_section_string(table.names, symbol.st_name);
+    return (struct sci_symbol){with_symbol_ending(file->cache, name, ""), range->low,
+                               symbol.st_size, range->value};
 }
 
-const char *sci_symbols_file_of(struct sci_symbols *symbols, struct sci_symbol local)
+const char *sci_source_file_of_symbol(struct sci_elf_object *file, struct sci_symbol local)
 {
+    struct symbol_table table = symbol_table_in(file, true);
+    struct Elf64_Sym symbol;
     /* A file's symbol comes before its local symbols. */
-    struct sci_elf_symbol symbol;
-    for (uint32_t i = local.index; read_symbol(symbols, i, &symbol) && symbol_is_local(&symbol);
-         i--) {
-        if (type_of_symbol(&symbol) == SYMBOL_FILE)
-            return sci_section_string(&symbols->names, symbol.name);
+    for (uint32_t index = local.index;
+         read_symbol(&table, index, &symbol) && symbol_is_local(&symbol); index--) {
+        if (type_of_symbol(&symbol) == STT_FILE)
+            return sci_section_string(table.names, symbol.st_name);
     }
     return NULL;
 }
 
-void sci_symbols_forget(struct sci_symbols *symbols)
+/* ---- The procedure linkage table ----
+ * A stub has no symbol. It jumps through a slot of the global offset table, and the relocation of
+ * that slot names its target. Linkers lay stubs out in many ways, so the jump is decoded. */
+
+struct plt_stub {
+    uint64_t address, size; /* The size is 0 if there is no stub. */
+    uint64_t slot;
+};
+
+static bool skip_code_bytes(struct sci_cursor *code, const char *bytes, size_t size)
 {
-    sci_section_forget(&symbols->table);
-    sci_section_forget(&symbols->names);
-    sci_fill(symbols->sorted, 0, sizeof symbols->sorted);
-    symbols->scan_count = 0;
+    bool matches = sci_cursor_left(code) >= size && sci_compare(code->at, bytes, size) == 0;
+    if (matches)
+        sci_cursor_skip(code, size);
+    return matches;
+}
+
+/* Knows: [endbr64] [mov $index, %r11d] [bnd] jmp *slot(%rip). */
+static struct plt_stub x86_64_stub_from(struct sci_elf_object *file, uint64_t start)
+{
+    enum { STUB_BYTES = 16, SHORT_STUB_BYTES = 8 };
+    struct sci_section contents = sci_elf_object_contents_at(file, start, STUB_BYTES);
+    struct sci_cursor code = sci_section_view(&contents, 0, STUB_BYTES);
+    const uint8_t *first = code.at;
+    skip_code_bytes(&code, "\xf3\x0f\x1e\xfa", 4);
+    if (skip_code_bytes(&code, "\x41\xbb", 2))
+        sci_cursor_skip(&code, 4);
+    skip_code_bytes(&code, "\xf2", 1);
+    if (!skip_code_bytes(&code, "\xff\x25", 2))
+        return (struct plt_stub){0};
+    uint64_t displacement = sci_cursor_integer(&code, 4, true);
+    if (sci_cursor_failed(&code))
+        return (struct plt_stub){0};
+    uint64_t length = (uint64_t)(code.at - first);
+    /* Where there is nothing to bind lazily, only a nop follows, to eight bytes. */
+    bool is_short = length < SHORT_STUB_BYTES &&
+                    (skip_code_bytes(&code, "\x66\x90", 2) || skip_code_bytes(&code, "\x90", 1));
+    return (struct plt_stub){start, is_short ? SHORT_STUB_BYTES : STUB_BYTES,
+                             start + length + displacement};
+}
+
+static struct plt_stub x86_64_stub_at(struct sci_elf_object *file, uint64_t address)
+{
+    struct plt_stub stub = x86_64_stub_from(file, address & ~UINT64_C(7));
+    return stub.size ? stub : x86_64_stub_from(file, address & ~UINT64_C(15));
+}
+
+/* Knows: [bti c] adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; [autia1716] br x17
+ */
+static struct plt_stub aarch64_stub_from(struct sci_elf_object *file, uint64_t start)
+{
+    const uint32_t bti_c = 0xd503245f, autia1716 = 0xd503219f, br_x17 = 0xd61f0220;
+    const uint32_t adrp_x16 = 0x90000010, adrp_mask = 0x9f00001f;
+    const uint32_t ldr_x17 = 0xf9400211, ldr_mask = 0xffc003ff;
+    enum { WORD_BYTES = 4, MAX_STUB_BYTES = 6 * WORD_BYTES };
+    struct sci_section contents = sci_elf_object_contents_at(file, start, MAX_STUB_BYTES);
+    struct sci_cursor code = sci_section_view(&contents, 0, MAX_STUB_BYTES);
+    const uint8_t *first = code.at;
+    uint64_t adrp = sci_cursor_number(&code, WORD_BYTES), adrp_at = start;
+    if (adrp == bti_c) {
+        adrp = sci_cursor_number(&code, WORD_BYTES);
+        adrp_at += WORD_BYTES;
+    }
+    uint64_t ldr = sci_cursor_number(&code, WORD_BYTES);
+    sci_cursor_skip(&code, WORD_BYTES);
+    uint64_t jump = sci_cursor_number(&code, WORD_BYTES);
+    if (jump == autia1716)
+        jump = sci_cursor_number(&code, WORD_BYTES);
+    if ((adrp & adrp_mask) != adrp_x16 || (ldr & ldr_mask) != ldr_x17 || jump != br_x17)
+        return (struct plt_stub){0};
+    /* adrp holds a signed count of 4 KB pages in 19 + 2 bits, and ldr a count of words in 12. */
+    const uint64_t sign = 1 << 20;
+    uint64_t pages = (((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) ^ sign) - sign;
+    uint64_t slot = ((adrp_at >> 12) + pages) * 4096 + (ldr >> 10 & 0xfff) * sizeof(uint64_t);
+    return (struct plt_stub){start, (uint64_t)(code.at - first), slot};
+}
+
+static struct plt_stub aarch64_stub_at(struct sci_elf_object *file, uint64_t address)
+{
+    enum { WORD_BYTES = 4, MAX_WORDS_BEFORE = 5 };
+    uint64_t word = address & ~(uint64_t)(WORD_BYTES - 1);
+    for (uint64_t start = word - MAX_WORDS_BEFORE * WORD_BYTES; start <= word;
+         start += WORD_BYTES) {
+        struct plt_stub stub = aarch64_stub_from(file, start);
+        if (address - stub.address < stub.size)
+            return stub;
+    }
+    return (struct plt_stub){0};
+}
+
+static bool find_relocation(struct sci_section *table, uint64_t slot, struct Elf64_Rela *found)
+{
+    enum { RELOCATIONS_PER_READ = 2048 };
+    for (uint64_t at = 0; at < table->size; at += RELOCATIONS_PER_READ * sizeof *found) {
+        struct sci_cursor batch =
+            sci_section_stream(table, at, RELOCATIONS_PER_READ * sizeof *found);
+        for (; sci_cursor_left(&batch) >= sizeof *found; sci_cursor_skip(&batch, sizeof *found)) {
+            sci_copy(found, batch.at, sizeof *found);
+            if (found->r_offset == slot)
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *target_of_relocation(struct sci_elf_object *file, const struct Elf64_Rela *found)
+{
+    /* An indirect function's relocation has no symbol, but the address of its resolver. */
+    if (found->r_sym == 0) {
+        struct sci_symbol resolver =
+            sci_symbol_at(file, SCI_CODE_SYMBOL, (uint64_t)found->r_addend);
+        return resolver.address == (uint64_t)found->r_addend ? resolver.name : NULL;
+    }
+    struct symbol_table table = symbol_table_in(file, false);
+    struct Elf64_Sym symbol;
+    return read_symbol(&table, found->r_sym, &symbol)
+               ? sci_section_string(table.names, symbol.st_name)
+               : NULL;
+}
+
+struct sci_symbol sci_plt_stub_at(struct sci_elf_object *file, uint64_t address)
+{
+    if (!file || !sci_span_holds(file->plt, address))
+        return (struct sci_symbol){0};
+    struct plt_stub stub = {0};
+    if (file->elf.header.e_machine == EM_X86_64)
+        stub = x86_64_stub_at(file, address);
+    else if (file->elf.header.e_machine == EM_AARCH64)
+        stub = aarch64_stub_at(file, address);
+    /* Ordinary code jumps through the slots of .rela.dyn too. So that table is known only to a
+     * file with sections, where `plt` holds nothing but stubs. */
+    struct Elf64_Rela found;
+    if (address - stub.address >= stub.size ||
+        !(find_relocation(&file->sections[SCI_RELA_PLT], stub.slot, &found) ||
+          find_relocation(&file->sections[SCI_RELA_DYN], stub.slot, &found)))
+        return (struct sci_symbol){0};
+    const char *name = with_symbol_ending(file->cache, target_of_relocation(file, &found), "@plt");
+    return (struct sci_symbol){.name = name, .address = stub.address, .size = stub.size};
 }

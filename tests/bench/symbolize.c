@@ -1,85 +1,209 @@
-/* Runs examples/symbolize and its peers in turn on one file and one list of addresses, and compares
- * the CPU time and peak memory of the whole runs.
- * usage: symbolize OURS LIBBACKTRACE FILE ADDRESSES */
+/* Names addresses in a large library, beside gcc's libbacktrace with __cxa_demangle, at default
+ * settings. Each side runs in a process of its own.
+ * usage: symbolize LIBRARY ADDRESSES [ours], where the last leaves the peer out. */
 #include "bench/measure.h"
 
+#include <sancommon/report.h>
+#include <sancommon/symbolize.h>
+#include <sancommon/unwind.h>
+
+#include <backtrace.h>
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-enum tool { OURS, LLVM, ADDR2LINE, LIBBACKTRACE, TOOL_COUNT };
-enum { ROUNDS = 5 };
+char *__cxa_demangle(const char *name, char *out, size_t *length, int *status);
 
-struct cost {
-    double cpu_ms, peak_mb;
+enum { SITE_COUNT = 300, STACK_DEPTH = 30, STACK_COUNT = SITE_COUNT / STACK_DEPTH, ROUNDS = 9 };
+enum row { FIRST_FRAME, PEAK_MEMORY, SCATTERED, AGAIN, HOT, PRINT, ROW_COUNT };
+
+static const struct {
+    const char *what, *unit;
+    double target;
+} rows[ROW_COUNT] = {
+    [FIRST_FRAME] = {"first frame", "ms", 0.5},
+    [PEAK_MEMORY] = {"peak memory", "MB", 0.5},
+    [SCATTERED] = {"300 scattered frames", "ms", 0.5},
+    [AGAIN] = {"the same 300 again, each", "ns", 0.5},
+    [HOT] = {"one hot address", "ns", 0.5},
+    [PRINT] = {"print a warm 30-frame stack", "us", 0.1},
 };
 
-/* Returns no cost if the command fails, as it does when it is not installed. */
-static struct cost run_tool(const char *const *command, const char *addresses)
+struct side {
+    void (*name)(uintptr_t pc);
+    void (*print)(size_t stack);
+};
+
+struct result {
+    double figures[ROW_COUNT];
+    size_t frame_count; /* With lines, among the scattered addresses. */
+};
+
+static uintptr_t sites[SITE_COUNT];
+static size_t frame_count;
+
+/* ---- Ours ---- */
+
+static void our_name(uintptr_t pc)
 {
-    fflush(stdout);
-    pid_t child = fork();
-    if (child == 0) {
-        dup2(open(addresses, O_RDONLY), STDIN_FILENO);
-        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-        dup2(STDOUT_FILENO, STDERR_FILENO);
-        execvp(command[0], (char *const *)command);
-        _exit(127);
-    }
-    int status;
-    struct rusage usage;
-    if (child < 0 || wait4(child, &status, 0, &usage) != child || status != 0)
-        return (struct cost){0};
-    struct timeval user = usage.ru_utime, system = usage.ru_stime;
-    return (struct cost){
-        .cpu_ms = (double)(user.tv_sec + system.tv_sec) * 1e3 +
-                  (double)(user.tv_usec + system.tv_usec) / 1e3,
-        .peak_mb = (double)usage.ru_maxrss / 1024,
-    };
+    static sc_place place;
+    sc_symbolize(&place, pc, SC_EXACT_PC, 0);
+    frame_count += place.frame_count && place.frames[0].line ? place.frame_count : 0;
 }
 
-static double smaller(double a, double b)
+static void our_print(size_t stack)
 {
-    return a < b ? a : b;
+    static sc_depot depot;
+    static sc_stack_id ids[STACK_COUNT];
+    static sc_writer writer;
+    if (!ids[stack]) {
+        uintptr_t return_addresses[STACK_DEPTH];
+        for (size_t i = 0; i < STACK_DEPTH; i++)
+            return_addresses[i] = sites[stack * STACK_DEPTH + i] + 1;
+        ids[stack] = sc_depot_put(&depot, return_addresses, STACK_DEPTH);
+        if (stack == 0)
+            writer = sc_writer_to_fd(open("/dev/null", O_WRONLY));
+    }
+    sc_print_stack(&writer, &depot, ids[stack]);
+}
+
+/* ---- The peer ---- */
+
+static void ignore_error(void *context, const char *message, int number)
+{
+    (void)context, (void)message, (void)number;
+}
+
+static int take_frame(void *out, uintptr_t pc, const char *file, int line, const char *name)
+{
+    char *demangled = name && name[0] == '_' ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
+    frame_count += line != 0;
+    if (out)
+        fprintf(out, "    #%zu 0x%" PRIxPTR " in %s %s:%d\n", frame_count % STACK_DEPTH, pc,
+                demangled ? demangled
+                : name    ? name
+                          : "??",
+                file ? file : "??", line);
+    free(demangled);
+    return 0;
+}
+
+static void peer_visit(uintptr_t pc, FILE *out)
+{
+    static struct backtrace_state *state;
+    if (!state)
+        state = backtrace_create_state(NULL, 1, ignore_error, NULL);
+    backtrace_pcinfo(state, pc, take_frame, ignore_error, out);
+}
+
+static void peer_name(uintptr_t pc)
+{
+    peer_visit(pc, NULL);
+}
+
+static void peer_print(size_t stack)
+{
+    static FILE *out;
+    if (!out)
+        out = fopen("/dev/null", "w");
+    for (size_t i = 0; i < STACK_DEPTH; i++)
+        peer_visit(sites[stack * STACK_DEPTH + i], out);
+    fflush(out);
+}
+
+/* ---- Measuring ---- */
+
+static double cpu_ms(void)
+{
+    return 1e3 * (double)clock() / CLOCKS_PER_SEC;
+}
+
+/* Returns the nanoseconds for one lookup, or one print, of a row. */
+static double time_warm_row(struct side side, enum row row)
+{
+    double samples[ROUNDS];
+    size_t count = row == PRINT ? STACK_COUNT : SITE_COUNT;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        double start = now_ns();
+        for (size_t i = 0; i < count; i++) {
+            if (row == PRINT)
+                side.print(i);
+            else
+                side.name(sites[row == HOT ? round : i]);
+        }
+        samples[round] = (now_ns() - start) / (double)count;
+    }
+    return median(samples, ROUNDS);
+}
+
+static void measure_side(struct side side, struct result *result)
+{
+    double start = cpu_ms();
+    side.name(sites[0]);
+    result->figures[FIRST_FRAME] = cpu_ms() - start;
+    for (size_t i = 1; i < SITE_COUNT; i++)
+        side.name(sites[i]);
+    result->figures[SCATTERED] = cpu_ms() - start;
+    result->frame_count = frame_count;
+    result->figures[AGAIN] = time_warm_row(side, AGAIN);
+    result->figures[HOT] = time_warm_row(side, HOT);
+    result->figures[PRINT] = time_warm_row(side, PRINT) / 1e3;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    result->figures[PEAK_MEMORY] = (double)usage.ru_maxrss / 1024;
+}
+
+static bool measure_in_child(struct side side, struct result *result)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        measure_side(side, result);
+        _exit(0);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool load_sites(const char *library, const char *addresses)
+{
+    struct link_map *object;
+    void *handle = dlopen(library, RTLD_LAZY);
+    FILE *list = fopen(addresses, "r");
+    if (!handle || !list || dlinfo(handle, RTLD_DI_LINKMAP, &object) != 0)
+        return false;
+    size_t count = 0;
+    for (char line[64]; count < SITE_COUNT && fgets(line, sizeof line, list); count++)
+        sites[count] = object->l_addr + strtoull(line, NULL, 16);
+    fclose(list);
+    return count == SITE_COUNT;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
+    struct result *ours = mmap(NULL, 2 * sizeof *ours, PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+                  *peer = ours + 1;
+    bool has_peer = argc == 3;
+    if (argc < 3 || !load_sites(argv[1], argv[2]) ||
+        !measure_in_child((struct side){our_name, our_print}, ours) ||
+        (has_peer && !measure_in_child((struct side){peer_name, peer_print}, peer))) {
+        fputs("usage: symbolize LIBRARY ADDRESSES [ours], with 300 addresses\n", stderr);
         return 2;
-    const char *file = argv[3], *addresses = argv[4];
-    const char *names[] = {"sancommon", "llvm-symbolizer", "addr2line -Cfi", "libbacktrace"};
-    const char *commands[TOOL_COUNT][5] = {
-        [OURS] = {argv[1], file},
-        [LLVM] = {"llvm-symbolizer-22", "-e", file},
-        [ADDR2LINE] = {"addr2line", "-Cfi", "-e", file},
-        [LIBBACKTRACE] = {argv[2], file},
-    };
-    double cpu_ms[TOOL_COUNT][ROUNDS], peak_mb[TOOL_COUNT][ROUNDS];
-    for (size_t round = 0; round < ROUNDS; round++) {
-        for (size_t tool = 0; tool < TOOL_COUNT; tool++) {
-            struct cost cost = run_tool(commands[tool], addresses);
-            cpu_ms[tool][round] = cost.cpu_ms;
-            peak_mb[tool][round] = cost.peak_mb;
-        }
     }
-    struct cost costs[TOOL_COUNT];
-    for (size_t tool = 0; tool < TOOL_COUNT; tool++) {
-        costs[tool] = (struct cost){median(cpu_ms[tool], ROUNDS), median(peak_mb[tool], ROUNDS)};
-        if (costs[tool].cpu_ms > 0)
-            printf("  %-16s %8.1f ms %7.1f MB\n", names[tool], costs[tool].cpu_ms,
-                   costs[tool].peak_mb);
-    }
-    if (costs[OURS].cpu_ms > 0 && costs[LLVM].cpu_ms > 0 && costs[ADDR2LINE].cpu_ms > 0) {
-        print_at_most("CPU time, as a share of the faster tool's",
-                      costs[OURS].cpu_ms / smaller(costs[LLVM].cpu_ms, costs[ADDR2LINE].cpu_ms),
-                      2.0 / 3);
-        print_at_most("peak memory, as a share of the smaller tool's",
-                      costs[OURS].peak_mb / smaller(costs[LLVM].peak_mb, costs[ADDR2LINE].peak_mb),
-                      1);
-    }
-    return costs[OURS].cpu_ms > 0 ? 0 : 1;
+    printf("  %-30s %13s %13s\n", "", "sancommon", "libbacktrace");
+    printf("  %-30s %13zu %13zu\n", "frames found", ours->frame_count, peer->frame_count);
+    for (size_t row = 0; row < ROW_COUNT; row++)
+        printf("  %-30s %10.1f %s %10.1f %s\n", rows[row].what, ours->figures[row], rows[row].unit,
+               peer->figures[row], rows[row].unit);
+    for (size_t row = 0; row < ROW_COUNT && has_peer; row++)
+        print_at_most(rows[row].what, ours->figures[row] / peer->figures[row], rows[row].target);
+    return 0;
 }

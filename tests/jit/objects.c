@@ -158,8 +158,11 @@ Test(objects, say_so_and_leak_nothing_when_naming_runs_out_of_memory)
         fail_once(OS_MAP, successes);
         sc_status status = sc_symbolize(&place, (uintptr_t)object.second, SC_EXACT_PC, 0);
         has_failed = stop_failing(OS_MAP);
-        assert_status(status, has_failed ? SC_NO_MEMORY : SC_OK);
+        /* Memory that was only wanted to cache the answer is no loss. */
+        bool is_whole = place.frame_count > 0 && place.frames[0].function && place.frames[0].line;
+        cr_assert(status == SC_OK ? is_whole : has_failed && status == SC_NO_MEMORY);
         sc_place_release(&place);
+        sc_symbols_release();
         cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
     }
 }

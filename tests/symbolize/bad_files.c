@@ -1,7 +1,6 @@
 /* Cut, corrupt, absurd and changing files give fewer names, and never a wrong one. */
 #include "support/child.h"
 #include "support/random.h"
-#include "symbolize/binary.h"
 #include "symbolize/plugins.h"
 
 #include <sancommon/process.h>
@@ -16,12 +15,8 @@ TestSuite(bad_files, .timeout = 120);
 
 static sc_status look_up_in_memory(struct bytes object, sc_place *place, uint64_t offset)
 {
-    struct sci_binary *binary = sci_binary_create(
-        &(struct sci_binary_spec){.memory = object.at, .memory_bytes = object.size});
-    sc_status status =
-        sci_binary_name(binary, place, &(struct sci_answer){.module_offset = offset}, SC_EXACT_PC);
-    sci_binary_destroy(binary);
-    return status;
+    struct sci_binary binary = {.memory = object.at, .memory_bytes = object.size};
+    return look_up_in_binary(binary, place, offset);
 }
 
 Test(bad_files, says_why_a_file_cannot_be_opened)
@@ -131,7 +126,8 @@ Test(bad_files, refuses_debug_data_that_expands_absurdly)
     unlink("big.so");
 }
 
-/* A data lookup reads the headers and no DWARF, so the change falls between two reads. */
+/* A data lookup reads the headers and no DWARF, so the change falls between two reads. The padded
+ * plugins are too large for the first to bring in all that the second needs. */
 static sc_place look_up_after_change(const char *plugin, const char *change)
 {
     enter_scratch_folder();
@@ -159,15 +155,15 @@ Test(bad_files, gives_no_names_from_a_file_that_changed_between_lookups)
         "rm lib.so && mkfifo lib.so",
     };
     for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
-        cr_assert_eq(look_up_after_change(PLUGINS "dwarf5.so", changes[i]).frame_count, 0);
-        cr_assert_eq(look_up_after_change(PLUGINS "noid.so", changes[i]).frame_count, 0);
+        cr_assert_eq(look_up_after_change(PLUGINS "padded.so", changes[i]).frame_count, 0);
+        cr_assert_eq(look_up_after_change(PLUGINS "padded_noid.so", changes[i]).frame_count, 0);
     }
 }
 
 Test(bad_files, goes_on_with_a_file_that_is_still_the_same_build)
 {
-    sc_place place = look_up_after_change(PLUGINS "dwarf5.so", "cp lib.so new && mv new lib.so");
+    sc_place place = look_up_after_change(PLUGINS "padded.so", "cp lib.so new && mv new lib.so");
     cr_assert(has_whole_chain(&place, "outer"), "%s", describe(&place));
-    place = look_up_after_change(PLUGINS "noid.so", "chmod 700 lib.so");
+    place = look_up_after_change(PLUGINS "padded_noid.so", "chmod 700 lib.so");
     cr_assert(has_whole_chain(&place, "outer"), "%s", describe(&place));
 }

@@ -1,151 +1,76 @@
-# The plugin that the tests name, in each layout of debug data.
+# The plugin that the tests name, in each layout. plugin_flags.NAME gives $(SYMBOL_PLUGINS)/NAME.so.
 
 SYMBOL_PLUGINS := $(BUILD)/tests/symbolize/plugins
-SYMBOL_PLUGIN_SOURCE := tests/symbolize/programs/symbols_plugin.c
-SYMBOL_PLUGIN_FLAGS := -O2 -g -fPIC -shared -Wl,--build-id
-symbol_flags.dwarf2 := -gdwarf-2
-symbol_flags.dwarf3 := -gdwarf-3
-symbol_flags.dwarf4 := -gdwarf-4
-symbol_flags.dwarf5 := -gdwarf-5
-symbol_flags.dwarf64 := -gdwarf-5 -gdwarf64
-symbol_flags.unoptimized := -O0
-symbol_flags.lto := -flto
-symbol_flags.zlib := -Wl,--compress-debug-sections=zlib-gabi
-symbol_flags.zdebug := -Wl,--compress-debug-sections=zlib-gnu
-symbol_flags.dead4 := -gdwarf-4 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
-symbol_flags.dead5 := -gdwarf-5 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
-symbol_flags.deep := -DWITH_DEEP_CHAIN
-symbol_flags.split := -gsplit-dwarf
-symbol_flags.nodebug := -g0
-symbol_flags.stripped := -s
-symbol_flags.other := -DENTRY=other
-symbol_flags.noid := -Wl,--build-id=none
-symbol_flags.other_noid := -DENTRY=other -Wl,--build-id=none
-SYMBOL_PLUGIN_KINDS := mixed uses_shared rivals4 rivals5 \
-    $(patsubst symbol_flags.%,%,$(filter symbol_flags.%,$(.VARIABLES)))
+SYMBOL_SOURCES := $(abspath tests/symbolize/programs)
+plugin_flags.dwarf2 := -gdwarf-2
+plugin_flags.dwarf3 := -gdwarf-3
+plugin_flags.dwarf4 := -gdwarf-4
+plugin_flags.dwarf5 := -gdwarf-5
+plugin_flags.dwarf64 := -gdwarf-5 -gdwarf64
+plugin_flags.split4 := -gdwarf-4 -gsplit-dwarf
+plugin_flags.split5 := -gdwarf-5 -gsplit-dwarf
+plugin_flags.unoptimized := -O0
+plugin_flags.lto := -flto
+plugin_flags.zlib := -Wl,--compress-debug-sections=zlib-gabi
+plugin_flags.zdebug := -Wl,--compress-debug-sections=zlib-gnu
+plugin_flags.zstd := -Wl,--compress-debug-sections=zstd
+plugin_flags.dead4 := -gdwarf-4 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
+plugin_flags.dead5 := -gdwarf-5 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
+plugin_flags.deep := -DWITH_DEEP_CHAIN
+plugin_flags.nodebug := -g0
+plugin_flags.stripped := -s
+plugin_flags.noid := -Wl,--build-id=none
+plugin_flags.other := -DENTRY=other
+plugin_flags.other_noid := -DENTRY=other -Wl,--build-id=none
+plugin_flags.padded := -DWITH_PADDING
+plugin_flags.padded_noid := -DWITH_PADDING -Wl,--build-id=none
+plugin_flags.gnu_hash := -Wl,--hash-style=gnu
+plugin_flags.sysv_hash := -Wl,--hash-style=sysv
+plugin_flags.lazy_plt := -DWITH_IMPORTS -Wl,-z,lazy
+plugin_flags.bound_plt := -DWITH_IMPORTS -Wl,-z,now
+plugin_flags.guarded_plt := -DWITH_IMPORTS -Wl,-z,$(if $(filter aarch64,$(CPU)),pac-plt,ibtplt)
 
-$(SYMBOL_PLUGINS)/%.so: $(SYMBOL_PLUGIN_SOURCE) $(BUILD)/settings
+$(SYMBOL_PLUGINS)/%.so: $(SYMBOL_SOURCES)/symbols_plugin.c $(BUILD)/settings
 	@mkdir -p $(@D)
-	cd $(@D) && $(CC) $(SYMBOL_PLUGIN_FLAGS) $(symbol_flags.$*) $(abspath $<) -o $(@F)
+	cd $(@D) && $(CC) -O2 -g -fPIC -shared -Wl,--build-id $(plugin_flags.$*) $< -o $(@F)
 
-# g++ lists its unit in .debug_aranges. If CC is clang, the other unit is not listed.
-$(SYMBOL_PLUGINS)/mixed.so: $(SYMBOL_PLUGIN_SOURCE) tests/symbolize/programs/symbols_plugin_more.cpp \
-    $(BUILD)/settings
+$(SYMBOL_PLUGINS)/made: tests/symbolize/make-plugins $(wildcard $(SYMBOL_SOURCES)/*) $(BUILD)/settings
 	@mkdir -p $(@D)
-	$(CXX) -O2 -g -fPIC -fno-exceptions -c $(word 2,$^) -o $@.o
-	$(CC) $(SYMBOL_PLUGIN_FLAGS) $< $@.o -o $@
-
-# gold's traces of discarded and folded code are the hardest to tell from live code.
-RIVAL_FLAGS := -O1 -fPIC -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables
-$(SYMBOL_PLUGINS)/rivals%.so: tests/symbolize/programs/symbols_rivals.cpp $(BUILD)/settings
-	@mkdir -p $(@D)
-	$(CC) $(RIVAL_FLAGS) -gdwarf-$* -DONLY_DEAD_CODE -c $< -o $@.o
-	$(CC) $(RIVAL_FLAGS) -gdwarf-$* -shared -nostdlib -fuse-ld=gold -Wl,--gc-sections,--icf=all \
-	    $@.o $< -o $@
-
-$(SYMBOL_PLUGINS)/uses_shared.so: tests/symbolize/programs/symbols_shared.S
-	@mkdir -p $(@D)
-	$(CC) -c -DSHARED_PART $< -o $(@D)/shared.debug
-	$(CC) -shared -nostdlib $< -o $@
+	cd $(@D) && CC='$(CC)' CXX='$(CXX)' $(abspath $<) && touch made
 
 SYMBOLS_SELF := $(call programs,symbols_self-sha1 symbols_self-none)
 $(SYMBOLS_SELF): $(PLAIN_LIBRARY)
 flags.symbols_self-sha1 := -Wl,-z,now,--build-id=sha1
 flags.symbols_self-none := -Wl,-z,now,--build-id=none
 
-.PHONY: symbol-scratch
+.PHONY: symbol-scratch check-symbolize
 symbol-scratch:
 	@rm -rf $(BUILD)/tests/symbolize/scratch && mkdir -p $(BUILD)/tests/symbolize/scratch
 
-test-symbolize: symbol-scratch \
-    $(SYMBOL_PLUGIN_KINDS:%=$(SYMBOL_PLUGINS)/%.so) $(BUILD)/examples/symbolize $(SYMBOLS_SELF)
+test-symbolize: symbol-scratch $(SYMBOL_PLUGINS)/made $(BUILD)/examples/symbolize $(SYMBOLS_SELF) \
+    $(patsubst plugin_flags.%,$(SYMBOL_PLUGINS)/%.so,$(filter plugin_flags.%,$(.VARIABLES)))
 
-# Real programs for check-symbolize and the benchmark: the library with these tests, and C++.
+# Real programs in each format, for the check and the benchmark. SYMBOLIZE_FILES names others.
 
 SAMPLES := $(BUILD)/samples
-SAMPLE_CLANG ?= clang-22
-SYSTEM_LIBC := $(realpath $(wildcard /lib/$(ARCH)-linux-gnu/libc.so.6))
-sample_flags = -O2 -g $(if $(findstring dwarf4,$*),-gdwarf-4) $(if $(findstring lto,$*),-flto)
-sample_compiler = $(if $(findstring clang,$*),$(SAMPLE_CLANG),gcc)
-SAMPLE_BUILDS := $(foreach language,c c++,$(foreach compiler,gcc clang, \
-    $(addprefix $(SAMPLES)/$(language)-$(compiler)-,dwarf4 dwarf5 lto)))
+$(SAMPLES)/made: tests/symbolize/make-samples $(SYMBOL_SOURCES)/symbols_sample.cpp
+	$< $(@D) && touch $@
 
-$(SAMPLES)/c-%:
-	@mkdir -p $(@D)
-	$(sample_compiler) $(sample_flags) -fPIC -shared $(TEST_FLAGS) \
-	    $(SOURCES) $(wildcard tests/symbolize/*.c tests/stackdepot/*.c) -o $@
+check-symbolize: $(BUILD)/examples/symbolize $(if $(SYMBOLIZE_FILES),,$(SAMPLES)/made) ## Compare frames with llvm-symbolizer's
+	@tests/symbolize/compare $< $(or $(SYMBOLIZE_FILES),$$(cat $(SAMPLES)/list))
 
-$(SAMPLES)/c++-%: tests/symbolize/programs/symbols_sample.cpp
-	@mkdir -p $(@D)
-	$(sample_compiler) $(sample_flags) -std=c++17 -w -fPIC -shared $< -lstdc++ -lm -o $@
-
-$(SAMPLES)/zlib-%: $(SAMPLES)/%
-	objcopy --compress-debug-sections=zlib $< $@
-
-$(SAMPLES)/linked-%: $(SAMPLES)/%
-	objcopy --only-keep-debug --compress-debug-sections=zlib $< $@.debug
-	objcopy --strip-debug --keep-file-symbols --add-gnu-debuglink=$@.debug $< $@
-
-$(SAMPLES)/dwz-%: $(SAMPLES)/%
-	cp $< $@ && cp $< $@.twin
-	dwz --relative --multifile $@.common $@ $@.twin
-
-SAMPLE_LAYOUTS := $(foreach build,c-gcc-dwarf5 c++-gcc-dwarf5 c++-clang-dwarf5, \
-    $(SAMPLES)/zlib-$(build) $(SAMPLES)/linked-$(build))
-SAMPLE_DWZ := $(addprefix $(SAMPLES)/dwz-,c-gcc-dwarf5 c++-gcc-dwarf4 c++-gcc-dwarf5 c++-gcc-lto)
-SYMBOLIZE_FILES ?= $(SYSTEM_LIBC) $(SAMPLE_BUILDS) $(SAMPLE_LAYOUTS) $(SAMPLE_DWZ)
-
-# LLVM does not follow .gnu_debugaltlink, so it reads those files as they were before dwz.
-.PHONY: check-symbolize
-check-symbolize: $(BUILD)/examples/symbolize $(SYMBOLIZE_FILES) ## Compare frames with llvm-symbolizer's
-	@failed=0; for file in $(SYMBOLIZE_FILES); do \
-	    tests/symbolize/compare.sh $< $$file $$(echo $$file | sed 's,/dwz-,/,') || failed=1; \
-	done; exit $$failed
-
-# Limits: 16 KB of input. The reader's own are in docs/symbols.md.
+# Each fuzzer's input is at most this long. The reader's own limits are in docs/symbols.md.
 fuzz_bytes.dwarf := 16384
-DWARF_SEED_SECTIONS := info abbrev line str line_str str_offsets addr ranges rnglists aranges
-
-$(BUILD)/seeds/dwarf: tests/symbolize/programs/symbols_plugin.c tests/symbolize/programs/symbols_plugin_more.cpp
-	@mkdir -p $@
-	for compiler in gcc $(FUZZ_CC); do for flag in -gdwarf-4 -gdwarf-5 -gdwarf64 -flto; do \
-	    $$compiler -O2 -g $$flag -fPIC -shared -nostdlib -ffunction-sections -fno-exceptions \
-	        -Wl,-Ttext=0x10000 $^ -o $@.so || exit; \
-	    for name in $(DWARF_SEED_SECTIONS); do \
-	        : > $@.part; objcopy --dump-section .debug_$$name=$@.part $@.so 2> /dev/null; \
-	        cat $@.part; printf '<CUT>'; \
-	    done > $@/$$(basename $$compiler)$$flag; \
-	done; done
-
-# Limits: 64 KB of input. The reader's own are in docs/symbols.md.
 fuzz_bytes.elf := 65536
-ELF_SEED_FLAGS := -O2 -g -fPIC -shared -Wl,--build-id,-z,noseparate-code,-z,norelro
-
-$(BUILD)/seeds/elf: tests/symbolize/programs/symbols_plugin.c
-	@mkdir -p $@
-	gcc $(ELF_SEED_FLAGS) $< -o $@/gcc
-	$(FUZZ_CC) $(ELF_SEED_FLAGS) -gz $< -o $@/clang
-	gcc -O2 -g -fPIC -shared -fuse-ld=gold $< -o $@/gold
-	objcopy --compress-debug-sections=zlib-gnu $@/gcc $@/zdebug
-	objcopy --strip-all --add-gnu-debuglink=$@/gcc $@/gcc $@/stripped
-
-# SYMBOLIZE_BENCH_FILES may name any ELF files. libbacktrace has a row for shared objects only.
+$(addprefix $(BUILD)/seeds/,dwarf elf): tests/symbolize/make-seeds $(wildcard $(SYMBOL_SOURCES)/*)
+	CLANG=$(FUZZ_CC) $< $@
 
 BENCHMARKS += symbolize
-SYMBOLIZE_BENCH := $(PROGRAMS)/symbolize
-SYMBOLIZE_BENCH_FILES ?= $(realpath $(wildcard /lib/$(ARCH)-linux-gnu/libc.so.6)) \
-    $(addprefix $(BUILD)/samples/,c-gcc-dwarf5 c++-gcc-dwarf5 c++-clang-dwarf5)
-
-$(SYMBOLIZE_BENCH): $(MEASURE)
-flags.symbolize_backtrace := -lbacktrace -lstdc++
-
+$(PROGRAMS)/symbolize_tools $(PROGRAMS)/symbolize: $(MEASURE)
+$(PROGRAMS)/symbolize: $(LIBRARY)
+flags.symbolize := -lbacktrace -lstdc++
 # The header comes with gcc.
-tidy/tests/bench/symbolize_backtrace.c: FILE_FLAGS = -idirafter $(shell gcc -print-file-name=include)
+tidy/tests/bench/symbolize.c: FILE_FLAGS = -idirafter $(shell gcc -print-file-name=include)
 
-bench-symbolize: $(SYMBOLIZE_BENCH) $(SYMBOLIZE_BENCH)_backtrace $(BUILD)/examples/symbolize \
-    $(SYMBOLIZE_BENCH_FILES)
-	@for file in $(SYMBOLIZE_BENCH_FILES); do for count in 30 5000; do \
-	    tests/symbolize/call_sites.sh $$file $$count > $<.sites; \
-	    echo "symbolize: $$(wc -l < $<.sites) call sites in $$(basename $$file)"; \
-	    $< $(BUILD)/examples/symbolize $<_backtrace $$file $<.sites || exit; \
-	done; done
+bench-symbolize: $(call programs,symbolize symbolize_tools) $(BUILD)/examples/symbolize $(SAMPLES)/made
+	@tests/symbolize/bench $(BUILD) $(SYMBOLIZE_FILES)

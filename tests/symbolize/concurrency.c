@@ -147,6 +147,27 @@ Test(concurrency, neither_waits_nor_reads_again_while_a_thread_stays_stopped_in_
     cr_assert_eq(sc_mapped_bytes(), bytes_after_resuming);
 }
 
+Test(concurrency, gives_the_whole_answer_while_a_thread_is_stopped_in_each_cache)
+{
+    enum { STOPPED_COUNT = 4 };
+    pthread_t threads[STOPPED_COUNT];
+    sem_init(&has_paused, 0, 0);
+    sem_init(&may_resume, 0, 0);
+    call = run_plugin(PLUGINS "zlib.so", "outer");
+    check_one_lookup();
+    sc_symbols_release();
+    for (size_t i = 0; i < STOPPED_COUNT; i++) {
+        run_before_next(OS_OPEN, pause_at_open);
+        cr_assert_eq(pthread_create(&threads[i], NULL, look_up_once, NULL), 0);
+        sem_wait(&has_paused);
+    }
+    check_one_lookup();
+    for (size_t i = 0; i < STOPPED_COUNT; i++)
+        sem_post(&may_resume);
+    for (size_t i = 0; i < STOPPED_COUNT; i++)
+        stop_busy_thread(threads[i]);
+}
+
 Test(concurrency, works_in_a_child_forked_during_a_lookup)
 {
     pthread_t thread = start_busy_thread();

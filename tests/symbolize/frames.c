@@ -4,9 +4,11 @@
 
 #include <criterion/criterion.h>
 #include <dlfcn.h>
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 TestSuite(frames, .timeout = 120);
 
@@ -22,7 +24,8 @@ Test(frames, gives_each_inlined_call_its_own_line_in_every_layout)
 {
     static const char *const kinds[] = {"dwarf2",      "dwarf3", "dwarf4", "dwarf5", "dwarf64",
                                         "unoptimized", "lto",    "zlib",   "zdebug", "dead4",
-                                        "dead5",       "noid",   "mixed"};
+                                        "dead5",       "noid",   "mixed",  "zstd",   "padded",
+                                        "split4",      "split5"};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         char path[4096];
         snprintf(path, sizeof path, PLUGINS "%s.so", kinds[i]);
@@ -149,13 +152,6 @@ Test(frames, falls_back_to_the_symbol_table_and_then_to_the_module)
     assert_contains(run_command("readelf -n %s", place.module).output, place.build_id);
 }
 
-Test(frames, keeps_lines_when_the_rest_is_in_a_split_file)
-{
-    sc_place place = name_call(run_plugin(PLUGINS "split.so", "outer"));
-    cr_assert_str_eq(place.frames[place.frame_count - 1].function, "outer");
-    cr_assert_eq(place.frames[0].line, line_with(PLUGIN_SOURCE, "/* INNER */"));
-}
-
 Test(frames, names_code_whose_symbol_has_no_size)
 {
     struct outcome symbols = run_command("nm " PLUGINS "dwarf5.so | grep ' frame_dummy$'");
@@ -193,14 +189,28 @@ Test(frames, names_a_variable_only_when_asked_for_data)
     cr_assert_eq(place.frame_count, 0);
 }
 
+/* Not by dlsym, which on musl does not know the vdso. */
+static uintptr_t vdso_function_that_tells_time(void)
+{
+    enum { MAX_VDSO_BYTES = 1 << 20 };
+    struct bytes vdso = {(uint8_t *)getauxval(AT_SYSINFO_EHDR), MAX_VDSO_BYTES};
+    struct bytes symbols = section_of(vdso, ".dynsym"), names = section_of(vdso, ".dynstr");
+    const Elf64_Sym *symbol = (const Elf64_Sym *)symbols.at;
+    for (size_t i = 0; i < symbols.size / sizeof *symbol; i++) {
+        if (strstr((const char *)names.at + symbol[i].st_name, "clock_gettime"))
+            return (uintptr_t)vdso.at + symbol[i].st_value;
+    }
+    return 0;
+}
+
 Test(frames, names_code_in_the_vdso)
 {
-    void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
-    void *function = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
-    if (!function)
-        return; /* Emulators have none, and other CPUs use other names. */
+    if (!getauxval(AT_SYSINFO_EHDR))
+        return; /* Emulators have none. */
+    uintptr_t function = vdso_function_that_tells_time();
+    cr_assert_neq(function, 0);
     sc_place place = {0};
-    cr_assert_eq(sc_symbolize(&place, (uintptr_t)function, SC_EXACT_PC, 0), SC_OK);
+    cr_assert_eq(sc_symbolize(&place, function, SC_EXACT_PC, 0), SC_OK);
     assert_contains(describe(&place), "clock_gettime");
     cr_assert_str_eq(place.module, "[vdso]");
 }

@@ -119,6 +119,33 @@ sc_place look_up_in_file(const char *path, uint64_t offset)
     return place;
 }
 
+sc_status look_up_in_binary(struct sci_binary binary, sc_place *place, uint64_t offset)
+{
+    struct sci_cache cache = {0};
+    sc_status status = sci_binary_look_up(&cache, &binary, offset, SC_EXACT_PC, place);
+    sci_cache_release(&cache);
+    return status;
+}
+
+void assert_chain(const char *path, uint64_t offset)
+{
+    sc_place place = look_up_in_file(path, offset);
+    cr_assert(has_whole_chain(&place, "outer"), "%s", describe(&place));
+}
+
+void assert_symbol_only(const char *path, uint64_t offset)
+{
+    sc_place place = look_up_in_file(path, offset);
+    cr_assert(has_symbol_only(&place, "outer"), "%s", describe(&place));
+}
+
+uint64_t address_of_symbol(const char *path, const char *name)
+{
+    struct outcome symbols = run_command("nm %s | grep ' %s$'", path, name);
+    cr_assert(succeeded(symbols), "no %s in %s", name, path);
+    return strtoull(symbols.output, NULL, 16);
+}
+
 void enter_scratch_folder(void)
 {
     char folder[] = BUILD_DIR "/tests/symbolize/scratch/XXXXXX";

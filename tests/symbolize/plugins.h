@@ -2,7 +2,7 @@
 #ifndef TESTS_SYMBOLIZE_PLUGINS_H
 #define TESTS_SYMBOLIZE_PLUGINS_H
 
-#include <sancommon/symbolize.h>
+#include "symbolize/binary.h"
 
 #define PLUGINS BUILD_DIR "/tests/symbolize/plugins/"
 #define PLUGIN_SOURCE SOURCE_DIR "/tests/symbolize/programs/symbols_plugin.c"
@@ -32,6 +32,13 @@ const char *describe(const sc_place *place);
 
 /* Opens a file, looks up one address and closes the file, and asserts that all went well. */
 sc_place look_up_in_file(const char *path, uint64_t offset);
+/* The same for any binary, through a new cache. */
+sc_status look_up_in_binary(struct sci_binary binary, sc_place *place, uint64_t offset);
+/* Asserts that a file has the whole chain under `outer` at `offset`, or only that symbol. */
+void assert_chain(const char *path, uint64_t offset);
+void assert_symbol_only(const char *path, uint64_t offset);
+/* Returns the address that nm gives a symbol. */
+uint64_t address_of_symbol(const char *path, const char *name);
 
 /* Moves into a new folder, which the next `make test-symbolize` removes. */
 void enter_scratch_folder(void);

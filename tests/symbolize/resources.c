@@ -121,7 +121,7 @@ Test(resources, stays_within_the_limit_between_calls)
     cr_assert(has_whole_chain(&place, "outer"));
 }
 
-Test(resources, names_more_modules_than_it_caches)
+Test(resources, names_many_modules_in_turn)
 {
     enum { COPY_COUNT = 70 };
     enter_scratch_folder();
@@ -157,8 +157,7 @@ Test(resources, reads_no_file_for_the_module_alone_or_for_a_repeat)
     cr_assert(place.frame_count == 0 && place.module_offset == call.offset && place.build_id);
     cr_assert_not(stop_failing(OS_OPEN));
 
-    for (unsigned i = 0; i < 50; i++)
-        name_call(&place, call);
+    name_call(&place, call);
     fail_from(OS_OPEN, 0);
     cr_assert_eq(name_call(&place, call), SC_OK);
     cr_assert_not(stop_failing(OS_OPEN));

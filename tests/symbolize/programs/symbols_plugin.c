@@ -59,6 +59,21 @@ void discarded(void)
 }
 #endif
 
+#ifdef WITH_IMPORTS
+int getpid(void), getppid(void), call_imports(void);
+int call_imports(void)
+{
+    return getpid() + getppid();
+}
+#endif
+
+/* Puts room between the debug data and both ends of the file. */
+#ifdef WITH_PADDING
+const char loaded_padding[40000] = {1};
+__asm__(".pushsection .debug_str, \"MS\", %progbits, 1\n"
+        ".fill 40000, 1, 'x'\n.byte 0\n.popsection");
+#endif
+
 /* A chain of 400 inlined calls. */
 #ifdef WITH_DEEP_CHAIN
 #define LEVEL(name, callee)                                           \

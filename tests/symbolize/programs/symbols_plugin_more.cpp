@@ -19,6 +19,11 @@ template <typename Number> struct Box {
 
     volatile Number side;
 };
+
+static __attribute__((noinline, used)) int count()
+{
+    return 3;
+}
 } // namespace shapes
 
 extern "C" uintptr_t measure_box()
