@@ -1,6 +1,7 @@
 /* Reads suppressions, and matches names and stacks against them. A text is read twice, first to
  * check and then to add, so that a bad one adds nothing. */
 #include "base/utf8.h"
+#include "demangle/demangle.h"
 #include "options/patterns.h"
 #include "options/text.h"
 #include "report/frames.h"
@@ -223,6 +224,23 @@ static bool is_in_no_module_now(const struct sci_frames *frames)
     return !has_module;
 }
 
+/* People copy names from the reports of LLVM's tools. Not inlined, so that its buffer is gone while
+ * a frame is named. */
+SCI_NOINLINE static struct sci_rule *
+find_rule_as_llvm_spells(const struct sci_rules *rules, const char *kind, const sc_frame *frame)
+{
+    char usual[2048], *name = usual;
+    size_t size = sci_demangle(frame->raw_function, SCI_LLVM_SPELLING, usual, sizeof usual) + 1;
+    if (size > sizeof usual && (name = sci_map(size)))
+        sci_demangle(frame->raw_function, SCI_LLVM_SPELLING, name, size);
+    bool differs =
+        size > 1 && name && !(frame->function && sci_string_equals(name, frame->function));
+    struct sci_rule *rule = differs ? sci_find_rule(rules, kind, name) : NULL;
+    if (name != usual)
+        sci_unmap(name, size);
+    return rule;
+}
+
 static struct sci_rule *find_rule_for_frame(const struct sci_rules *rules, const char *kind,
                                             const struct sci_frames *frames)
 {
@@ -231,6 +249,8 @@ static struct sci_rule *find_rule_for_frame(const struct sci_rules *rules, const
         rule = sci_find_rule(rules, kind, frames->frame->function);
     if (!rule)
         rule = sci_find_rule(rules, kind, frames->frame->file);
+    if (!rule && frames->frame->raw_function)
+        rule = find_rule_as_llvm_spells(rules, kind, frames->frame);
     return rule;
 }
 

@@ -303,6 +303,17 @@ static void publish_entry(struct sci_registry *state, struct sci_thread_record *
     SCI_REGISTRY_STORE(record->version, version + 1);
 }
 
+/* Enters a key that the record has only in its new entry. Returns the one that it loses, or 0. */
+static inline uint64_t add_gained_key(struct sci_registry *state,
+                                      const struct sci_thread_record *record,
+                                      const struct sci_thread_entry *entry, enum sci_thread_key key)
+{
+    uint64_t before = sci_thread_key_of(&record->entry, key), after = sci_thread_key_of(entry, key);
+    if (after != 0 && after != before)
+        sci_registry_add_key(state->tables, key, after, record->slot);
+    return after != before ? before : 0;
+}
+
 /* Readers check what they find in a key table or on `on_record` against its record. So it is added
  * there before the change takes effect, and removed afterwards. */
 void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *record,
@@ -310,13 +321,8 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
 {
     sc_thread_state from = record->entry.info.state, to = entry->info.state;
     SCI_ASSERT(from != SCI_THREAD_VACANT || to == SC_THREAD_CREATED);
-    uint64_t lost_keys[SCI_THREAD_KEY_COUNT];
-    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++) {
-        uint64_t old = sci_thread_key_of(&record->entry, key), new = sci_thread_key_of(entry, key);
-        lost_keys[key] = old == new ? 0 : old;
-        if (new != 0 && new != old)
-            sci_registry_add_key(state->tables, key, new, record->slot);
-    }
+    uint64_t lost_os_id = add_gained_key(state, record, entry, SCI_BY_OS_ID);
+    uint64_t lost_user_id = add_gained_key(state, record, entry, SCI_BY_USER_ID);
     if (from == SCI_THREAD_VACANT)
         append_link(&state->on_record, &record->by_age);
 
@@ -324,9 +330,10 @@ void sci_registry_commit(struct sci_registry *state, struct sci_thread_record *r
     count_state_change(&state->counts, from, to);
     publish_entry(state, record, entry);
 
-    for (enum sci_thread_key key = 0; key < SCI_THREAD_KEY_COUNT; key++)
-        if (lost_keys[key])
-            sci_registry_remove_key(state, key, lost_keys[key], record->slot);
+    if (lost_os_id)
+        sci_registry_remove_key(state, SCI_BY_OS_ID, lost_os_id, record->slot);
+    if (lost_user_id)
+        sci_registry_remove_key(state, SCI_BY_USER_ID, lost_user_id, record->slot);
     if (from == to)
         return;
     if (to == SCI_THREAD_VACANT)

@@ -68,3 +68,28 @@ Test(suppressed_stacks, take_an_unloaded_plugin_for_itself_and_for_an_unknown_mo
     dlclose(plugin);
     cr_assert(is_suppressed_by("leak:<unknown module>") && is_suppressed_by("leak:alpha_entry"));
 }
+
+static OWN_FRAME void lambda(void) __asm__("_ZZ4growISt6vectorIiSaIiEEEvRT_ENKUlvE_clEv");
+
+static void lambda(void)
+{
+    runtime_hook();
+}
+
+#define TEN_TIMES(text) text text text text text text text text text text
+static OWN_FRAME void with_long_name(void) __asm__("_Z1f" TEN_TIMES(TEN_TIMES("yyy")) "1AIS_IiEE");
+
+static void with_long_name(void)
+{
+    runtime_hook();
+}
+
+Test(suppressed_stacks, match_a_function_in_gnus_spelling_or_llvms)
+{
+    lambda();
+    cr_assert(is_suppressed_by("leak:std::allocator<int> > >*::{lambda()#1}::operator()"));
+    cr_assert(is_suppressed_by("leak:std::allocator<int>>>*::'lambda'()::operator()"));
+    cr_assert_not(is_suppressed_by("leak:'lambda0'()"));
+    with_long_name();
+    cr_assert(is_suppressed_by("leak:^f(unsigned long long, *A<A<int>>)$"));
+}
