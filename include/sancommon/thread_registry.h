@@ -64,7 +64,7 @@ typedef struct sc_thread_info {
     bool detached;
     /* A small number for a vector clock. It passes to a new thread only once this one has ended,
      * has run its last destructor, and its callbacks so far have returned. */
-    uint32_t index;
+    uint64_t index;
     uintptr_t stack_low, stack_high; /* Its stack is [low, high). Both are 0 if unknown. */
     char name[SC_THREAD_NAME_BYTES];
 } sc_thread_info;

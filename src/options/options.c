@@ -53,7 +53,7 @@ static bool read_number_option(const sc_option *option, struct sci_text value, b
     uint64_t magnitude;
     if (!read_magnitude(value, &magnitude))
         return false;
-    if (option->number) {
+    if (!option->signed_number) {
         bool is_valid = magnitude >= option->least && magnitude <= option->most;
         if (is_valid && stores)
             *option->number = magnitude;

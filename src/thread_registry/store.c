@@ -195,13 +195,13 @@ static bool index_is_unused(struct sci_thread_record *record)
     return callbacks_are_over(record) && (!may_run || sci_record_owner_is_gone(record));
 }
 
-static uint32_t take_index_of(struct sci_thread_record *record)
+static uint64_t take_index_of(struct sci_thread_record *record)
 {
     remove_link(&record->by_spare_index);
     return record->entry.info.index;
 }
 
-static uint32_t take_thread_index(struct sci_registry *state, struct sci_thread_record *vacant)
+static uint64_t take_thread_index(struct sci_registry *state, struct sci_thread_record *vacant)
 {
     if (vacant->by_spare_index.next)
         return take_index_of(vacant);

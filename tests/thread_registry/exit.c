@@ -100,7 +100,7 @@ Test(thread_exit, keeps_the_index_until_the_os_thread_is_gone)
     pthread_key_create(&key, check_self_each_round);
     pthread_t thread = create_wrapped(mark_and_end, NULL);
     wait_until_set(&is_in_last_round);
-    uint32_t index = info_of(ending_id).index;
+    uint64_t index = info_of(ending_id).index;
     cr_assert_neq(info_of(add_running(FAKE_OS_ID)).index, index);
     may_end = true;
     pthread_join(thread, NULL);

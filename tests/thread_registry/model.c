@@ -174,7 +174,7 @@ static void require_small_distinct_indexes(void)
     for (size_t i = 0; i < model.count; i++) {
         if (model.threads[i].state == GONE || model.threads[i].state >= SC_THREAD_FINISHED)
             continue;
-        uint32_t index = info_of(model.threads[i].id).index;
+        uint64_t index = info_of(model.threads[i].id).index;
         require(index < model.peak_live && !is_taken[index]);
         is_taken[index] = true;
     }
