@@ -26,10 +26,11 @@ typedef uint32_t sci_depot_position;
  * It works zeroed, with any depots in turn, for one call at a time. It stays usable if a put is
  * abandoned half way, as by a fork. Its fields are the depot's. */
 struct sci_depot_cursor {
-    uintptr_t pcs[SC_STACK_MAX_DEPTH]; /* The last `depth` of them, innermost first. */
+    /* The last `depth` frames, innermost first, and their nodes. The root comes after those. */
+    uintptr_t pcs[SC_STACK_MAX_DEPTH];
+    sci_depot_position nodes[SC_STACK_MAX_DEPTH + 1];
+    uint32_t depth;
     uint64_t store_serial;
-    size_t depth;
-    sci_depot_position nodes[SC_STACK_MAX_DEPTH + 1]; /* By depth. The first is the root. */
 };
 
 /* sc_depot_put with marks. Zeroed marks give the same id as sc_depot_put. */

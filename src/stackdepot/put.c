@@ -56,14 +56,21 @@ static sci_depot_word mark_word(sci_depot_word end, const struct sci_stack_marks
 
 /* ---- Edges ---- */
 
+/* Says whether `word`, a frame or an end word, is the frame `pc`. */
+SCI_INLINE bool word_is_frame(const struct sci_depot_store *store, const sci_depot_word *word,
+                              uintptr_t pc)
+{
+    if (SCI_LIKELY(*word >= SCI_FIRST_REGION_WORD))
+        return sci_depot_frame_in_region(store, *word) == pc;
+    return *word >> SCI_WORD_VALUE_BITS == SCI_WORD_WIDE && sci_depot_frame_in(store, word) == pc;
+}
+
 /* Says whether `word`, a frame or an end word, is the next edge. */
 SCI_INLINE bool is_next_edge(const struct sci_depot_store *store, const sci_depot_word *word,
                              struct stack_rest rest)
 {
-    if (rest.count > 0) {
-        bool is_frame = *word >> SCI_WORD_VALUE_BITS != SCI_WORD_END;
-        return (sci_depot_frame_in(store, word) == rest.pcs[rest.count - 1]) & is_frame;
-    }
+    if (rest.count > 0)
+        return word_is_frame(store, word, rest.pcs[rest.count - 1]);
     if (*word != rest.end)
         return false;
     for (uint32_t i = 1; i < sci_depot_ending_words(rest.end); i++)
@@ -72,19 +79,15 @@ SCI_INLINE bool is_next_edge(const struct sci_depot_store *store, const sci_depo
     return true;
 }
 
-static uint64_t mix_with_secret(const struct sci_depot_store *store, uint64_t value)
-{
-    value *= store->secret;
-    return value ^ value >> 32;
-}
-
 SCI_INLINE uint64_t hash_next_edge(const struct sci_depot_store *store, sci_depot_position node,
                                    struct stack_rest rest)
 {
-    uint64_t hash = mix_with_secret(store, rest.count > 0 ? rest.pcs[rest.count - 1] : rest.end);
-    for (uint32_t i = 1; rest.count == 0 && i < sci_depot_ending_words(rest.end); i++)
-        hash = mix_with_secret(store, hash + mark_word(rest.end, rest.marks, i));
-    return (hash + node) * SCI_GOLDEN_RATIO;
+    uint64_t edge = rest.count > 0 ? rest.pcs[rest.count - 1] : rest.end;
+    for (uint32_t i = 1; rest.count == 0 && i < sci_depot_ending_words(rest.end); i++) {
+        edge *= store->secret;
+        edge = (edge ^ edge >> 32) + mark_word(rest.end, rest.marks, i);
+    }
+    return edge * store->secret + node * SCI_GOLDEN_RATIO;
 }
 
 /* ---- Records ---- */
@@ -95,11 +98,13 @@ enum { REGION_PROBES = 16, WIDE_VALUE_WORDS = sizeof(uintptr_t) / sizeof(sci_dep
  * never change once filled, so a frame always gets the same answer. */
 static uint32_t word_kind_for(struct sci_depot_store *store, uintptr_t pc)
 {
-    uintptr_t wanted = (pc & ~(uintptr_t)SCI_WORD_VALUE_MASK) + 1;
     uint32_t home_count = store->region_limit - SCI_FIRST_REGION - REGION_PROBES;
     uint32_t home =
         SCI_FIRST_REGION + (sci_hash_index(pc >> SCI_WORD_VALUE_BITS, 16) * home_count >> 16);
     for (uint32_t kind = home; kind < home + REGION_PROBES; kind++) {
+        uintptr_t wanted = ((pc >> SCI_WORD_VALUE_BITS) - kind) << SCI_WORD_VALUE_BITS;
+        if (!wanted) /* It would look like an empty entry. */
+            continue;
         /* Relaxed, for both: the record that uses the region is what gets published. */
         uintptr_t region = atomic_load_explicit(&store->regions[kind], memory_order_relaxed);
         if (!region &&
@@ -145,9 +150,8 @@ static sci_depot_position write_stack_record(sc_depot *depot, struct sci_depot_s
 
 /* ---- The index ---- */
 
-enum { BUCKET_TAG_MASK = (1 << SCI_BUCKET_TAG_BITS) - 1 };
-/* The lowest bit of each tag in a bucket's word of them. */
-#define BUCKET_TAG_ONES UINT64_C(0x0102040810204081)
+enum { TAGS_PER_WORD = sizeof(uint64_t), OVERFLOW_SHIFT = 32 };
+#define ONE_IN_EACH_BYTE UINT64_C(0x0101010101010101)
 
 /* An edge's way through the index. */
 struct index_probe {
@@ -156,15 +160,15 @@ struct index_probe {
     uint64_t turns; /* The top bit picks the next overflow bucket. */
 };
 
-/* From the top, a hash has 7 bits for the tag, 9 for the first bucket, and then the turns. */
+/* From the top, a hash has 8 bits for the tag, 10 for the first bucket, and then the turns. */
 SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
                                                 sci_depot_position node, struct stack_rest rest)
 {
     uint64_t hash = hash_next_edge(store, node, rest);
     return (struct index_probe){
-        .bucket = &sci_depot_chunk_of(store, node)->buckets[hash >> 48 & (store->bucket_count - 1)],
-        .tag = SCI_MAX(hash >> (64 - SCI_BUCKET_TAG_BITS), 1),
-        .turns = hash << 16,
+        .bucket = &sci_depot_chunk_of(store, node)->buckets[hash >> 46 & (store->bucket_count - 1)],
+        .tag = SCI_MAX(hash >> 56, 1),
+        .turns = hash << 18,
     };
 }
 
@@ -172,7 +176,9 @@ SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
 SCI_INLINE bool follow_overflow(struct sci_depot_store *store, struct index_probe *probe)
 {
     /* Acquire: pairs with the exchange in add_overflow, so the buckets' chunk is visible. */
-    sci_depot_position pair = atomic_load_explicit(&probe->bucket->overflow, memory_order_acquire);
+    sci_depot_position pair =
+        (sci_depot_position)(atomic_load_explicit(&probe->bucket->tags[1], memory_order_acquire) >>
+                             OVERFLOW_SHIFT);
     if (!pair)
         return false;
     probe->bucket =
@@ -183,10 +189,14 @@ SCI_INLINE bool follow_overflow(struct sci_depot_store *store, struct index_prob
 
 static void add_overflow(sc_depot *depot, struct sci_depot_bucket *bucket)
 {
-    sci_depot_position pair =
-        sci_depot_take_words(depot, 2 * sizeof *bucket / sizeof(sci_depot_word), 2);
+    enum { BUCKET_WORDS = sizeof *bucket / sizeof(sci_depot_word) };
+    /* Relaxed: it only spares taking words. */
+    uint64_t tags = atomic_load_explicit(&bucket->tags[1], memory_order_relaxed);
+    if (tags >> OVERFLOW_SHIFT)
+        return;
+    uint64_t pair = sci_depot_take_words(depot, 2 * BUCKET_WORDS, BUCKET_WORDS);
     /* Release: pairs with follow_overflow. A loser's pair stays unused. */
-    atomic_compare_exchange_strong_explicit(&bucket->overflow, &(sci_depot_position){0}, pair,
+    atomic_compare_exchange_strong_explicit(&bucket->tags[1], &tags, tags | pair << OVERFLOW_SHIFT,
                                             memory_order_release, memory_order_relaxed);
 }
 
@@ -198,42 +208,55 @@ SCI_INLINE bool record_is_next_edge(struct sci_depot_store *store, sci_depot_pos
     return word[-1] == (SCI_WORD_LINK | node) && is_next_edge(store, word, rest);
 }
 
+/* Searches the slots of one word of a bucket's tags. */
+SCI_INLINE sci_depot_position find_edge_by_tags(struct sci_depot_store *store,
+                                                struct index_probe probe, unsigned word,
+                                                sci_depot_position node, struct stack_rest rest)
+{
+    uint64_t top_bits = ONE_IN_EACH_BYTE << 7 >> word * OVERFLOW_SHIFT;
+    /* Relaxed: tags only say which slots to look at. */
+    uint64_t differences = atomic_load_explicit(&probe.bucket->tags[word], memory_order_relaxed) ^
+                           probe.tag * ONE_IN_EACH_BYTE;
+    /* This has the top bit of each tag that is equal, and seldom of another. */
+    uint64_t matches = (differences - ONE_IN_EACH_BYTE) & ~differences & top_bits;
+    for (; matches; matches &= matches - 1) {
+        unsigned slot = word * TAGS_PER_WORD + (unsigned)__builtin_ctzll(matches) / 8;
+        /* Acquire: pairs with the exchange in index_record. */
+        sci_depot_position record =
+            atomic_load_explicit(&probe.bucket->slots[slot], memory_order_acquire);
+        if (SCI_LIKELY(record && record_is_next_edge(store, record, node, rest)))
+            return record;
+    }
+    return 0;
+}
+
 /* Returns where the next edge leads, or 0 if the index does not have it. */
 SCI_INLINE sci_depot_position find_indexed_edge(struct sci_depot_store *store,
                                                 sci_depot_position node, struct stack_rest rest)
 {
     struct index_probe probe = start_index_probe(store, node, rest);
+    sci_depot_position record;
     do {
-        /* Relaxed: tags only say which slots to look at. */
-        uint64_t differences = atomic_load_explicit(&probe.bucket->tags, memory_order_relaxed) ^
-                               probe.tag * BUCKET_TAG_ONES;
-        /* This has the top bit of each tag that is equal, and seldom of another. */
-        uint64_t matches = (differences - BUCKET_TAG_ONES) & ~differences &
-                           BUCKET_TAG_ONES << (SCI_BUCKET_TAG_BITS - 1);
-        for (; matches; matches &= matches - 1) {
-            unsigned slot = (unsigned)__builtin_ctzll(matches) / SCI_BUCKET_TAG_BITS;
-            /* Acquire: pairs with the exchange in index_record. */
-            sci_depot_position record =
-                atomic_load_explicit(&probe.bucket->slots[slot], memory_order_acquire);
-            if (SCI_LIKELY(record && record_is_next_edge(store, record, node, rest)))
-                return record;
-        }
-    } while (follow_overflow(store, &probe));
-    return 0;
+        if (SCI_LIKELY(record = find_edge_by_tags(store, probe, 0, node, rest)))
+            break;
+        record = find_edge_by_tags(store, probe, 1, node, rest);
+    } while (!record && follow_overflow(store, &probe));
+    return record;
 }
 
 /* Gives the slot `tag` if it has none, and returns whether that is its tag. From then on any record
  * with that tag may fill it, so nobody depends on this thread to do so. */
 static bool claim_slot(struct sci_depot_bucket *bucket, unsigned slot, uint64_t tag)
 {
-    unsigned shift = slot * SCI_BUCKET_TAG_BITS;
+    _Atomic uint64_t *word = &bucket->tags[slot / TAGS_PER_WORD];
+    unsigned shift = slot % TAGS_PER_WORD * 8;
     /* Relaxed, for both: a tag publishes nothing, and never changes once it is set. */
-    uint64_t tags = atomic_load_explicit(&bucket->tags, memory_order_relaxed);
-    while (!(tags >> shift & BUCKET_TAG_MASK))
-        if (atomic_compare_exchange_weak_explicit(&bucket->tags, &tags, tags | tag << shift,
+    uint64_t tags = atomic_load_explicit(word, memory_order_relaxed);
+    while ((uint8_t)(tags >> shift) == 0)
+        if (atomic_compare_exchange_weak_explicit(word, &tags, tags | tag << shift,
                                                   memory_order_relaxed, memory_order_relaxed))
             return true;
-    return (tags >> shift & BUCKET_TAG_MASK) == tag;
+    return (uint8_t)(tags >> shift) == tag;
 }
 
 /* Returns `record` once it is in the index, or another that got there first with the same edge, or
@@ -255,20 +278,21 @@ static sci_depot_position index_record(sc_depot *depot, struct sci_depot_store *
             if (record_is_next_edge(store, other, node, rest))
                 return other;
         }
-        /* Relaxed: it only spares taking words. */
-        if (!atomic_load_explicit(&probe.bucket->overflow, memory_order_relaxed))
-            add_overflow(depot, probe.bucket);
+        add_overflow(depot, probe.bucket);
     } while (follow_overflow(store, &probe));
     return 0;
 }
 
-/* Adds the rest of a stack below `node`. Returns where its next edge then leads, or 0.
- * Out of line, because most puts are of a stack that is there. */
-static SCI_NOINLINE sci_depot_position add_edge(sc_depot *depot, sci_depot_position node,
-                                                const struct stack_rest *rest)
+/* Returns where the next edge from `node` leads, if that is not the next word, and adds the rest of
+ * the stack if need be. Returns 0 if there is no room. Out of line, because few puts come here. */
+static SCI_NOINLINE sci_depot_position find_or_add_edge(sc_depot *depot, sci_depot_position node,
+                                                        const struct stack_rest *rest)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    sci_depot_position record = write_stack_record(depot, store, node, *rest);
+    sci_depot_position record = find_indexed_edge(store, node, *rest);
+    if (record)
+        return record;
+    record = write_stack_record(depot, store, node, *rest);
     if (record)
         record = index_record(depot, store, record, node, *rest);
     /* It may be another put of this edge that took the last of the room. */
@@ -277,17 +301,12 @@ static SCI_NOINLINE sci_depot_position add_edge(sc_depot *depot, sci_depot_posit
 
 /* ---- The way down ---- */
 
-/* Returns where the next edge from `node` leads, adding it if need be, or 0 if there is no room. */
-SCI_INLINE sci_depot_position follow_edge(sc_depot *depot, struct sci_depot_store *store,
-                                          sci_depot_position node, struct stack_rest rest)
+/* Makes a copy for the call, so that the callers' `rest` can stay in registers. */
+SCI_INLINE sci_depot_position follow_rare_edge(sc_depot *depot, sci_depot_position node,
+                                               struct stack_rest rest)
 {
-    if (node != SCI_DEPOT_ROOT && is_next_edge(store, sci_depot_word_at(store, node) + 1, rest))
-        return node + 1;
-    sci_depot_position child = find_indexed_edge(store, node, rest);
-    if (SCI_LIKELY(child))
-        return child;
-    struct stack_rest missing = rest; /* A copy, so that `rest` can stay in registers. */
-    return add_edge(depot, node, &missing);
+    return find_or_add_edge(depot, node,
+                            &(struct stack_rest){rest.pcs, rest.count, rest.end, rest.marks});
 }
 
 /* Makes an ending's position an id. Its own thread may never get this far, so any finder does. */
@@ -316,21 +335,31 @@ SCI_INLINE sc_stack_id put_below(sc_depot *depot, struct sci_depot_store *store,
                                  sci_depot_position node, struct stack_rest rest,
                                  struct sci_depot_cursor *cursor)
 {
-    size_t depth = rest.end & SCI_END_DEPTH_MASK;
-    for (; rest.count > 0; rest.count--) {
-        if (!(node = follow_edge(depot, store, node, rest)))
-            return refuse_stack(depot);
+    uint32_t depth = rest.end & SCI_END_DEPTH_MASK;
+    size_t innermost = SC_STACK_MAX_DEPTH - depth; /* Its index in the cursor. */
+    const sci_depot_word *word = sci_depot_word_at(store, node);
+    while (rest.count > 0) {
+        if (SCI_LIKELY(is_next_edge(store, ++word, rest))) {
+            node++;
+        } else {
+            sci_depot_position child = find_indexed_edge(store, node, rest);
+            if (SCI_UNLIKELY(!child) && !(child = follow_rare_edge(depot, node, rest)))
+                return refuse_stack(depot);
+            node = child;
+            word = sci_depot_word_at(store, node);
+        }
+        rest.count--;
         if (cursor) {
-            size_t node_depth = depth - rest.count + 1;
-            cursor->nodes[node_depth] = node;
-            cursor->pcs[SC_STACK_MAX_DEPTH - node_depth] = rest.pcs[rest.count - 1];
+            cursor->pcs[innermost + rest.count] = rest.pcs[rest.count];
+            cursor->nodes[innermost + rest.count] = node;
         }
     }
     if (cursor) {
         SCI_KEEP_ORDER_FOR_FORK();
         cursor->depth = depth;
     }
-    node = follow_edge(depot, store, node, rest);
+    node = SCI_LIKELY(is_next_edge(store, word + 1, rest)) ? node + 1
+                                                           : follow_rare_edge(depot, node, rest);
     return node ? issue_stack_id(store, node) : refuse_stack(depot);
 }
 
@@ -341,11 +370,11 @@ SCI_INLINE sc_stack_id put_with_cursor(sc_depot *depot, struct sci_depot_store *
 {
     SCI_ASSERT(count <= SC_STACK_MAX_DEPTH && kept_count <= count);
     kept_count = cursor->store_serial == store->serial ? SCI_MIN(kept_count, cursor->depth) : 0;
-    cursor->depth = kept_count;
+    cursor->depth = (uint32_t)kept_count;
     SCI_KEEP_ORDER_FOR_FORK();
     cursor->store_serial = store->serial;
     struct stack_rest rest = {pcs, count - kept_count, end_word_for(count, marks), marks};
-    return put_below(depot, store, cursor->nodes[kept_count], rest, cursor);
+    return put_below(depot, store, cursor->nodes[SC_STACK_MAX_DEPTH - kept_count], rest, cursor);
 }
 
 SCI_INLINE struct sci_depot_store *store_for_put(sc_depot *depot)
@@ -370,11 +399,11 @@ sc_stack_id sci_depot_put_from(sc_depot *depot, struct sci_depot_cursor *cursor,
 
 /* Two, so that a runtime can put to two depots in turn. */
 struct thread_cursors {
+    struct sci_depot_cursor cursors[2];
     /* The serial of the thread while it is using them, which keeps its handlers out. An earlier
      * thread may have left its own here. */
     sci_thread_serial user;
-    unsigned latest;
-    struct sci_depot_cursor cursors[2];
+    unsigned turn; /* Picks the one that a third depot takes over. */
 };
 
 /* Returns NULL in a handler that interrupted their use, or if memory runs out. */
@@ -402,24 +431,35 @@ SCI_INLINE void return_thread_cursors(struct thread_cursors *own)
 SCI_INLINE struct sci_depot_cursor *cursor_for_store(struct thread_cursors *own,
                                                      const struct sci_depot_store *store)
 {
-    if (SCI_UNLIKELY(own->cursors[own->latest].store_serial != store->serial))
-        own->latest = !own->latest;
-    return &own->cursors[own->latest];
+    if (SCI_LIKELY(own->cursors[0].store_serial == store->serial))
+        return &own->cursors[0];
+    if (own->cursors[1].store_serial == store->serial)
+        return &own->cursors[1];
+    return &own->cursors[own->turn++ % 2];
 }
 
-/* Returns how many outermost frames the stack shares with the cursor's. */
+/* Returns how many outermost frames the stack shares with the cursor's array, whatever its depth.
+ */
 SCI_INLINE size_t count_kept_frames(const struct sci_depot_cursor *cursor, const uintptr_t *pcs,
                                     size_t count)
 {
-    const uintptr_t *a = pcs + count, *b = cursor->pcs + SC_STACK_MAX_DEPTH;
-    size_t limit = SCI_MIN(count, cursor->depth);
-    const uintptr_t *stop = a - limit;
-    while (a - stop >= 4 &&
-           !((a[-1] ^ b[-1]) | (a[-2] ^ b[-2]) | (a[-3] ^ b[-3]) | (a[-4] ^ b[-4])))
-        a -= 4, b -= 4;
-    while (a > stop && a[-1] == b[-1])
-        a--, b--;
-    return (size_t)(pcs + count - a);
+    enum { BLOCK = 8 };
+    const uintptr_t *last = cursor->pcs + SC_STACK_MAX_DEPTH - count;
+    size_t left = count;
+    /* Compilers compare a block with vectors. Those would stall on the innermost frames, which were
+     * stored a moment ago, one by one. */
+    for (; left >= 2 * BLOCK; left -= BLOCK) {
+        const uintptr_t *a = pcs + left - BLOCK, *b = last + left - BLOCK;
+        uintptr_t difference = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < BLOCK; i++)
+            difference |= a[i] ^ b[i];
+        if (difference)
+            break;
+    }
+    while (left > 0 && pcs[left - 1] == last[left - 1])
+        left--;
+    return count - left;
 }
 
 static SCI_NOINLINE sc_stack_id put_without_cursor(sc_depot *depot, const uintptr_t *pcs,

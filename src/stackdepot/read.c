@@ -6,6 +6,15 @@ static sci_depot_word *find_stack_end(sc_depot *depot, sc_stack_id id)
     return sci_depot_find_end(sci_depot_store_of(depot), id);
 }
 
+/* Takes an end word, or a frame that is not the outermost. */
+static const sci_depot_word *outer_frame_word(struct sci_depot_store *store,
+                                              const sci_depot_word *word)
+{
+    if (SCI_UNLIKELY(word[-1] & SCI_WORD_LINK))
+        return sci_depot_word_at(store, word[-1] & ~SCI_WORD_LINK);
+    return word - 1;
+}
+
 size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *pcs,
                       size_t capacity)
 {
@@ -14,12 +23,12 @@ size_t sci_depot_read(sc_depot *depot, sc_stack_id id, size_t first, uintptr_t *
     size_t depth = word ? *word & SCI_END_DEPTH_MASK : 0;
     if (first >= depth)
         return depth;
-    size_t limit = first + SCI_MIN(capacity, depth - first);
-    for (size_t frame = 0; frame < limit; frame++) {
-        if (*--word & SCI_WORD_LINK)
-            word = sci_depot_word_at(store, *word & ~SCI_WORD_LINK);
-        if (frame >= first)
-            pcs[frame - first] = sci_depot_frame_in(store, word);
+    for (size_t frame = 0; frame < first; frame++)
+        word = outer_frame_word(store, word);
+    size_t count = SCI_MIN(capacity, depth - first);
+    for (size_t i = 0; i < count; i++) {
+        word = outer_frame_word(store, word);
+        pcs[i] = sci_depot_frame_in(store, word);
     }
     return depth;
 }

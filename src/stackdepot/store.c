@@ -17,8 +17,8 @@ enum {
     /* A chunk is made larger, if it can be, until this many of the record that needs it would fit.
      */
     DEPOT_RECORDS_PER_CHUNK = 8,
-    /* Gives a chunk's header about two slots for each three records of a real program. */
-    DEPOT_BYTES_PER_BUCKET = 512,
+    /* Leaves the buckets of a chunk's header about half full, in real programs. */
+    DEPOT_BYTES_PER_BUCKET = 256,
     DEPOT_BYTES_PER_REGION = 128
 };
 

@@ -34,6 +34,7 @@ typedef uint32_t sci_depot_word;
 
 enum { SCI_WORD_VALUE_BITS = 21, SCI_WORD_VALUE_MASK = (1 << SCI_WORD_VALUE_BITS) - 1 };
 enum { SCI_WORD_END, SCI_WORD_WIDE, SCI_FIRST_REGION, SCI_WORD_KIND_COUNT = 1 << 10 };
+enum { SCI_FIRST_REGION_WORD = SCI_FIRST_REGION << SCI_WORD_VALUE_BITS };
 enum {
     SCI_END_DEPTH_MASK = 2 * SC_STACK_MAX_DEPTH - 1,
     SCI_END_IS_CUT = 1 << 11,
@@ -46,22 +47,24 @@ enum {
 enum { SCI_CHUNK_OFFSET_BITS = 16, SCI_CHUNK_OFFSET_MASK = (1 << SCI_CHUNK_OFFSET_BITS) - 1 };
 enum { SCI_DEPOT_ROOT = 0 };
 
-enum { SCI_BUCKET_SLOTS = 9, SCI_BUCKET_TAG_BITS = 7 };
+enum { SCI_BUCKET_SLOTS = 12 };
 
-/* A piece of the index. Each tag, each slot and `overflow` changes once, from 0. */
+/* One cache line of the index. Each tag, each slot and the overflow changes once, from 0. */
 struct sci_depot_bucket {
-    _Alignas(sizeof(uint64_t)) _Atomic uint64_t tags;
+    /* A byte for each slot, from the lowest on. The last four hold the position of two more
+     * buckets, which take the overflow. */
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint64_t tags[2];
     _Atomic sci_depot_position slots[SCI_BUCKET_SLOTS]; /* Of the word after a record's link. */
-    _Atomic sci_depot_position overflow;                /* Of two more buckets. */
 };
 
 /* One mapping: this header, a bit for each word that says whether it is an id, and then records and
  * overflow buckets in the order of their making. */
 struct sci_depot_chunk {
     uint32_t size_words;
+    sci_depot_word after_root; /* 0, which is no edge: the root has no first child. */
     _Atomic uint32_t used_words;
     /* The index for the nodes of this chunk starts here. */
-    _Alignas(SCI_CACHE_LINE_BYTES) struct sci_depot_bucket buckets[];
+    struct sci_depot_bucket buckets[];
 };
 
 struct sci_depot_store {
@@ -71,7 +74,7 @@ struct sci_depot_store {
     uint32_t payload_words;
     uint32_t region_limit, chunk_limit;
     size_t max_bytes, own_bytes, usual_chunk_bytes;
-    /* By a word's kind: a region's first address plus one, or 0. Each changes once. */
+    /* By a word's kind: what to add to the word to get its frame. Each changes once, from 0. */
     _Atomic uintptr_t *regions;
 
     /* Each new stack writes here, so this is kept from the lines that every put reads. */
@@ -135,18 +138,23 @@ static inline sci_depot_word *sci_depot_find_end(struct sci_depot_store *store, 
     return bits >> offset % 32 & 1 ? (sci_depot_word *)chunk + offset : NULL;
 }
 
-/* Returns the frame that a word stands for. For an end word the result means nothing. */
+static inline uintptr_t sci_depot_frame_in_region(const struct sci_depot_store *store,
+                                                  sci_depot_word word)
+{
+    /* Relaxed: the record's writer had seen the region, and the record was acquired. */
+    return word +
+           atomic_load_explicit(&store->regions[word >> SCI_WORD_VALUE_BITS], memory_order_relaxed);
+}
+
+/* Takes a word that is neither a link nor an end word. */
 static inline uintptr_t sci_depot_frame_in(const struct sci_depot_store *store,
                                            const sci_depot_word *word)
 {
-    uint32_t kind = *word >> SCI_WORD_VALUE_BITS, value = *word & SCI_WORD_VALUE_MASK;
-    if (SCI_UNLIKELY(kind == SCI_WORD_WIDE)) {
-        uintptr_t pc;
-        sci_copy(&pc, word - value, sizeof pc);
-        return pc;
-    }
-    /* Relaxed: the record's writer had seen the region, and the record was acquired. */
-    return atomic_load_explicit(&store->regions[kind], memory_order_relaxed) - 1 + value;
+    if (SCI_LIKELY(*word >= SCI_FIRST_REGION_WORD))
+        return sci_depot_frame_in_region(store, *word);
+    uintptr_t pc;
+    sci_copy(&pc, word - (*word & SCI_WORD_VALUE_MASK), sizeof pc);
+    return pc;
 }
 
 static inline uint32_t sci_exact_set_words(size_t depth)

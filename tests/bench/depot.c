@@ -1,9 +1,11 @@
-/* Replays corpora of real stacks into our depot and LLVM's. Usage: depot CORPUS... */
+/* Replays corpora of real stacks into our depot and LLVM's, and then grows ours to ten million.
+ * Usage: depot [--no-growth] [CORPUS...] */
 #include "corpus.h"
 #include "measure.h"
 #include "support/random.h"
 
 #include <sancommon/stackdepot.h>
+#include <sancommon/unwind.h>
 
 #include <err.h>
 #include <math.h>
@@ -15,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ROUNDS = 3, SPREAD_REGIONS = 48, MILLION = 1000000 };
+enum { ROUNDS = 3, SPREAD_REGIONS = 48, MILLION = 1000000, SHUFFLED_CALLS = MILLION / 4 };
 
 struct llvm_stack {
     const uintptr_t *pcs;
@@ -25,46 +27,116 @@ struct llvm_stack {
 uint32_t
 llvm_put(struct llvm_stack stack) __asm__("_ZN11__sanitizer13StackDepotPutENS_10StackTraceE")
     __attribute__((weak));
+struct llvm_stack llvm_get(uint32_t id) __asm__("_ZN11__sanitizer13StackDepotGetEj")
+    __attribute__((weak));
 
 enum subject { OURS, LLVM, SUBJECT_COUNT };
-enum figure { RESIDENT_BYTES, FIRST_PASS_NS, SECOND_PASS_NS, FOURTH_PASS_NS, FIGURE_COUNT };
+enum figure { MEMORY, FIRST_PASS, REPEATED, SHUFFLED, GET, ITERATION, SPREAD, FIGURE_COUNT };
 typedef double figures[FIGURE_COUNT][SUBJECT_COUNT][ROUNDS];
+
+/* Each target is for LLVM's figure over ours. */
+static const struct {
+    const char *name;
+    double target;
+} rows[FIGURE_COUNT] = {
+    [MEMORY] = {"resident bytes a stack", 9},
+    [FIRST_PASS] = {"first pass, ns a put", 1.5},
+    [REPEATED] = {"repeated put, ns", 1.5},
+    [SHUFFLED] = {"shuffled put, ns", 0.67},
+    [GET] = {"get, ns", 0.3},
+    [ITERATION] = {"iteration with get, ns", 0.3},
+    [SPREAD] = {"repeated put over 48 regions, ns", 1.5},
+};
 
 static sc_depot depot;
 static struct corpus corpus;
+static uint32_t *shuffled_calls, *ids;
+static uintptr_t frames[SC_STACK_MAX_DEPTH];
 
-static inline void put(enum subject subject, const uintptr_t *pcs, size_t depth)
+static inline uint32_t put(enum subject subject, const uintptr_t *pcs, size_t depth)
 {
-    if (!(subject == OURS ? sc_depot_put(&depot, pcs, depth)
-                          : llvm_put((struct llvm_stack){pcs, (uint32_t)depth, 0})) &&
-        depth > 0)
+    uint32_t id = subject == OURS ? sc_depot_put(&depot, pcs, depth)
+                                  : llvm_put((struct llvm_stack){pcs, (uint32_t)depth, 0});
+    if (!id && depth > 0)
         errx(1, "a put was refused");
+    return id;
 }
 
-/* Returns the mean time of a put, over all calls from `first` on and round to it again. */
-static double replay(enum subject subject, size_t first)
+static inline void get(enum subject subject, uint32_t id)
+{
+    if (subject == OURS) {
+        sc_depot_get(&depot, id, frames, SC_STACK_MAX_DEPTH);
+    } else {
+        struct llvm_stack stack = llvm_get(id);
+        memcpy(frames, stack.pcs, stack.depth * sizeof *frames);
+    }
+    __asm__ volatile("" : : "r"(frames) : "memory");
+}
+
+/* Each of these returns the mean time of a call. */
+
+static double replay(enum subject subject, const uint32_t *calls, size_t count)
 {
     double start = now_ns();
-    for (size_t left = corpus.counts.calls, call = first; left > 0; left--) {
-        const uintptr_t *stack = corpus.stacks[corpus.calls[call]];
+    for (size_t call = 0; call < count; call++) {
+        const uintptr_t *stack = corpus.stacks[calls[call]];
         put(subject, stack + 1, stack[0]);
-        call = call + 1 == corpus.counts.calls ? 0 : call + 1;
     }
-    return (now_ns() - start) / (double)corpus.counts.calls;
+    return (now_ns() - start) / (double)count;
+}
+
+static double replay_all(enum subject subject)
+{
+    return replay(subject, corpus.calls, corpus.counts.calls);
+}
+
+/* Reads the stacks of random calls, as reports do. */
+static double get_shuffled(enum subject subject)
+{
+    for (size_t i = 0; i < corpus.counts.stacks; i++)
+        ids[i] = put(subject, corpus.stacks[i] + 1, corpus.stacks[i][0]);
+    double start = now_ns();
+    for (size_t call = 0; call < SHUFFLED_CALLS; call++)
+        get(subject, ids[shuffled_calls[call]]);
+    return (now_ns() - start) / SHUFFLED_CALLS;
+}
+
+/* LLVM's ids are consecutive. */
+static double iterate(enum subject subject)
+{
+    double start = now_ns();
+    uint32_t id = 0;
+    for (size_t i = 0; i < corpus.counts.stacks; i++)
+        get(subject, id = subject == OURS ? sc_depot_next(&depot, id) : id + 1);
+    return (now_ns() - start) / (double)corpus.counts.stacks;
+}
+
+static void measure_subject(figures results, enum subject subject, unsigned round)
+{
+    resident_bytes(); /* Brings in its own code. */
+    size_t before = resident_bytes();
+    results[FIRST_PASS][subject][round] = replay_all(subject);
+    results[MEMORY][subject][round] =
+        (double)(resident_bytes() - before) / (double)corpus.counts.stacks;
+    results[REPEATED][subject][round] = replay_all(subject);
+    results[SHUFFLED][subject][round] = replay(subject, shuffled_calls, SHUFFLED_CALLS);
+    results[GET][subject][round] = get_shuffled(subject);
+    results[ITERATION][subject][round] = iterate(subject);
 }
 
 /* LLVM's depot cannot be emptied, so each round has a process of its own. */
 static void measure_round(figures results, unsigned round)
 {
     if (fork() == 0) {
-        for (enum subject subject = OURS; subject <= (llvm_put ? LLVM : OURS); subject++) {
-            resident_bytes(); /* Brings in its own code. */
-            size_t before = resident_bytes();
-            results[FIRST_PASS_NS][subject][round] = replay(subject, 0);
-            results[RESIDENT_BYTES][subject][round] = (double)(resident_bytes() - before);
-            results[SECOND_PASS_NS][subject][round] = replay(subject, 0);
-            replay(subject, 0);
-            results[FOURTH_PASS_NS][subject][round] = replay(subject, 0);
+        enum subject last = llvm_put ? LLVM : OURS;
+        for (enum subject subject = OURS; subject <= last; subject++)
+            measure_subject(results, subject, round);
+        sc_depot_destroy(&depot);
+        spread_corpus(&corpus, SPREAD_REGIONS);
+        for (enum subject subject = OURS; subject <= last; subject++) {
+            for (size_t i = 0; i < corpus.counts.stacks; i++)
+                put(subject, corpus.stacks[i] + 1, corpus.stacks[i][0]);
+            results[SPREAD][subject][round] = replay_all(subject);
         }
         _exit(0);
     }
@@ -73,123 +145,148 @@ static void measure_round(figures results, unsigned round)
         errx(1, "a round failed");
 }
 
-/* Prints a row, and multiplies `ratios` by LLVM's figures over ours. */
-static void compare_with_llvm(const char *name, double ratios[FIGURE_COUNT])
+/* Prints the rows, and multiplies `ratios` by LLVM's figures over ours. Returns our repeated put's
+ * time. */
+static double compare_with_llvm(double ratios[FIGURE_COUNT])
 {
     figures *results =
         mmap(NULL, sizeof *results, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint64_t seed = 1;
+    for (size_t call = 0; call < SHUFFLED_CALLS; call++)
+        shuffled_calls[call] = corpus.calls[random_below(&seed, (uint32_t)corpus.counts.calls)];
     for (unsigned round = 0; round < ROUNDS; round++)
         measure_round(*results, round);
-    printf("  %-22.22s", name);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        double scale = figure == RESIDENT_BYTES ? (double)corpus.counts.stacks : 1;
-        double ours = median((*results)[figure][OURS], ROUNDS) / scale;
-        double theirs = median((*results)[figure][LLVM], ROUNDS) / scale;
-        printf("  %6.1f /%6.1f %5.2fx", ours, theirs, theirs / ours);
+        double ours = median((*results)[figure][OURS], ROUNDS);
+        double theirs = median((*results)[figure][LLVM], ROUNDS);
+        printf("    %-34s %7.1f /%7.1f %6.2fx\n", rows[figure].name, ours, theirs, theirs / ours);
         ratios[figure] *= theirs / ours;
     }
-    printf("\n");
+    double repeated_ns = median((*results)[REPEATED][OURS], ROUNDS);
     munmap(results, sizeof *results);
+    return repeated_ns;
+}
+
+/* Pushes each call's innermost frame onto its callers. The corpus's addresses are those of another
+ * process, so each becomes one in this program. */
+static double push_known_frames(void)
+{
+    struct push {
+        sc_stack_id callers;
+        uintptr_t pc;
+    } *pushes = calloc(corpus.counts.stacks, sizeof *pushes);
+    for (size_t i = 0; i < corpus.counts.stacks; i++) {
+        const uintptr_t *stack = corpus.stacks[i];
+        pushes[i].callers = sc_depot_put(&depot, stack + 2, stack[0] ? stack[0] - 1 : 0);
+        pushes[i].pc = (uintptr_t)push_known_frames + stack[1] % 4096;
+        sc_depot_push(&depot, pushes[i].callers, pushes[i].pc);
+    }
+    double start = now_ns();
+    for (size_t call = 0; call < corpus.counts.calls; call++) {
+        struct push push = pushes[corpus.calls[call]];
+        sc_depot_push(&depot, push.callers, push.pc);
+    }
+    double push_ns = (now_ns() - start) / (double)corpus.counts.calls;
+    sc_depot_destroy(&depot);
+    free(pushes);
+    return push_ns;
 }
 
 static void *replay_from_middle(void *unused)
 {
-    replay(OURS, corpus.counts.calls / 2);
+    size_t half = corpus.counts.calls / 2;
+    replay(OURS, corpus.calls + half, corpus.counts.calls - half);
+    replay(OURS, corpus.calls, half);
     return unused;
 }
 
 /* Returns how many times as much two threads put as one. */
 static double measure_two_threads(void)
 {
-    enum { PAIRS = 11 };
-    double gains[PAIRS];
-    replay(OURS, 0);
-    for (unsigned round = 0; round < PAIRS; round++) {
-        double alone_ns = replay(OURS, 0) * (double)corpus.counts.calls, start = now_ns();
+    double gains[ROUNDS];
+    replay_all(OURS);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        double alone_ns = replay_all(OURS) * (double)corpus.counts.calls, start = now_ns();
         pthread_t other;
         pthread_create(&other, NULL, replay_from_middle, NULL);
-        replay(OURS, 0);
+        replay_all(OURS);
         pthread_join(other, NULL);
         gains[round] = 2 * alone_ns / (now_ns() - start);
     }
     sc_depot_destroy(&depot);
-    return median(gains, PAIRS);
+    return median(gains, ROUNDS);
 }
 
-/* Puts distinct stacks of 32 frames: one trunk, under three frames that spell a number. */
-static double put_distinct(enum subject subject, uint32_t first, uint32_t end)
+static void measure_corpora(char **paths, int count)
 {
-    enum { DEPTH = 32, AHEAD = 16 };
+    printf("Stack depot, ours / LLVM's%s\n", llvm_put ? "" : " (which is not installed)");
+    double ratios[FIGURE_COUNT], push_share = 1, gain = 1, root = 1.0 / count;
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        ratios[figure] = 1;
+    shuffled_calls = calloc(SHUFFLED_CALLS, sizeof *shuffled_calls);
+    for (int i = 0; i < count; i++) {
+        corpus = read_corpus(paths[i]);
+        ids = calloc(corpus.counts.stacks, sizeof *ids);
+        printf("  %s: %llu stacks\n", basename(paths[i]), (unsigned long long)corpus.counts.stacks);
+        double repeated_ns = compare_with_llvm(ratios), push_ns = push_known_frames();
+        printf("    %-34s %7.1f\n", "push of a known frame, ns", push_ns);
+        push_share *= push_ns / repeated_ns;
+        gain *= measure_two_threads();
+        free(ids);
+        free_corpus(&corpus);
+    }
+    puts("Geometric means, LLVM's figure over ours");
+    for (enum figure figure = 0; llvm_put && figure < FIGURE_COUNT; figure++)
+        print_at_least(rows[figure].name, pow(ratios[figure], root), rows[figure].target);
+    print_at_most("a push over a repeated put", pow(push_share, root), 0.5);
+    print_at_least("repeated puts of two threads over one", pow(gain, root), 1.7);
+}
+
+/* Puts distinct stacks of 32 frames: one trunk, under frames that spell a number in digits of
+ * `digit_bits`. Returns the mean time. */
+static double put_distinct(uint32_t count, unsigned digit_bits)
+{
+    enum { DEPTH = 32, AHEAD = 16, NUMBER_BITS = 24 };
     static uintptr_t stacks[AHEAD][DEPTH];
+    for (uint32_t i = 0; i < AHEAD * DEPTH; i++)
+        stacks[i / DEPTH][i % DEPTH] = 0x400000 + 0x1000 * (i % DEPTH);
     double start = now_ns();
-    for (uint32_t batch = first; batch < end; batch += AHEAD) {
+    for (uint32_t batch = 0; batch < count; batch += AHEAD) {
         /* Written ahead, so that no put waits for the stores of its own frames. */
         for (uint32_t i = 0; i < AHEAD; i++)
-            for (uint32_t frame = 0; frame < DEPTH; frame++)
-                stacks[i][frame] =
-                    0x400000 + 0x1000 * frame + (frame < 3 ? (batch + i) >> 8 * frame & 0xff : 0);
+            for (unsigned frame = 0, bit = 0; bit < NUMBER_BITS; frame++, bit += digit_bits)
+                stacks[i][frame] = 0x800000 + ((batch + i) >> bit & ((1U << digit_bits) - 1));
         for (uint32_t i = 0; i < AHEAD; i++)
-            put(subject, stacks[i], DEPTH);
+            put(OURS, stacks[i], DEPTH);
     }
-    return (now_ns() - start) / (end - first);
+    return (now_ns() - start) / count;
 }
 
-/* Returns the time of a load that depends on the last, at random places in `size_bytes`. */
-static double measure_miss(size_t size_bytes)
+static void measure_growth(const char *shape, unsigned digit_bits)
 {
-    volatile uint8_t *memory = memset(malloc(size_bytes), 1, size_bytes);
-    uint64_t seed = 0;
-    double start = now_ns();
-    for (unsigned i = 0; i < MILLION; i++)
-        seed += memory[random_next(&seed) % size_bytes];
-    double miss_ns = (now_ns() - start) / MILLION;
-    free((void *)memory);
-    return miss_ns;
-}
-
-static void measure_growth(void)
-{
-    printf("  %-22s %12s %12s %12s %12s\n", "distinct stacks", "MB", "new put ns", "repeated ns",
-           "one miss ns");
-    for (uint32_t first = 0, end = 10000; end <= 10 * MILLION; first = end, end *= 10) {
-        double new_ns = put_distinct(OURS, first, end);
-        uint32_t sample = end < MILLION ? end : MILLION;
-        put_distinct(OURS, 0, sample);
-        double repeated_ns = put_distinct(OURS, 0, sample);
-        size_t size_bytes = sc_depot_get_stats(&depot).mapped_bytes;
-        printf("  %-22u %12.1f %12.1f %12.1f %12.1f\n", end, (double)size_bytes / 1e6, new_ns,
-               repeated_ns, measure_miss(size_bytes));
+    double new_ns[2], repeated_ns[2], bytes[2];
+    printf("Distinct stacks %s\n", shape);
+    for (uint32_t size = 0, count = MILLION; size < 2; size++, count *= 10) {
+        new_ns[size] = put_distinct(count, digit_bits);
+        repeated_ns[size] = put_distinct(count, digit_bits);
+        bytes[size] = (double)sc_depot_get_stats(&depot).mapped_bytes / count;
+        printf("  %8u: new put %5.1f ns, repeated put %5.1f ns, %4.1f bytes each\n", count,
+               new_ns[size], repeated_ns[size], bytes[size]);
+        sc_depot_destroy(&depot);
     }
-    sc_depot_destroy(&depot);
+    print_at_most("new put, ten million over one", new_ns[1] / new_ns[0], 2);
+    print_at_most("repeated put, ten million over one", repeated_ns[1] / repeated_ns[0], 2);
+    print_at_most("memory a stack, ten million over one", bytes[1] / bytes[0], 2);
 }
 
 int main(int argument_count, char **arguments)
 {
-    if (argument_count < 2)
-        errx(2, "usage: depot CORPUS...");
-    printf("Stack depot, ours / LLVM's%s\n  %-22s %22s %22s %22s %22s\n",
-           llvm_put ? "" : " (which is not installed)", "corpus", "resident bytes a stack",
-           "first pass, ns a put", "second pass", "fourth pass");
-    double ratios[FIGURE_COUNT] = {1, 1, 1, 1}, spread_ratios[FIGURE_COUNT] = {1, 1, 1, 1},
-           gain = 1;
-    for (int i = 1; i < argument_count; i++) {
-        corpus = read_corpus(arguments[i]);
-        compare_with_llvm(basename(arguments[i]), ratios);
-        gain *= measure_two_threads();
-        spread_corpus(&corpus, SPREAD_REGIONS);
-        compare_with_llvm("  over 48 regions", spread_ratios);
-        free_corpus(&corpus);
+    bool skips_growth = argument_count > 1 && strcmp(arguments[1], "--no-growth") == 0;
+    int first = 1 + skips_growth;
+    if (first < argument_count)
+        measure_corpora(arguments + first, argument_count - first);
+    if (!skips_growth) {
+        measure_growth("with 16 callees to a frame", 4);
+        measure_growth("that are all callees of one frame", 24);
     }
-    double root = 1.0 / (argument_count - 1);
-    if (llvm_put) {
-        print_at_least("times less resident memory", pow(ratios[RESIDENT_BYTES], root), 6);
-        print_at_least("first pass, times as fast", pow(ratios[FIRST_PASS_NS], root), 1);
-        print_at_least("repeated put, second pass, times as fast",
-                       pow(ratios[SECOND_PASS_NS], root), 1.3);
-        print_at_least("repeated put, fourth pass, times as fast",
-                       pow(ratios[FOURTH_PASS_NS], root), 1.3);
-    }
-    print_at_least("repeated puts of two threads over one", pow(gain, root), 1.7);
-    fflush(stdout);
-    measure_growth();
 }

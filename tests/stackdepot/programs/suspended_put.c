@@ -92,7 +92,7 @@ static uint32_t count_overflows(void)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < depot.store->bucket_count; i++)
-        count += depot.store->chunks[0]->buckets[i].overflow != 0;
+        count += depot.store->chunks[0]->buckets[i].tags[1] >> 32 != 0;
     return count;
 }
 
