@@ -505,29 +505,6 @@ sc_stack_id sc_depot_put(sc_depot *depot, const uintptr_t *pcs, size_t count)
 
 /* ---- Pushing a frame ---- */
 
-/* The callers lose their outermost frame, so the new stack's way from the root is another. Its
- * frames are too many for the caller's stack, so they are laid out in a cursor. */
-static sc_stack_id push_onto_deepest(sc_depot *depot, sc_stack_id callers, uintptr_t pc,
-                                     struct sci_stack_marks marks)
-{
-    struct thread_cursors *own = take_thread_cursors();
-    struct sci_depot_cursor *cursor =
-        own ? cursor_for_store(own, sci_depot_store_of(depot)) : sci_map(sizeof *cursor);
-    if (!cursor)
-        return refuse_stack(depot);
-    cursor->depth = 0;
-    SCI_KEEP_ORDER_FOR_FORK();
-    cursor->pcs[0] = pc;
-    sc_depot_get(depot, callers, cursor->pcs + 1, SC_STACK_MAX_DEPTH - 1);
-    marks.is_cut = true;
-    sc_stack_id id = sci_depot_put_from(depot, cursor, cursor->pcs, SC_STACK_MAX_DEPTH, 0, &marks);
-    if (own)
-        return_thread_cursors(own);
-    else
-        sci_unmap(cursor, sizeof *cursor);
-    return id;
-}
-
 /* Renumbers a set of `depth` frames for a stack that has a new frame 0. */
 static void shift_exact_set(uint32_t *shifted, const uint32_t *exact, size_t depth)
 {
@@ -539,32 +516,57 @@ static void shift_exact_set(uint32_t *shifted, const uint32_t *exact, size_t dep
     shifted[count] = carry;
 }
 
-sc_stack_id sci_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc, uint32_t generation)
+/* Pushes by putting the whole stack, for callers that have exact frames or lose their outermost.
+ * The frames are too many for the thread's stack, so they are laid out in a cursor. */
+static SCI_NOINLINE sc_stack_id push_by_copy(sc_depot *depot, sc_stack_id callers,
+                                             const sci_depot_word *end, uintptr_t pc,
+                                             uint32_t generation)
 {
-    struct sci_depot_store *store =
-        callers == SC_STACK_NONE ? store_for_put(depot) : sci_depot_store_of(depot);
-    sci_depot_position node = SCI_DEPOT_ROOT;
-    struct sci_stack_marks marks = {0};
-    size_t depth = 0;
-    if (callers != SC_STACK_NONE) {
-        const sci_depot_word *end = sci_depot_find_end(store, callers);
-        if (!end)
-            return SC_STACK_NONE;
-        node = end[-1] & SCI_WORD_LINK ? end[-1] & ~SCI_WORD_LINK : callers - 1;
-        marks = sci_depot_marks_at(end);
-        depth = *end & SCI_END_DEPTH_MASK;
-    } else if (!store) {
-        return refuse_stack(depot);
-    }
-
-    marks.generation = SCI_MAX(marks.generation, generation);
+    size_t depth = *end & SCI_END_DEPTH_MASK, count = SCI_MIN(depth + 1, SC_STACK_MAX_DEPTH);
+    struct sci_stack_marks marks = sci_depot_marks_at(end);
     uint32_t exact[SCI_EXACT_WORDS + 1];
-    if (SCI_UNLIKELY(marks.exact)) {
+    if (marks.exact) {
         shift_exact_set(exact, marks.exact, depth);
         marks.exact = exact;
     }
-    if (SCI_UNLIKELY(depth == SC_STACK_MAX_DEPTH))
-        return push_onto_deepest(depot, callers, pc, marks);
+    marks.generation = generation;
+    marks.is_cut |= count == depth;
+
+    struct thread_cursors *own = take_thread_cursors();
+    struct sci_depot_cursor *cursor =
+        own ? cursor_for_store(own, sci_depot_store_of(depot)) : sci_map(sizeof *cursor);
+    if (!cursor)
+        return refuse_stack(depot);
+    cursor->depth = 0;
+    SCI_KEEP_ORDER_FOR_FORK();
+    uintptr_t *pcs = cursor->pcs + SC_STACK_MAX_DEPTH - count;
+    pcs[0] = pc;
+    sc_depot_get(depot, callers, pcs + 1, count - 1);
+    sc_stack_id id = sci_depot_put_from(depot, cursor, pcs, count, 0, &marks);
+    if (own)
+        return_thread_cursors(own);
+    else
+        sci_unmap(cursor, sizeof *cursor);
+    return id;
+}
+
+sc_stack_id sci_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc, uint32_t generation)
+{
+    if (callers == SC_STACK_NONE)
+        return sci_depot_put_marked(depot, &(uintptr_t){pc}, 1,
+                                    (struct sci_stack_marks){.generation = generation});
+    struct sci_depot_store *store = sci_depot_store_of(depot);
+    const sci_depot_word *end = sci_depot_find_end(store, callers);
+    if (!end)
+        return SC_STACK_NONE;
+    size_t depth = *end & SCI_END_DEPTH_MASK;
+    struct sci_stack_marks old = sci_depot_marks_at(end);
+    generation = SCI_MAX(generation, old.generation);
+    if (SCI_UNLIKELY(old.exact || depth == SC_STACK_MAX_DEPTH))
+        return push_by_copy(depot, callers, end, pc, generation);
+
+    struct sci_stack_marks marks = {.generation = generation, .is_cut = old.is_cut};
     struct stack_rest rest = {&pc, 1, end_word_for(depth + 1, &marks), &marks};
+    sci_depot_position node = end[-1] & SCI_WORD_LINK ? end[-1] & ~SCI_WORD_LINK : callers - 1;
     return put_below(depot, store, node, rest, NULL);
 }

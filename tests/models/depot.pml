@@ -1,44 +1,48 @@
 /* The stack depot's publishing and growth (src/stackdepot), with store buffers.
  *
- * Two threads put any of three stacks, two of which share a tag, while a third reads by id. The
- * first put installs a chunk, the second new stack adds an index level, and a repeated put makes a
- * hot copy. It checks that each stack has one id, that an id gives its own stack, that nobody
- * reads unpublished data, and that no thread waits.
+ * Two threads put any of three stacks, while a third reads by id. A stack is two edges, a frame and
+ * an ending. Two stacks share their frame, and the edges from the root share a tag. The first record
+ * installs a chunk, and the second overflows the first bucket. It checks that each stack has one id,
+ * that an id gives its own stack, that nobody reads unpublished data, and that no thread waits.
  *
  * A store waits in its thread's buffer, and may reach memory at any later time and in any order.
  * A release first empties the buffer. Loads are not reordered, so acquires are taken on trust.
- * A record's frames stand for its blocks, words and marks too.
  *
  * In an empty folder, this must print "errors: 0":
  *     spin -a depot.pml && cc -w -DSAFETY pan.c -o pan && ./pan -w22
  * With any one of these after `spin`, it must print "errors: 1":
  *     -DBUG_WEAK_SLOT         a slot is filled with no release
  *     -DBUG_WEAK_CHUNK        a chunk is installed with no release
- *     -DBUG_WEAK_COPY         a hot copy is installed with no release
- *     -DBUG_SKIP_COMPARE      an equal tag is taken for an equal stack
- *     -DBUG_SKIP_UNTAGGED     a full slot with no tag yet is taken for another stack's
+ *     -DBUG_SKIP_COMPARE      an equal tag is taken for an equal edge
+ *     -DBUG_SKIP_CLAIMED      a slot that another thread claimed is passed over
  *     -DBUG_BLIND_SLOT        a slot is filled by a store, not a compare-exchange
- *     -DBUG_BLIND_LEVEL       a level is installed by a store, not a compare-exchange
+ *     -DBUG_BLIND_OVERFLOW    an overflow is installed by a store, not a compare-exchange
+ *     -DBUG_LOSER_STOPS       a put that loses its frame's slot takes the winner's ending too
  *     -DBUG_FINDER_NO_ISSUE   only a record's own thread issues its id */
 
 #define STACKS 3
-#define RECORDS 3
-#define tag_of(stack) ((stack == 3) -> 1 : 2)
+#define frame_of(stack) ((stack == 3) -> 2 : 1)
+#define ending_of(stack) ((stack == 2) -> 2 : 1)
 
-/* Shared memory, which starts zeroed. Records are numbered from 1. Slot 0 is the root level, and
- * each putter may map a level of two more. */
-#define FRAMES(record) (record - 1)
-#define ISSUED(record) (RECORDS + record - 1)
-#define SLOT(slot) (2 * RECORDS + slot)
-#define TAG(slot) (2 * RECORDS + 5 + slot)
+/* Records are numbered from 1. A record's number names both its frame's node and its ending. One
+ * below the root has a frame and an ending, and any other has only an ending. */
+#define RECORDS 5
+#define ROOT (RECORDS + 1)
+#define tag_of(node) ((node == ROOT) -> 1 : 2)
+
+/* Shared memory, which starts zeroed. Slot 0 is the first bucket, and each putter may make an
+ * overflow of two more slots. */
+#define LINK(record) (record - 1)
+#define FRAME(record) (RECORDS + record - 1)
+#define ENDING(record) (2 * RECORDS + record - 1)
+#define ISSUED(record) (3 * RECORDS + record - 1)
+#define SLOT(slot) (4 * RECORDS + slot)
+#define TAG(slot) (4 * RECORDS + 5 + slot)
 #define first_slot_of(owner) (2 * owner - 1)
-#define CHUNK_HEADER(owner) (2 * RECORDS + 9 + owner)
-#define COPY_FRAMES(owner) (2 * RECORDS + 11 + owner)
-#define COPY_ID(owner) (2 * RECORDS + 13 + owner)
-#define CHUNK (2 * RECORDS + 16)
-#define LEVEL (2 * RECORDS + 17)
-#define COPY (2 * RECORDS + 18)
-#define CELLS (2 * RECORDS + 19)
+#define CHUNK_HEADER(owner) (4 * RECORDS + 9 + owner)
+#define CHUNK (4 * RECORDS + 12)
+#define OVERFLOW (4 * RECORDS + 13)
+#define CELLS (4 * RECORDS + 14)
 
 byte memory[CELLS];
 byte record_count;
@@ -109,7 +113,7 @@ inline load_published(into, cell) {
     }
 }
 
-/* store.c: sci_depot_add_chunk */
+/* store.c: add_depot_chunk */
 inline ensure_chunk() {
     load(seen, CHUNK);
     if
@@ -124,187 +128,192 @@ inline ensure_chunk() {
     :: else
     fi;
     atomic {
-        load(chunk, CHUNK);
-        load_published(seen, CHUNK_HEADER(chunk));
-        chunk = 0
+        load(other, CHUNK);
+        load_published(seen, CHUNK_HEADER(other));
+        other = 0
     }
 }
 
-/* store.c: sci_depot_add_level */
-inline enter_level() {
-    load(seen, LEVEL);
-    if
-    :: !seen ->
-        atomic {
-#ifdef BUG_BLIND_LEVEL
-            memory[LEVEL] = 0;
-#endif
-            release();
-            exchange(LEVEL, 0, me)
-        }
-    :: else
-    fi;
-    atomic { load(seen, LEVEL); slot = first_slot_of(seen) }
-}
-
-/* index.c: issue_id */
-inline issue_id(record) {
-    atomic { release(); exchange(ISSUED(record), 0, 1) }
-}
-
-/* nodes.c: sci_depot_write_record */
+/* put.c: write_stack_record */
 inline write_record() {
     ensure_chunk();
     atomic {
         record_count++;
         fresh = record_count;
-        store(FRAMES(fresh), stack)
-    }
-}
-
-/* nodes.c: sci_depot_write_copy. A thread makes at most one here. */
-inline write_copy() {
-    atomic {
-        has_copied = true;
-        store(COPY_FRAMES(me), stack);
-        store(COPY_ID(me), id);
-#ifndef BUG_WEAK_COPY
-        release();
-#endif
-        exchange(COPY, 0, me)
-    }
-}
-
-/* put.c: put_with_vectors */
-inline look_at_copy() {
-    atomic {
-        load(link, COPY);
+        store(LINK(fresh), node);
         if
-        :: link ->
-            load_published(seen, COPY_FRAMES(link));
-            if
-            :: seen == stack -> load_published(id, COPY_ID(link))
-            :: else
-            fi
-        :: else
-        fi
-    }
-}
-
-/* index.c: fill_slot */
-inline fill_slot() {
-    load(link, SLOT(slot));
-    if
-    :: !link ->
-        if
-        :: !fresh -> write_record()
+        :: node == ROOT -> store(FRAME(fresh), frame_of(stack))
         :: else
         fi;
+        store(ENDING(fresh), ending_of(stack))
+    }
+}
+
+/* put.c: record_is_next_edge. Sets `child` if the record `other` is that edge. */
+inline compare_edge() {
+    atomic {
+#ifdef BUG_SKIP_COMPARE
+        child = other
+#else
+        load_published(seen, LINK(other));
+        if
+        :: seen == node && node == ROOT ->
+            load_published(seen, FRAME(other));
+            child = (seen == frame_of(stack) -> other : 0)
+        :: seen == node && node != ROOT ->
+            load_published(seen, ENDING(other));
+            child = (seen == ending_of(stack) -> other : 0)
+        :: else
+        fi
+#endif
+    }
+}
+
+/* put.c: find_indexed_edge. One step will do: where it misses an edge, index_record meets it. */
+inline find_edge() {
+    atomic {
+        slot = 0;
+        do
+        :: load(seen, TAG(slot));
+            load(other, SLOT(slot));
+            if
+            :: seen == tag_of(node) && other -> compare_edge()
+            :: else
+            fi;
+            load(seen, OVERFLOW);
+            if
+            :: !child && slot == 0 && seen -> slot = first_slot_of(seen)
+            :: !child && slot % 2 == 1 -> slot++
+            :: else -> break
+            fi
+        od;
+        slot = 0; other = 0; seen = 0
+    }
+}
+
+/* put.c: add_overflow and follow_overflow */
+inline enter_overflow() {
+    load(seen, OVERFLOW);
+    if
+    :: !seen ->
+        atomic {
+#ifdef BUG_BLIND_OVERFLOW
+            memory[OVERFLOW] = 0;
+#endif
+            release();
+            exchange(OVERFLOW, 0, me)
+        }
+    :: else
+    fi;
+    atomic { load(seen, OVERFLOW); slot = first_slot_of(seen) }
+}
+
+/* put.c: claim_slot, and the exchange in index_record */
+inline try_slot() {
+    atomic { exchange(TAG(slot), 0, tag_of(node)); seen = memory[TAG(slot)] }
+    if
+#ifdef BUG_SKIP_CLAIMED
+    :: won ->
+#else
+    :: seen == tag_of(node) ->
+#endif
         atomic {
 #ifndef BUG_WEAK_SLOT
             release();
 #endif
 #ifdef BUG_BLIND_SLOT
-            link = memory[SLOT(slot)];
+            memory[SLOT(slot)] = 0;
 #endif
-            exchange(SLOT(slot), link, fresh);
-            link = memory[SLOT(slot)]
+            exchange(SLOT(slot), 0, fresh);
+            other = memory[SLOT(slot)]
         }
         if
-        :: won -> store(TAG(slot), tag_of(stack))
-        :: won /* A racing store to the same row has wiped the tag. */
-        :: else
+        :: won -> child = fresh
+        :: else -> compare_edge()
         fi
-#ifdef BUG_SKIP_UNTAGGED
-    :: link && !tag -> link = 0
-    :: link && tag
-#else
-    :: else
-#endif
-    fi
-}
-
-/* index.c: search_slot_row, for one slot */
-inline search_slot() {
-    load(tag, TAG(slot));
-    if
-    :: tag && tag != tag_of(stack) -> link = 0
-    :: else -> fill_slot()
-    fi;
-    if
-#ifdef BUG_SKIP_COMPARE
-    :: link && tag -> seen = stack
-    :: link && !tag -> load_published(seen, FRAMES(link))
-#else
-    :: link -> load_published(seen, FRAMES(link))
-#endif
-    :: else -> seen = 0
-    fi;
-    id = (seen == stack -> link : 0)
-}
-
-/* index.c: sci_depot_find_or_add */
-inline find_or_add() {
-    do
-    :: search_slot();
-        if
-        :: id -> break
-        :: !id && slot == 0 -> enter_level()
-        :: !id && slot > 0 -> assert(slot % 2 == 1); slot++
-        fi
-    od;
-#ifdef BUG_FINDER_NO_ISSUE
-    if
-    :: id == fresh -> issue_id(id)
-    :: else
-    fi;
-#else
-    issue_id(id);
-#endif
-    if
-    :: id != fresh && !has_copied -> write_copy()
     :: else
     fi
 }
 
+/* put.c: find_or_add_edge */
+inline find_or_add_edge() {
+    find_edge();
+    if
+    :: !child ->
+        write_record();
+        do
+        :: try_slot();
+            if
+            :: child -> break
+            :: !child && slot == 0 -> enter_overflow()
+            :: !child && slot > 0 -> assert(slot % 2 == 1); slot++
+            fi
+        od
+    :: else
+    fi;
+    atomic { node = child; child = 0; slot = 0; other = 0; seen = 0; won = false }
+}
+
+/* read.c: sets `seen` to the stack that has an issued id. */
+inline read_stack(id) {
+    load_published(other, LINK(id));
+    other = (other == ROOT -> id : other);
+    load_published(seen, FRAME(other));
+    load_published(other, ENDING(id));
+    seen = (seen == 2 -> 3 : other)
+}
+
+/* put.c: put_below */
 proctype putter(byte me; byte put_count) {
-    byte stack, id, fresh, slot, tag, link, chunk, seen;
-    bool won, has_copied;
+    byte stack, node, child, fresh, slot, other, seen;
+    bool won;
     do
     :: atomic {
             put_count > 0;
             put_count--;
-            select(stack : 1 .. STACKS)
+            select(stack : 1 .. STACKS);
+            node = ROOT
         }
-        look_at_copy();
+        find_or_add_edge();
+        load_published(seen, ENDING(node));
         if
-        :: !id -> find_or_add()
+#ifdef BUG_LOSER_STOPS
+        :: seen != ending_of(stack) && !fresh -> find_or_add_edge()
+#else
+        :: seen != ending_of(stack) -> find_or_add_edge()
+#endif
         :: else
         fi;
+        if
+#ifdef BUG_FINDER_NO_ISSUE
+        :: node != fresh
+#endif
+        :: else -> atomic { release(); exchange(ISSUED(node), 0, 1) }
+        fi;
         atomic {
-            assert(memory[ISSUED(id)] && memory[FRAMES(id)] == stack);
-            assert(id_of[stack] == 0 || id_of[stack] == id);
-            id_of[stack] = id;
-            stack = 0; id = 0; fresh = 0; slot = 0; tag = 0; link = 0; seen = 0; won = false
+            read_stack(node);
+            assert(memory[ISSUED(node)] && seen == stack);
+            assert(id_of[stack] == 0 || id_of[stack] == node);
+            id_of[stack] = node;
+            stack = 0; node = 0; fresh = 0; other = 0; seen = 0; won = false
         }
     :: else -> break
     od
 }
 
-/* read.c: find_issued_stack, for any id at any moment. */
+/* store.h: sci_depot_find_end, for any id at any moment. */
 proctype reader() {
-    byte me = 0, id, seen;
+    byte me = 0, id, other, seen;
     atomic {
         select(id : 1 .. RECORDS);
         load(seen, ISSUED(id));
         if
         :: seen ->
-            load_published(seen, FRAMES(id));
+            read_stack(id);
             assert(id_of[seen] == 0 || id_of[seen] == id)
         :: else
         fi;
-        id = 0;
-        seen = 0
+        id = 0; other = 0; seen = 0
     }
 }
 
