@@ -13,7 +13,6 @@ static bool skip_cfa_operands(struct sci_cursor *in, uint8_t opcode)
 {
     enum { PRIMARY_MASK = 0xc0 };
     switch (opcode & PRIMARY_MASK ? opcode & PRIMARY_MASK : opcode) {
-    case DW_CFA_nop:
     case DW_CFA_advance_loc:
     case DW_CFA_restore:
     case DW_CFA_remember_state:
@@ -60,12 +59,23 @@ static bool skip_cfa_operands(struct sci_cursor *in, uint8_t opcode)
     }
 }
 
-static sc_status check_cfa_instructions(struct sci_cursor in)
+/* Also takes off the padding at their end. */
+static sc_status check_cfa_instructions(struct sci_cursor *instructions)
 {
-    while (sci_cursor_left(&in) > 0)
-        if (!skip_cfa_operands(&in, sci_cursor_byte(&in)))
+    struct sci_cursor in = *instructions;
+    const uint8_t *end = in.at;
+    while (sci_cursor_left(&in) > 0) {
+        uint8_t opcode = sci_cursor_byte(&in);
+        if (opcode == DW_CFA_nop)
+            continue;
+        if (!skip_cfa_operands(&in, opcode))
             return SC_UNSUPPORTED;
-    return sci_cursor_failed(&in) ? SC_BAD_FORMAT : SC_OK;
+        end = in.at;
+    }
+    if (sci_cursor_failed(&in))
+        return SC_BAD_FORMAT;
+    instructions->end = end;
+    return SC_OK;
 }
 
 /* Ends a record with its instructions, padded with DW_CFA_nop. */
@@ -73,7 +83,8 @@ static void end_frame_record(struct sci_jit_buffer *out, size_t record,
                              struct sci_cursor instructions)
 {
     sci_jit_emit(out, instructions.at, sci_cursor_left(&instructions));
-    sci_jit_emit_number(out, DW_CFA_nop, -out->array.count % sizeof(uintptr_t));
+    while (out->array.count % sizeof(uint32_t) != 0 && !out->has_failed)
+        sci_jit_emit_number(out, DW_CFA_nop, 1);
     sci_jit_end_record(out, record);
 }
 
@@ -96,11 +107,11 @@ static size_t copy_jit_cie(struct sci_jit_buffer *out, const struct sci_eh_cie *
     return record;
 }
 
-static sc_status copy_jit_fde(const struct sci_eh_fde *fde)
+static sc_status copy_jit_fde(struct sci_eh_fde *fde)
 {
     struct sci_jit_draft *draft = &sci_jit_draft;
     struct sci_jit_buffer *out = &draft->frames;
-    sc_status status = check_cfa_instructions(fde->instructions);
+    sc_status status = check_cfa_instructions(&fde->instructions);
     if (status != SC_OK)
         return status;
     if (out->array.count + sci_cursor_left(&fde->instructions) > SC_JIT_MAX_BYTES)
@@ -108,7 +119,7 @@ static sc_status copy_jit_fde(const struct sci_eh_fde *fde)
     if (fde->cie.record != draft->last_cie) {
         status = sci_cursor_left(&fde->cie.initial_instructions) > MAX_JIT_CIE_BYTES
                      ? SC_LIMIT_REACHED
-                     : check_cfa_instructions(fde->cie.initial_instructions);
+                     : check_cfa_instructions(&fde->cie.initial_instructions);
         if (status != SC_OK)
             return status;
         draft->last_cie = fde->cie.record;

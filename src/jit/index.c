@@ -1,16 +1,17 @@
 /* Finds ranges by address, or by address and generation, in a time that does not grow with their
  * number. It has one writer and any number of lock-free readers, which base/hash_table.h has not.
  *
- * Addresses are cut into aligned blocks at several levels: of 128 bytes, 512 bytes, and so on. A
- * range is filed under the smallest block that holds all of it:
+ * Addresses are cut into aligned blocks at several levels: of 128 bytes, 512 bytes, and so on.
+ * A range belongs to the first level whose blocks are as long as it is, and is filed under the
+ * block in which it starts:
  *
- *     level 1   |               C               |
- *     level 0   |   A   |       |       |   B   |
- *     ranges      AAAA    CCCCCCCCCCC      BB
+ *     level 1   |               B               |               C               |
+ *     level 0   |   A   |       |       |       |       |       |       |   D   |
+ *     ranges         AAAAA  BBBBBBBBBBBBBBBBBBBBBBBBB CCCCCCCCCCCCCC       DD
  *
- * A range above level 0 crosses one of its block's three inner borders, so at most three ranges of
- * one time share the block. A search tries the block around its address at each level in use.
- * An index by time cuts generations in the same way, and files a range under a pair of blocks.
+ * So a block has only a few ranges, and each ends in that block or the next. A search tries, at
+ * each level in use, the block of its address and the one before. An index by time cuts generations
+ * in the same way, and files a range under a pair of blocks.
  *
  * Blocks are hashed to chains. One store adds or removes a range, so a chain is whole at every
  * instruction, for a signal handler and in a forked child. A removed range keeps its link, but may
@@ -43,18 +44,25 @@ struct jit_block {
     uint64_t number;
 };
 
+#define ANY_TIME ((struct jit_block){0})
+
 static struct jit_block block_around(uint64_t point, unsigned smallest_bits, unsigned level)
 {
     return (struct jit_block){level, point >> smallest_bits >> BITS_PER_LEVEL * level};
 }
 
-static struct jit_block smallest_block_around(uint64_t first, uint64_t last, unsigned smallest_bits)
+static struct jit_block block_for_filing(uint64_t start, uint64_t length, unsigned smallest_bits)
 {
     unsigned level = 0;
-    for (uint64_t differing = (first ^ last) >> smallest_bits; differing;
-         differing >>= BITS_PER_LEVEL)
+    while ((length - 1) >> smallest_bits >> BITS_PER_LEVEL * level)
         level++;
-    return block_around(first, smallest_bits, level);
+    return block_around(start, smallest_bits, level);
+}
+
+/* Block 0 has none before it. The number then wraps round, to a block that is merely empty. */
+static struct jit_block block_before(struct jit_block block)
+{
+    return (struct jit_block){block.level, block.number - 1};
 }
 
 /* Runs of neighbouring blocks get neighbouring buckets, so a little code touches few pages. */
@@ -109,23 +117,44 @@ static struct sci_jit_range *search_chain(const struct sci_jit_index *index, jit
     return NULL;
 }
 
+static struct sci_jit_range *search_time_block(struct sci_jit_index *index,
+                                               struct jit_block addresses, struct jit_block time,
+                                               struct sci_jit_query *query)
+{
+    jit_link *buckets = atomic_load(&index->buckets);
+    struct sci_jit_range *range =
+        search_chain(index, bucket_of_blocks(buckets, addresses, time), query);
+    if (!range)
+        range =
+            search_chain(index, bucket_of_blocks(buckets, block_before(addresses), time), query);
+    return range;
+}
+
+static struct sci_jit_range *search_level(struct sci_jit_index *index, unsigned level,
+                                          struct sci_jit_query *query)
+{
+    struct jit_block addresses = block_around(query->address, SMALLEST_ADDRESS_BLOCK_BITS, level);
+    if (!index->is_by_time)
+        return search_time_block(index, addresses, ANY_TIME, query);
+    struct sci_jit_range *range = NULL;
+    for (uint32_t levels = atomic_load(&index->time_levels[level]); levels && !range;
+         levels &= levels - 1) {
+        struct jit_block time =
+            block_around(query->generation, SMALLEST_TIME_BLOCK_BITS, lowest_level_in(levels));
+        range = search_time_block(index, addresses, time, query);
+        if (!range)
+            range = search_time_block(index, addresses, block_before(time), query);
+    }
+    return range;
+}
+
 struct sci_jit_range *sci_jit_search(struct sci_jit_index *index, struct sci_jit_query *query)
 {
-    sci_generation generation = index->is_by_time ? query->generation : 0;
-    for (uint32_t levels = atomic_load(&index->address_levels); levels; levels &= levels - 1) {
-        struct jit_block addresses =
-            block_around(query->address, SMALLEST_ADDRESS_BLOCK_BITS, lowest_level_in(levels));
-        for (uint32_t times = atomic_load(&index->time_levels[addresses.level]); times;
-             times &= times - 1) {
-            struct jit_block time =
-                block_around(generation, SMALLEST_TIME_BLOCK_BITS, lowest_level_in(times));
-            jit_link *bucket = bucket_of_blocks(atomic_load(&index->buckets), addresses, time);
-            struct sci_jit_range *range = search_chain(index, bucket, query);
-            if (range)
-                return range;
-        }
-    }
-    return NULL;
+    struct sci_jit_range *range = NULL;
+    for (uint32_t levels = atomic_load(&index->address_levels); levels && !range;
+         levels &= levels - 1)
+        range = search_level(index, lowest_level_in(levels), query);
+    return range;
 }
 
 /* ---- The writer. Each of its stores is a release, which pairs with a reader's load. ---- */
@@ -150,11 +179,11 @@ static jit_link *bucket_of_range(struct sci_jit_index *index, struct sci_jit_ran
                                  struct jit_block *addresses, struct jit_block *time)
 {
     struct sci_span span = sci_jit_span(range);
-    *addresses = smallest_block_around(span.start, span.end - 1, SMALLEST_ADDRESS_BLOCK_BITS);
-    *time = (struct jit_block){0};
-    if (index->is_by_time)
-        *time = smallest_block_around(atomic_load(&range->since), atomic_load(&range->until) - 1,
-                                      SMALLEST_TIME_BLOCK_BITS);
+    sci_generation since = atomic_load(&range->since), until = atomic_load(&range->until);
+    *addresses = block_for_filing(span.start, span.end - span.start, SMALLEST_ADDRESS_BLOCK_BITS);
+    *time = index->is_by_time && since < until
+                ? block_for_filing(since, until - since, SMALLEST_TIME_BLOCK_BITS)
+                : ANY_TIME;
     return bucket_of_blocks(atomic_load(&index->buckets), *addresses, *time);
 }
 
@@ -212,9 +241,10 @@ bool sci_jit_clear_span(struct sci_jit_index *index, struct sci_span span, bool 
         unsigned level = lowest_level_in(levels);
         struct jit_block block = block_around(span.start, SMALLEST_ADDRESS_BLOCK_BITS, level);
         struct jit_block last = block_around(span.end - 1, SMALLEST_ADDRESS_BLOCK_BITS, level);
-        for (; is_clear && block.number <= last.number; block.number++)
-            is_clear = clear_span_in_chain(bucket_of_blocks(buckets, block, (struct jit_block){0}),
-                                           span, had_some);
+        for (block = block_before(block); is_clear && block.number != last.number + 1;
+             block.number++)
+            is_clear =
+                clear_span_in_chain(bucket_of_blocks(buckets, block, ANY_TIME), span, had_some);
     }
     return is_clear;
 }

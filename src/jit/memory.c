@@ -14,6 +14,7 @@ struct spare_jit_piece {
 
 static struct jit_memory {
     struct sci_arena arena;
+    struct sci_arena range_arena; /* Apart, so that a search touches few pages. */
     struct spare_jit_piece *spare_pieces[JIT_PIECE_SIZE_COUNT];
     struct sci_jit_range *spare_ranges;
     struct sci_jit_code *retired; /* A reader had one of their ranges pinned. */
@@ -64,7 +65,7 @@ struct sci_jit_range *sci_jit_take_range(void)
 {
     struct sci_jit_range *range = jit_memory.spare_ranges;
     if (!range)
-        return sci_arena_take(&jit_memory.arena, sizeof *range);
+        return sci_arena_take(&jit_memory.range_arena, sizeof *range);
     jit_memory.spare_ranges = range->sibling;
     return range;
 }
@@ -230,5 +231,6 @@ void sci_jit_release_memory(void)
     sci_jit_tidy_memory();
     empty_jit_draft(0);
     sci_arena_release(&jit_memory.arena);
+    sci_arena_release(&jit_memory.range_arena);
     sci_jit_abandon_memory();
 }

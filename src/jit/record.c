@@ -225,7 +225,7 @@ static bool add_to_jit_history(struct sci_jit_code *code)
     if (size_bytes > jit_history.limit_bytes || !sci_jit_prepare_index(&past_code))
         return false;
     for (struct sci_jit_range *range = code->ranges; range; range = range->sibling)
-        if (range_has_past(range) && atomic_load(&range->since) < atomic_load(&range->until))
+        if (range_has_past(range))
             sci_jit_file_range(&past_code, range);
     *(jit_history.oldest ? &jit_history.newest->next : &jit_history.oldest) = code;
     jit_history.newest = code;

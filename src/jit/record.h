@@ -104,7 +104,7 @@ static inline struct sci_span sci_jit_span(struct sci_jit_range *range)
 
 /* ---- index.c ---- */
 
-enum { SCI_JIT_ADDRESS_LEVELS = 30 };
+enum { SCI_JIT_ADDRESS_LEVELS = 13 /* The last holds SC_JIT_MAX_BYTES. */ };
 
 struct sci_jit_index {
     bool is_by_time; /* It holds withdrawn ranges, and finds them by generation too. */
@@ -147,7 +147,7 @@ void *sci_jit_take(size_t size_bytes);
 void sci_jit_give_back(void *bytes, size_t size_bytes);
 struct sci_jit_range *sci_jit_take_range(void);
 
-/* Bytes that grow as they are appended to. Once that has failed, it does nothing. */
+/* Bytes that grow as they are appended to. Once that has failed, they mean nothing. */
 struct sci_jit_buffer {
     struct sci_array array;
     bool has_failed;
@@ -156,8 +156,13 @@ struct sci_jit_buffer {
 /* Returns where `size` more bytes go, or NULL. */
 static inline void *sci_jit_extend(struct sci_jit_buffer *out, size_t size)
 {
-    void *added = out->has_failed ? NULL : sci_array_add(&out->array, 1, size);
-    out->has_failed = !added;
+    struct sci_array *array = &out->array;
+    if (SCI_LIKELY(size < array->mapped_bytes - array->count)) {
+        array->count += size;
+        return (uint8_t *)array->items + array->count - size;
+    }
+    void *added = sci_array_add(array, 1, size);
+    out->has_failed |= !added;
     return added;
 }
 

@@ -1,19 +1,29 @@
-/* The cost of announcing, unwinding through and withdrawing a function as the record grows, beside
- * libgcc's __register_frame and _Unwind_Backtrace, which is what a JIT would otherwise use. */
+/* The cost of announcing, unwinding through and withdrawing a function, beside libgcc's
+ * __register_frame and _Unwind_Backtrace, which is what a JIT would otherwise use. Then the cost of
+ * naming a frame as its address is reused.
+ *
+ * Usage: jit [FUNCTIONS]. libgcc keeps a tree in recent versions. Older ones have a list, which is
+ * too slow for the larger count. */
 #include "jit/code_memory.h"
 #include "measure.h"
+#include "support/random.h"
 
 #include <sancommon/jit.h>
+#include <sancommon/report.h>
 #include <sancommon/unwind.h>
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <unwind.h>
 
 void __register_frame(void *frames);
 void __deregister_frame(void *frames);
 
-enum { DEPTH = 3, STRIDE = 7919, SAMPLES = 2000, HOT_FUNCTIONS = 16 };
+enum { DEPTH = 3, SAMPLES = 20000, HOT_FUNCTIONS = 16, RUNS = 3 };
+enum step { ANNOUNCE, UNWIND_ANY, UNWIND_HOT, WITHDRAW, STEP_COUNT };
 
 struct function {
     char *code;
@@ -29,7 +39,7 @@ struct contender {
 
 static void announce_to_us(struct function *function)
 {
-    sc_jit_code code = {function->code, sizeof machine_code, "function",
+    sc_jit_code code = {function->code, function->frames.fde.size_bytes, "function",
                         .eh_frame = &function->frames, .eh_frame_bytes = sizeof function->frames};
     if (sc_jit_announce(&code) != SC_OK)
         errx(1, "cannot announce");
@@ -72,48 +82,145 @@ static void withdraw_from_libgcc(struct function *function)
     __deregister_frame(&function->frames);
 }
 
-/* Functions are visited in a scattered order. */
-static void measure(const char *name, struct contender contender, size_t count)
+/* Functions of 32 bytes to 4 KB, most of them small, lie end to end. */
+static struct function *lay_out_functions(size_t count, bool is_shuffled)
 {
+    uint64_t seed = 1;
     struct function *functions = calloc(count, sizeof *functions);
-    char *code = generate(count);
+    char *code = map_code(count * 4096);
     for (size_t i = 0; i < count; i++) {
-        functions[i].code = code + i * STRIDE % count * SLOT_BYTES;
-        functions[i].frames = unwind_data_for(functions[i].code);
+        size_t size = 32 + 16 * (size_t)random_below(&seed, 2U << random_below(&seed, 8));
+        functions[i] = (struct function){memcpy(code, machine_code, sizeof machine_code),
+                                         unwind_data_for(code), 0};
+        functions[i].frames.fde.size_bytes = size;
+        __builtin___clear_cache(code, code + sizeof machine_code);
+        code += size;
     }
+    for (size_t i = count; is_shuffled && i > 1; i--) {
+        struct function *other = &functions[random_below(&seed, (uint32_t)i)], kept = *other;
+        *other = functions[i - 1];
+        functions[i - 1] = kept;
+    }
+    return functions;
+}
+
+static void time_steps(struct contender contender, struct function *functions, size_t count,
+                       double ns[STEP_COUNT])
+{
+    uint64_t seed = 2;
+    contender.unwind();
     double start = now_ns();
     for (size_t i = 0; i < count; i++)
         contender.announce(&functions[i]);
     double announced = now_ns();
     for (size_t i = 0; i < SAMPLES; i++)
-        CALL_THROUGH(functions[i % count].code, contender.unwind);
+        CALL_THROUGH(functions[random_below(&seed, (uint32_t)count)].code, contender.unwind);
     double unwound = now_ns();
     for (size_t i = 0; i < SAMPLES; i++)
         CALL_THROUGH(functions[i % HOT_FUNCTIONS].code, contender.unwind);
     double repeated = now_ns();
     for (size_t i = 0; i < count; i++)
         contender.withdraw(&functions[i]);
-    printf("%-10s %9zu %11.0f %11.0f %11.0f %11.0f\n", name, count,
-           (announced - start) / (double)count, (unwound - announced) / SAMPLES,
-           (repeated - unwound) / SAMPLES, (now_ns() - repeated) / (double)count);
-    munmap(code, count * SLOT_BYTES);
-    free(functions);
+    ns[WITHDRAW] = (now_ns() - repeated) / (double)count;
+    ns[ANNOUNCE] = (announced - start) / (double)count;
+    ns[UNWIND_ANY] = (unwound - announced) / SAMPLES;
+    ns[UNWIND_HOT] = (repeated - unwound) / SAMPLES;
 }
 
-int main(void)
+/* Each run has a process of its own, so that both contenders pay for fresh memory. */
+static void measure(const char *name, struct contender contender, size_t count, bool is_shuffled,
+                    double medians[STEP_COUNT])
 {
-    printf("JIT code, ns a call\n%-10s %9s %11s %11s %11s %11s\n", "", "functions", "announce",
-           "unwind any", "unwind hot", "withdraw");
-    unwind_with_us();
-    for (size_t count = 100; count <= 100000; count *= 10) {
-        measure("sancommon", (struct contender){announce_to_us, unwind_with_us, withdraw_from_us},
-                count);
-        /* The list of gcc 12 is linear, so the largest count would take too long. */
-        if (count <= 10000)
-            measure(
-                "libgcc",
-                (struct contender){announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc},
-                count);
+    double(*runs)[STEP_COUNT] =
+        mmap(NULL, RUNS * sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (size_t run = 0; run < RUNS; run++) {
+        int status = 0;
+        fflush(stdout);
+        if (fork() == 0) {
+            time_steps(contender, lay_out_functions(count, is_shuffled), count, runs[run]);
+            _exit(0);
+        }
+        if (wait(&status) < 0 || status != 0)
+            errx(1, "%s failed", name);
     }
+    printf("%-10s %9zu %-9s", name, count, is_shuffled ? "shuffled" : "in order");
+    for (size_t step = 0; step < STEP_COUNT; step++) {
+        medians[step] = median((double[]){runs[0][step], runs[1][step], runs[2][step]}, RUNS);
+        printf(" %11.0f", medians[step]);
+    }
+    printf("\n");
+}
+
+static void compare(size_t count, bool is_shuffled)
+{
+    /* This version came with gcc 14. */
+    bool has_tree = dlvsym(RTLD_DEFAULT, "__gcc_nested_func_ptr_created", "GCC_14.0.0") != NULL;
+    double ours[STEP_COUNT], theirs[STEP_COUNT];
+    measure("sancommon", (struct contender){announce_to_us, unwind_with_us, withdraw_from_us},
+            count, is_shuffled, ours);
+    if (!has_tree && count > 1000) {
+        printf("libgcc is older than 14: set LIBGCC_DIR to the folder of a newer one\n");
+        return;
+    }
+    measure("libgcc",
+            (struct contender){announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc}, count,
+            is_shuffled, theirs);
+    if (has_tree) {
+        print_at_most("announce, over libgcc's", ours[ANNOUNCE] / theirs[ANNOUNCE], 2);
+        print_at_most("unwind any, over libgcc's", ours[UNWIND_ANY] / theirs[UNWIND_ANY], 1.5);
+        print_at_most("withdraw, over libgcc's", ours[WITHDRAW] / theirs[WITHDRAW], 2);
+    }
+}
+
+static sc_depot depot;
+static sc_stack_id captured;
+
+static void capture(void)
+{
+    captured = sc_depot_capture(&depot, 1);
+}
+
+/* Returns the time to print stacks from all through the life of one address. */
+static double time_printing_after(size_t reuses)
+{
+    enum { STACKS = 100, ROUNDS = 20 };
+    static char text[4096];
+    struct function *function = lay_out_functions(1, false);
+    sc_stack_id stacks[STACKS];
+    for (size_t i = 0; i < reuses; i++) {
+        announce_to_us(function);
+        CALL_THROUGH(function->code, capture);
+        stacks[i * STACKS / reuses] = captured;
+        withdraw_from_us(function);
+    }
+    double rounds[ROUNDS];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        double start = now_ns();
+        for (size_t i = 0; i < STACKS; i++) {
+            sc_writer out = sc_writer_to_buffer(text, sizeof text);
+            sc_print_stack(&out, &depot, stacks[i]);
+            if (!strstr(text, " in function"))
+                errx(1, "the function lost its name: %s", text);
+        }
+        rounds[round] = (now_ns() - start) / STACKS;
+    }
+    return median(rounds, ROUNDS);
+}
+
+int main(int count, char **arguments)
+{
+    printf("JIT code, ns a call\n%-10s %9s %-9s %11s %11s %11s %11s\n", "", "functions", "",
+           "announce", "unwind any", "unwind hot", "withdraw");
+    if (count > 1) {
+        compare(strtoul(arguments[1], NULL, 10), true);
+        return 0;
+    }
+    compare(1000, true);
+    compare(100000, false);
+    compare(100000, true);
+    double few_ns = time_printing_after(100), many_ns = time_printing_after(200000);
+    printf("print a stack: %.0f ns after 100 reuses of its address, %.0f after 200,000\n", few_ns,
+           many_ns);
+    print_at_most("the second, over the first", many_ns / few_ns, 2);
     return 0;
 }

@@ -31,5 +31,6 @@ check-jit: $(JIT_PROGRAMS) $(PROGRAMS)/jit_cycles ## Debug generated code with g
 	@$(PROGRAMS)/jit_cycles
 
 BENCHMARKS += jit
+# LIBGCC_DIR may name the folder of a newer libgcc_s.so.1 than the system's.
 bench-jit: $(PROGRAMS)/jit
-	@$<
+	@$(if $(LIBGCC_DIR),LD_LIBRARY_PATH=$(LIBGCC_DIR)) $<
