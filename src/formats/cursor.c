@@ -1,18 +1,10 @@
 /* The reads that are too long to inline. */
 #include "formats/cursor.h"
 
-#include "base/bytes.h"
-
-uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size)
+uint64_t sci_cursor_number_by_bytes(struct sci_cursor *cursor, size_t size)
 {
     const uint8_t *bytes = cursor->at;
-    size_t left = sci_cursor_left(cursor);
     uint64_t value = 0;
-    if (SCI_LIKELY(left >= sizeof value && size < sizeof value)) {
-        sci_copy(&value, bytes, sizeof value);
-        cursor->at += size;
-        return value & ((UINT64_C(1) << 8 * size) - 1);
-    }
     sci_cursor_skip(cursor, size);
     while (!sci_cursor_failed(cursor) && size--)
         value = value << 8 | bytes[size];

@@ -3,7 +3,7 @@
 #ifndef SCI_FORMATS_CURSOR_H
 #define SCI_FORMATS_CURSOR_H
 
-#include "base/base.h"
+#include "base/bytes.h"
 
 /* Zeroed, it has failed. */
 struct sci_cursor {
@@ -44,8 +44,7 @@ SCI_INLINE void sci_cursor_skip(struct sci_cursor *cursor, uint64_t size)
         sci_cursor_fail(cursor);
 }
 
-/* Reads `size` bytes, of which at most the first 8 count. */
-uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size);
+uint64_t sci_cursor_number_by_bytes(struct sci_cursor *cursor, size_t size);
 uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed);
 /* Returns NULL if the string has no terminator. */
 const char *sci_cursor_string(struct sci_cursor *cursor);
@@ -58,6 +57,17 @@ SCI_INLINE uint8_t sci_cursor_byte(struct sci_cursor *cursor)
         return *cursor->at++;
     sci_cursor_fail(cursor);
     return 0;
+}
+
+/* Reads `size` bytes, of which at most the first 8 count. */
+static inline uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size)
+{
+    uint64_t value;
+    if (SCI_UNLIKELY(sci_cursor_left(cursor) < sizeof value || size > sizeof value))
+        return sci_cursor_number_by_bytes(cursor, size);
+    sci_copy(&value, cursor->at, sizeof value);
+    cursor->at += size;
+    return size == sizeof value ? value : value & ((UINT64_C(1) << 8 * size) - 1);
 }
 
 /* Reads an unsigned LEB128 number. */

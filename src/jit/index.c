@@ -71,8 +71,9 @@ static jit_link *bucket_of_blocks(jit_link *buckets, struct jit_block addresses,
 {
     enum { RUN_BITS = 9 };
     uint64_t run = (addresses.number >> RUN_BITS) * SCI_JIT_ADDRESS_LEVELS + addresses.level;
-    uint64_t key = run * SCI_GOLDEN_RATIO + (time.number << 4 | time.level);
-    return &buckets[(sci_hash_index(key ^ key >> 32, JIT_BUCKET_BITS) + addresses.number) %
+    /* Shifted clear of the runs of any one JIT's addresses. */
+    uint64_t era = (time.number << 4 | time.level) << 28;
+    return &buckets[(sci_hash_index(run + era, JIT_BUCKET_BITS) + addresses.number) %
                     JIT_BUCKET_COUNT];
 }
 

@@ -5,8 +5,8 @@
 #include "base/sort.h"
 #include "jit/record.h"
 
-/* The sizes go 32, 48, 64, 96, 128, 192 and so on, up to 32 KB. */
-enum { JIT_PIECE_SIZE_COUNT = 21 };
+/* The sizes go 64, 80, 96, 112, 128, 160 and so on, four to each doubling, up to 32 KB. */
+enum { SMALLEST_JIT_PIECE_BYTES = 64, JIT_SIZES_PER_DOUBLING = 4, JIT_PIECE_SIZE_COUNT = 37 };
 
 struct spare_jit_piece {
     struct spare_jit_piece *next;
@@ -24,14 +24,19 @@ struct sci_jit_draft sci_jit_draft;
 
 static size_t jit_piece_bytes(unsigned rank)
 {
-    return (size_t)(rank % 2 ? 48 : 32) << rank / 2;
+    size_t base = (size_t)SMALLEST_JIT_PIECE_BYTES << rank / JIT_SIZES_PER_DOUBLING;
+    return base + base / JIT_SIZES_PER_DOUBLING * (rank % JIT_SIZES_PER_DOUBLING);
 }
 
 /* Returns JIT_PIECE_SIZE_COUNT for a piece that is a mapping. */
 static unsigned jit_piece_rank(size_t size_bytes)
 {
+    if (size_bytes > jit_piece_bytes(JIT_PIECE_SIZE_COUNT - 1))
+        return JIT_PIECE_SIZE_COUNT;
     unsigned rank = 0;
-    while (rank < JIT_PIECE_SIZE_COUNT && jit_piece_bytes(rank) < size_bytes)
+    while (jit_piece_bytes(rank + JIT_SIZES_PER_DOUBLING) <= size_bytes)
+        rank += JIT_SIZES_PER_DOUBLING;
+    while (jit_piece_bytes(rank) < size_bytes)
         rank++;
     return rank;
 }
