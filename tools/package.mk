@@ -56,7 +56,11 @@ AMALGAMATED_CPUS := $(if $(filter unwind,$(COMPONENTS)),x86_64 aarch64)
 AMALGAMATED_SOURCES := $(sort $(SOURCES) $(wildcard $(AMALGAMATED_CPUS:%=src/platform/%/*.c)))
 AMALGAMATE := awk -f tools/package/amalgamate.awk -v version=$(VERSION)
 
-amalgamation: $(AMALGAMATION)/sancommon.c $(AMALGAMATION)/sancommon.h ## Write the library as one .c and one .h
+amalgamation: $(AMALGAMATION)/sancommon.c $(AMALGAMATION)/sancommon.h $(AMALGAMATION)/sancommon.hpp ## Write the library as one .c and one .h, with the C++ header
+
+$(AMALGAMATION)/sancommon.hpp: include/sancommon/sancommon.hpp
+	@mkdir -p $(@D)
+	cp $< $@
 
 $(AMALGAMATION)/sancommon.h: $(PUBLIC_HEADERS) tools/package/amalgamate.awk
 	@mkdir -p $(@D)

@@ -56,12 +56,15 @@ void sc_mutex_init(sc_mutex *mutex, sc_lock_table *table, unsigned type);
 void sc_mutex_lock(sc_mutex *mutex) SC_ACQUIRES(mutex);
 void sc_mutex_read_lock(sc_mutex *mutex) SC_ACQUIRES_SHARED(mutex);
 
-/* Takes the mutex alone if that needs no wait. It is exempt from the order.
+/* Take the mutex alone, or along with other readers, if that needs no wait. They are exempt from
+ * the order.
  *
  * Threads: Any.
  * Signals: Safe. Unlock before the handler returns.
- * Failure: Returns false if any thread, this one too, holds the mutex. */
+ * Failure: Return false if this thread holds the mutex, or another is in the way. */
 bool sc_mutex_try_lock(sc_mutex *mutex) SC_INTERNAL_ANALYSIS(try_acquire_capability(true, mutex));
+bool sc_mutex_try_read_lock(sc_mutex *mutex)
+    SC_INTERNAL_ANALYSIS(try_acquire_shared_capability(true, mutex));
 
 /* Releases the mutex. Mutexes may be released in any order.
  *
@@ -150,11 +153,12 @@ typedef enum sc_internal_mutex_action {
     SC_INTERNAL_LOCK,
     SC_INTERNAL_READ_LOCK,
     SC_INTERNAL_TRY_LOCK,
+    SC_INTERNAL_TRY_READ_LOCK,
     SC_INTERNAL_UNLOCK,
     SC_INTERNAL_READ_UNLOCK
 } sc_internal_mutex_action;
 
-/* Acts for an unoptimized function of `file`, which may be one of the C++ library's wrappers. */
+/* Acts for an unoptimized wrapper with this frame, which was called from `file`. */
 bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action, const char *file,
                             const void *frame);
 

@@ -33,12 +33,6 @@
 /* An atomic view of a public struct's field. Those hold no _Atomic, for the sake of C++. */
 #define SCI_ATOMIC(field) ((_Atomic(__typeof__(field)) *)&(field))
 
-/* Defines a callback pointer that is NULL unless a higher layer is linked and defines it again
- * with a value. That needs no constructor, and pulls nothing in. The higher definition must be in
- * a file that every user of its component links. Only the file with this definition may use the
- * pointer: a reference from another would let the linker pull in the higher layer to satisfy it. */
-#define SCI_OPTIONAL __attribute__((weak))
-
 /* A fork may copy the process between any two stores of another thread. This keeps their order. */
 #define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
 

@@ -38,8 +38,9 @@ static bool take_mutex(const struct sci_held_lock *wanted, bool waits)
 {
     if (wanted->mode & SCI_HELD_BY_FORK_HOOK)
         return true;
-    return waits ? sci_wait_for_mutex(wanted->mutex, wanted->mode & SCI_HELD_SHARED, NULL)
-                 : sci_take_if_free(wanted->mutex, sci_mutex_state(wanted->mutex));
+    bool shared = wanted->mode & SCI_HELD_SHARED;
+    return waits ? sci_wait_for_mutex(wanted->mutex, shared, NULL)
+                 : sci_try_mutex(wanted->mutex, shared);
 }
 
 SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool waits,
@@ -57,6 +58,8 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
         sci_report_violation(fault, &wanted, NULL);
     if (waits)
         sci_check_wait(self, &wanted, NULL);
+    else if (sci_find_held(self, mutex))
+        return false;
     else
         wanted.mode |= SCI_HELD_UNORDERED;
     check_room_for_record(self, &wanted);
@@ -167,6 +170,11 @@ SCI_NOINLINE bool sc_mutex_try_lock(sc_mutex *mutex)
     if (sci_mutex_state(mutex) & (SCI_WRITER | SCI_READERS) && !sci_fork_hook_may_hold())
         return false;
     return try_lock_at(mutex, SCI_CALLER());
+}
+
+SCI_NOINLINE bool sc_mutex_try_read_lock(sc_mutex *mutex)
+{
+    return lock_with_full_check(mutex, true, false, SCI_CALLER());
 }
 
 /* ---- Unlocking ---- */
@@ -301,27 +309,28 @@ static bool path_has_part(const char *path, const char *part)
     return *path;
 }
 
-/* `frame` is that of the function which called sc::Mutex. It was not optimized, so it starts with
- * its caller's frame pointer and its own return address. */
-static uintptr_t place_outside_wrapper(const char *file, const uintptr_t *frame, uintptr_t place)
+/* Unoptimized code keeps a frame pointer, which points to its caller's and its return address. */
+static uintptr_t place_outside_wrappers(const char *file, uintptr_t frame)
 {
-    if (!path_has_part(file, "/c++/"))
-        return place;
-    /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
-    uintptr_t caller_frame = sci_peek((uintptr_t)frame);
-    if (path_has_part(file, "/unique_lock.h") &&
-        caller_frame - (uintptr_t)frame <= WRAPPER_FRAME_WORDS * sizeof *frame)
-        frame = (const uintptr_t *)caller_frame;
-    return sci_peek((uintptr_t)&frame[1]);
+    if (path_has_part(file, "/c++/")) {
+        frame = sci_peek(frame);
+        /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
+        if (path_has_part(file, "/unique_lock.h") &&
+            sci_peek(frame) - frame <= WRAPPER_FRAME_WORDS * sizeof frame)
+            frame = sci_peek(frame);
+    }
+    return sci_peek(frame + sizeof frame);
 }
 
-SCI_NOINLINE bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
-                                         const char *file, const void *frame)
+bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action, const char *file,
+                            const void *frame)
 {
-    uintptr_t place = place_outside_wrapper(file, frame, SCI_CALLER());
-    bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_READ_UNLOCK;
+    uintptr_t place = place_outside_wrappers(file, (uintptr_t)frame);
+    bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_TRY_READ_LOCK ||
+                  action == SC_INTERNAL_READ_UNLOCK;
+    bool waits = action == SC_INTERNAL_LOCK || action == SC_INTERNAL_READ_LOCK;
     if (action != SC_INTERNAL_UNLOCK && action != SC_INTERNAL_READ_UNLOCK)
-        return lock_with_full_check(mutex, shared, action != SC_INTERNAL_TRY_LOCK, place);
+        return lock_with_full_check(mutex, shared, waits, place);
     sci_mutex_unlock_at(mutex, shared, place);
     return true;
 }

@@ -167,7 +167,8 @@ static void check_nesting(struct nesting nesting, const struct sci_held_lock *wa
     if (sci_lock_was_acquired(taken))
         add_nesting(&nesting, &cycle);
     sci_lock_release(&nestings.lock, taken);
-    if (cycle.count == 0)
+    /* A crash can come under any lock, and its report matters more. */
+    if (cycle.count == 0 || sci_may_be_crashing(sci_thread_self()))
         return;
     sc_lock_violation violation = sci_describe_violation(SC_VIOLATION_CYCLE, wanted, held);
     violation.wanted.name = nesting.inner.name;

@@ -54,14 +54,8 @@ SCI_INLINE bool sci_take_uncontended(sc_mutex *mutex, bool shared)
     return true;
 }
 
-/* Takes the mutex alone if nobody holds it, even past a claim: the claimant may have stopped. */
-SCI_INLINE bool sci_take_if_free(sc_mutex *mutex, uint32_t state)
-{
-    while (!(state & (SCI_WRITER | SCI_READERS)))
-        if (sci_change_mutex_state(mutex, &state, state | SCI_WRITER))
-            return true;
-    return false;
-}
+/* Takes the mutex if no holder is in the way, even past a claim: the claimant may have stopped. */
+bool sci_try_mutex(sc_mutex *mutex, bool shared);
 
 /* Tries for a short while, without sleeping. */
 bool sci_spin_for_mutex(sc_mutex *mutex, bool shared);

@@ -66,6 +66,14 @@ static bool holders_leave_room(uint32_t state, bool shared)
     return !(state & (shared ? SCI_WRITER : SCI_WRITER | SCI_READERS));
 }
 
+bool sci_try_mutex(sc_mutex *mutex, bool shared)
+{
+    for (uint32_t state = sci_mutex_state(mutex); holders_leave_room(state, shared);)
+        if (sci_change_mutex_state(mutex, &state, state + (shared ? SCI_READER : SCI_WRITER)))
+            return true;
+    return false;
+}
+
 /* Takes a mutex whose holders leave room, and ends any claim. */
 static bool take_open_mutex(sc_mutex *mutex, uint32_t state, bool shared, bool has_slept)
 {

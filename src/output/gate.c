@@ -9,6 +9,8 @@
 static struct sci_lock report_gate;
 /* The owner's entries beyond its first. Only the owner touches it. */
 static uint32_t report_reentries;
+/* A crash report has waited for the present owner in vain. Relaxed: it only shortens a wait. */
+static _Atomic uint32_t gate_is_jammed;
 
 bool sci_set_crashing(bool is_crashing)
 {
@@ -18,27 +20,39 @@ bool sci_set_crashing(bool is_crashing)
     struct sci_output_thread *own = sci_output_thread_of(self);
     bool was_crashing = own->is_crashing;
     own->is_crashing = is_crashing;
-    own->has_lost_patience &= is_crashing;
     return was_crashing;
+}
+
+bool sci_may_be_crashing(struct sci_thread *self)
+{
+    if (self && sci_output_thread_of(self)->is_crashing)
+        return true;
+    sci_signal_mask blocked = sci_os_block_signals();
+    sci_os_restore_signals(blocked);
+    return blocked & SCI_CRASH_SIGNALS;
 }
 
 bool sci_enter_report_gate(uint32_t timeout_ms)
 {
     struct sci_thread *self = sci_thread_self();
-    struct sci_output_thread *own =
-        self ? sci_output_thread_of(self) : &(struct sci_output_thread){0};
-    if (own->ungated_reports > 0)
+    if (self && sci_output_thread_of(self)->ungated_reports > 0)
         return false;
-    if (own->is_crashing)
-        timeout_ms = own->has_lost_patience ? 0 : SCI_CRASH_PATIENCE_MS;
+    bool is_taken = report_gate.owner && !sci_lock_is_held(&report_gate);
+    if ((self && sci_output_thread_of(self)->is_crashing) ||
+        (is_taken && sci_may_be_crashing(self)))
+        timeout_ms = SCI_CRASH_PATIENCE_MS;
+    if (timeout_ms != SCI_FOREVER && atomic_load_explicit(&gate_is_jammed, memory_order_relaxed))
+        timeout_ms = 0;
     enum sci_lock_result result = sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, timeout_ms);
-    if (result == SCI_LOCK_REENTERED)
-        report_reentries++;
-    if (result == SCI_LOCK_ORPHANED)
-        report_reentries = 0;
-    if (result == SCI_LOCK_TIMED_OUT)
-        own->has_lost_patience = own->is_crashing;
-    return result != SCI_LOCK_TIMED_OUT;
+    if (result == SCI_LOCK_TIMED_OUT) {
+        if (timeout_ms != SCI_FOREVER)
+            atomic_store_explicit(&gate_is_jammed, true, memory_order_relaxed);
+        return false;
+    }
+    report_reentries = result == SCI_LOCK_REENTERED ? report_reentries + 1 : 0;
+    if (result != SCI_LOCK_REENTERED)
+        atomic_store_explicit(&gate_is_jammed, false, memory_order_relaxed);
+    return true;
 }
 
 void sci_leave_report_gate(void)

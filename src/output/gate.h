@@ -9,7 +9,6 @@ enum { SCI_CRASH_PATIENCE_MS = 2000 };
 struct sci_output_thread {
     uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
     bool is_crashing;
-    bool has_lost_patience;
     /* The frame that called the check handler, and a word in it. See check.c. */
     uintptr_t check_frame, check_mark;
 };
@@ -24,10 +23,7 @@ void sci_leave_report_gate(void);
  * thread waits two seconds for the gate, once, since the owner may never return. The lock checker
  * lets it print whatever it holds. */
 bool sci_set_crashing(bool is_crashing);
-
-static inline void sci_lend_report_gate(sci_thread_serial guest)
-{
-    (void)guest;
-}
+/* True if it has said so, or blocks a signal of a crash, as that signal's handler does. Slow. */
+bool sci_may_be_crashing(struct sci_thread *self);
 
 #endif

@@ -55,6 +55,15 @@ static inline void sci_os_watch_system_workers(sci_worker_callback *callback)
 #endif
 }
 
+/* SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV, as bits of an sci_signal_mask. */
+#if defined(__linux__)
+#define SCI_CRASH_SIGNALS (1U << 3 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 10)
+#elif defined(__APPLE__)
+#define SCI_CRASH_SIGNALS (1U << 3 | 1U << 5 | 1U << 9 | 1U << 7 | 1U << 10)
+#else
+#define SCI_CRASH_SIGNALS 0U
+#endif
+
 /* Without TLS, every call needs the caller's id. sci_os_quick_thread_id reads libc's own copy of
  * it, or returns 0 until some thread's sci_os_locate_thread_id has found where that is. */
 #if SCI_HOSTED && !SCI_TLS && defined(__linux__)
@@ -123,35 +132,6 @@ static inline void sci_tls_set(struct sci_thread *thread)
     (void)thread;
 }
 #endif
-
-/* True only if the process has one thread, so that nothing but a signal handler can race with it.
- * glibc says so from 2.32, and its own malloc then takes no lock. */
-#if SCI_HOSTED && defined(__ELF__)
-extern char sci_libc_is_single_threaded __asm__("__libc_single_threaded")
-    __attribute__((weak, visibility("default")));
-
-static inline bool sci_thread_is_alone(void)
-{
-    return &sci_libc_is_single_threaded && sci_libc_is_single_threaded;
-}
-#else
-static inline bool sci_thread_is_alone(void)
-{
-    return false;
-}
-#endif
-
-/* A relaxed atomic addition. A thread that is alone needs only one that no handler can split. */
-static inline void sci_add_to_counter(_Atomic uint64_t *counter, uint64_t amount)
-{
-#if defined(__x86_64__)
-    if (sci_thread_is_alone()) {
-        __asm__ volatile("addq %1, %0" : "+m"(*(uint64_t *)counter) : "r"(amount) : "cc");
-        return;
-    }
-#endif
-    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-}
 
 /* Calls `function` with the stack pointer at `top`, which is aligned to 16 bytes. A walk of the
  * stack leads back through the call. */
@@ -271,6 +251,17 @@ enum { SCI_PATH_BYTES = 4096 };
  * Returns SC_NOT_FOUND if there is none, SC_UNSUPPORTED if the kernel will not say, and
  * SC_IO_ERROR if it may say later. */
 sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file);
+
+/* Has `callback` run, after all other destructors, if the object that holds this library is about
+ * to be unloaded while the process lives on. Called once, from a constructor. */
+#if SCI_HOSTED && defined(__linux__)
+void sci_os_watch_unload(void (*callback)(void));
+#else
+static inline void sci_os_watch_unload(void (*callback)(void))
+{
+    (void)callback;
+}
+#endif
 
 /* Returns the address that sc_real_function describes, or 0. It may take the loader's lock. */
 uintptr_t sci_os_next_function(const char *name);

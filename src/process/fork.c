@@ -1,4 +1,8 @@
-/* Runs the components' fork hooks in one fixed order. */
+/* Runs the components' hooks, in one fixed order, around a fork and at an unload.
+ *
+ * A host's own fork handlers may run between ours, wait for its threads, and call the library. So
+ * the only things held across a fork are the enrolled mutexes and `fork_lock`. In the child, a
+ * reset marks the other threads as gone, and whatever they held is taken over when next wanted. */
 #include "process/fork.h"
 
 #include "process/lock.h"
@@ -26,7 +30,7 @@ static void update_announcement(struct sci_thread *self, bool withdraws)
     atomic_store(&forking_process, sci_os_process_id());
     atomic_store(&forking_thread, withdraws ? NULL : self);
     if (withdraws) {
-        self->locals.depth_of_forker_lock = 0;
+        self->depth_of_fork_lock = 0;
         sci_lock_release(&fork_lock, SCI_LOCK_TAKEN);
     }
     sci_os_restore_signals(signals);
@@ -36,14 +40,14 @@ static void announce_fork(void)
 {
     struct sci_thread *self = sci_thread_self();
     if (sci_lock_was_acquired(sci_lock_acquire(&fork_lock, SCI_RANK_FORK)))
-        self->locals.depth_of_forker_lock = self->locals.fork_depth;
+        self->depth_of_fork_lock = self->fork_depth;
     update_announcement(self, false);
 }
 
 static void withdraw_fork(void)
 {
     struct sci_thread *self = sci_thread_self();
-    update_announcement(self, self->locals.depth_of_forker_lock == self->locals.fork_depth);
+    update_announcement(self, self->depth_of_fork_lock == self->fork_depth);
 }
 
 static const struct sci_process_hooks forking_thread_hooks = {.before_fork = announce_fork,
@@ -63,7 +67,7 @@ static bool claim_child_reset(void)
 }
 
 /* A thread that a host's handler has started may get here first. Any other waits for it. */
-SCI_COLD static void reset_child(struct sci_thread *survivor, bool is_surely_caller)
+static void reset_child(struct sci_thread *survivor, bool is_surely_caller)
 {
     /* Without TLS, a handler could not find this thread's state meanwhile. One that forked would
      * change the id. */
@@ -93,13 +97,13 @@ bool sci_fork_is_in_child(void)
     return atomic_load(&forking_process) != sci_os_process_id();
 }
 
-SCI_COLD void sc_fork_before(void)
+void sc_fork_before(void)
 {
     struct sci_thread *self = sci_thread_self();
     if (!self)
         return;
     sci_set_hooks(SCI_HOOKS_FORKING_THREAD, &forking_thread_hooks);
-    if (self->locals.fork_depth++ > 0) {
+    if (self->fork_depth++ > 0) {
         announce_fork();
         return;
     }
@@ -110,20 +114,20 @@ SCI_COLD void sc_fork_before(void)
     }
 }
 
-SCI_COLD void sc_fork_after_in_parent(void)
+void sc_fork_after_in_parent(void)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self || self->locals.fork_depth == 0)
+    if (!self || self->fork_depth == 0)
         return;
-    if (self->locals.fork_depth > 1)
+    if (self->fork_depth > 1)
         withdraw_fork();
     else
         SCI_RUN_HOOKS_UPWARD(after_fork, ())
     /* Last, so that a signal handler passes through each lock until it is released. */
-    self->locals.fork_depth--;
+    self->fork_depth--;
 }
 
-SCI_COLD void sc_fork_after_in_child(void)
+void sc_fork_after_in_child(void)
 {
     /* Not left to sci_fork_catch_up: in a new PID namespace the child may have its parent's id. */
     struct sci_thread *survivor = atomic_load(&forking_thread);
@@ -131,14 +135,21 @@ SCI_COLD void sc_fork_after_in_child(void)
         reset_child(survivor, true);
     struct sci_thread *self = sci_thread_self();
     /* There was no memory for its state before the fork, so no hook ran. */
-    if (!self || self->locals.fork_depth == 0) {
+    if (!self || self->fork_depth == 0) {
         atomic_store(&forking_thread, self);
         reset_child(self, true);
     }
     sc_fork_after_in_parent();
 }
 
-__attribute__((constructor(101))) static void watch_fork(void)
+static void unload_library(void)
 {
+    SCI_RUN_HOOKS_UPWARD(unload, ())
+    sci_thread_unmap_all();
+}
+
+__attribute__((constructor(101))) static void watch_process(void)
+{
+    sci_os_watch_unload(unload_library);
     sci_os_watch_fork(sc_fork_before, sc_fork_after_in_parent, sc_fork_after_in_child);
 }

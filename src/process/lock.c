@@ -268,8 +268,7 @@ enum sci_lock_result(sci_lock_acquire_within)(struct sci_lock *lock, enum sci_lo
     struct lock_call call = describe_lock_call(lock, rank);
     if (is_own_name(call.self, atomic_load(&lock->owner))) {
         sci_fork_catch_up();
-        return !call.record.id && atomic_exchange(&lock->id, 0) ? SCI_LOCK_BORROWED
-                                                                : SCI_LOCK_REENTERED;
+        return SCI_LOCK_REENTERED;
     }
     call.name = call.self ? call.self->serial : STATELESS_OWNER | sci_os_thread_id();
     if (timeout_ms == SCI_FOREVER)
@@ -303,16 +302,4 @@ void sci_lock_retire(struct sci_lock *lock)
     uint32_t id = atomic_load(&lock->id);
     if (checker && id)
         checker->forget(id);
-}
-
-void sci_lock_before_fork(struct sci_lock *lock)
-{
-    if (sci_lock_acquire(lock) != SCI_LOCK_REENTERED)
-        atomic_store(&lock->id, 1);
-}
-
-void sci_lock_after_fork(struct sci_lock *lock)
-{
-    if (atomic_exchange(&lock->id, 0))
-        sci_lock_release(lock, SCI_LOCK_TAKEN);
 }

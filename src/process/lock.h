@@ -26,11 +26,10 @@ enum sci_lock_rank {
 
     /* Brief locks. They cover a short stretch of the library's own code, which prints nothing and
      * calls no callback. A thread is not stopped while it holds one: see sci_lock_defer. */
-    SCI_RANK_ENROLMENT, /* It takes no other lock. */
-    SCI_RANK_SIGNALS,   /* It takes no other lock. */
-    SCI_RANK_REGISTRY,  /* It takes no other lock. */
-    SCI_RANK_JIT,       /* Announcing code changes the list of modules. */
-    SCI_RANK_MODULES,
+    SCI_RANK_ENROLMENT, /* These four take no other lock, so their order is arbitrary. */
+    SCI_RANK_SIGNALS,
+    SCI_RANK_REGISTRY,
+    SCI_RANK_JIT,
     SCI_RANK_RECORDS,       /* Late, since allocation hooks take it, whatever called malloc. */
     SCI_RANK_ADDRESS_ORDER, /* An address map changes its order under the lock of a shard. */
     SCI_RANK_NESTINGS       /* The lock checker's own. Last, since any wait may be checked. */
@@ -55,7 +54,6 @@ struct sci_lock {
 enum sci_lock_result {
     /* The caller holds the lock. */
     SCI_LOCK_TAKEN,
-    SCI_LOCK_BORROWED,
     SCI_LOCK_ORPHANED, /* Its owner was gone, so the data may be half changed. */
     /* The caller does not. Any call can end in these ways, even one with no time limit. */
     SCI_LOCK_REENTERED, /* This thread holds it, further up the stack. */
@@ -167,10 +165,6 @@ SCI_INLINE enum sci_lock_result sci_lock_acquire(struct sci_lock *lock, enum sci
 /* Does nothing unless `result` says that the lock was acquired. */
 SCI_INLINE void sci_lock_release(struct sci_lock *lock, enum sci_lock_result result)
 {
-    if (result == SCI_LOCK_BORROWED) {
-        atomic_store(&lock->id, 1);
-        return;
-    }
     if (!sci_lock_was_acquired(result))
         return;
     sci_race_release(lock);
@@ -188,25 +182,11 @@ SCI_INLINE void sci_lock_release(struct sci_lock *lock, enum sci_lock_result res
 /* ---- Going: calls without a rank ---- */
 
 #define SCI_THIRD(a, b, c, ...) c
-#define sci_lock_acquire(...) sci_lock_acquire_ranked(__VA_ARGS__, SCI_RANK_UNSET, 0)
-#define sci_lock_acquire_ranked(lock, rank, ...) (sci_lock_acquire)(lock, rank)
 #define sci_lock_acquire_within(lock, ...)                                          \
     (sci_lock_acquire_within)(                                                      \
         lock, SCI_THIRD(__VA_ARGS__, SCI_FIRST(__VA_ARGS__, 0), SCI_RANK_UNSET, 0), \
         SCI_THIRD(0, __VA_ARGS__, __VA_ARGS__, 0))
 #define SCI_FIRST(a, ...) a
 #define SCI_RANK_UNSET SCI_RANK_SYMBOLS
-
-static inline bool sci_lock_try_take(struct sci_lock *lock, uint64_t owner)
-{
-    if (!atomic_compare_exchange_strong(&lock->owner, &(uint64_t){0}, owner))
-        return false;
-    sci_race_acquire(lock);
-    return true;
-}
-#define sci_lock_try_take_quickly sci_lock_try_take
-#define sci_lock_give_back_quickly(lock) sci_lock_release(lock, SCI_LOCK_TAKEN)
-void sci_lock_before_fork(struct sci_lock *lock);
-void sci_lock_after_fork(struct sci_lock *lock);
 
 #endif

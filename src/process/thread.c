@@ -105,8 +105,6 @@ static void note_exit_round(bool last_round)
     struct sci_thread *self = sci_thread_peek();
     if (!self)
         return;
-    if (last_round && self->locals.finish_in_registry)
-        self->locals.finish_in_registry();
     if (last_round)
         SCI_RUN_HOOKS_UPWARD(end_thread, (self))
     uint64_t start_time = start_time_of(self);
@@ -156,6 +154,20 @@ static struct sci_thread *reuse_thread_state(sci_os_id id, sci_thread_serial ser
     return NULL;
 }
 
+/* A thread that was left behind by a fork may have stopped anywhere. */
+static void clear_thread_state(struct sci_thread *state)
+{
+    state->fork_depth = state->depth_of_fork_lock = 0;
+    /* A blank record keeps the thread off the short paths, which tell a race detector nothing. */
+    state->locks.count = sci_race_detector_is_blind();
+    state->locks.has_stopped_world = false;
+    state->locks.deferred = NULL;
+    state->locks.awaited = 0;
+    sci_fill(state->locks.records, 0, sizeof state->locks.records);
+    sci_fill(&state->parts, 0, sizeof state->parts);
+    state->locals.is_guarded = false;
+}
+
 static struct sci_thread *claim_thread_state(sci_os_id id)
 {
     /* Relaxed: it only has to be unique. */
@@ -166,14 +178,7 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
         return NULL;
     (void)start_time_of(state);
     sci_race_acquire(state);
-    /* A blank record keeps the thread off the short paths, which tell a race detector nothing. */
-    state->locks.count = sci_race_detector_is_blind();
-    state->locks.has_stopped_world = false;
-    state->locks.deferred = NULL;
-    state->locks.awaited = 0;
-    sci_fill(state->locks.records, 0, sizeof state->locks.records);
-    sci_fill(&state->parts, 0, sizeof state->parts);
-    state->locals = (struct sci_thread_locals){0};
+    clear_thread_state(state);
     /* Each release publishes the id. They pair with start_time_of and serial_of. */
     atomic_store_explicit(&state->os_id, id, memory_order_relaxed);
     atomic_store_explicit(&state->start_time, 0, memory_order_release);
@@ -184,7 +189,7 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
     return state;
 }
 
-SCI_COLD static struct sci_thread *make_thread_state(void)
+static struct sci_thread *make_thread_state(void)
 {
     /* A handler that ran between the last look and the claim would give the thread two states.
      * One that forked has changed the thread's id. */
@@ -222,4 +227,21 @@ void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id)
         atomic_store_explicit(&survivor->os_id, new_id, memory_order_relaxed);
     }
     sci_fork_survivor = survivor;
+}
+
+void sci_thread_unmap_all(void)
+{
+    sci_tls_set(NULL);
+    sci_fork_survivor = NULL;
+    for (size_t slot = 0; slot < SCI_THREAD_CACHE_SLOTS; slot++)
+        sci_thread_cache[slot] = NULL;
+    for (size_t chain = 0; chain < THREAD_CHAINS; chain++) {
+        struct sci_thread *next = atomic_exchange(&thread_chains[chain], NULL);
+        for (struct sci_thread *state; (state = next);) {
+            next = state->next;
+            for (size_t which = 0; which < SCI_THREAD_MAPPING_COUNT; which++)
+                sci_unmap(state->mappings[which], state->mapping_bytes[which]);
+            sci_unmap(state, sizeof *state);
+        }
+    }
 }

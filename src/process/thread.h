@@ -1,6 +1,6 @@
 /* What the library keeps for each thread.
- * States are never unmapped. One passes to a new thread only when its OS thread is gone, so it is
- * intact in the last destructor and after it. */
+ * States stay mapped while the library is loaded. One passes to a new thread only when its OS
+ * thread is gone, so it is intact in the last destructor and after it. */
 #ifndef SCI_PROCESS_THREAD_H
 #define SCI_PROCESS_THREAD_H
 
@@ -10,34 +10,8 @@
 /* Names one thread for the life of the process, across fork too. Never 0. */
 typedef uint64_t sci_thread_serial;
 
-/* Where a thread is among the stacks of one depot. See stackdepot/trail.h. */
-struct sci_trail_place {
-    uint64_t store_serial;
-    uint32_t last, linked; /* Each is an id that the store has issued, or none. */
-};
-
-/* What each component keeps for a thread. It is zeroed for each new thread.
- * What a runtime needs on every event comes first, and shares a cache line. */
 struct sci_thread_locals {
-    /* Where the registry last found this thread's record. Only a hint. */
-    _Atomic uint32_t registry_slot;
-    uint16_t address_map_depth;
     bool is_guarded;
-    /* The unwinder's. See unwind/stack_bounds.c and unwind/memo.h. */
-    bool has_memo, is_using_memo;
-    uint8_t unwind_count;
-    struct sci_trail_place trail_place;
-    uintptr_t stack_low, stack_top, stack_floor;
-
-    uint32_t fork_depth;
-    uint32_t depth_of_forker_lock; /* The level of nested forks that took it, or 0. See fork.c. */
-    /* Runs in the thread's last round of destructors. */
-    void (*finish_in_registry)(void);
-    /* A registry gave it a record that it could not mark as its own just then. */
-    bool has_unowned_record;
-    /* The registry's copy of what sci_os_describe_thread said. */
-    bool is_described;
-    struct sci_os_thread description;
 };
 
 /* A lock of the library's own that the thread holds, or is about to try. See process/lock.h. */
@@ -65,11 +39,9 @@ struct sci_thread_locks {
  * comes first. */
 struct sci_thread_parts {
     uint64_t guard[1];
-    uint64_t records[1];
     uint64_t unwind[8];
     uint64_t registry[8];
     uint64_t output[3];
-    uint64_t profile[2];
     uint64_t host[24];
     uint64_t mutex[834];
 };
@@ -91,14 +63,15 @@ enum sci_thread_mapping {
 };
 
 struct sci_thread {
-    /* Mapped by the unwinder. It stays with the state, for the next thread to use. */
-    struct sci_unwind_memo *unwind_memo;
     _Atomic sci_thread_serial serial;
     struct sci_thread_locals locals;
 
     _Atomic sci_os_id os_id;
     _Atomic uint64_t start_time; /* Not 0 once the thread's destructors are running. */
     struct sci_thread *next;
+
+    uint32_t fork_depth;         /* Its sc_fork_before calls that are still open. */
+    uint32_t depth_of_fork_lock; /* The one of them that took the lock, or 0. See fork.c. */
 
     void *_Atomic mappings[SCI_THREAD_MAPPING_COUNT]; /* See sci_thread_map. */
     size_t mapping_bytes[SCI_THREAD_MAPPING_COUNT];
@@ -144,7 +117,7 @@ struct sci_thread *sci_thread_with_serial(sci_thread_serial serial);
 /* True from the thread's sc_fork_before to its sc_fork_after call. `self` may be NULL. */
 static inline bool sci_thread_is_forking(const struct sci_thread *self)
 {
-    return self && self->locals.fork_depth > 0;
+    return self && self->fork_depth > 0;
 }
 
 /* Returns the calling thread's mapping, which is zeroed when it is first made, or NULL if memory
@@ -168,6 +141,9 @@ bool sci_thread_serial_is_gone(sci_thread_serial serial);
 
 /* For the child of a fork: frees every state but `survivor`, which may be NULL. */
 void sci_thread_forget_others(struct sci_thread *survivor, sci_os_id new_id);
+
+/* For an unload: unmaps every state, with its mappings. */
+void sci_thread_unmap_all(void);
 
 /* The thread that forked this process. It has a new OS id, but its state is on the old chain. */
 extern SCI_HIDDEN _Atomic(struct sci_thread *) sci_fork_survivor;

@@ -1,3 +1,22 @@
+# The C++ programs need the whole library, and a C++ library for their platform.
+CXX_PROGRAMS := $(call programs,cxx_scopes cxx_places cxx_places-plain)
+flags.cxx_scopes := -fno-exceptions -fno-rtti -nostdinc++ -Wl,--as-needed
+flags.cxx_places-plain := -O0
+$(CXX_PROGRAMS): $(PLAIN_LIBRARY)
+test-mutex: $(if $(filter host,$(COMPONENTS)),$(if $(findstring musl,$(CXX)),,$(CXX_PROGRAMS)))
+
+# Clang must warn of the lines that are marked, and of nothing in the C++ header.
+.PHONY: check-annotations
+ANALYSE_LOCKS := clang-22 -Iinclude -fsyntax-only -Wall -Wextra -Wthread-safety
+check-annotations: ## Check the thread-safety annotations with clang
+	@for language in c c++; do \
+	    marked=$$(grep -n 'WRONG \*/' tests/mutex/programs/annotated.c | cut -d: -f1); \
+	    warned=$$($(ANALYSE_LOCKS) -x$$language tests/mutex/programs/annotated.c 2>&1 | \
+	        grep -E ': (warning|error)' | cut -d: -f2); \
+	    [ "$$marked" = "$$warned" ] || { echo "$$language: warned of lines" $$warned; exit 1; }; done
+	@for level in -O0 -O2; do \
+	    $(ANALYSE_LOCKS) -std=c++17 -Werror $$level tests/mutex/programs/cxx_scopes.cpp || exit; done
+
 BENCHMARKS += mutex
 flags.mutex := -DNDEBUG $(call if_installed,nsync_mu.h,-DWITH_NSYNC -lnsync) \
     $(call if_installed,absl/synchronization/mutex.h,-DWITH_ABSL -labsl_synchronization -labsl_base \

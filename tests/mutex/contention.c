@@ -241,6 +241,9 @@ Test(contention, lets_a_try_lock_past_a_stopped_waiter)
 
 static void *read_once(void *mutex)
 {
+    if (!sc_mutex_try_read_lock(mutex))
+        faults++;
+    sc_mutex_read_unlock(mutex);
     sc_mutex_read_lock(mutex);
     sc_mutex_read_unlock(mutex);
     return NULL;
@@ -251,6 +254,7 @@ Test(contention, lets_a_second_reader_past_a_stopped_writer)
     sc_mutex_read_lock(&inner);
     pthread_t stopped = stop_a_claimant();
     join_thread(start_thread(read_once, &inner));
+    cr_assert_eq(faults, 0);
     sc_mutex_read_unlock(&inner);
     resume_claimant(stopped);
 }

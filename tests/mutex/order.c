@@ -48,7 +48,7 @@ Test(lock_order, reports_a_relock_in_any_mode_before_blocking)
     sc_mutex_read_lock(&shards[0]);
     cr_assert_eq(violation_of(sc_mutex_read_lock(&shards[0])), SC_VIOLATION_RELOCK);
     cr_assert_eq(violation_of(sc_mutex_lock(&shards[0])), SC_VIOLATION_RELOCK);
-    cr_assert_not(sc_mutex_try_lock(&shards[0]));
+    cr_assert_not(sc_mutex_try_lock(&shards[0]) || sc_mutex_try_read_lock(&shards[0]));
     sc_mutex_read_unlock(&shards[0]);
 }
 

@@ -1,0 +1,48 @@
+/* The C++ header. */
+#include "support/child.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <string.h>
+
+#define PROGRAMS BUILD_DIR "/tests/programs/"
+
+TestSuite(cxx, .timeout = 120);
+
+Test(cxx, has_scopes_that_need_no_cxx_library)
+{
+    struct outcome run = run_command("$EMULATOR " PROGRAMS "cxx_scopes");
+    cr_assert(succeeded(run), "%s", run.errors);
+    assert_lacks(run_command("nm -u " PROGRAMS "cxx_scopes").output, "CXX");
+}
+
+/* The place after `label` is the rest of its line. */
+static void assert_place(const char *text, const char *label, const char *expected)
+{
+    char place[256] = "";
+    const char *start = strstr(text, label);
+    cr_assert(start && sscanf(start + strlen(label), "%255[^\n]", place) == 1, "%s", text);
+    cr_assert_not_null(strstr(place, expected), "no %s in: %s", expected, place);
+}
+
+static void assert_names_users_lines(const char *program)
+{
+    enum { OFFENCES = 9 };
+    for (unsigned offence = 0; offence < OFFENCES; offence++) {
+        struct outcome run = run_command("$EMULATOR " PROGRAMS "%s %u", program, offence);
+        char held[64], wanted[64];
+        cr_assert(succeeded(run) && sscanf(run.errors, "%63s %63s", held, wanted) == 2);
+        assert_place(run.output, "  taken at ", held);
+        assert_place(run.output, "  at ", wanted);
+    }
+}
+
+Test(cxx, names_the_users_line_through_every_wrapper)
+{
+    assert_names_users_lines("cxx_places");
+}
+
+Test(cxx, names_the_users_line_without_optimization)
+{
+    assert_names_users_lines("cxx_places-plain");
+}
