@@ -156,7 +156,8 @@ static cxx_id parse_source_name(struct cxx_parser *parser)
     if (length == 0 || length > (size_t)(parser->input->end - start))
         return refuse_production(parser);
     parser->input->next += length;
-    if (length >= sizeof anonymous - 1 && sci_compare(start, anonymous, sizeof anonymous - 1) == 0)
+    if (*start == '_' && length >= sizeof anonymous - 1 &&
+        sci_compare(start, anonymous, sizeof anonymous - 1) == 0)
         return make_leaf(parser, CXX_WORD, CXX_ANONYMOUS_NAMESPACE);
     return text_since(parser, start);
 }

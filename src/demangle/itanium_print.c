@@ -442,15 +442,29 @@ static void print_abbreviation(struct cxx_printer *printer, const struct cxx_nod
     }
 }
 
+static void print_cxx_text(struct cxx_printer *printer, const struct cxx_node *node)
+{
+    sci_put_bytes(printer->output, printer->output->name + node->text.offset, node->text.length);
+}
+
+/* Most parts of a name are plain identifiers, which need no recursion. */
+SCI_INLINE void print_component(struct cxx_printer *printer, cxx_id id)
+{
+    if (printer->nodes[id].kind == CXX_TEXT)
+        print_cxx_text(printer, &printer->nodes[id]);
+    else
+        print_cxx_node(printer, id);
+}
+
 static void print_nested_name(struct cxx_printer *printer, const struct cxx_node *node)
 {
     const struct cxx_node *scope = &printer->nodes[node->a];
     if (scope->kind == CXX_ABBREVIATION && printer->nodes[node->b].kind == CXX_CONSTRUCTOR)
         print_abbreviation(printer, scope, true);
     else
-        print_cxx_node(printer, node->a);
+        print_component(printer, node->a);
     CXX_PUT(printer, "::");
-    print_cxx_node(printer, node->b);
+    print_component(printer, node->b);
 }
 
 static void print_constructor(struct cxx_printer *printer, const struct cxx_node *node)
@@ -693,7 +707,7 @@ static SCI_NOINLINE void print_rare_node(struct cxx_printer *printer, cxx_id id)
     }
 }
 
-static void put_cxx_text(struct cxx_printer *printer, struct cxx_text text)
+static void put_fixed_text(struct cxx_printer *printer, struct cxx_text text)
 {
     sci_put_bytes(printer->output, text.bytes, text.length);
 }
@@ -707,17 +721,16 @@ static void print_cxx_node(struct cxx_printer *printer, cxx_id id)
     case CXX_NOTHING:
         break;
     case CXX_TEXT:
-        sci_put_bytes(printer->output, printer->output->name + node->text.offset,
-                      node->text.length);
+        print_cxx_text(printer, node);
         break;
     case CXX_WORD:
-        put_cxx_text(printer, sci_cxx_words[node->variant]);
+        put_fixed_text(printer, sci_cxx_words[node->variant]);
         break;
     case CXX_BUILTIN_TYPE:
         if (node->variant == CXX_D_BUILTIN('n') && is_llvm(printer))
             CXX_PUT(printer, "std::nullptr_t");
         else
-            put_cxx_text(printer, sci_cxx_builtin_types[node->variant].name);
+            put_fixed_text(printer, sci_cxx_builtin_types[node->variant].name);
         break;
     case CXX_ABBREVIATION:
         print_abbreviation(printer, node, !is_llvm(printer));

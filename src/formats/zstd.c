@@ -195,13 +195,6 @@ static void build_fse_table(struct sci_fse_state *table, const struct fse_alphab
     }
 }
 
-SCI_INLINE const struct sci_fse_state *next_fse_state(const struct sci_fse_state *table,
-                                                      const struct sci_fse_state *state,
-                                                      struct backward_bits *in)
-{
-    return &table[state->next_baseline + take_backward_bits(in, state->next_bits)];
-}
-
 /* ---- The Huffman code of literals (section 4.2) ---- */
 
 /* Two FSE states take turns, until one of them needs more bits than there are. */
@@ -226,7 +219,9 @@ static bool read_compressed_weights(struct zstd_block *block, size_t size)
             frame->weight_count = (uint16_t)(count + 1);
             return count > 0;
         }
-        states[count % 2] = next_fse_state(table, states[count % 2], &in);
+        const struct sci_fse_state *state = states[count % 2];
+        states[count % 2] =
+            &table[state->next_baseline + take_backward_bits(&in, state->next_bits)];
     }
     return false;
 }
@@ -329,6 +324,7 @@ static bool decode_four_streams(struct zstd_block *block, uint8_t *out, size_t c
     }
     size_t done = 0, last_count = count - 3 * quarter;
     for (; done + LITERALS_PER_PEEK <= last_count; done += LITERALS_PER_PEEK) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < 4; i++) {
             if (!decode_literals(table, &streams[i], out + i * quarter + done, LITERALS_PER_PEEK))
                 return false;
@@ -477,6 +473,23 @@ SCI_INLINE uint32_t take_length_value(const struct sci_fse_state *state, struct 
     return SCI_UNLIKELY(state->extra_bits) ? take_field_value(state, in) : state->baseline;
 }
 
+/* The three updates take at most 26 bits, so one load serves them all. */
+SCI_INLINE void update_sequence_states(const struct sci_zstd_decoder *decoder,
+                                       const struct sci_fse_state *states[SCI_SEQUENCE_FIELDS],
+                                       struct backward_bits *in)
+{
+    static const enum sci_sequence_field order[] = {SCI_LITERALS_LENGTH, SCI_MATCH_LENGTH,
+                                                    SCI_OFFSET};
+    uint64_t bits = peek_backward_bits(in) >> 32;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < SCI_COUNT(order); i++) {
+        const struct sci_fse_state *state = states[order[i]];
+        bits = (uint64_t)(uint32_t)bits << state->next_bits; /* The upper half gets those bits. */
+        in->left -= state->next_bits;
+        states[order[i]] = &decoder->fse_tables[order[i]][state->next_baseline + (bits >> 32)];
+    }
+}
+
 /* Decodes and executes the sequences. It is not inlined, so that its loop has all the registers,
  * and it works on copies of the block's fields, which stores to the output cannot alias. */
 static SCI_NOINLINE bool run_sequences(struct zstd_block *block, struct backward_bits in,
@@ -519,12 +532,7 @@ static SCI_NOINLINE bool run_sequences(struct zstd_block *block, struct backward
         }
         if (--count == 0)
             break;
-        states[SCI_LITERALS_LENGTH] = next_fse_state(decoder->fse_tables[SCI_LITERALS_LENGTH],
-                                                     states[SCI_LITERALS_LENGTH], &in);
-        states[SCI_MATCH_LENGTH] =
-            next_fse_state(decoder->fse_tables[SCI_MATCH_LENGTH], states[SCI_MATCH_LENGTH], &in);
-        states[SCI_OFFSET] =
-            next_fse_state(decoder->fse_tables[SCI_OFFSET], states[SCI_OFFSET], &in);
+        update_sequence_states(decoder, states, &in);
     }
     sci_copy(block->repeated_offsets, repeated, sizeof repeated);
     block->literals = literals;
