@@ -19,7 +19,6 @@
 #include <sancommon/writer.h>
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -184,7 +183,7 @@ static bool exec_may_succeed(const char *file, bool searches)
     for (const char *folder = folders, *end = folder;; folder = ++end) {
         while (*end && *end != ':')
             end++;
-        char path[PATH_MAX];
+        char path[SCI_PATH_BYTES];
         sc_snprintf(path, sizeof path, "%.*s%s%s", (int)(end - folder), folder,
                     end > folder ? "/" : "", file);
         if (sci_os_may_execute(path))

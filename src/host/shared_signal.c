@@ -48,6 +48,7 @@ static struct program_action program_actions[SCI_LAST_SIGNAL + 1];
 
 static _Atomic(sc_signal_filter *) signal_filters[SCI_LAST_SIGNAL + 1];
 static _Atomic(sci_fatal_signal_watcher *) fatal_signal_watcher;
+static _Atomic(sci_signal_handler *) abort_handler;
 /* A vfork child has actions of its own, but its parent's memory. No fork hook runs in it. */
 static _Atomic uint64_t watched_process;
 
@@ -80,7 +81,8 @@ static bool default_ends_process(int number)
 
 static bool needs_our_handler(int number, const struct program_action *action)
 {
-    if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_faults)
+    if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_faults ||
+        (number == SIGABRT && fatal_signal_watcher))
         return true;
     if (has_handler(action))
         return action->flags & SA_ONSTACK;
@@ -328,6 +330,19 @@ static void pass_to_handler(struct delivery *delivery, struct sci_host_thread *h
     }
 }
 
+static void end_by_abort(void *delivery)
+{
+    fatal_signal_watcher(((struct delivery *)delivery)->info,
+                         ((struct delivery *)delivery)->context);
+}
+
+/* If the program's handler returns, abort goes round the wrappers to end the process. */
+static void handle_abort(int number, siginfo_t *info, void *context)
+{
+    abort_handler(number, info, context);
+    sci_run_on_library_stack(end_by_abort, &(struct delivery){.info = info, .context = context});
+}
+
 static void deliver_signal(void *argument)
 {
     struct delivery *delivery = argument;
@@ -344,9 +359,15 @@ static void deliver_signal(void *argument)
     bool is_blocked_fault =
         is_fault && host &&
         sci_fault_is_blocked(host, number, sci_mask_of_set(&delivery->context->uc_sigmask));
+    bool is_abort =
+        number == SIGABRT && fatal_signal_watcher && sci_os_context_is_in_abort(delivery->context);
+    if (is_abort && has_handler(&action)) {
+        abort_handler = action.handler;
+        action.handler = handle_abort;
+    }
     if (has_handler(&action) && !is_blocked_fault)
         pass_to_handler(delivery, host, &action);
-    else if (is_fault || (action_is(&action, SIG_DFL) && default_ends_process(number)))
+    else if (is_fault || is_abort || (action_is(&action, SIG_DFL) && default_ends_process(number)))
         end_by_signal(delivery);
 }
 

@@ -34,7 +34,7 @@ static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, s
 static sci_signal_mask faults_hidden_beside(const struct sci_host_thread *host,
                                             sci_signal_mask mask)
 {
-    return (mask & ~UNBLOCKABLE_SIGNALS) == host->mask_beside_hidden ? host->hidden_faults : 0;
+    return (mask & ~UNBLOCKABLE_SIGNALS) == host->hidden.beside ? host->hidden.faults : 0;
 }
 
 /* Turns the kernel's mask into the one that the program would have had. */
@@ -46,14 +46,14 @@ static sci_signal_mask program_mask(const struct sci_host_thread *host, sci_sign
 
 static void hide_faults(struct sci_host_thread *host, sci_signal_mask wanted)
 {
-    host->hidden_faults = wanted & sci_spared_faults;
-    host->mask_beside_hidden = wanted & ~host->hidden_faults & ~UNBLOCKABLE_SIGNALS;
+    host->hidden.faults = wanted & sci_spared_faults;
+    host->hidden.beside = wanted & ~host->hidden.faults & ~UNBLOCKABLE_SIGNALS;
 }
 
 /* An empty mask proves nothing: it is also what a siglongjmp most often restores. */
 bool sci_fault_is_blocked(const struct sci_host_thread *host, int number, sci_signal_mask mask)
 {
-    sci_signal_mask hidden = host->mask_beside_hidden ? faults_hidden_beside(host, mask) : 0;
+    sci_signal_mask hidden = host->hidden.beside ? faults_hidden_beside(host, mask) : 0;
     return (hidden | fault_behind_marker(host, mask)) & SCI_MASK_OF(number);
 }
 

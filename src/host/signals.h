@@ -17,6 +17,12 @@
  * the rest while it blocks it. */
 #define SCI_HELD_OFF_SIGNALS (~(SCI_FAULT_SIGNALS | SCI_MASK_OF(SIGTRAP) | SCI_MASK_OF(SIGSYS)))
 
+/* Faults that the program believes to be blocked, and the kernel's mask that was set beside them.
+ */
+struct sci_hidden_faults {
+    sci_signal_mask faults, beside;
+};
+
 struct sci_host_thread {
     struct sci_span library_stack; /* Empty until it is first needed. */
     bool is_switched;              /* sci_run_on_library_stack has moved the thread there. */
@@ -26,7 +32,7 @@ struct sci_host_thread {
 
     /* See signal_mask.c. */
     uint8_t handled_fault;
-    sci_signal_mask hidden_faults, mask_beside_hidden;
+    struct sci_hidden_faults hidden;
 
     enum { SCI_SAMPLING_NOT_TRIED, SCI_SAMPLING_RUNS, SCI_SAMPLING_IS_OVER } sampling;
     int32_t sample_timer;

@@ -22,6 +22,7 @@ typedef void *thread_routine(void *argument);
 struct launch_slot {
     _Atomic(thread_routine *) routine;
     void *argument;
+    struct sci_hidden_faults hidden; /* The part of its mask that the kernel cannot pass on. */
 };
 
 enum { LAUNCH_SLOTS = 256, LAUNCH_SLOT_NAP_US = 100 };
@@ -52,20 +53,25 @@ static struct launch_slot *claim_launch_slot(thread_routine *routine, void *argu
             if (slot->routine ||
                 !atomic_compare_exchange_strong(&slot->routine, &(thread_routine *){NULL}, routine))
                 continue;
+            struct sci_thread *creator = sci_thread_peek();
             slot->argument = argument;
+            slot->hidden = creator ? sci_host_of(creator)->hidden : (struct sci_hidden_faults){0};
             return slot;
         }
     }
 }
 
 /* Reports leave out a frame of this name, if the compiler makes no tail call. */
-void *sci_hooked_thread_start(void *slot);
-void *sci_hooked_thread_start(void *slot)
+void *sci_hooked_thread_start(void *claimed);
+void *sci_hooked_thread_start(void *claimed)
 {
-    if (sci_signal_setup)
-        sci_prepare_thread(sci_thread_self(), NULL);
-    thread_routine *routine = ((struct launch_slot *)slot)->routine;
-    void *argument = ((struct launch_slot *)slot)->argument;
+    struct launch_slot *slot = claimed;
+    struct sci_thread *self = sci_signal_setup ? sci_thread_self() : NULL;
+    if (self && !sci_host_of(self)->hidden.faults)
+        sci_host_of(self)->hidden = slot->hidden;
+    sci_prepare_thread(self, NULL);
+    thread_routine *routine = slot->routine;
+    void *argument = slot->argument;
     release_launch_slot(slot);
     return routine(argument);
 }

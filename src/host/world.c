@@ -18,7 +18,6 @@
 #include "process/hooks.h"
 #include "process/lock.h"
 
-#include <limits.h>
 #include <pthread.h>
 
 enum {
@@ -62,7 +61,7 @@ static _Atomic uint32_t answers_given, answers_wanted, world_releases;
 /* ---- The stopped threads ---- */
 
 static void describe_own_thread(struct sci_parked_thread *parked, const ucontext_t *context,
-                                uintptr_t key_values[PTHREAD_KEYS_MAX])
+                                uintptr_t key_values[SCI_THREAD_KEYS])
 {
     parked->shown = (sc_stopped_thread){
         .os_id = sci_os_thread_id(),
@@ -79,7 +78,7 @@ static void describe_own_thread(struct sci_parked_thread *parked, const ucontext
     parked->storage = sci_os_own_storage();
     parked->shown.tls = sci_range_of(sci_os_static_tls(parked->storage));
     size_t count = 0;
-    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)
+    for (pthread_key_t key = 0; key < SCI_THREAD_KEYS; key++)
         if ((key_values[count] = (uintptr_t)pthread_getspecific(key)))
             count++;
     parked->key_values = (struct sci_span){(uintptr_t)key_values, (uintptr_t)(key_values + count)};
@@ -100,7 +99,7 @@ static bool give_answer(struct sci_parked_thread *parked)
 /* Returns the sleep that the stopping thread found it in. */
 static struct sci_sleep park_own_thread(const ucontext_t *context, bool is_in_guard)
 {
-    uintptr_t key_values[PTHREAD_KEYS_MAX];
+    uintptr_t key_values[SCI_THREAD_KEYS];
     struct sci_parked_thread parked = {.was_interrupted = true};
     describe_own_thread(&parked, context, key_values);
     parked.shown.state = is_in_guard ? SC_STOPPED_IN_GUARD : SC_STOPPED;
@@ -291,7 +290,7 @@ static sc_status show_world(const struct stop_request *request, const struct sto
     sc_stopped_thread *threads = sci_array_add(&shown, sizeof *threads, 1 + round->targets.count);
     if (!threads)
         return SC_NO_MEMORY;
-    uintptr_t key_values[PTHREAD_KEYS_MAX];
+    uintptr_t key_values[SCI_THREAD_KEYS];
     /* Only the kernel's contexts have vector registers. */
     struct sci_parked_thread caller = {
         .was_interrupted = sci_os_context_vector_registers(request->options.context).end != 0};

@@ -5,3 +5,11 @@ $(COUNTING_MALLOCS): $(PLAIN_LIBRARY)
 flags.counting_malloc-gnu := -DNAME='"gnu"' -Wl,--hash-style=gnu,-Bsymbolic
 flags.counting_malloc-sysv := -DNAME='"sysv"' -Wl,--hash-style=sysv,-Bsymbolic
 tidy/tests/host/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'
+
+HOST_SCENARIOS := $(call programs,hooked hooked-unoptimized signalled-guest ending stopping)
+test-host: $(HOST_SCENARIOS) $(call programs,signalled-alone host_tls_plugin.so)
+$(HOST_SCENARIOS): $(PLAIN_LIBRARY)
+flags.hooked := -fno-builtin -fno-inline -fno-optimize-sibling-calls -Wl,-rpath,'$$ORIGIN'
+flags.hooked-unoptimized := -O0
+flags.signalled := -lm -Wl,-z,now
+flags.signalled-guest := -DGUEST

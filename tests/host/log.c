@@ -55,6 +55,15 @@ Test(log, passes_over_planted_links)
     cr_assert_str_eq(take_files(), "run.PID.2:report\nrun.PID:precious\nvictim:precious\n");
 }
 
+Test(log, creates_the_folders_of_its_path)
+{
+    log_to_fresh_folder();
+    snprintf(output.path, sizeof output.path, "%s/new//deeper/run", folder);
+    say_child();
+    cr_assert_str_eq(run_command("cat %s/new/deeper/run.*; rm -r %s", folder, folder).output,
+                     "child\n");
+}
+
 static void close_everything_between_reports(void)
 {
     say_child();
@@ -112,6 +121,31 @@ Test(log, outlasts_a_program_that_closes_its_streams)
     cr_assert_str_eq(run_in_child(close_streams_after_loading).errors, "child\n");
     setenv("LOG_OPTIONS", "log_path=stdout", 1);
     cr_assert_str_eq(run_in_child(close_streams_after_loading).output, "child\n");
+}
+
+static void report_to_a_pipe_with_no_reader(void)
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        abort();
+    dup2(ends[1], STDERR_FILENO);
+    close(ends[0]);
+    sc_printf(sc_log_fatal_writer(&output), "first\n");
+    sc_printf(sc_log_writer(&output), "second\n");
+}
+
+static void report_to_stderr(void)
+{
+    sc_printf(sc_log_fatal_writer(&output), "arrived\n");
+}
+
+Test(log, saves_a_fatal_report_in_a_file_only_if_it_has_nowhere_else_to_go)
+{
+    cr_assert_not_null(mkdtemp(folder));
+    setenv("TMPDIR", folder, 1);
+    cr_assert_str_eq(run_in_child(report_to_stderr).errors, "\narrived\n");
+    run_in_child(report_to_a_pipe_with_no_reader);
+    cr_assert_str_eq(take_files(), "sancommon-report.PID:first\nsancommon-report.PID:second\n");
 }
 
 static void fork_a_daemon(void)

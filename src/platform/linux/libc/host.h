@@ -116,6 +116,13 @@ void sci_os_note_interruption(struct sci_resumed_sleep *last);
 void sci_os_resume_sleep(ucontext_t *context, struct sci_sleep sleep,
                          struct sci_resumed_sleep *last);
 
+/* PTHREAD_KEYS_MAX, which a freestanding <limits.h> may lack. */
+#ifdef __GLIBC__
+enum { SCI_THREAD_KEYS = 1024 };
+#else
+enum { SCI_THREAD_KEYS = 128 };
+#endif
+
 /* Where libc keeps a thread's own data. */
 struct sci_thread_storage {
     uintptr_t descriptor; /* Its pthread_t. */
@@ -140,6 +147,8 @@ void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visito
 bool sci_os_watch_start_of_exit(void (*callback)(void *unused));
 /* From an exit handler: flushes the streams as exit would, and ends with another status. */
 _Noreturn void sci_os_finish_exit(int status);
+/* True if a signal interrupted abort, which ends the process even if a handler returns. */
+bool sci_os_context_is_in_abort(const ucontext_t *context);
 /* False only if exec is sure to refuse the file. */
 bool sci_os_may_execute(const char *path);
 

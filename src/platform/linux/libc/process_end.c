@@ -3,7 +3,9 @@
 #define _GNU_SOURCE
 #endif
 
+#include "platform/cpu.h"
 #include "platform/linux/libc/host_shared.h"
+#include "platform/linux/libc/link_map.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +34,22 @@ void sci_os_finish_exit(int status)
     fflush(NULL);
     _exit(status);
 #endif
+}
+
+/* Only raise and its helpers lie between. No unwind data is needed, which musl lacks: since abort
+ * never returns, an address in it is not found on a stack by chance. */
+bool sci_os_context_is_in_abort(const ucontext_t *context)
+{
+    enum { WORDS_ABOVE_ABORT = 64 };
+    size_t size = 0;
+    uintptr_t start = sci_start_symbol("abort", &size), word = sci_os_context_sp(context);
+    for (size_t i = 0; start && i < WORDS_ABOVE_ABORT; i++, word += sizeof word) {
+        if (word % SCI_PAGE_BYTES == 0 && !sci_os_page_is_readable(word))
+            return false;
+        if (sci_cpu_strip_signature(sci_peek(word)) - start - 1 < size)
+            return true;
+    }
+    return false;
 }
 
 /* The call judges by the real user, and exec by the effective one. */

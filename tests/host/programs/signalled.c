@@ -1,0 +1,425 @@
+/* Uses signals in awkward ways, and prints what it sees. With -DGUEST it holds a runtime too, which
+ * samples it, watches its end, and takes the faults on a page of its own. */
+#include "scenario.h"
+
+#include <errno.h>
+#include <fenv.h>
+#include <poll.h>
+#include <setjmp.h>
+
+static char *runtime_page, *locked_page;
+static atomic_int sample_count, done_count;
+
+#ifdef GUEST
+#include <sancommon/sancommon.h>
+
+SC_DEFINE_END_WRAPPERS
+SC_DEFINE_THREAD_HOOKS(NULL, NULL)
+
+static void use_much_stack(void)
+{
+    volatile char room[64 << 10];
+    for (size_t at = sizeof room; at > 0; at -= 1024)
+        room[at - 1] = 0;
+    errno = EDOM;
+}
+
+static bool take_own_fault(void *info, void *context)
+{
+    (void)context;
+    use_much_stack();
+    (void)!write(STDERR_FILENO, "filtered\n", 9);
+    return ((siginfo_t *)info)->si_addr == runtime_page &&
+           mprotect(runtime_page, 1, PROT_WRITE) == 0;
+}
+
+static void count_sample(void *context, uint64_t periods)
+{
+    require(context && periods > 0);
+    use_much_stack();
+    sample_count++;
+}
+
+static void do_nothing_at_end(sc_end *end)
+{
+    (void)end;
+}
+
+static void start_runtime(void)
+{
+    require(sc_signal_share(SIGSEGV, take_own_fault) == SC_OK);
+    require(sc_sampling_start(1000000, count_sample) == SC_OK &&
+            sc_at_end(do_nothing_at_end) == SC_OK);
+}
+enum { IS_GUEST = true };
+#else
+static void start_runtime(void)
+{
+}
+enum { IS_GUEST = false };
+#endif
+
+static void touch_runtime_page(void)
+{
+    mprotect(runtime_page, 1, IS_GUEST ? PROT_NONE : PROT_WRITE);
+    *(volatile char *)runtime_page = 1;
+    say("touched");
+}
+
+static void touch_locked_page(void)
+{
+    mprotect(locked_page, 1, PROT_NONE);
+    *(volatile char *)locked_page = 1;
+}
+
+static void work_until_sampled(void)
+{
+    for (int before = sample_count; IS_GUEST && sample_count < before + 3;)
+        for (volatile int i = 0; i < 10000; i++)
+            continue;
+}
+
+static void say_mask(void)
+{
+    sigset_t blocked;
+    char line[64];
+    require(sigprocmask(SIG_BLOCK, NULL, &blocked) == 0);
+    snprintf(line, sizeof line, "blocking SEGV %d, BUS %d, USR1 %d", sigismember(&blocked, SIGSEGV),
+             sigismember(&blocked, SIGBUS), sigismember(&blocked, SIGUSR1));
+    say(line);
+}
+
+typedef void informed_handler(int number, siginfo_t *info, void *context);
+
+static void handle(int number, informed_handler *handler, int flags)
+{
+    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
+    require(sigaction(number, &action, NULL) == 0);
+}
+
+#define HANDLER(name)                                                                             \
+    static void name(__attribute__((unused)) int number, __attribute__((unused)) siginfo_t *info, \
+                     __attribute__((unused)) void *context)
+
+/* Stacks */
+
+static stack_t small_stack;
+static uintptr_t near_stack_pointer;
+
+HANDLER(say_which_stack)
+{
+    stack_t present;
+    require(sigaltstack(NULL, &present) == 0 && present.ss_sp == small_stack.ss_sp);
+    uintptr_t here = (uintptr_t)&present, frame = (uintptr_t)context;
+    require(frame - here < 1024 && (uintptr_t)info - here < 8192);
+    bool is_on_small = here - (uintptr_t)small_stack.ss_sp < small_stack.ss_size;
+    require(is_on_small == (present.ss_flags == SS_ONSTACK));
+    say(is_on_small                         ? "on the signal stack"
+        : near_stack_pointer - here < 32768 ? "on the thread's stack"
+                                            : "lost");
+    require(!is_on_small || (sigaltstack(&small_stack, NULL) == -1 && errno == EPERM));
+    work_until_sampled();
+    mprotect(locked_page, 1, PROT_WRITE);
+}
+
+static void set_small_stack(void)
+{
+    stack_t earlier;
+    size_t size = 8192 + (size_t)MINSIGSTKSZ / 4096 * 4096;
+    small_stack = (stack_t){.ss_sp = map_guarded(size), .ss_size = size};
+    require(sigaltstack(&(stack_t){.ss_sp = small_stack.ss_sp, .ss_size = 8}, NULL) == -1 &&
+            errno == ENOMEM);
+    require(sigaltstack(&small_stack, &earlier) == 0 && earlier.ss_flags == SS_DISABLE);
+}
+
+static void handlers_on_stacks(void)
+{
+    near_stack_pointer = (uintptr_t)__builtin_frame_address(0);
+    set_small_stack();
+    for (int flags = 0; flags <= SA_ONSTACK; flags += SA_ONSTACK) {
+        handle(SIGSEGV, say_which_stack, flags);
+        handle(SIGUSR1, say_which_stack, flags);
+        touch_locked_page();
+        raise(SIGUSR1);
+    }
+}
+
+HANDLER(change_rounding)
+{
+    fesetround(FE_UPWARD);
+    sigaddset(&((ucontext_t *)context)->uc_sigmask, SIGUSR1);
+    mprotect(locked_page, 1, PROT_WRITE);
+}
+
+static void handler_changes_context(void)
+{
+    handle(SIGSEGV, change_rounding, 0);
+    fesetround(FE_DOWNWARD);
+    errno = EILSEQ;
+    touch_locked_page();
+    require(errno == EILSEQ && fegetround() == FE_DOWNWARD);
+    say_mask();
+}
+
+NOT_INLINED static int recurse(volatile char *outer) // NOLINT(misc-no-recursion)
+{
+    volatile char room[200] = {outer ? *outer : 0};
+    return room[0] ? 0 : recurse(room) + room[1];
+}
+
+static void overflow(void)
+{
+    recurse(NULL);
+}
+
+static void *overflow_here(void *unused)
+{
+    overflow();
+    return unused;
+}
+
+static void overflow_in_thread(void)
+{
+    run_thread(overflow_here);
+}
+
+HANDLER(say_and_exit)
+{
+    say("handled");
+    _exit(3);
+}
+
+static void overflow_with_stackless_handler(void)
+{
+    handle(SIGSEGV, say_and_exit, 0);
+    overflow();
+}
+
+static void overflow_with_handler(void)
+{
+    set_small_stack();
+    handle(SIGSEGV, say_and_exit, SA_ONSTACK);
+    overflow();
+}
+
+/* Ways to block a fault */
+
+static void *touch_in_thread(void *unused)
+{
+    say_mask();
+    touch_runtime_page();
+    return unused;
+}
+
+static void blocked_by_mask(void)
+{
+    block_all_signals();
+    touch_in_thread(NULL);
+    run_thread(touch_in_thread);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    say_mask();
+}
+
+HANDLER(touch_in_handler)
+{
+    touch_runtime_page();
+    mprotect(locked_page, 1, PROT_WRITE);
+}
+
+static void blocked_in_handlers(void)
+{
+    struct sigaction action = {.sa_sigaction = touch_in_handler, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    require(sigaction(SIGUSR1, &action, NULL) == 0 && sigaction(SIGUSR1, NULL, &action) == 0);
+    require(sigismember(&action.sa_mask, SIGSEGV));
+    raise(SIGUSR1);
+    handle(SIGSEGV, touch_in_handler, 0);
+    touch_locked_page();
+}
+
+static void blocked_while_waiting(void)
+{
+    sigset_t others;
+    sigfillset(&others);
+    sigdelset(&others, SIGUSR1);
+    handle(SIGUSR1, touch_in_handler, 0);
+    block_all_signals();
+    raise(SIGUSR1);
+    require(sigsuspend(&others) == -1 && errno == EINTR);
+    raise(SIGUSR1);
+    require(ppoll(NULL, 0, NULL, &others) == -1 && errno == EINTR);
+}
+
+static void touch_in_timer(union sigval value)
+{
+    require(value.sival_int == 7);
+    touch_runtime_page();
+    work_until_sampled();
+    done_count++;
+}
+
+static void blocked_by_libc(void)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                             .sigev_notify_function = touch_in_timer,
+                             .sigev_value.sival_int = 7};
+    require(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    await_count(&done_count, 1);
+}
+
+static void *touch_after_start(void *unused)
+{
+    block_all_signals();
+    done_count++;
+    await_count(&done_count, 2);
+    work_until_sampled();
+    return touch_in_thread(unused);
+}
+
+static void blocked_before_the_runtime(void)
+{
+    pthread_t thread = start_thread(touch_after_start, NULL);
+    await_count(&done_count, 1);
+    start_runtime();
+    done_count++;
+    pthread_join(thread, NULL);
+}
+
+static sigjmp_buf before_fault;
+
+HANDLER(jump_out)
+{
+    say_mask();
+    siglongjmp(before_fault, 1);
+}
+
+/* The last jump restores no mask, so the fault stays blocked, and the next one is fatal. */
+static void jumps_out_of_faults(void)
+{
+    handle(SIGSEGV, jump_out, 0);
+    for (volatile int round = 0; round < 5; round++) {
+        if (!sigsetjmp(before_fault, round < 3))
+            touch_locked_page();
+        say_mask();
+        touch_runtime_page();
+    }
+}
+
+HANDLER(fault_again)
+{
+    say("in the handler");
+    touch_locked_page();
+}
+
+static void faults_in_its_handler(void)
+{
+    handle(SIGSEGV, fault_again, 0);
+    touch_locked_page();
+}
+
+static void faults_while_blocking(void)
+{
+    handle(SIGSEGV, say_and_exit, 0);
+    block_all_signals();
+    touch_locked_page();
+}
+
+/* Samples */
+
+static void *work_in_thread(void *unused)
+{
+    work_until_sampled();
+    return unused;
+}
+
+static void sampled_while_blocking(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    block_all_signals();
+    work_until_sampled();
+    run_thread(work_in_thread);
+    require(sigtimedwait(&all, NULL, &(struct timespec){0}) == -1 && errno == EAGAIN);
+    say("nothing is pending");
+}
+
+static void sampled_in_child(void)
+{
+    pid_t child = fork();
+    work_until_sampled();
+    if (child == 0)
+        _exit(0);
+    require(status_of_child(child) == 0);
+    say("both were sampled");
+}
+
+static void *work_until_done(void *unused)
+{
+    while (!done_count)
+        continue;
+    return unused;
+}
+
+/* Each libc uses the private signal for one of these. */
+static void shares_private_signal_with_libc(void)
+{
+    pthread_t worker = start_thread(work_until_done, NULL);
+    pthread_t sleeper = start_thread((void *(*)(void *))(void (*)(void))sleep_for_ever, NULL);
+    void *result = NULL;
+    work_until_sampled();
+    require(setuid(getuid()) == 0);
+    require(pthread_cancel(sleeper) == 0 && pthread_join(sleeper, &result) == 0 &&
+            result == PTHREAD_CANCELED);
+    done_count++;
+    pthread_join(worker, NULL);
+    run_thread(work_in_thread);
+    say("libc got its own");
+}
+
+static void sees_only_its_own_actions(void)
+{
+    for (int number = 1; number < 32; number++) {
+        struct sigaction action;
+        require(sigaction(number, NULL, &action) == 0);
+        say(action.sa_handler == SIG_DFL   ? "default"
+            : action.sa_handler == SIG_IGN ? "ignored"
+                                           : "handled");
+    }
+    require(signal(SIGTERM, SIG_IGN) == SIG_DFL && signal(SIGTERM, SIG_DFL) == SIG_IGN);
+    require(signal(SIGKILL, SIG_IGN) == SIG_ERR && errno == EINVAL);
+    signal(SIGBUS, SIG_IGN);
+    raise(SIGBUS);
+    execl("/bin/sh", "sh", "-c", "kill -BUS $$; echo still ignored", (char *)NULL);
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(handlers_on_stacks),
+        SCENARIO(handler_changes_context),
+        SCENARIO(overflow),
+        SCENARIO(overflow_in_thread),
+        SCENARIO(overflow_with_stackless_handler),
+        SCENARIO(overflow_with_handler),
+        SCENARIO(blocked_by_mask),
+        SCENARIO(blocked_in_handlers),
+        SCENARIO(blocked_while_waiting),
+        SCENARIO(blocked_by_libc),
+        SCENARIO(blocked_before_the_runtime),
+        SCENARIO(jumps_out_of_faults),
+        SCENARIO(faults_in_its_handler),
+        SCENARIO(faults_while_blocking),
+        SCENARIO(sampled_while_blocking),
+        SCENARIO(sampled_in_child),
+        SCENARIO(shares_private_signal_with_libc),
+        SCENARIO(sees_only_its_own_actions),
+    };
+    require(count == 2);
+    runtime_page = map_guarded(1);
+    locked_page = map_guarded(1);
+    if (strcmp(arguments[1], "blocked_before_the_runtime") != 0)
+        start_runtime();
+    PLAY_SCENARIO(scenarios, arguments[1]);
+}
