@@ -22,6 +22,7 @@ enum { PPROF_WIRE_NUMBER = 0, PPROF_WIRE_BYTES = 2, PPROF_MAX_FIELD_BYTES = 11 }
 struct pprof {
     struct sci_export *walk;
     uint32_t string_count, last_id, cut_location;
+    struct sci_hash_table mapping_ids; /* By the address of a struct sci_module. */
     struct sci_array sample, location; /* The bytes of the two messages that can be long. */
 };
 
@@ -53,13 +54,6 @@ static void pprof_append(struct pprof *pprof, struct sci_array *message, const u
         sci_copy(end, bytes, size);
 }
 
-static void pprof_append_to_sample(struct pprof *pprof, unsigned field, uint64_t number)
-{
-    uint8_t bytes[PPROF_MAX_FIELD_BYTES];
-    size_t size = pprof_encode(bytes, PPROF_TAG(field, PPROF_WIRE_NUMBER), number);
-    pprof_append(pprof, &pprof->sample, bytes, size);
-}
-
 static void pprof_begin_field(struct pprof *pprof, enum pprof_field field, size_t size)
 {
     uint8_t head[PPROF_MAX_FIELD_BYTES];
@@ -80,8 +74,7 @@ static void pprof_write_numbers(struct pprof *pprof, enum pprof_field field,
     pprof_write(pprof, field, bytes, pprof_encode_all(bytes, numbers, count));
 }
 
-/* Returns the string's index. The format wants UTF-8, so an invalid byte becomes a question mark.
- */
+/* Returns the string's index. The format wants UTF-8, so an invalid byte becomes a "?". */
 static uint32_t pprof_string(struct pprof *pprof, const char *text)
 {
     if (!text)
@@ -95,35 +88,46 @@ static uint32_t pprof_string(struct pprof *pprof, const char *text)
     return pprof->string_count++;
 }
 
-/* Returns the id of the mapping that holds `address`, or 0. */
-static uint32_t pprof_mapping(struct pprof *pprof, uintptr_t address)
+static uint32_t pprof_build_id(struct pprof *pprof, const struct sci_module *module)
 {
-    const struct sci_module *module;
-    const sc_place *place = &pprof->walk->place;
-    if (!place->module || sci_module_find(address, pprof->walk->generation, &module) != SC_OK)
-        return 0;
-    union sci_export_note *note = sci_export_note(pprof->walk, &(uintptr_t){(uintptr_t)module}, 1);
-    if (note && !note->id) {
-        uint32_t file = pprof_string(pprof, module->path);
-        uint32_t build_id = pprof_string(pprof, place->build_id);
-        note->id = ++pprof->last_id;
+    char digits[2 * SCI_MAX_BUILD_ID_BYTES + 1];
+    for (size_t i = 0; i < module->build_id_bytes; i++)
+        sc_snprintf(digits + 2 * i, sizeof "ff", "%02x", module->build_id[i]);
+    return pprof_string(pprof, module->build_id_bytes > 0 ? digits : NULL);
+}
+
+/* Returns the id of a module's mapping, or 0. */
+static uint32_t pprof_mapping(struct pprof *pprof, const struct sci_module *module)
+{
+    uint64_t *id =
+        sci_export_check(pprof->walk, sci_hash_table_add(&pprof->mapping_ids, (uintptr_t)module));
+    if (id && !*id) {
+        uint32_t file = pprof_string(pprof, module->path), build_id = pprof_build_id(pprof, module);
+        *id = ++pprof->last_id;
         /* After the span come the file offset and, at the end, four flags that say that the
          * functions, files, lines and inlined calls are filled in already. */
-        uint64_t mapping[] = {
-            note->id, module->span.start, module->span.end, 0, file, build_id, 1, 1, 1, 1};
+        uint64_t mapping[] = {*id, module->span.start, module->span.end, 0, file, build_id, 1, 1, 1,
+                              1};
         pprof_write_numbers(pprof, PPROF_MAPPING, mapping, SCI_COUNT(mapping));
     }
-    return note ? note->id : 0;
+    return id ? (uint32_t)*id : 0;
+}
+
+static bool pprof_map_if_program(const struct sci_module *module, void *pprof)
+{
+    if (module->kind == SCI_MODULE_PROGRAM)
+        pprof_mapping(pprof, module);
+    return module->kind != SCI_MODULE_PROGRAM;
 }
 
 /* Readers merge functions by name, so each line can have one of its own. */
-static void pprof_append_line(struct pprof *pprof, sc_frame call)
+static void pprof_append_line(struct pprof *pprof, sc_frame frame)
 {
-    uint32_t name = pprof_string(pprof, call.function), file = pprof_string(pprof, call.file);
+    uint32_t name = pprof_string(pprof, frame.function), file = pprof_string(pprof, frame.file);
     uint64_t function[] = {++pprof->last_id, name, name, file};
     pprof_write_numbers(pprof, PPROF_FUNCTION, function, SCI_COUNT(function));
 
-    uint64_t line[] = {function[0], call.line};
+    uint64_t line[] = {function[0], frame.line};
     uint8_t bytes[2 + SCI_COUNT(line) * PPROF_MAX_FIELD_BYTES];
     size_t size = pprof_encode_all(bytes + 2, line, SCI_COUNT(line));
     pprof_encode(bytes, PPROF_TAG(PPROF_LOCATION_LINE, PPROF_WIRE_BYTES), size);
@@ -142,18 +146,23 @@ static uint32_t pprof_finish_location(struct pprof *pprof, uint32_t mapping, uin
     return pprof->last_id;
 }
 
-static uint32_t pprof_frame_location(struct pprof *pprof, size_t frame)
+static uint32_t pprof_address_location(struct pprof *pprof, size_t index)
 {
     struct sci_export *walk = pprof->walk;
-    union sci_export_note *note = sci_export_frame_note(walk, frame);
-    if (note && !note->id) {
-        size_t call_count = sci_export_symbolize(walk, frame);
-        for (size_t call = 0; call < call_count; call++)
-            pprof_append_line(pprof, sci_export_call(walk, call));
-        uintptr_t address = walk->pcs[frame] - !sc_depot_is_exact(walk->depot, walk->stack, frame);
-        note->id = pprof_finish_location(pprof, pprof_mapping(pprof, address), address);
+    struct sci_frames *frames = &walk->frames;
+    struct sci_site *site = sci_export_site(walk, index);
+    if (site && !site->id) {
+        sci_export_seek(walk, index);
+        do
+            pprof_append_line(pprof, sci_export_named(walk, frames->frame));
+        while (sci_frames_next_at_address(frames));
+        const struct sci_module *module;
+        bool is_in_module =
+            frames->place.module && sci_module_find(frames->pc, walk->generation, &module) == SC_OK;
+        uint32_t mapping = is_in_module ? pprof_mapping(pprof, module) : 0;
+        site->id = pprof_finish_location(pprof, mapping, frames->pc);
     }
-    return note ? note->id : 0;
+    return site ? site->id : 0;
 }
 
 static uint32_t pprof_cut_location(struct pprof *pprof)
@@ -169,14 +178,19 @@ static void pprof_write_sample(struct pprof *pprof)
 {
     struct sci_export *walk = pprof->walk;
     pprof->sample.count = 0;
-    for (size_t frame = 0; frame < walk->depth; frame++)
-        pprof_append_to_sample(pprof, PPROF_SAMPLE_LOCATION, pprof_frame_location(pprof, frame));
+    size_t most_fields = walk->depth + 1 + walk->counter_count, size = 0;
+    uint8_t *bytes = sci_array_add(&pprof->sample, PPROF_MAX_FIELD_BYTES, most_fields);
+    if (!sci_export_check(walk, bytes))
+        return;
+    const uint8_t location = PPROF_TAG(PPROF_SAMPLE_LOCATION, PPROF_WIRE_NUMBER);
+    for (size_t index = walk->first; index < walk->depth; index++)
+        size += pprof_encode(bytes + size, location, pprof_address_location(pprof, index));
     if (sc_depot_is_cut(walk->depot, walk->stack))
-        pprof_append_to_sample(pprof, PPROF_SAMPLE_LOCATION, pprof_cut_location(pprof));
+        size += pprof_encode(bytes + size, location, pprof_cut_location(pprof));
     for (size_t counter = 0; counter < walk->counter_count; counter++)
-        pprof_append_to_sample(pprof, PPROF_SAMPLE_VALUE,
-                               sc_profile_get(walk->depot, walk->stack, counter));
-    pprof_write(pprof, PPROF_SAMPLE, pprof->sample.items, pprof->sample.count);
+        size += pprof_encode(bytes + size, PPROF_TAG(PPROF_SAMPLE_VALUE, PPROF_WIRE_NUMBER),
+                             sc_profile_get(walk->depot, walk->stack, counter));
+    pprof_write(pprof, PPROF_SAMPLE, bytes, size);
 }
 
 sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
@@ -192,8 +206,13 @@ sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_ty
         uint64_t type[] = {name, pprof_string(&pprof, types[i].unit)};
         pprof_write_numbers(&pprof, PPROF_SAMPLE_TYPE, type, SCI_COUNT(type));
     }
+    /* profile.proto makes the first mapping the program's. */
+    if (sci_modules_visit(pprof_map_if_program, &pprof) == SC_NO_MEMORY)
+        pprof.walk->frames.failure = SC_NO_MEMORY;
+    sci_export_prepare(pprof.walk, SC_STACK_MAX_DEPTH);
     while (sci_export_next_stack(pprof.walk))
         pprof_write_sample(&pprof);
+    sci_hash_table_release(&pprof.mapping_ids);
     sci_array_release(&pprof.sample);
     sci_array_release(&pprof.location);
     return sci_export_end(pprof.walk);

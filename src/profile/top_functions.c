@@ -27,14 +27,17 @@ static bool function_count_precedes(const void *a, const void *b)
 /* Returns the function that the stack ends in, or NULL. */
 static const char *innermost_function(struct sci_export *walk)
 {
-    union sci_export_note *note = sci_export_frame_note(walk, 0);
-    if (note && !note->name) {
-        const char *name = sci_export_call(walk, sci_export_symbolize(walk, 0) - 1).function;
+    struct sci_site *site = sci_export_site(walk, walk->first);
+    if (site && !site->name) {
+        sci_export_seek(walk, walk->first);
+        while (sci_frames_next_at_address(&walk->frames))
+            continue;
+        const char *name = sci_export_named(walk, walk->frames.frame).function;
         size_t size = sci_string_length(name) + 1;
-        char *kept = sci_export_check(walk, sci_arena_take(&walk->names, size));
-        note->name = kept ? sci_copy(kept, name, size) : NULL;
+        char *kept = sci_export_check(walk, sci_arena_take(&walk->arena, size));
+        site->name = kept ? sci_copy(kept, name, size) : NULL;
     }
-    return note ? note->name : NULL;
+    return site ? site->name : NULL;
 }
 
 /* Moves the counts of each name to one of its entries, and sorts the greatest first. */
@@ -65,6 +68,7 @@ sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t coun
     sc_status status = sci_export_begin(&walk, writer, depot, counter, 1);
     if (status != SC_OK)
         return status;
+    sci_export_prepare(walk, 1);
     struct sci_array entries = {0};
     double total = 0;
     for (const char *name; sci_export_next_stack(walk) && (name = innermost_function(walk));) {

@@ -1,13 +1,16 @@
 /* Profiles: counters, folded stacks, top functions, and pprof read back by a small decoder. */
+#include "stackdepot/depot.h"
 #include "support/child.h"
 #include "support/failures.h"
 #include "support/setting.h"
 
 #include <sancommon/profile.h>
+#include <sancommon/report.h>
 #include <sancommon/suppressions.h>
 #include <sancommon/symbolize.h>
 
 #include <criterion/criterion.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -173,6 +176,44 @@ Test(profile, writes_pprof_that_reads_back)
                              "branch root 3 0\nleaf [unknown] root 4 7\n/");
     assert_contains(decoded, "/tests/profile/run ");
     cr_assert_eq(sc_print_pprof(fresh_text(), &sites, types, 3), SC_INVALID_ARGUMENT);
+}
+
+Test(profile, puts_the_program_first_among_the_mappings_of_pprof)
+{
+    count(1, 1, (uintptr_t[]){(uintptr_t)dlsym(RTLD_NEXT, "qsort") + 1}, 1);
+    cr_assert_eq(sc_print_pprof(fresh_text(), &sites, types, COUNTER_COUNT), SC_OK);
+    assert_contains(decode_pprof(), "/tests/profile/run ");
+}
+
+Test(profile, hides_the_innermost_frames_that_reports_hide)
+{
+    count(5, 0, (uintptr_t[]){leaf(), leaf()}, 2);
+    count_samples();
+    count(6, 0, (uintptr_t[]){(uintptr_t)sc_depot_put + 1, branch(), leaf(), root()}, 4);
+    sc_report_options options = {.hidden_prefixes = (const char *const[]){"lea", NULL}};
+    fresh_text()->options = &options;
+    cr_assert_eq(sc_print_folded(&writer, &sites, CALLS), SC_OK);
+    cr_assert_str_eq(text, "leaf;leaf 5\nroot;branch 1\nroot;branch 3\nroot;[unknown] 4\n"
+                           "root;leaf;branch 6\n");
+    fresh_text()->options = &options;
+    cr_assert_eq(sc_print_top_functions(&writer, &sites, CALLS, 1), SC_OK);
+    assert_contains(text, " 10  branch\n");
+    fresh_text()->options = &options;
+    cr_assert_eq(sc_print_pprof(&writer, &sites, types, COUNTER_COUNT), SC_OK);
+    assert_contains(decode_pprof(), "\nbranch root 1 1099511627776\n");
+}
+
+Test(profile, marks_a_stack_whose_walk_stopped_short)
+{
+    const uintptr_t pcs[] = {leaf(), branch()};
+    sc_stack_id cut =
+        sci_depot_put_marked(&sites, pcs, 2, (struct sci_stack_marks){.is_cut = true});
+    sc_profile_add(&sites, cut, CALLS, 1);
+    count(2, 0, pcs, 2);
+    sc_print_folded(fresh_text(), &sites, CALLS);
+    cr_assert_str_eq(text, "[truncated];branch;leaf 1\nbranch;leaf 2\n");
+    sc_print_pprof(fresh_text(), &sites, types, COUNTER_COUNT);
+    assert_contains(decode_pprof(), "\nleaf branch [truncated] 1 0\nleaf branch 2 0\n");
 }
 
 Test(profile, marks_a_cut_stack_at_its_root)
