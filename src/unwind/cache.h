@@ -2,7 +2,7 @@
  *
  * It is a two-way set-associative cache. An entry is one word:
  *
- *   | value, 28 bits | the key above its set number, 33 bits | topic, 3 bits |
+ *   | value, 28 bits | the key without its set number, 33 bits | topic, 3 bits |
  *
  * So each entry is a whole fact in itself, and every access can be relaxed. A race can only lose a
  * fact, which is then worked out again. */
@@ -35,6 +35,9 @@ enum {
 
 struct sci_unwind_cache {
     _Atomic uint64_t sets[1 << SCI_CACHE_SET_BITS][2];
+    /* Some addresses that follow a call, each inverted so that 0 is none of them. A walk by frame
+     * pointers has no time to take an entry apart, so it looks here first. */
+    _Atomic uintptr_t call_sites[1 << 13];
 };
 
 extern SCI_HIDDEN void *_Atomic sci_mapped_unwind_cache;
@@ -49,15 +52,17 @@ SCI_INLINE struct sci_unwind_cache *sci_unwind_cache(void)
     return SCI_LIKELY(cache) ? cache : sci_map_unwind_cache();
 }
 
+/* Calls are seldom under four bytes apart, so the set number starts above a key's two low bits.
+ * Neighbouring calls then share a line of the CPU's cache. */
 SCI_INLINE _Atomic uint64_t *sci_cache_set(struct sci_unwind_cache *cache, uint64_t key)
 {
-    return cache->sets[key % SCI_COUNT(cache->sets)];
+    return cache->sets[key / 4 % SCI_COUNT(cache->sets)];
 }
 
 SCI_INLINE uint64_t sci_cache_entry(enum sci_cache_topic topic, uint64_t key, uint32_t value)
 {
-    return ((uint64_t)value << SCI_CACHE_TAG_BITS) +
-           (key >> SCI_CACHE_SET_BITS << SCI_CACHE_TOPIC_BITS) + topic;
+    uint64_t rest_of_key = key / 4 / (1 << SCI_CACHE_SET_BITS) * 4 + key % 4;
+    return ((uint64_t)value << SCI_CACHE_TAG_BITS) + (rest_of_key << SCI_CACHE_TOPIC_BITS) + topic;
 }
 
 /* Returns 0 if nothing is known. */
@@ -74,14 +79,6 @@ SCI_INLINE uint32_t sci_cache_get(struct sci_unwind_cache *cache, enum sci_cache
             return 0;
     }
     return (uint32_t)(entry >> SCI_CACHE_TAG_BITS);
-}
-
-/* A quicker test for one value. It looks only at the newer way. */
-SCI_INLINE bool sci_cache_has_first(struct sci_unwind_cache *cache, enum sci_cache_topic topic,
-                                    uint64_t key, uint32_t value)
-{
-    return atomic_load_explicit(sci_cache_set(cache, key), memory_order_relaxed) ==
-           sci_cache_entry(topic, key, value);
 }
 
 /* sci_cache_get, for a caller that does not have the cache at hand. */

@@ -10,30 +10,55 @@ enum { CAPTURE_WALK_FRAMES = SC_CAPTURE_MAX_FRAMES + 1 };
 
 /* ---- Shadow stacks ---- */
 
-/* Returns the generation that a walk would give a frame at `address`. *same gets the addresses
- * around it that have the same one. */
-static sci_generation generation_of_code(uintptr_t address, struct sci_span *same)
+/* Permanent modules that shadow stacks were in lately, by address. They spare most lookups. */
+static _Atomic(const struct sci_module *) *permanent_module_near(uintptr_t address)
+{
+    enum { ZONE_BITS = 16, HASH_BITS = 8 };
+    static _Atomic(const struct sci_module *) modules[1 << HASH_BITS];
+    return &modules[sci_hash_index(address >> ZONE_BITS, HASH_BITS)];
+}
+
+static sci_generation look_up_generation(uintptr_t address, struct sci_span *same)
 {
     struct sci_module_lookup lookup;
     sci_module_look_up(address, &lookup);
-    *same = lookup.flags & PF_X ? lookup.same : (struct sci_span){0};
-    if (lookup.flags & PF_X)
-        return lookup.generation;
-    sci_generation announced = sci_jit_look_up(address).generation;
-    return SCI_MAX(lookup.generation, announced);
+    if (!(lookup.flags & PF_X)) {
+        sci_generation announced = sci_jit_look_up(address).generation;
+        *same = (struct sci_span){0};
+        return SCI_MAX(lookup.generation, announced);
+    }
+    *same = lookup.same;
+    /* Code in two segments may have another module in between. */
+    const struct sci_module *module = lookup.module;
+    if (module && module->is_permanent && sci_span_holds(*same, module->code.start) &&
+        module->code.end <= same->end)
+        atomic_store_explicit(permanent_module_near(address), module, memory_order_release);
+    return lookup.generation;
+}
+
+/* Returns the generation that a walk would give a frame at `address`. *same gets the addresses
+ * around it that have the same one. */
+SCI_INLINE sci_generation generation_of_code(uintptr_t address, struct sci_span *same)
+{
+    /* Acquire: pairs with the store in look_up_generation. */
+    const struct sci_module *module =
+        atomic_load_explicit(permanent_module_near(address), memory_order_acquire);
+    if (SCI_UNLIKELY(!module || !sci_span_holds(module->code, address)))
+        return look_up_generation(address, same);
+    *same = module->code;
+    return SCI_GENERATION_NOW;
 }
 
 static sci_generation generation_of_stack(const uintptr_t *pcs, size_t count, const uint32_t *exact)
 {
     sci_generation newest = SCI_GENERATION_NOW;
-    /* Stacks go to and fro between two modules, such as a program and libc. */
-    struct sci_span same = {0}, earlier = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (SCI_LIKELY(sci_span_holds(same, pcs[i] - 1)) || sci_span_holds(earlier, pcs[i] - 1))
-            continue;
+    for (size_t i = 0; i < count;) {
+        struct sci_span same;
         bool is_exact = exact && exact[i / 32] >> i % 32 & 1;
-        earlier = same;
         sci_generation generation = generation_of_code(pcs[i] - !is_exact, &same);
+        do
+            i++;
+        while (i < count && sci_span_holds(same, pcs[i] - 1));
         newest = SCI_MAX(newest, generation);
     }
     return newest;
@@ -99,7 +124,7 @@ SCI_NOINLINE sc_stack_id(sc_depot_capture)(sc_depot *depot, size_t skip)
     struct sci_walk walk;
     sci_walk_start(&walk, NULL, sci_caller_frame());
     sci_walk_skip(&walk, skip);
-    return capture_walk(depot, &walk);
+    return walk.state == SCI_WALK_GOES_ON ? capture_walk(depot, &walk) : SC_STACK_NONE;
 }
 
 sc_stack_id sc_depot_capture_context(sc_depot *depot, const void *ucontext)
@@ -135,22 +160,22 @@ static bool count_missing_frame(uintptr_t pc, bool is_exact, sci_generation gene
     return ++frames->seen_count < SC_STACK_MAX_DEPTH;
 }
 
-static enum chain_verdict judge_chain(const struct sci_chain_end *end, uintptr_t last_pc)
+static enum chain_verdict judge_chain(const struct sci_chain *chain, uintptr_t last_pc)
 {
     enum { START_UP_FRAMES = 2 }; /* Outside the caller of main, or a thread's routine. */
     struct missing_frames frames = {last_pc, 0, START_UP_FRAMES + 1};
-    bool is_whole = end->state == SCI_WALK_REACHED_ROOT;
+    bool is_whole = chain->state == SCI_WALK_REACHED_ROOT;
     if (sci_unwind_each(NULL, count_missing_frame, &frames))
         is_whole = frames.missing_count <= START_UP_FRAMES;
     return is_whole ? CHAIN_IS_WHOLE : CHAIN_IS_CUT;
 }
 
-static bool chain_is_whole(const struct sci_chain_end *end, uintptr_t last_pc)
+static bool chain_is_whole(const struct sci_chain *chain, uintptr_t last_pc)
 {
-    uint64_t key = sci_pair_key(last_pc, end->last_record);
+    uint64_t key = sci_pair_key(last_pc, chain->record);
     uint32_t verdict = sci_recall(SCI_TOPIC_CHAIN_END, key);
     if (SCI_UNLIKELY(!verdict)) {
-        verdict = judge_chain(end, last_pc);
+        verdict = judge_chain(chain, last_pc);
         sci_learn(SCI_TOPIC_CHAIN_END, key, verdict);
     }
     return verdict == CHAIN_IS_WHOLE;
@@ -159,14 +184,14 @@ static bool chain_is_whole(const struct sci_chain_end *end, uintptr_t last_pc)
 SCI_NOINLINE sc_stack_id(sc_depot_capture_frame_pointers)(sc_depot *depot, size_t skip)
 {
     uintptr_t pcs[CAPTURE_WALK_FRAMES];
-    struct sci_chain_end end;
-    size_t found_count =
-        sci_follow_frame_records(SCI_OWN_FRAME_RECORD(), skip, pcs, SCI_COUNT(pcs), &end);
+    struct sci_chain chain;
+    sci_start_chain(&chain, SCI_OWN_FRAME_RECORD());
+    size_t found_count = sci_follow_chain_after(&chain, skip, pcs, SCI_COUNT(pcs));
     if (found_count == 0)
         return SC_STACK_NONE;
     size_t count = SCI_MIN(found_count, SC_CAPTURE_MAX_FRAMES);
-    const uint32_t *exact = sci_exact_bits(&end.exact);
+    const uint32_t *exact = sci_exact_bits(&chain.exact);
     struct sci_stack_marks marks = {exact, generation_of_stack(pcs, count, exact),
-                                    count < found_count || !chain_is_whole(&end, pcs[count - 1])};
+                                    count < found_count || !chain_is_whole(&chain, pcs[count - 1])};
     return sci_depot_put_marked(depot, pcs, count, marks);
 }

@@ -6,22 +6,22 @@
 
 SCI_NOINLINE size_t(sc_unwind)(uintptr_t *pcs, size_t capacity)
 {
-    struct sci_chain_end end;
-    return pcs ? sc_internal_keep_frame(
-                     sci_follow_frame_records(SCI_OWN_FRAME_RECORD(), 0, pcs, capacity, &end))
-               : 0;
+    struct sci_chain chain;
+    sci_start_chain(&chain, SCI_OWN_FRAME_RECORD());
+    return pcs ? sc_internal_keep_frame(sci_follow_chain(&chain, pcs, capacity)) : 0;
 }
 
 static sc_stack_id capture_from_record(sc_depot *depot, uintptr_t record, size_t skip)
 {
     uintptr_t pcs[SC_CAPTURE_MAX_FRAMES + 1];
-    struct sci_chain_end end;
-    size_t count = sci_follow_frame_records(record, skip, pcs, SCI_COUNT(pcs), &end);
-    uintptr_t last_sp = end.last_record + 2 * SCI_WORD_BYTES;
+    struct sci_chain chain;
+    sci_start_chain(&chain, record);
+    size_t count = sci_follow_chain_after(&chain, skip, pcs, SCI_COUNT(pcs));
+    uintptr_t last_sp = chain.record + 2 * SCI_WORD_BYTES;
     bool is_whole = count <= SC_CAPTURE_MAX_FRAMES &&
-                    (end.state == SCI_WALK_REACHED_ROOT ||
+                    (chain.state == SCI_WALK_REACHED_ROOT ||
                      sci_is_at_stack_start(sci_own_stack(sci_thread_self(), last_sp), last_sp));
-    struct sci_stack_marks marks = {.exact = sci_exact_bits(&end.exact), .is_cut = !is_whole};
+    struct sci_stack_marks marks = {.exact = sci_exact_bits(&chain.exact), .is_cut = !is_whole};
     return sci_depot_put_marked(depot, pcs, SCI_MIN(count, SC_CAPTURE_MAX_FRAMES), marks);
 }
 

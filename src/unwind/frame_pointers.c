@@ -22,9 +22,20 @@ static uintptr_t last_record_in_page(uintptr_t record)
     return ((record + SCI_WORD_BYTES) | (SCI_PAGE_BYTES - 1)) + 1 - RECORD_BYTES;
 }
 
+SCI_INLINE _Atomic uintptr_t *call_site_entry(struct sci_unwind_cache *cache, uintptr_t pc)
+{
+    return &cache->call_sites[pc / 4 % SCI_COUNT(cache->call_sites)];
+}
+
+SCI_INLINE bool is_known_call_site(struct sci_unwind_cache *cache, uintptr_t pc)
+{
+    return cache && atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) == ~pc;
+}
+
 /* Many chains end in the same word each time, such as the one planted under a fiber. To spare the
  * probe, that is remembered, but only for this record: code may be loaded at that address later. */
-static enum sci_pc_kind classify_word_in_record(uintptr_t word, uintptr_t record)
+static enum sci_pc_kind classify_word_in_record(struct sci_unwind_cache *cache, uintptr_t word,
+                                                uintptr_t record)
 {
     uint64_t key = sci_pair_key(word, record);
     if (sci_recall(SCI_TOPIC_DEAD_END, key))
@@ -32,101 +43,120 @@ static enum sci_pc_kind classify_word_in_record(uintptr_t word, uintptr_t record
     enum sci_pc_kind kind = sci_classify_return_address(word);
     if (!sci_is_return_site(kind))
         sci_learn(SCI_TOPIC_DEAD_END, key, true);
+    else if (cache && kind == SCI_PC_AFTER_CALL)
+        atomic_store_explicit(call_site_entry(cache, word), ~word, memory_order_relaxed);
     return kind;
 }
 
-/* Says whether to follow the link from `record`, whose return address is `pc`, to `next`. Only a
- * link that `may_change_stacks` can lead to the own stack from elsewhere. */
-static bool may_follow_link(uintptr_t record, uintptr_t pc, uintptr_t next, bool may_change_stacks)
+static uint64_t key_of_link(uintptr_t pc, uintptr_t next)
 {
-    uintptr_t sp = record + RECORD_BYTES;
-    if (next % SCI_WORD_BYTES != 0 || (next < sp && !may_change_stacks))
-        return false;
-    uint64_t crossing = sci_crossing_key(pc, (struct sci_span){next, next + RECORD_BYTES});
-    if (!may_change_stacks && sci_recall(SCI_TOPIC_CROSSING, crossing))
-        return true;
+    return sci_crossing_key(pc, (struct sci_span){next, next + RECORD_BYTES});
+}
 
-    struct sci_span own_stack = sci_own_stack(sci_thread_self(), may_change_stacks ? next : record);
-    bool is_own = sci_span_holds(own_stack, next);
-    if (!(may_change_stacks && is_own) && !sci_is_plausible_record(own_stack, sp, next))
-        return false;
-    if (may_change_stacks && is_own && sci_recall(SCI_TOPIC_CROSSING, crossing))
-        return true;
+/* For a link from `record`, whose return address is `pc`, that is no known crossing. */
+static bool probe_link(uintptr_t record, uintptr_t pc, uintptr_t next, struct sci_span own_stack)
+{
     if (!sci_can_read(&(struct sci_span){0}, next, RECORD_BYTES))
         return false;
-    if (is_own || (next - sp <= SCI_MAX_GUESSED_CROSSING_BYTES &&
-                   sci_classify_return_address(return_address_in(next)) != SCI_PC_UNREADABLE))
-        sci_learn(SCI_TOPIC_CROSSING, crossing, true);
+    if (sci_span_holds(own_stack, next) ||
+        (next - record <= SCI_MAX_GUESSED_CROSSING_BYTES &&
+         sci_classify_return_address(return_address_in(next)) != SCI_PC_UNREADABLE))
+        sci_learn(SCI_TOPIC_CROSSING, key_of_link(pc, next), true);
     return true;
 }
 
-/* Moves *next from a signal handler's record to the interrupted code's, and says whether to follow
- * it. A signal stack may lie anywhere, even within the own stack. A walk that goes down from one
- * goes below all earlier records, so it cannot loop. */
-static bool may_leave_handler(uintptr_t record, uintptr_t pc, uintptr_t *next, uintptr_t *lowest)
+static bool is_plausible_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 {
-    /* With a link register, the kernel adds a record. Its return address may be stale. */
-    if (!SCI_CALL_PUSHES_RETURN_ADDRESS) {
-        if (!sci_can_read(&(struct sci_span){0}, *next, SCI_WORD_BYTES) || *next % SCI_WORD_BYTES)
-            return false;
-        *next = sci_peek(*next);
-    }
-    bool goes_down = *next <= record;
-    if (goes_down && *next >= *lowest)
-        return false;
-    *lowest = SCI_MIN(*lowest, *next);
-    return may_follow_link(record, pc, *next, true);
+    struct sci_span own_stack = sci_own_stack(sci_thread_self(), record);
+    return sci_is_plausible_record(own_stack, record + RECORD_BYTES, next) &&
+           probe_link(record, pc, next, own_stack);
 }
 
-size_t sci_follow_frame_records(uintptr_t record, size_t skip, uintptr_t *pcs, size_t capacity,
-                                struct sci_chain_end *end)
+SCI_INLINE bool may_follow_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 {
-    struct sci_unwind_cache *cache = sci_unwind_cache();
-    uintptr_t lowest = record, last_in_page = last_record_in_page(record), last_record = record;
-    enum sci_walk_state state = SCI_WALK_GOES_ON;
-    end->exact.has_any = false;
-    size_t count = 0;
-    while (count < capacity) {
-        uintptr_t next = sci_peek(record), pc = return_address_in(record);
-        enum sci_pc_kind kind = SCI_PC_AFTER_CALL;
-        if (SCI_UNLIKELY(!cache || !sci_cache_has_first(cache, SCI_TOPIC_CALL_SITE, pc, kind))) {
-            kind = classify_word_in_record(pc, record);
-            if (!sci_is_return_site(kind)) {
-                state = SCI_WALK_BAD_FRAME;
-                break;
-            }
-            if (kind == SCI_PC_IN_SIGNAL_RETURN && skip == 0)
-                sci_mark_exact(&end->exact, count);
-        }
-        if (SCI_UNLIKELY(skip > 0))
-            skip--;
-        else
-            pcs[count++] = pc;
+    return next % SCI_WORD_BYTES == 0 && next >= record + RECORD_BYTES &&
+           (SCI_LIKELY(sci_recall(SCI_TOPIC_CROSSING, key_of_link(pc, next))) ||
+            is_plausible_link(record, pc, next));
+}
 
-        last_record = record;
-        if (SCI_UNLIKELY(kind != SCI_PC_AFTER_CALL || next < record + RECORD_BYTES ||
-                         next > last_in_page || next % SCI_WORD_BYTES != 0)) {
-            uintptr_t link = next;
-            if (kind == SCI_PC_AFTER_CALL ? !may_follow_link(record, pc, link, false)
-                                          : !may_leave_handler(record, pc, &link, &lowest)) {
-                /* The ABIs mark the outermost frame with a null frame pointer. */
-                state = link == 0 ? SCI_WALK_REACHED_ROOT : SCI_WALK_BAD_FRAME;
+/* Returns the interrupted code's record, from a signal handler's, or else 0. A signal stack may lie
+ * anywhere, even within the own stack. A walk that goes down from one goes below all earlier
+ * records, so it cannot loop. */
+static uintptr_t leave_handler(struct sci_chain *chain, uintptr_t record, uintptr_t pc)
+{
+    uintptr_t next = sci_peek(record);
+    /* With a link register, the kernel adds a record. Its return address may be stale. */
+    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
+        next = may_follow_link(record, pc, next) ? sci_peek(next) : 0;
+    if (next % SCI_WORD_BYTES != 0 || (next <= record && next >= chain->lowest_record))
+        return 0;
+    chain->lowest_record = SCI_MIN(chain->lowest_record, next);
+    struct sci_span own_stack = sci_own_stack(sci_thread_self(), next);
+    bool may_follow = sci_span_holds(own_stack, next)
+                          ? sci_recall(SCI_TOPIC_CROSSING, key_of_link(pc, next)) ||
+                                probe_link(record, pc, next, own_stack)
+                          : may_follow_link(record, pc, next);
+    return may_follow ? next : 0;
+}
+
+/* Lists the records from chain->record on, for as long as each has a known call site and a good
+ * link. Returns the new count. */
+SCI_INLINE size_t follow_known_records(struct sci_chain *chain, struct sci_unwind_cache *cache,
+                                       uintptr_t *pcs, size_t count, size_t capacity)
+{
+    uintptr_t record = chain->record, last_in_page = last_record_in_page(record);
+    for (; count < capacity; count++) {
+        uintptr_t next = sci_peek(record), pc = return_address_in(record);
+        if (SCI_UNLIKELY(!is_known_call_site(cache, pc)))
+            break;
+        if (SCI_UNLIKELY(next <= record + SCI_WORD_BYTES || next > last_in_page ||
+                         next % SCI_WORD_BYTES != 0)) {
+            if (!may_follow_link(record, pc, next))
                 break;
-            }
-            next = link;
             last_in_page = last_record_in_page(next);
         }
+        pcs[count] = pc;
         record = next;
     }
-    end->state = state;
-    end->last_record = last_record;
+    chain->record = record;
+    return count;
+}
+
+size_t sci_follow_chain(struct sci_chain *chain, uintptr_t *pcs, size_t capacity)
+{
+    struct sci_unwind_cache *cache = sci_unwind_cache();
+    size_t count = 0;
+    chain->exact.has_any = false;
+    while (chain->state == SCI_WALK_GOES_ON) {
+        if (SCI_LIKELY(cache))
+            count = follow_known_records(chain, cache, pcs, count, capacity);
+        if (count == capacity)
+            break;
+        uintptr_t record = chain->record, next = sci_peek(record), pc = return_address_in(record);
+        enum sci_pc_kind kind = is_known_call_site(cache, pc)
+                                    ? SCI_PC_AFTER_CALL
+                                    : classify_word_in_record(cache, pc, record);
+        if (sci_is_return_site(kind))
+            pcs[count++] = pc;
+        if (kind == SCI_PC_IN_SIGNAL_RETURN) {
+            sci_mark_exact(&chain->exact, count - 1);
+            chain->record = leave_handler(chain, record, pc);
+        } else {
+            chain->record =
+                kind == SCI_PC_AFTER_CALL && may_follow_link(record, pc, next) ? next : 0;
+        }
+        if (chain->record == 0) {
+            /* The ABIs mark the outermost frame with a null frame pointer. */
+            chain->state = next == 0 ? SCI_WALK_REACHED_ROOT : SCI_WALK_BAD_FRAME;
+            chain->record = record;
+        }
+    }
     return count;
 }
 
 SCI_NOINLINE size_t(sc_unwind_frame_pointers)(uintptr_t *pcs, size_t capacity)
 {
-    struct sci_chain_end end;
-    return pcs ? sc_internal_keep_frame(
-                     sci_follow_frame_records(SCI_OWN_FRAME_RECORD(), 0, pcs, capacity, &end))
-               : 0;
+    struct sci_chain chain;
+    sci_start_chain(&chain, SCI_OWN_FRAME_RECORD());
+    return pcs ? sc_internal_keep_frame(sci_follow_chain(&chain, pcs, capacity)) : 0;
 }

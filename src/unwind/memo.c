@@ -16,143 +16,166 @@
 
 #include "base/assert.h"
 
-enum { LAST_SLOT = SCI_MEMO_FRAMES - 1 };
+enum { LAST_SLOT = SCI_MEMO_FRAMES - 1, NO_SLOT = SCI_MEMO_FRAMES };
+
+/* Nearly every walk has fewer new frames. One with more suggests that the next will share little
+ * with it too, so it does not pay for checks that may never be used. Later walks add the rest. */
+enum { MAX_NEW_JOINABLE_FRAMES = 8 };
 
 struct sci_unwind_memo *sci_prepare_memo(struct sci_thread *thread)
 {
     struct sci_unwind_memo *memo = sci_thread_map(thread, SCI_MAPPING_UNWIND, sizeof *memo);
     if (!memo)
         return NULL;
+    /* A fork may have left an earlier thread between a step's rule and its pc. */
+    bool was_used = memo->sps[NO_SLOT] != 0;
+    for (size_t i = 0; was_used && i < SCI_MEMO_FRAMES; i++)
+        memo->steps[i].rule = SCI_RULE_UNKNOWN;
     memo->first_joinable = memo->first_steady = SCI_MEMO_FRAMES;
-    memo->sps[SCI_MEMO_FRAMES] = UINTPTR_MAX;
-    memo->checks[SCI_MEMO_CHECKS] =
-        (struct sci_memo_check){(uintptr_t)&memo->sps[SCI_MEMO_FRAMES], 0};
+    memo->sps[NO_SLOT] = UINTPTR_MAX;
+    memo->checks[SCI_MEMO_CHECKS] = (struct sci_memo_check){(uintptr_t)&memo->sps[NO_SLOT], 0};
     return memo;
 }
 
 /* ---- Meeting the last walk ---- */
 
-/* The search for a frame to join at. */
-struct join_search {
-    size_t slot;         /* No earlier slot can be met. */
-    size_t least_check;  /* A check before this one has failed. */
-    size_t wanted_count; /* Of frames in all. */
+struct memo_walk {
+    struct sci_step *step, *last_step; /* The next to be taken, and the end of the room for them. */
+    size_t slot;                       /* The frames before it lie under the walk's. */
+    size_t wanted_count;
+    size_t least_check; /* A check before this one has failed. */
 };
 
-/* Says whether a walk that has taken `step_count` steps, and has come to the pc and stack pointer
- * in `slot` with that frame pointer, may take over the frames from there on. */
-SCI_INLINE bool may_join(const struct sci_unwind_memo *memo, struct join_search *search,
-                         size_t slot, uintptr_t fp, size_t step_count)
+/* Fills in `step` and returns its rule. The innermost pcs are mostly the runtime's own, so this
+ * step of the last walk often has the rule already. That spares the wait for the cache. */
+SCI_INLINE sci_rule begin_step(struct sci_walk *walk, struct sci_step *step, struct sci_frame frame)
 {
-    const struct sci_memo_frame *frame = &memo->frames[slot];
-    if (frame->first_check < search->least_check || (frame->needs_fp & (frame->fp != fp)) ||
-        step_count > slot)
+    sci_rule rule = step->rule;
+    if (step->frame.pc != frame.pc || rule == SCI_RULE_UNKNOWN ||
+        step->generation != SCI_GENERATION_NOW) {
+        step->generation = SCI_GENERATION_NOW;
+        step->rule = rule = sci_cached_rule(walk, frame.pc, &step->generation);
+    }
+    step->frame = frame;
+    return rule;
+}
+
+/* Takes quick steps until one fails, or there is no room, or the walk meets a remembered frame that
+ * is outside every failed check. Only then it returns true. */
+SCI_INLINE bool step_until_met(struct sci_walk *walk, struct sci_unwind_memo *memo,
+                               struct memo_walk *progress)
+{
+    struct sci_frame frame = walk->frame;
+    uintptr_t top = walk->stack.readable.end;
+    struct sci_step *step = progress->step;
+    size_t slot = progress->slot;
+    bool has_met = false;
+    for (; step != progress->last_step; step++) {
+        while (memo->sps[slot] < frame.sp)
+            slot++;
+        has_met = memo->pcs[slot] == frame.pc && memo->sps[slot] == frame.sp &&
+                  memo->dependencies[slot].first_check >= progress->least_check;
+        if (has_met)
+            break;
+        sci_rule rule = begin_step(walk, step, frame);
+        if (SCI_UNLIKELY(!sci_step_quickly(&frame, rule, top)))
+            break;
+    }
+    walk->frame = frame;
+    progress->step = step;
+    progress->slot = slot;
+    return has_met;
+}
+
+/* Says whether the walk may take over the frames from the one that it has met. If not, it will meet
+ * none before the frame whose step has changed. */
+SCI_INLINE bool may_join(const struct sci_walk *walk, const struct sci_unwind_memo *memo,
+                         struct memo_walk *progress)
+{
+    size_t slot = progress->slot, step_count = (size_t)(progress->step - memo->steps);
+    struct sci_dependencies needed = memo->dependencies[slot];
+    progress->least_check = needed.first_check + 1U;
+    if (SCI_UNLIKELY(needed.needs_fp) && memo->fps[slot] != walk->frame.fp)
         return false;
-    if (SCI_UNLIKELY(memo->state == SCI_WALK_GOES_ON) &&
-        step_count + SCI_MEMO_FRAMES - slot < search->wanted_count)
+    bool is_too_short = memo->state == SCI_WALK_GOES_ON &&
+                        step_count + SCI_MEMO_FRAMES - slot < progress->wanted_count;
+    if (SCI_UNLIKELY(step_count > slot || is_too_short))
         return false;
-    if (frame->generation != SCI_GENERATION_NOW &&
+    if (needed.generation != SCI_GENERATION_NOW &&
         (memo->modules_version == 0 || memo->modules_version != sci_modules_version()))
         return false;
 
-    const struct sci_memo_check *check = &memo->checks[frame->first_check];
+    const struct sci_memo_check *check = &memo->checks[needed.first_check];
     while (sci_peek(check->address) == check->value)
         check++;
-    search->least_check = (size_t)(check - memo->checks) + 1;
+    progress->least_check = (size_t)(check - memo->checks) + 1;
     return check == &memo->checks[SCI_MEMO_CHECKS];
-}
-
-/* Takes quick steps for as long as it can, and adds them from memo->steps[*step_count] on. Returns
- * true if it has joined the last walk, at search->slot. */
-SCI_INLINE bool step_until_joined(struct sci_walk *walk, struct sci_unwind_memo *memo,
-                                  struct join_search *search, size_t *step_count, size_t most_steps)
-{
-    struct sci_unwind_cache *cache = walk->cache;
-    struct sci_frame frame = walk->frame;
-    uintptr_t top = walk->stack.readable.end;
-    size_t slot = walk->stack.is_proven ? search->slot : SCI_MEMO_FRAMES, count = *step_count;
-    bool is_joined = false;
-    for (; count < most_steps; count++) {
-        struct sci_step *step = &memo->steps[count];
-        *step = (struct sci_step){frame, SCI_RULE_UNKNOWN, SCI_GENERATION_NOW};
-        sci_rule rule = sci_cached_rule(walk, cache, frame.pc, &step->generation);
-        while (memo->sps[slot] < frame.sp)
-            slot++;
-        is_joined = memo->sps[slot] == frame.sp && memo->pcs[slot] == frame.pc &&
-                    may_join(memo, search, slot, frame.fp, count);
-        if (is_joined || SCI_UNLIKELY(!sci_step_quickly(&frame, rule, top)))
-            break;
-        step->rule = rule;
-    }
-    if (SCI_LIKELY(walk->stack.is_proven))
-        search->slot = slot;
-    else
-        for (size_t i = *step_count; i < count; i++)
-            memo->steps[i].rule = SCI_RULE_UNKNOWN;
-    walk->frame = frame;
-    *step_count = count;
-    return is_joined;
 }
 
 /* ---- Remembering this walk ---- */
 
-SCI_INLINE void add_check(struct sci_unwind_memo *memo, struct sci_memo_frame *frame,
-                          uintptr_t address)
+SCI_INLINE void add_check(struct sci_memo_check **first, uintptr_t address)
 {
-    SCI_ASSERT(frame->first_check > 0);
-    memo->checks[--frame->first_check] = (struct sci_memo_check){address, sci_peek(address)};
+    *--*first = (struct sci_memo_check){address, sci_peek(address)};
 }
 
-/* Turns what the caller depends on into what the frame of `step` does. Checks are added from the
- * outside in, so in the reverse of the order of reading. */
-SCI_INLINE void add_dependencies(struct sci_unwind_memo *memo, struct sci_memo_frame *frame,
-                                 const struct sci_step *step, uintptr_t cfa)
+/* Adds the checks that frame pointers call for. Takes whether the walk needs the caller's, and
+ * returns whether it needs this frame's. */
+SCI_INLINE bool add_fp_checks(struct sci_memo_check **first, const struct sci_step *step,
+                              uintptr_t pc_slot, bool needs_callers)
 {
-    sci_rule rule = step->rule;
-    uintptr_t pc_slot = sci_rule_pc_slot(rule, cfa);
-    add_check(memo, frame, pc_slot);
-    frame->generation = SCI_MAX(frame->generation, step->generation);
-    /* Most functions use the frame pointer for data, which changes and does not matter. */
-    if (SCI_LIKELY(!frame->needs_fp && sci_rule_kind(rule) == SCI_RULE_FROM_SP))
-        return;
-
-    bool is_realigned = sci_rule_kind(rule) == SCI_RULE_REALIGNED;
-    uintptr_t fp_slot = is_realigned ? step->frame.fp : sci_rule_fp_slot(rule, pc_slot);
-    if (frame->needs_fp && fp_slot != pc_slot) {
-        add_check(memo, frame, fp_slot);
-        frame->needs_fp = false;
-    }
+    bool is_realigned = sci_rule_kind(step->rule) == SCI_RULE_REALIGNED;
+    uintptr_t fp_slot = is_realigned ? step->frame.fp : sci_rule_fp_slot(step->rule, pc_slot);
+    bool is_saved = fp_slot != pc_slot;
+    if (needs_callers && is_saved)
+        add_check(first, fp_slot);
     if (SCI_UNLIKELY(is_realigned))
-        add_check(memo, frame, step->frame.fp - sci_rule_n_bytes(rule));
-    frame->needs_fp |= sci_rule_starts_from_fp(rule);
-    frame->fp = step->frame.fp;
+        add_check(first, step->frame.fp - sci_rule_n_bytes(step->rule));
+    return (needs_callers && !is_saved) || sci_rule_kind(step->rule) != SCI_RULE_FROM_SP;
 }
 
 /* Puts the frames of the first `count` steps inside the frame in `slot`, and returns the innermost
- * one's slot. If that frame `is_joinable`, so are they, as far in as the steps are repeatable. */
-SCI_INLINE size_t remember_steps(struct sci_unwind_memo *memo, size_t slot, size_t count,
-                                 bool is_joinable)
+ * one's slot. If that frame is joinable, so are they, as far in as the steps are repeatable, up to
+ * a limit. It works inwards, so it adds checks in the reverse of the order of reading. */
+SCI_INLINE size_t remember_steps(struct sci_unwind_memo *memo, size_t slot, size_t count)
 {
-    size_t steady = slot;
-    for (size_t i = count; i > 0 && steady > memo->first_steady; i--, steady--)
-        if (memo->pcs[steady - 1] != memo->steps[i - 1].frame.pc)
-            break;
-    memo->first_steady = SCI_MAX(memo->first_steady, steady);
-
-    struct sci_memo_frame frame = memo->frames[slot];
-    uintptr_t sp = memo->sps[slot];
-    for (; is_joinable && count > 0 && memo->steps[count - 1].rule != SCI_RULE_UNKNOWN; count--) {
-        const struct sci_step *step = &memo->steps[count - 1];
-        add_dependencies(memo, &frame, step, sp);
-        slot--;
-        memo->frames[slot] = frame;
-        memo->pcs[slot] = step->frame.pc;
-        memo->sps[slot] = sp = step->frame.sp;
+    const struct sci_step *step = &memo->steps[count];
+    if (SCI_LIKELY(slot >= memo->first_joinable)) {
+        struct sci_dependencies needed = memo->dependencies[slot];
+        struct sci_memo_check *first_check = &memo->checks[needed.first_check];
+        const struct sci_step *innermost = step - SCI_MIN(count, MAX_NEW_JOINABLE_FRAMES);
+        for (uintptr_t cfa = memo->sps[slot]; step != innermost; cfa = step->frame.sp) {
+            sci_rule rule = step[-1].rule;
+            if (SCI_UNLIKELY(rule == SCI_RULE_UNKNOWN))
+                break;
+            step--, slot--;
+            uintptr_t pc_slot = sci_rule_pc_slot(rule, cfa);
+            add_check(&first_check, pc_slot);
+            if (SCI_UNLIKELY(needed.needs_fp || sci_rule_kind(rule) != SCI_RULE_FROM_SP)) {
+                needed.needs_fp = add_fp_checks(&first_check, step, pc_slot, needed.needs_fp);
+                memo->fps[slot] = step->frame.fp;
+            }
+            needed.first_check = (uint16_t)(first_check - memo->checks);
+            needed.generation = SCI_MAX(needed.generation, step->generation);
+            memo->dependencies[slot] = needed;
+            memo->pcs[slot] = step->frame.pc;
+            memo->sps[slot] = step->frame.sp;
+        }
+        SCI_ASSERT(first_check >= memo->checks);
+        memo->first_joinable = slot;
     }
-    memo->first_joinable = is_joinable ? slot : SCI_MEMO_FRAMES;
-    for (; count > 0; count--)
-        memo->pcs[--slot] = memo->steps[count - 1].frame.pc;
+    while (SCI_UNLIKELY(step != memo->steps))
+        memo->pcs[--slot] = (--step)->frame.pc;
     return slot;
+}
+
+/* Takes the same arguments, before the steps are remembered. A pc may be the same though its frame
+ * has moved, as on another fiber. */
+SCI_INLINE void note_steady_pcs(struct sci_unwind_memo *memo, size_t slot, size_t count)
+{
+    for (; count > 0 && memo->pcs[slot - 1] == memo->steps[count - 1].frame.pc; count--)
+        slot--;
+    memo->first_steady = SCI_MAX(memo->first_steady, slot);
 }
 
 /* For a walk that has not joined the last: makes its last step the memo's outermost frame. */
@@ -167,8 +190,13 @@ static void remember_last_step(struct sci_unwind_memo *memo, const struct sci_st
         is_real && (last->rule == SCI_RULE_FIBER_START || last->rule == SCI_RULE_NO_CALL);
     memo->pcs[LAST_SLOT] = last->frame.pc;
     memo->sps[LAST_SLOT] = last->frame.sp;
-    memo->frames[LAST_SLOT] = (struct sci_memo_frame){
-        last->frame.fp, last->generation, SCI_MEMO_CHECKS, sci_rule_starts_from_fp(last->rule)};
+    memo->fps[LAST_SLOT] = last->frame.fp;
+    memo->dependencies[LAST_SLOT] = (struct sci_dependencies){
+        SCI_MEMO_CHECKS, sci_rule_starts_from_fp(last->rule), last->generation};
+    /* A realigned frame may have failed by a word that has no check. */
+    bool is_joinable =
+        last->rule != SCI_RULE_UNKNOWN && sci_rule_kind(last->rule) != SCI_RULE_REALIGNED;
+    memo->first_joinable = is_joinable ? LAST_SLOT : NO_SLOT;
 }
 
 /* ---- The walk ---- */
@@ -176,37 +204,33 @@ static void remember_last_step(struct sci_unwind_memo *memo, const struct sci_st
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                          size_t wanted_count)
 {
-    struct join_search search = {memo->first_joinable, 0, wanted_count};
-    size_t count = 0, most_steps = SCI_MIN(wanted_count, SCI_MEMO_FRAMES);
+    SCI_ASSERT(wanted_count > 0 && walk->state == SCI_WALK_GOES_ON);
+    struct memo_walk progress = {memo->steps, &memo->steps[SCI_MIN(wanted_count, SCI_MEMO_FRAMES)],
+                                 memo->first_joinable, wanted_count, 0};
     bool is_joined = false, is_real = true;
-    while (count < most_steps && walk->state == SCI_WALK_GOES_ON) {
-        if (SCI_LIKELY(sci_may_step_quickly(walk)))
-            is_joined = step_until_joined(walk, memo, &search, &count, most_steps);
-        if (SCI_LIKELY(is_joined) || count == most_steps)
+    do {
+        if (SCI_LIKELY(sci_may_step_quickly(walk) && walk->stack.is_proven))
+            while (!is_joined && step_until_met(walk, memo, &progress))
+                is_joined = may_join(walk, memo, &progress);
+        if (SCI_LIKELY(is_joined) || progress.step == progress.last_step)
             break;
-        is_real = sci_walk_step(walk, count, &memo->steps[count]);
-        if (walk->frame.sp < memo->steps[count++].frame.sp)
-            search.slot = memo->first_joinable; /* It has gone down to another stack. */
-    }
+        is_real = sci_walk_step(walk, (size_t)(progress.step - memo->steps), progress.step);
+        if (walk->frame.sp < progress.step->frame.sp)
+            progress.slot = memo->first_joinable; /* It has gone down to another stack. */
+    } while (++progress.step != progress.last_step && walk->state == SCI_WALK_GOES_ON);
 
-    size_t slot = search.slot;
-    bool is_joinable = true;
+    size_t count = (size_t)(progress.step - memo->steps), slot = progress.slot;
     if (SCI_LIKELY(is_joined)) {
         walk->state = memo->state;
-        walk->generation = SCI_MAX(walk->generation, memo->frames[slot].generation);
+        walk->generation = SCI_MAX(walk->generation, memo->dependencies[slot].generation);
         if (memo->last_is_exact)
             sci_mark_exact(&walk->exact, count + LAST_SLOT - slot);
-    } else if (count > 0) {
-        const struct sci_step *last = &memo->steps[--count];
-        remember_last_step(memo, last, walk->state, is_real);
-        slot = LAST_SLOT;
-        /* A realigned frame may have failed by a word that has no check. */
-        is_joinable =
-            last->rule != SCI_RULE_UNKNOWN && sci_rule_kind(last->rule) != SCI_RULE_REALIGNED;
     } else {
-        return (struct sci_frame_list){&memo->pcs[SCI_MEMO_FRAMES], 0};
+        remember_last_step(memo, &memo->steps[--count], walk->state, is_real);
+        slot = LAST_SLOT;
     }
-    slot = remember_steps(memo, slot, count, is_joinable);
+    note_steady_pcs(memo, slot, count);
+    slot = remember_steps(memo, slot, count);
     if (walk->generation != SCI_GENERATION_NOW)
         memo->modules_version = sci_modules_version();
     return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot - memo->last_is_unreal};

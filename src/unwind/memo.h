@@ -17,11 +17,10 @@ struct sci_memo_check {
 };
 
 /* What the walk from a remembered frame outwards depended on, besides that frame's pc and sp. */
-struct sci_memo_frame {
-    uintptr_t fp;              /* Only if `needs_fp`. */
-    sci_generation generation; /* The newest among those frames. */
+struct sci_dependencies {
     uint16_t first_check;      /* That check, and all after it. */
-    bool needs_fp;
+    bool needs_fp;             /* Mostly not: the register holds data, which may change freely. */
+    sci_generation generation; /* The newest among those frames. */
 };
 
 /* The last stack has a frame to a slot, innermost first. It ends at the last slot, so that its
@@ -35,9 +34,10 @@ struct sci_unwind_memo {
     bool last_is_exact;
     struct sci_step steps[SCI_MEMO_FRAMES]; /* Those of the walk in progress, innermost first. */
 
-    uintptr_t pcs[SCI_MEMO_FRAMES];
+    uintptr_t pcs[SCI_MEMO_FRAMES + 1];
     uintptr_t sps[SCI_MEMO_FRAMES + 1]; /* The extra one lies above every frame. */
-    struct sci_memo_frame frames[SCI_MEMO_FRAMES];
+    uintptr_t fps[SCI_MEMO_FRAMES];     /* Only those that are needed. */
+    struct sci_dependencies dependencies[SCI_MEMO_FRAMES];
     struct sci_memo_check checks[SCI_MEMO_CHECKS + 1]; /* The extra one always fails. */
     struct sci_depot_cursor cursor;                    /* For the captures. */
 };

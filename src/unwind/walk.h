@@ -86,21 +86,21 @@ SCI_INLINE bool sci_may_step_quickly(const struct sci_walk *walk)
 {
     return walk->cache && !walk->is_exact &&
            (SCI_CALL_PUSHES_RETURN_ADDRESS || !walk->sp_is_bound) &&
-           walk->frame.sp >= walk->stack.readable.start && walk->frame.sp % SCI_WORD_BYTES == 0;
+           walk->frame.sp >= walk->stack.readable.start &&
+           walk->frame.sp <= walk->stack.readable.end && walk->frame.sp % SCI_WORD_BYTES == 0;
 }
 
 /* Returns the cached rule of a return address, or SCI_RULE_UNKNOWN. If the address is in a plugin,
  * it sets *generation and counts that for the walk. */
-SCI_INLINE sci_rule sci_cached_rule(struct sci_walk *walk, struct sci_unwind_cache *cache,
-                                    uintptr_t pc, sci_generation *generation)
+SCI_INLINE sci_rule sci_cached_rule(struct sci_walk *walk, uintptr_t pc, sci_generation *generation)
 {
-    sci_rule rule = sci_cache_get(cache, SCI_TOPIC_RULE, pc);
+    sci_rule rule = sci_cache_get(walk->cache, SCI_TOPIC_RULE, pc);
     if (SCI_LIKELY(rule != SCI_RULE_UNKNOWN))
         return rule;
     const struct sci_module_lookup *lookup = sci_walk_look_up(walk, pc - 1);
     if (!lookup->alias_offset)
         return SCI_RULE_UNKNOWN;
-    rule = sci_cache_get(cache, SCI_TOPIC_RULE_BY_ALIAS, pc + lookup->alias_offset);
+    rule = sci_cache_get(walk->cache, SCI_TOPIC_RULE_BY_ALIAS, pc + lookup->alias_offset);
     if (sci_rule_kind(rule) != SCI_RULE_FROM_SP && sci_rule_kind(rule) != SCI_RULE_FROM_FP)
         return SCI_RULE_UNKNOWN;
     *generation = lookup->generation;
@@ -113,14 +113,14 @@ SCI_INLINE sci_rule sci_cached_rule(struct sci_walk *walk, struct sci_unwind_cac
 SCI_INLINE bool sci_step_quickly(struct sci_frame *frame, sci_rule rule, uintptr_t top)
 {
     uintptr_t base = frame->sp;
-    if (sci_rule_kind(rule) != SCI_RULE_FROM_SP) {
+    if (SCI_UNLIKELY(sci_rule_kind(rule) != SCI_RULE_FROM_SP)) {
         base = frame->fp;
         if (SCI_UNLIKELY(sci_rule_kind(rule) != SCI_RULE_FROM_FP || base < frame->sp ||
                          base >= top || base % SCI_WORD_BYTES != 0))
             return false;
     }
     uintptr_t cfa = base + sci_rule_n_bytes(rule), pc_slot = sci_rule_pc_slot(rule, cfa);
-    if (SCI_UNLIKELY(pc_slot >= top || pc_slot < base))
+    if (SCI_UNLIKELY(pc_slot >= top))
         return false;
     uintptr_t fp_slot = sci_rule_fp_slot(rule, pc_slot), saved_fp = sci_peek(fp_slot);
     SCI_COMPUTE_HERE(saved_fp); /* Whether a function saves it is hard to predict. */
@@ -141,7 +141,7 @@ SCI_INLINE bool sci_walk_pass_frame(struct sci_walk *walk, size_t index)
 {
     struct sci_step step;
     if (SCI_LIKELY(sci_may_step_quickly(walk))) {
-        sci_rule rule = sci_cached_rule(walk, walk->cache, walk->frame.pc, &step.generation);
+        sci_rule rule = sci_cached_rule(walk, walk->frame.pc, &step.generation);
         if (SCI_LIKELY(sci_step_quickly(&walk->frame, rule, walk->stack.readable.end)))
             return true;
     }

@@ -19,6 +19,8 @@ void *__libc_malloc(size_t size);
 enum { NOTHING, LIBUNWIND, UNWIND, CAPTURE, GLIBC, METHOD_COUNT };
 /* glibc's walk is slow enough to empty the caches of the others, so it runs seldom. */
 enum { GLIBC_PERIOD = 257, DIFFERENCES_SHOWN = 3 };
+/* A call that takes this long has lost the CPU, and is not counted. */
+enum { PREEMPTED_TICKS = 500000 };
 
 static int (*glibc_backtrace)(void **, int);
 
@@ -59,7 +61,10 @@ static __attribute__((noinline)) void run_method(struct method *method)
 {
     uint64_t start = read_ticks();
     method->count = method->take(method->pcs);
-    method->ticks += read_ticks() - start;
+    uint64_t ticks = read_ticks() - start;
+    if (ticks > PREEMPTED_TICKS)
+        return;
+    method->ticks += ticks;
     method->calls++;
 }
 

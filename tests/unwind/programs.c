@@ -43,7 +43,7 @@ Test(programs, tells_plugins_apart_without_the_loaders_help)
 Test(programs, links_no_table_reader_for_frame_pointers_alone)
 {
     const char *symbols = output_of(PROGRAM("pointers_only && nm ") PROGRAM("pointers_only"));
-    assert_contains(symbols, "sci_follow_frame_records");
+    assert_contains(symbols, "sci_follow_chain");
     assert_lacks(symbols, "sci_eh_find_fde");
     assert_lacks(symbols, "sci_module_look_up");
 }
