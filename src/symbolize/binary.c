@@ -11,6 +11,7 @@ struct binary_search {
     const struct sci_binary *binary;
     enum sci_symbol_kind kind;
     struct sci_elf_object *own, *debug; /* Either may be NULL. */
+    struct sci_symbol symbol;
     struct sci_answer answer;
     sc_status trouble; /* The first that any source had. */
 };
@@ -44,8 +45,8 @@ static void open_binary_files(struct binary_search *search)
 static bool prepare_dwarf_query(struct binary_search *search, struct sci_dwarf_query *query)
 {
     struct sci_elf_object *file = search->debug ? search->debug : search->own;
-    *query =
-        (struct sci_dwarf_query){search->binary, file, search->answer.module_offset, false, {0}};
+    *query = (struct sci_dwarf_query){
+        .binary = search->binary, .file = file, .address = search->answer.module_offset};
     if (!file || file->refuses_dwarf || !file->sections[SCI_DEBUG_INFO].size)
         return false;
     query->has_strays =
@@ -66,11 +67,12 @@ static bool has_corrupt_dwarf(const struct sci_elf_object *file)
     return false;
 }
 
-static void add_dwarf_frames(struct binary_search *search)
+static void add_dwarf_frames(struct binary_search *search, bool skips_outermost_name)
 {
     struct sci_dwarf_query query;
     if (!prepare_dwarf_query(search, &query))
         return;
+    query.skips_outermost_name = skips_outermost_name;
     size_t count = sci_dwarf_find(&query, search->answer.frames);
     query.file->refuses_dwarf = search->cache->trouble == SC_LIMIT_REACHED;
     /* Half a chain would put one function's line beside another's name. */
@@ -86,48 +88,62 @@ static bool is_mangled(const char *name)
 }
 
 /* Returns false if there is no symbol, or it may not be the right one. */
-static bool name_outermost_frame(struct binary_search *search, struct sci_symbol symbol,
-                                 bool is_from_own_file)
+static bool find_symbol_in(struct binary_search *search, struct sci_elf_object *file)
 {
-    if (!source_went_well(search) || !symbol.name)
-        return false;
-    struct sci_answer *answer = &search->answer;
-    if (answer->frame_count == 0)
-        answer->frames[answer->frame_count++] = (struct sci_source_frame){0};
-    struct sci_source_frame *frame = &answer->frames[answer->frame_count - 1];
-    /* In C, the symbols that only a debug file has add nothing to DWARF's names but aliases. */
-    if (!frame->function || (symbol.size && (is_from_own_file || is_mangled(symbol.name))))
-        frame->function = symbol.name;
-    answer->symbol_offset = answer->module_offset - symbol.address;
-    answer->symbol_size = symbol.size;
-    return true;
+    struct sci_symbol symbol = sci_symbol_at(file, search->kind, search->answer.module_offset);
+    if (source_went_well(search))
+        search->symbol = symbol;
+    return search->symbol.name != NULL;
 }
 
-static bool name_from_other_file(struct binary_search *search, struct sci_elf_object *file)
-{
-    return name_outermost_frame(
-        search, sci_symbol_at(file, search->kind, search->answer.module_offset), false);
-}
-
-static bool name_from_own_file(struct binary_search *search)
-{
-    struct sci_answer *answer = &search->answer;
-    bool wants_file = search->binary->wants_symbol_files && search->kind == SCI_CODE_SYMBOL &&
-                      answer->frame_count == 0;
-    struct sci_symbol symbol = sci_symbol_at(search->own, search->kind, answer->module_offset);
-    if (!name_outermost_frame(search, symbol, true))
-        return false;
-    if (wants_file)
-        answer->frames[0].path[0] = sci_source_file_of_symbol(search->own, symbol);
-    source_went_well(search);
-    return true;
-}
-
-static bool name_plt_stub(struct binary_search *search)
+static bool find_plt_stub(struct binary_search *search)
 {
     struct sci_elf_object *file =
         search->own ? search->own : sci_loaded_image(search->cache, search->binary);
-    return name_outermost_frame(search, sci_plt_stub_at(file, search->answer.module_offset), true);
+    struct sci_symbol stub = sci_plt_stub_at(file, search->answer.module_offset);
+    if (source_went_well(search))
+        search->symbol = stub;
+    return search->symbol.name != NULL;
+}
+
+/* Sets the symbol, and for code the frames that DWARF gives. */
+static void find_symbol_and_lines(struct binary_search *search)
+{
+    bool is_own_symbol = find_symbol_in(search, search->own);
+    if (!is_own_symbol && !find_symbol_in(search, search->debug) &&
+        !find_symbol_in(search, sci_mini_debug_file(search->own)))
+        find_symbol_in(search, sci_loaded_image(search->cache, search->binary));
+    if (search->kind != SCI_CODE_SYMBOL)
+        return;
+    /* In C, the symbols that only a debug file has add nothing to DWARF's names but aliases. */
+    struct sci_symbol symbol = search->symbol;
+    add_dwarf_frames(search,
+                     symbol.name && symbol.size && (is_own_symbol || is_mangled(symbol.name)));
+
+    struct sci_answer *answer = &search->answer;
+    if (answer->frame_count == 0 && is_own_symbol && search->binary->wants_symbol_files) {
+        const char *file = sci_source_file_of_symbol(search->own, symbol);
+        answer->frames[answer->frame_count++] = (struct sci_source_frame){.path = {file}};
+        source_went_well(search);
+    }
+}
+
+static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol symbol)
+{
+    if (answer->frame_count == 0)
+        answer->frames[answer->frame_count++] = (struct sci_source_frame){0};
+    struct sci_source_frame *frame = &answer->frames[answer->frame_count - 1];
+    if (!frame->function)
+        frame->function = symbol.name;
+    if (symbol.name) {
+        answer->symbol_offset = answer->module_offset - symbol.address;
+        answer->symbol_size = symbol.size;
+    }
+    /* The frame may have been made only for the symbol. */
+    bool has_named_callee = answer->frame_count > 1 && frame[-1].function;
+    if (!frame->function && !frame->line && !frame->path[SCI_PATH_PART_COUNT - 1] &&
+        !has_named_callee)
+        answer->frame_count--;
 }
 
 /* ---- Demangling ---- */
@@ -168,19 +184,9 @@ static SCI_NOINLINE void search_all_sources(struct binary_search *search)
     if (!source_went_well(search))
         return;
     open_binary_files(search);
-    if (search->kind == SCI_CODE_SYMBOL) {
-        if (name_plt_stub(search))
-            return;
-        add_dwarf_frames(search);
-    }
-    if (name_from_own_file(search) || name_from_other_file(search, search->debug) ||
-        name_from_other_file(search, sci_mini_debug_file(search->own)) ||
-        name_from_other_file(search, sci_loaded_image(cache, search->binary)))
-        return;
-    /* A frame may have been left for the symbol. */
-    const struct sci_source_frame *last = answer->frames + answer->frame_count;
-    if (answer->frame_count == 2 && !last[-1].function && !last[-1].line && !last[-2].function)
-        answer->frame_count--;
+    if (search->kind != SCI_CODE_SYMBOL || !find_plt_stub(search))
+        find_symbol_and_lines(search);
+    name_outermost_frame(answer, search->symbol);
 }
 
 /* A copy of a place. Its storage follows it. */

@@ -1,14 +1,15 @@
 /* Items are packed into segments, each of which is one mapping, and are evicted a segment at a
  * time. An arena would not do, since it can only be released whole.
  *
- * The victim comes from the largest pool. So a pool may use all the room that the others leave, and
- * yet a flood of file contents never pushes out the answers or the indexes.
+ * The victim comes from the pool that is fullest for its share. So a pool may use all the room that
+ * the others leave, and yet a flood of file contents never pushes out the answers or the indexes.
  *
  * Within the pool, the victim is the less recently used of two that are picked at random. Strict
  * LRU has a cliff: a report that cycles through slightly more than fits would miss every time. */
 #include "symbolize/cache.h"
 
 #include "base/assert.h"
+#include "base/bytes.h"
 #include "platform/os.h"
 
 #include <sancommon/symbolize.h>
@@ -107,19 +108,24 @@ static size_t cache_mapped_bytes(const struct sci_cache *cache)
     return bytes;
 }
 
-static struct sci_pool *largest_pool(struct sci_cache *cache)
+static struct sci_pool *fullest_pool(struct sci_cache *cache)
 {
-    struct sci_pool *largest = NULL;
+    /* Nearly every lookup needs the indexes and a checkpoint, and few need any one block. */
+    static const uint8_t shares[SCI_POOL_COUNT] = {[SCI_POOL_ANSWERS] = 4,
+                                                   [SCI_POOL_INDEXES] = 8,
+                                                   [SCI_POOL_CHECKPOINTS] = 6,
+                                                   [SCI_POOL_UNITS] = 3,
+                                                   [SCI_POOL_CONTENTS] = 1};
+    struct sci_pool *fullest = NULL;
     size_t most_bytes = 0;
     for (size_t i = 0; i < SCI_POOL_COUNT; i++) {
-        /* Nearly every lookup needs the indexes, so they may have twice the room of another. */
-        size_t bytes = cache->pools[i].mapped_bytes / (i == SCI_POOL_INDEXES ? 2 : 1);
+        size_t bytes = cache->pools[i].mapped_bytes / shares[i];
         if (bytes > most_bytes) {
-            largest = &cache->pools[i];
+            fullest = &cache->pools[i];
             most_bytes = bytes;
         }
     }
-    return largest;
+    return fullest;
 }
 
 /* Returns the pool's entry for an unpinned segment, or NULL if it has none. */
@@ -135,8 +141,9 @@ static struct sci_segment **random_unpinned_segment(const struct sci_pool *pool,
     return NULL;
 }
 
-static void evict_segment(struct sci_cache *cache, struct sci_pool *pool,
-                          struct sci_segment **entry)
+/* Returns the segment, which is still mapped. */
+static struct sci_segment *evict_segment(struct sci_cache *cache, struct sci_pool *pool,
+                                         struct sci_segment **entry)
 {
     struct sci_segment *segment = *entry, **segments = pool->segments.items;
     for (size_t at = sizeof *segment; at < segment->used_bytes;) {
@@ -148,26 +155,36 @@ static void evict_segment(struct sci_cache *cache, struct sci_pool *pool,
     if (pool->newest == segment)
         pool->newest = NULL;
     pool->mapped_bytes -= segment->size_bytes;
-    sci_unmap(segment, segment->size_bytes);
+    return segment;
 }
 
-/* Evicts until `wanted_bytes` more fit within the limit, or the largest pool is all pinned. */
-static void make_room_in_cache(struct sci_cache *cache, size_t wanted_bytes)
+/* Evicts until a segment of `wanted_bytes` fits within the limit, or the fullest pool is all
+ * pinned. Returns a victim of just that size, zeroed, or NULL. Zeroing costs far less than page
+ * faults. */
+static struct sci_segment *make_room_in_cache(struct sci_cache *cache, size_t wanted_bytes)
 {
+    struct sci_segment *reused = NULL;
     while (cache_mapped_bytes(cache) + wanted_bytes > cache->limit_bytes) {
-        struct sci_pool *pool = largest_pool(cache);
+        struct sci_pool *pool = fullest_pool(cache);
         uint64_t seed = 2 * cache->eviction_count++;
         struct sci_segment **one = pool ? random_unpinned_segment(pool, seed) : NULL;
         if (!one)
-            return;
+            break;
         struct sci_segment **other = random_unpinned_segment(pool, seed + 1);
-        evict_segment(cache, pool, (*one)->last_used <= (*other)->last_used ? one : other);
+        struct sci_segment *victim =
+            evict_segment(cache, pool, (*one)->last_used <= (*other)->last_used ? one : other);
+        if (!reused && victim->size_bytes == wanted_bytes)
+            reused = sci_fill(victim, 0, victim->used_bytes);
+        else
+            sci_unmap(victim, victim->size_bytes);
     }
+    return reused;
 }
 
 void sci_cache_unpin_contents(struct sci_cache *cache)
 {
-    cache->pools[SCI_POOL_CONTENTS].pinned_since = ++cache->clock;
+    cache->pools[SCI_POOL_UNITS].pinned_since = ++cache->clock;
+    cache->pools[SCI_POOL_CONTENTS].pinned_since = cache->clock;
 }
 
 static void unpin_whole_cache(struct sci_cache *cache)
@@ -263,6 +280,12 @@ static struct sci_pool *pool_for_kind(struct sci_cache *cache, enum sci_cached k
         return &cache->pools[SCI_POOL_INDEXES];
     case SCI_CACHED_CHECKPOINT:
         return &cache->pools[SCI_POOL_CHECKPOINTS];
+    case SCI_CACHED_UNIT:
+    case SCI_CACHED_ABBREVIATIONS:
+    case SCI_CACHED_SCOPES:
+    case SCI_CACHED_LINE_HEADER:
+    case SCI_CACHED_LINE_MARKS:
+        return &cache->pools[SCI_POOL_UNITS];
     default:
         return &cache->pools[SCI_POOL_CONTENTS];
     }
@@ -272,10 +295,9 @@ static struct sci_segment *add_segment(struct sci_cache *cache, struct sci_pool 
                                        size_t size_bytes)
 {
     size_bytes = sci_align_up(size_bytes, SCI_PAGE_BYTES);
-    make_room_in_cache(cache, size_bytes);
-    if (!cache_may_map(cache, size_bytes))
-        return NULL;
-    struct sci_segment *segment = sci_map(size_bytes);
+    struct sci_segment *segment = make_room_in_cache(cache, size_bytes);
+    if (!segment && cache_may_map(cache, size_bytes))
+        segment = sci_map(size_bytes);
     struct sci_segment **entry = segment ? sci_array_add(&pool->segments, sizeof *entry, 1) : NULL;
     if (!entry) {
         sci_unmap(segment, size_bytes);

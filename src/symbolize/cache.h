@@ -28,16 +28,18 @@ enum sci_cached {
 
     SCI_CACHED_CHECKPOINT, /* A section's serial, and an offset in it. */
 
-    SCI_CACHED_BLOCK,         /* A file's or a section's serial, and an offset in it. */
-    SCI_CACHED_BRIDGE,        /* The same. */
-    SCI_CACHED_EXPANSION,     /* A section's serial. */
-    SCI_CACHED_EXPANDER,      /* There is only one. */
-    SCI_CACHED_ABBREVIATIONS, /* A file's serial, and an offset in the section concerned. */
+    SCI_CACHED_UNIT,          /* A file's serial, and an offset in the section concerned. */
+    SCI_CACHED_ABBREVIATIONS, /* The same. */
     SCI_CACHED_SCOPES,        /* The same. */
     SCI_CACHED_LINE_HEADER,   /* The same. */
     SCI_CACHED_LINE_MARKS,    /* The same. */
-    SCI_CACHED_NEAR_SYMBOLS,  /* Never published. */
-    SCI_CACHED_NAME,          /* The hash of a mangled name. */
+
+    SCI_CACHED_BLOCK,     /* A file's or a section's serial, and an offset in it. */
+    SCI_CACHED_BRIDGE,    /* The same. */
+    SCI_CACHED_EXPANSION, /* A section's serial. */
+    SCI_CACHED_EXPANDER,  /* There is only one. */
+    SCI_CACHED_NAME,      /* The size and the hash of a mangled name. */
+    SCI_CACHED_TEMPORARY, /* Never published. */
 };
 
 struct sci_cache_key {
@@ -50,6 +52,7 @@ enum sci_cache_pool {
     SCI_POOL_ANSWERS,
     SCI_POOL_INDEXES,
     SCI_POOL_CHECKPOINTS,
+    SCI_POOL_UNITS,
     SCI_POOL_CONTENTS,
     SCI_POOL_COUNT
 };
@@ -96,7 +99,7 @@ size_t sci_symbols_limit(void);
 void sci_cache_begin_lookup(struct sci_cache *cache);
 /* Unpins everything, and comes within the limit. */
 void sci_cache_end_lookup(struct sci_cache *cache);
-/* For a long search that holds no pointer into SCI_POOL_CONTENTS: lets those items be evicted. */
+/* For a long search that holds no pointer into the pools of units and contents. */
 void sci_cache_unpin_contents(struct sci_cache *cache);
 void sci_cache_release(struct sci_cache *cache);
 

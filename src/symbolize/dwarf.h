@@ -16,6 +16,7 @@ struct sci_dwarf_query {
      * live code. Where there may be such strays, only what agrees with `symbol` is believed. */
     bool has_strays;
     struct sci_span symbol;
+    bool skips_outermost_name; /* The caller has one. */
 };
 
 /* Writes the frames, innermost first, and returns their number. A longer chain than
@@ -108,6 +109,7 @@ struct sci_unit {
     struct sci_elf_object *file;
     uint32_t offset, root_offset, end; /* In .debug_info. */
     struct sci_dwarf_format format;
+    uint64_t abbreviations_offset;
     const struct sci_abbreviations *abbreviations;
     bool is_split; /* It is in a .dwo or .dwp file, and its skeleton is in the query's. */
     uint64_t dwo_id;

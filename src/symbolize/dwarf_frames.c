@@ -154,7 +154,8 @@ size_t sci_dwarf_find(const struct sci_dwarf_query *query, struct sci_source_fra
             frame++->function = function_name_of(&found.entries, &entry);
         *frame = outer;
     }
-    if (found.function && sci_entry_at(&found.entries, found.function->offset, &entry))
+    if (found.function && !query->skips_outermost_name &&
+        sci_entry_at(&found.entries, found.function->offset, &entry))
         frame->function = function_name_of(&found.entries, &entry);
     return (size_t)(frame - frames) + 1;
 }

@@ -272,7 +272,7 @@ static enum line_event next_line_row(const struct line_header *header, struct sc
 
 /* ---- Marks ---- */
 
-enum { ROWS_PER_LINE_MARK = 16 };
+enum { ROWS_PER_LINE_MARK = 32 };
 
 struct line_mark {
     struct line_row row;

@@ -42,8 +42,9 @@ static bool read_unit_header(struct sci_unit *unit, uint64_t abbreviations_origi
     unit->format.version = (uint8_t)version;
     unit->root_offset = unit->offset + (uint32_t)(cursor.at - start);
     unit->end = (uint32_t)end;
+    unit->abbreviations_offset = abbreviations_origin + abbreviations;
     unit->abbreviations =
-        sci_abbreviations_at(unit->file, abbreviations_origin + abbreviations, unit->format);
+        sci_abbreviations_at(unit->file, unit->abbreviations_offset, unit->format);
     return unit->abbreviations != NULL;
 }
 
@@ -62,15 +63,37 @@ static bool read_unit_root(struct sci_unit *unit, struct sci_entry *root)
     return true;
 }
 
+static bool read_unit(struct sci_unit *unit, struct sci_entry *root)
+{
+    if (!read_unit_header(unit, 0) || !read_unit_root(unit, root))
+        return false;
+    struct sci_dwarf_value base = sci_entry_value(root, SCI_AT_LOW_PC);
+    return !base.kind || sci_unit_address(unit, base, &unit->base_address);
+}
+
 bool sci_unit_at(const struct sci_dwarf_query *query, struct sci_elf_object *file, uint64_t offset,
                  struct sci_unit *unit)
 {
-    *unit = (struct sci_unit){.query = query, .file = file, .offset = (uint32_t)offset};
+    /* The pointers in the cached copy are stale, and are set anew. */
+    struct sci_cache_key key = {SCI_CACHED_UNIT, file->serial, offset};
+    struct sci_unit *cached = sci_cache_find(file->cache, key);
+    *unit = cached ? *cached : (struct sci_unit){.offset = (uint32_t)offset};
+    unit->query = query;
+    unit->file = file;
+    if (cached) {
+        unit->abbreviations = sci_abbreviations_at(file, unit->abbreviations_offset, unit->format);
+        return unit->abbreviations != NULL;
+    }
     struct sci_entry root;
-    if (!read_unit_header(unit, 0) || !read_unit_root(unit, &root))
+    if (!read_unit(unit, &root))
         return false;
-    struct sci_dwarf_value base = sci_entry_value(&root, SCI_AT_LOW_PC);
-    return !base.kind || sci_unit_address(unit, base, &unit->base_address);
+    bool points_to_text =
+        unit->comp_dir.kind == SCI_VALUE_STRING || unit->dwo_name.kind == SCI_VALUE_STRING;
+    cached = points_to_text ? NULL : sci_cache_take(file->cache, key, sizeof *cached);
+    if (cached)
+        *cached = *unit;
+    sci_cache_publish(file->cache, cached);
+    return true;
 }
 
 /* ---- Batches ----
@@ -189,12 +212,10 @@ static bool unit_is_listed(const struct sci_range_table *listed, uint32_t offset
 static void index_unlisted_unit(const struct sci_dwarf_query *query, uint32_t offset, uint32_t end)
 {
     (void)end;
-    struct sci_unit unit;
+    struct sci_unit unit = {.query = query, .file = query->file, .offset = offset};
     struct sci_entry root;
     /* The caller has pinned the list, so this builds no other table. */
-    if (!unit_is_listed(listed_units(query), offset) &&
-        sci_unit_at(query, query->file, offset, &unit) &&
-        sci_entry_at(&unit, unit.root_offset, &root))
+    if (!unit_is_listed(listed_units(query), offset) && read_unit(&unit, &root))
         sci_add_entry_ranges(&unit, &root, offset);
     sci_cache_unpin_contents(query->file->cache);
 }

@@ -10,8 +10,9 @@
 #include "symbolize/elf_object.h"
 
 enum {
-    FILE_BLOCK_BYTES = 16 * 1024,
-    EXPANDED_BLOCK_BYTES = 128 * 1024, /* That of a Zstandard block too. */
+    SECTION_BLOCK_BYTES = 16 * 1024,
+    /* The most that is expanded at once, which is also the size of a Zstandard block. */
+    EXPANSION_STEP_BYTES = 128 * 1024,
     /* A section up to this size is expanded whole, so its checksum is verified before any use. */
     MAX_SINGLE_BLOCK_BYTES = 512 * 1024,
     /* A section up to this size is kept even by the calls that keep nothing of a large one. */
@@ -73,21 +74,16 @@ static bool expand_into(struct sci_section *section, struct sci_expand_position 
     return false;
 }
 
-static size_t expanded_block_size(const struct sci_section *section, uint64_t offset)
-{
-    return SCI_MIN(section->size - offset, (uint64_t)EXPANDED_BLOCK_BYTES);
-}
-
-/* Returns an empty expansion at the start, which has room for this much history and a block. */
-static struct expansion *empty_expansion(struct sci_section *section, struct expansion *old,
-                                         size_t history_bytes)
+/* Returns `old`, or else a new expansion, with room for this much history and a step. */
+static struct expansion *expansion_with_room(struct sci_section *section, struct expansion *old,
+                                             size_t history_bytes)
 {
     enum { LEAST_HISTORY_BYTES = 32 * 1024 };
     /* With room to spare, the history has to be moved back only now and then. */
-    if (old && old->capacity >= history_bytes + history_bytes / 2 + EXPANDED_BLOCK_BYTES)
+    if (old && old->capacity >= history_bytes + history_bytes / 2 + EXPANSION_STEP_BYTES)
         return old;
     struct sci_cache *cache = section->file->cache;
-    size_t capacity = 2 * SCI_MAX(history_bytes, LEAST_HISTORY_BYTES) + EXPANDED_BLOCK_BYTES;
+    size_t capacity = 2 * SCI_MAX(history_bytes, LEAST_HISTORY_BYTES) + EXPANSION_STEP_BYTES;
     struct expansion *fresh = sci_cache_take(cache, section_key(SCI_CACHED_EXPANSION, section, 0),
                                              sizeof *fresh + capacity);
     if (fresh)
@@ -101,7 +97,7 @@ static struct expansion *restart_expansion(struct sci_section *section, struct e
                                            const struct sci_expand_position *position,
                                            const uint8_t *history, size_t history_bytes)
 {
-    struct expansion *expansion = empty_expansion(section, old, history_bytes);
+    struct expansion *expansion = expansion_with_room(section, old, history_bytes);
     if (!expansion)
         return NULL;
     sci_move(&expansion->position, position, sizeof *position);
@@ -111,23 +107,21 @@ static struct expansion *restart_expansion(struct sci_section *section, struct e
     return expansion;
 }
 
-/* Returns an expansion that is as near before the block at `offset` as can be had at once. */
+/* Returns an expansion that is as near before `offset` as can be had at once. */
 static struct expansion *expansion_before(struct sci_section *section, struct expansion *current,
                                           uint64_t offset)
 {
     static const struct checkpoint start_of_stream;
-    const struct checkpoint *checkpoint = &start_of_stream;
-    for (; offset > 0; offset -= EXPANDED_BLOCK_BYTES) {
-        if (current && current->offset == offset)
+    const struct checkpoint *checkpoint = NULL;
+    uint64_t at = offset - offset % EXPANSION_STEP_BYTES + EXPANSION_STEP_BYTES;
+    while (!checkpoint) {
+        at -= EXPANSION_STEP_BYTES;
+        if (current && at <= current->offset && current->offset <= offset)
             return current;
-        const struct checkpoint *found = sci_cache_find(
-            section->file->cache, section_key(SCI_CACHED_CHECKPOINT, section, offset));
-        if (found) {
-            checkpoint = found;
-            break;
-        }
+        struct sci_cache_key key = section_key(SCI_CACHED_CHECKPOINT, section, at);
+        checkpoint = at ? sci_cache_find(section->file->cache, key) : &start_of_stream;
     }
-    return restart_expansion(section, current, offset, &checkpoint->position, checkpoint->history,
+    return restart_expansion(section, current, at, &checkpoint->position, checkpoint->history,
                              checkpoint->history_bytes);
 }
 
@@ -137,7 +131,7 @@ static uint64_t checkpoint_spacing(const struct sci_section *section, size_t his
 {
     enum { SPACING_PER_CHECKPOINT = 1024, LEAST_SPACING_PER_HISTORY = 4 };
     size_t room_bytes = section->file->cache->limit_bytes / 3;
-    uint64_t spacing = EXPANDED_BLOCK_BYTES;
+    uint64_t spacing = EXPANSION_STEP_BYTES;
     for (uint64_t count = section->size / spacing;
          spacing < count * SPACING_PER_CHECKPOINT || count * history_bytes > room_bytes ||
          spacing < LEAST_SPACING_PER_HISTORY * history_bytes;
@@ -164,15 +158,18 @@ static void leave_checkpoint(struct sci_section *section, const struct expansion
     sci_cache_publish(cache, checkpoint);
 }
 
-/* Adds one block to the output. Returns the expansion, which may be a new one, or NULL. */
-static struct expansion *expand_next_block(struct sci_section *section, struct expansion *expansion)
+/* Expands up to the next multiple of a step, or to `end` if that is nearer. Returns the expansion,
+ * which may be a new one, or NULL. */
+static struct expansion *expand_one_step(struct sci_section *section, struct expansion *expansion,
+                                         uint64_t end)
 {
     struct sci_compressed stream = stream_of_section(section);
     size_t history_bytes = sci_expand_history_bytes(&stream, &expansion->position);
     history_bytes = SCI_MIN(history_bytes, expansion->filled_bytes);
     leave_checkpoint(section, expansion, history_bytes);
 
-    size_t size = expanded_block_size(section, expansion->offset);
+    size_t size =
+        SCI_MIN(sci_align_up(expansion->offset + 1, EXPANSION_STEP_BYTES), end) - expansion->offset;
     if (size > expansion->capacity - expansion->filled_bytes)
         expansion = restart_expansion(section, expansion, expansion->offset, &expansion->position,
                                       expansion->bytes + expansion->filled_bytes - history_bytes,
@@ -198,13 +195,21 @@ static const uint8_t *keep_expanded_block(struct sci_section *section, uint64_t 
     uint8_t *block = sci_cache_find(cache, key);
     if (block)
         return block;
-    size_t size = expanded_block_size(section, offset);
+    size_t size = SCI_MIN(section->size - offset, (uint64_t)SECTION_BLOCK_BYTES);
     block = sci_cache_take(cache, key, size);
     return block ? sci_cache_publish(cache, sci_copy(block, bytes, size)) : NULL;
 }
 
-/* Returns the bytes of the block at `offset`. They last until the section is next read. */
-static const uint8_t *expand_block(struct sci_section *section, uint64_t offset)
+/* `offset` must be in what the expansion still holds. */
+static const uint8_t *expanded_bytes_at(const struct expansion *expansion, uint64_t offset)
+{
+    return expansion->bytes + expansion->filled_bytes - (expansion->offset - offset);
+}
+
+/* Returns the bytes of the block at `offset`. They last until the section is next read. The caller
+ * will go on to `wanted_end`, and it is quicker to expand much at once. */
+static const uint8_t *expand_block(struct sci_section *section, uint64_t offset,
+                                   uint64_t wanted_end)
 {
     struct sci_cache *cache = section->file->cache;
     struct expansion *expansion =
@@ -213,17 +218,17 @@ static const uint8_t *expand_block(struct sci_section *section, uint64_t offset)
                       expansion->offset - offset <= expansion->filled_bytes;
     if (!is_at_hand)
         expansion = expansion_before(section, expansion, offset);
+    uint64_t end = SCI_MIN(sci_align_up(wanted_end, SECTION_BLOCK_BYTES), section->size);
     /* What is passed on the way is kept only if the whole section easily fits. */
-    bool keeps_all = section->size <= cache->limit_bytes / 8;
+    uint64_t kept_end = section->size <= cache->limit_bytes / 8 ? offset : 0;
     while (expansion && expansion->offset <= offset) {
         uint64_t passed = expansion->offset;
-        expansion = expand_next_block(section, expansion);
-        if (expansion && keeps_all && passed < offset)
-            keep_expanded_block(section, passed,
-                                expansion->bytes + expansion->filled_bytes - EXPANDED_BLOCK_BYTES);
+        expansion = expand_one_step(section, expansion, end);
+        for (; expansion && passed < SCI_MIN(expansion->offset, kept_end);
+             passed += SECTION_BLOCK_BYTES)
+            keep_expanded_block(section, passed, expanded_bytes_at(expansion, passed));
     }
-    return expansion ? expansion->bytes + expansion->filled_bytes - (expansion->offset - offset)
-                     : NULL;
+    return expansion ? expanded_bytes_at(expansion, offset) : NULL;
 }
 
 /* ---- Blocks ---- */
@@ -240,10 +245,10 @@ static struct block block_holding(const struct sci_section *section, uint64_t of
     const struct sci_elf_object *file = section->file;
     uint64_t owner = section->serial, end = section->size, block_bytes;
     if (section->compression) {
-        block_bytes = end <= MAX_SINGLE_BLOCK_BYTES ? MAX_SINGLE_BLOCK_BYTES : EXPANDED_BLOCK_BYTES;
+        block_bytes = end <= MAX_SINGLE_BLOCK_BYTES ? MAX_SINGLE_BLOCK_BYTES : SECTION_BLOCK_BYTES;
     } else {
         /* A module may have holes, so each page must be read by itself. */
-        block_bytes = file->origin == SCI_FILE_LOADED ? SCI_PAGE_BYTES : FILE_BLOCK_BYTES;
+        block_bytes = file->origin == SCI_FILE_LOADED ? SCI_PAGE_BYTES : SECTION_BLOCK_BYTES;
         owner = file->serial;
         offset += section->file_offset;
         end = file->whole.size;
@@ -253,11 +258,13 @@ static struct block block_holding(const struct sci_section *section, uint64_t of
         {SCI_CACHED_BLOCK, owner, start}, SCI_MIN(block_bytes, end - start), offset - start};
 }
 
-static const uint8_t *load_block(struct sci_section *section, struct block block, bool keeps)
+static const uint8_t *load_block(struct sci_section *section, struct block block,
+                                 size_t wanted_bytes, bool keeps)
 {
     struct sci_cache *cache = section->file->cache;
     if (section->compression && section->size > MAX_SINGLE_BLOCK_BYTES) {
-        const uint8_t *bytes = expand_block(section, block.key.offset);
+        uint64_t wanted_end = block.key.offset + block.wanted_at + wanted_bytes;
+        const uint8_t *bytes = expand_block(section, block.key.offset, wanted_end);
         return bytes && keeps ? keep_expanded_block(section, block.key.offset, bytes) : bytes;
     }
     uint8_t *bytes = sci_cache_take(cache, block.key, block.size);
@@ -271,7 +278,8 @@ static const uint8_t *load_block(struct sci_section *section, struct block block
 }
 
 /* Returns a cursor from `offset`, which is in the section, to the end of its block. */
-static struct sci_cursor rest_of_block(struct sci_section *section, uint64_t offset, bool keeps)
+static struct sci_cursor rest_of_block(struct sci_section *section, uint64_t offset,
+                                       size_t wanted_bytes, bool keeps)
 {
     struct sci_elf_object *file = section->file;
     if (section->is_corrupt)
@@ -283,7 +291,7 @@ static struct sci_cursor rest_of_block(struct sci_section *section, uint64_t off
     struct block block = block_holding(section, offset);
     const uint8_t *bytes = sci_cache_find(file->cache, block.key);
     if (!bytes)
-        bytes = load_block(section, block, keeps);
+        bytes = load_block(section, block, wanted_bytes, keeps);
     if (!bytes)
         return (struct sci_cursor){0};
     const uint8_t *wanted = bytes + block.wanted_at;
@@ -302,7 +310,7 @@ static bool copy_from_blocks(struct sci_section *section, uint64_t offset, uint8
                              size_t size, bool keeps)
 {
     for (size_t done = 0, part; done < size; done += part) {
-        struct sci_cursor rest = rest_of_block(section, offset + done, keeps);
+        struct sci_cursor rest = rest_of_block(section, offset + done, size - done, keeps);
         if (sci_cursor_failed(&rest))
             return false;
         part = SCI_MIN(size - done, sci_cursor_left(&rest));
@@ -351,7 +359,7 @@ struct sci_cursor sci_section_view(struct sci_section *section, uint64_t offset,
     size = SCI_MIN(size, section->size - offset);
     const uint8_t *bytes = recent_bytes(section, offset, size);
     if (!bytes) {
-        struct sci_cursor rest = rest_of_block(section, offset, true);
+        struct sci_cursor rest = rest_of_block(section, offset, size, true);
         bool crosses = rest.at && sci_cursor_left(&rest) < size;
         bytes = crosses ? bridge_at(section, offset, size) : rest.at;
     }

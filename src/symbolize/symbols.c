@@ -143,7 +143,7 @@ static const struct sci_range_table *symbols_around(struct symbol_table *table,
     if (sorts_all)
         file->symbol_scan_count = 0;
     else
-        key.kind = SCI_CACHED_NEAR_SYMBOLS;
+        key.kind = SCI_CACHED_TEMPORARY;
     if (!collect_symbols(table, kind, sorts_all ? NULL : &address))
         return NULL;
     ranges = sci_table_take(file->cache, key, sizeof *ranges, 0);
@@ -185,7 +185,7 @@ static const char *with_symbol_ending(struct sci_cache *cache, const char *name,
         length++;
     if (length == 0 || (!name[length] && !ending_length))
         return length ? name : NULL;
-    char *copy = sci_cache_take(cache, (struct sci_cache_key){.kind = SCI_CACHED_NAME},
+    char *copy = sci_cache_take(cache, (struct sci_cache_key){.kind = SCI_CACHED_TEMPORARY},
                                 length + ending_length + 1);
     if (copy) {
         sci_copy(copy, name, length);
