@@ -42,7 +42,7 @@ sc_status sc_print_signal(sc_writer *writer, const char *tool, const sc_signal_d
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.
- * Failure: Returns the writer's status, or else that of sc_stop_world. What it leaves out, it names
+ * Failure: As sc_print_stack, or else as sc_stop_world. What it leaves out, it names
  *          on a line that starts with `incomplete:`. */
 sc_status sc_print_all_threads(sc_writer *writer, sc_registry *registry, sc_depot *depot,
                                const void *context);

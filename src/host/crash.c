@@ -7,10 +7,11 @@
 #include "host/signals.h"
 #include "output/out.h"
 #include "platform/cpu.h"
+#include "report/report.h"
+#include "unwind/unwind.h"
 
 #include <sancommon/crash.h>
 #include <sancommon/hooks.h>
-#include <sancommon/unwind.h>
 #include <sancommon/world.h>
 
 enum {
@@ -19,9 +20,7 @@ enum {
     NEAR_BELOW_SP_BYTES = 64 << 10,
     NEAR_ABOVE_SP_BYTES = 64 << 10,
     /* The most by which a frame is taken to reach past the end of the thread's stack. */
-    MOST_OVERFLOW_BYTES = 256 << 20,
-    FIRST_WALK_FRAMES = 1024,
-    MOST_WALK_FRAMES = 1 << 24
+    MOST_OVERFLOW_BYTES = 256 << 20
 };
 
 /* ---- One signal ---- */
@@ -148,39 +147,41 @@ sc_status sc_print_signal(sc_writer *writer, const char *tool, const sc_signal_d
 struct walked_thread {
     sci_os_id os_id;
     bool was_stopped, is_whole;
+    sci_generation generation;
     size_t first_pc, pc_count;
 };
 
 struct thread_walks {
     struct sci_array threads, pcs;
+    struct walked_thread *newest;
     size_t lost_count;
 };
 
-/* A runaway recursion is walked to its root, where the frames that began it are. */
-static void walk_whole_stack(struct sci_array *all_pcs, struct walked_thread *thread,
-                             const void *context)
+/* Each is kept as a return address, from which a report steps back by one. */
+static bool keep_walked_frame(uintptr_t pc, bool is_exact, sci_generation generation,
+                              void *argument)
 {
-    thread->first_pc = all_pcs->count;
-    for (size_t room = FIRST_WALK_FRAMES; !thread->is_whole && room <= MOST_WALK_FRAMES;
-         room *= 16) {
-        if (!sci_array_add(all_pcs, sizeof(uintptr_t), room - thread->pc_count))
-            return;
-        thread->pc_count =
-            sc_unwind_context(context, (uintptr_t *)all_pcs->items + thread->first_pc, room);
-        thread->is_whole = thread->pc_count < room;
-        all_pcs->count = thread->first_pc + thread->pc_count;
-    }
+    struct thread_walks *walks = argument;
+    uintptr_t *kept = sci_array_add(&walks->pcs, sizeof pc, 1);
+    if (!kept)
+        return false;
+    *kept = pc + is_exact;
+    walks->newest->pc_count++;
+    walks->newest->generation = SCI_MAX(walks->newest->generation, generation);
+    return true;
 }
 
+/* A runaway recursion is walked to its root, where the frames that began it are. */
 static void walk_one_thread(struct thread_walks *walks, sci_os_id os_id, const void *context)
 {
-    struct walked_thread *thread = sci_array_add(&walks->threads, sizeof *thread, 1);
+    struct walked_thread *thread = walks->newest =
+        sci_array_add(&walks->threads, sizeof *thread, 1);
     walks->lost_count += !thread;
     if (!thread)
         return;
-    *thread = (struct walked_thread){.os_id = os_id, .was_stopped = context != NULL};
-    if (context)
-        walk_whole_stack(&walks->pcs, thread, context);
+    *thread = (struct walked_thread){
+        .os_id = os_id, .was_stopped = context != NULL, .first_pc = walks->pcs.count};
+    thread->is_whole = context && sci_unwind_each(context, keep_walked_frame, walks);
 }
 
 static void walk_all_threads(void *walks, const sc_world *world)
@@ -193,7 +194,9 @@ static sc_status print_walked_thread(sc_writer *writer, sc_registry *registry,
                                      const struct walked_thread *thread, const uintptr_t *all_pcs)
 {
     struct sci_out out;
-    sci_out_begin(&out, writer);
+    struct sci_report report;
+    sci_report_begin(&report, &out, writer);
+    report.is_json = false;
     sc_thread_id id = sc_registry_find_os_id(registry, thread->os_id);
     sci_out_text(&out, "Thread ");
     if (id != SC_THREAD_NONE)
@@ -206,15 +209,21 @@ static sc_status print_walked_thread(sc_writer *writer, sc_registry *registry,
         sci_out_text(&out, ")");
     }
     sci_out_text(&out, ":\n");
-    sci_out_flush(&out);
-    if (thread->pc_count > 0)
-        sc_print_pcs(writer, all_pcs + thread->first_pc, thread->pc_count, true);
-    if (!thread->is_whole)
-        sci_out_text(&out, thread->was_stopped
-                               ? "incomplete: there was no room for all of its frames\n"
-                               : "incomplete: it did not stop in time\n");
+    if (thread->was_stopped)
+        sci_report_stack(
+            &report, (struct sci_stack){.pcs = thread->pc_count ? all_pcs + thread->first_pc : NULL,
+                                        .end = thread->pc_count,
+                                        .is_cut = !thread->is_whole,
+                                        .generation = thread->generation});
+    else
+        sci_out_text(&out, "incomplete: it did not stop in time\n");
     sci_out_text(&out, "\n");
-    return sci_out_end(&out);
+    return sci_report_end(&report);
+}
+
+static void note_first_failure(sc_status *first, sc_status status)
+{
+    *first = *first != SC_OK ? *first : status;
 }
 
 sc_status sc_print_all_threads(sc_writer *writer, sc_registry *registry, sc_depot *depot,
@@ -232,15 +241,16 @@ sc_status sc_print_all_threads(sc_writer *writer, sc_registry *registry, sc_depo
 
     sc_report_begin();
     const struct walked_thread *threads = walks.threads.items;
-    for (size_t i = 0; i < walks.threads.count && status == SC_OK; i++)
-        status = print_walked_thread(writer, registry, &threads[i], walks.pcs.items);
+    for (size_t i = 0; i < walks.threads.count; i++)
+        note_first_failure(&status,
+                           print_walked_thread(writer, registry, &threads[i], walks.pcs.items));
     if (stop_status != SC_OK)
         sc_printf(writer, "incomplete: the other threads could not be stopped: %s\n\n",
                   sc_status_text(stop_status));
     if (walks.lost_count > 0)
         sc_printf(writer, "incomplete: there was no room for %zu threads\n\n", walks.lost_count);
-    if (registry && status == SC_OK)
-        status = sc_print_thread_history(writer, registry, depot);
+    if (registry)
+        note_first_failure(&status, sc_print_thread_history(writer, registry, depot));
     sc_report_end();
     sci_array_release(&walks.threads);
     sci_array_release(&walks.pcs);

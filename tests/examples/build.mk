@@ -1,4 +1,4 @@
-WORKLOADS := heap_workload heap_bugs cpu_workload signal_habits
+WORKLOADS := heap_workload heap_bugs cpu_workload signal_habits leaky crashing
 $(foreach name,$(WORKLOADS),$(eval flags.$(name) := -w -fno-builtin -fno-inline \
     -fno-optimize-sibling-calls -fno-unroll-loops))
 flags.worker_pool := -fno-builtin
@@ -12,7 +12,8 @@ $(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_0.c \
     $(BUILD)/tests/examples/tutorial_%.c $(PLAIN_LIBRARY)
 	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
 
-test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so) \
+test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so \
+    sandboxed host_tls_plugin.so) \
     $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)
 
 GO ?= go

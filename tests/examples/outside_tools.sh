@@ -1,6 +1,7 @@
 #!/bin/sh
-# Checks the examples on real programs, and against valgrind, pprof and perf.
-# Usage: outside_tools.sh BUILD_DIR [programs|count|pprof|perf]...; GO and PYTHON name those tools.
+# Checks the examples on real programs, and against LeakSanitizer, valgrind, pprof and perf.
+# Usage: outside_tools.sh BUILD_DIR [programs|leaks|crashes|count|pprof|perf]...
+# GO and PYTHON name those tools.
 set -eu
 build=$(realpath "$1")
 source=$(pwd)
@@ -24,17 +25,17 @@ under() {
         LD_PRELOAD="$build/examples/$example.so" "$@"
 }
 
-# The profilers must report, the sanitizer must not, and the output must be the same under all.
+# The profilers must report, the others must not, and the output must be the same under all.
 same_under_each_example() {
     name=$1
     shift
     "$@" > expected
-    for example in heap_profiler guard_sanitizer cpu_profiler; do
+    for example in heap_profiler guard_sanitizer cpu_profiler crash_reporter; do
         under $example "" "$@" > output 2> report || fail "$name under $example: $(tail report)"
         cmp -s expected output || fail "$name prints something else under $example"
         case $example in
         heap_profiler) grep -q '^allocations: [1-9]' report && ! grep -q ^incomplete report ;;
-        guard_sanitizer) ! test -s report ;;
+        guard_sanitizer | crash_reporter) ! test -s report ;;
         cpu_profiler) grep -q '^samples: ' report ;;
         esac || fail "$name under $example: $(head report)"
     done
@@ -56,8 +57,74 @@ print(*f.ThreadPoolExecutor(4).map(lambda n: len(json.dumps(list(range(n)))), ra
     same_under_each_example node node -e 'require("zlib").gzip("abc".repeat(1e6),
         (error, bytes) => console.log(bytes.length))'
     same_under_each_example "make -j2" sh -c 'rm -rf objects && make -s -j2 -C "$0" BUILD="$1" \
-        "$1/src/runtime/guard.o" "$1/src/output/log.o" && cat objects/src/runtime/*.o' \
+        "$1/src/host/guard.o" "$1/src/output/log.o" && cat objects/src/host/*.o' \
         "$source" "$scratch/objects"
+}
+
+# Prints the kind and size of each leak in a report, and its total.
+leaks_in() {
+    sed -En 's/^((Ind|D)irect leak of .*) allocated from:/\1/p; s/^SUMMARY: \w+: //p' "$1" | sort
+}
+
+# Both unwind exactly and keep whole stacks, so they group the leaks alike.
+same_leaks() {
+    name=$1
+    shift
+    under leak_checker exitcode=0:max_leaks=100000 "$@" > output 2> ours || fail "$name: $(tail ours)"
+    LSAN_OPTIONS=exitcode=0:fast_unwind_on_malloc=0:malloc_context_size=256 \
+        LD_PRELOAD=$(gcc -print-file-name=liblsan.so) "$@" > expected 2> theirs
+    cmp -s expected output || fail "$name prints something else under leak_checker"
+    ! grep ^incomplete ours || fail "$name was not checked"
+    leaks_in theirs > expected
+    leaks_in ours | diff expected - || fail "$name: LeakSanitizer (<) and we (>) disagree"
+    echo "ok: we and LeakSanitizer find $(grep leaked expected || echo no leak.) ($name)"
+}
+
+check_leaks() {
+    same_leaks python3 "$PYTHON" -c 'import json, threading
+threading.Thread(target=print, args=[json.dumps([1])]).start()'
+    same_leaks "python3 with its own allocator" env -u PYTHONMALLOC "$PYTHON" -c 'import json'
+    echo 'int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }' > user.c
+    same_leaks cc1 "$(gcc -print-prog-name=cc1)" -quiet -O2 user.c -o -
+    same_leaks git git -C "$source" log --stat -3
+    seq 300000 > numbers
+    same_leaks xz xz -T2 --block-size=200K -1 -c numbers
+    same_leaks node node -e 'console.log(1)'
+    same_leaks ls ls -l "$source/include/sancommon"
+}
+
+# Java turns faults into exceptions, and node does so for WebAssembly. Both also die on request.
+check_crashes() {
+    cat > Faults.java << 'END'
+public class Faults {
+    static int recurse(int n) { return recurse(n + 1) + 1; }
+    static int length(String text) { return text.length(); }
+    public static void main(String[] arguments) throws Exception {
+        int caught = 0;
+        try { recurse(0); } catch (StackOverflowError error) { caught++; }
+        for (int i = 0; i < 300000; i++)
+            try { length(i % 100000 == 99999 ? null : ""); } catch (NullPointerException error) { caught++; }
+        if (arguments.length > 0)
+            new ProcessBuilder("sh", "-c", "kill -QUIT $PPID; sleep 3").start().waitFor();
+        System.out.println("caught " + caught);
+    }
+}
+END
+    under crash_reporter "" java Faults.java > output 2> report && grep -q '^caught 4$' output &&
+        ! test -s report || fail "java: $(head report)"
+    under crash_reporter "" java Faults.java quit > output 2> report && grep -q '^caught 4$' output &&
+        grep -q '^Full thread dump' output && grep -q '^Thread T.*(VM Thread):' report &&
+        ! grep ^incomplete report || fail "java with SIGQUIT: $(head report)"
+    echo "ok: Java handles its own faults, and its SIGQUIT, under crash_reporter"
+    # The module's one function loads from beyond its one page.
+    under crash_reporter "" node -e 'const bytes = Buffer.from("0061736d0100000001040160000003020100" +
+        "0503010001070501016600000a0c010a00418080042802001a0b", "hex");
+        try { new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports.f() }
+        catch (error) { console.log(error.message) }' > output 2> report &&
+        grep -q 'out of bounds' output && ! test -s report || fail "node: $(head output report)"
+    under crash_reporter "" node -e 'process.abort()' 2> report || test $? = 134
+    grep -q '^SUMMARY: crash_reporter: ABRT' report || fail "node's abort: $(head report)"
+    echo "ok: node handles its own fault under crash_reporter, and its abort is reported"
 }
 
 check_count() {
@@ -101,6 +168,6 @@ check_perf() {
     echo "ok: perf agrees on the top functions"
 }
 
-for part in ${*:-programs count pprof perf}; do
+for part in ${*:-programs leaks crashes count pprof perf}; do
     check_$part
 done

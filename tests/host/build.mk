@@ -13,3 +13,9 @@ flags.hooked := -fno-builtin -fno-inline -fno-optimize-sibling-calls -Wl,-rpath,
 flags.hooked-unoptimized := -O0
 flags.signalled := -lm -Wl,-z,now
 flags.signalled-guest := -DGUEST
+
+BENCHMARKS += world
+$(PROGRAMS)/world: $(MEASURE) $(LIBRARY)
+flags.world := $(if $(LLVM_RUNTIME),-DWITH_LLVM $(LLVM_RUNTIME))
+bench-world: $(PROGRAMS)/world
+	@$<

@@ -1,0 +1,81 @@
+/* The crash reporter, on crashes and on faults that the program survives. */
+#include "examples/preload.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+
+TestSuite(crash_reporter, .timeout = 120);
+
+/* There must be one report, with every thread in it, and the process must die of `number`. */
+static const char *crash(const char *options, const char *command, int number, const char *kind)
+{
+    struct outcome run = run_preloaded("crash_reporter", options, command);
+    cr_assert_eq(run.signal, number, "%s: %s", command, run.errors);
+    cr_assert_eq(count_of(run.errors, "ERROR: crash_reporter: "), 1, "%s", run.errors);
+    assert_contains(section_of(run.errors, "ERROR: crash_reporter: "), kind);
+    assert_contains(section_of(run.errors, "SUMMARY: crash_reporter: "), kind);
+    assert_contains(section_of(run.errors, "(bystander):\n"), " in stand_by ");
+    assert_contains(run.errors, "(bystander) was created by T0");
+    assert_lacks(run.errors, "incomplete");
+    return run.errors;
+}
+
+Test(crash_reporter, says_what_the_access_was_and_where)
+{
+    const char *report = crash("", "crashing reads_null", SIGSEGV, "SEGV ");
+    assert_contains(report, "on unknown address 0x000000000008 ");
+    assert_contains(report, "caused by a READ memory access.");
+    assert_contains(report, "address points to the zero page.");
+    assert_contains(section_of(report, "SUMMARY: "), marked_line("crashing", "read"));
+    assert_contains(section_of(report, "SUMMARY: "), " in reads_null\n");
+
+    report = crash("", "crashing writes_constant", SIGSEGV, "SEGV ");
+    assert_contains(report, "caused by a WRITE memory access.");
+    assert_lacks(report, "zero page");
+
+    report = crash("", "crashing calls_null", SIGSEGV, "SEGV");
+    assert_contains(report, "pc points to the zero page.");
+    assert_contains(report, " in calls_null ");
+    assert_contains(crash("", "crashing aborts", SIGABRT, "ABRT "), " in aborts ");
+}
+
+Test(crash_reporter, folds_an_overflow_on_any_stack_and_shows_what_began_it)
+{
+    const char *commands[] = {"crashing overflows", "crashing overflows_in_thread",
+                              "crashing overflows_on_fiber"};
+    for (size_t i = 0; i < 3; i++) {
+        const char *report = crash("", commands[i], SIGSEGV, "stack-overflow ");
+        assert_contains(report, marked_line("crashing", "recursion"));
+        cr_assert_lt(count_of(report, " in ping "), 10, "%s", report);
+    }
+}
+
+Test(crash_reporter, reports_once_when_threads_crash_together)
+{
+    const char *report = crash("", "crashing crashes_in_four_threads", SIGSEGV, "SEGV ");
+    cr_assert_eq(count_of(report, " in crash_together "), 4, "%s", report);
+}
+
+Test(crash_reporter, passes_over_a_fault_unless_the_programs_handler_gives_up)
+{
+    struct outcome run = run_preloaded("crash_reporter", "", "crashing recovers");
+    cr_assert(succeeded(run));
+    cr_assert_str_empty(run.errors);
+    crash("", "crashing handles_and_gives_up", SIGSEGV, "SEGV ");
+}
+
+Test(crash_reporter, prints_every_thread_at_each_sigquit_and_passes_it_on)
+{
+    crash("every_signal=1", "crashing quits", SIGQUIT, "QUIT ");
+    struct outcome run = run_preloaded("crash_reporter", "", "crashing handles_quit");
+    cr_assert(succeeded(run));
+    cr_assert_eq(count_of(run.errors, " in stand_by "), 2);
+}
+
+Test(crash_reporter, reports_an_order_to_stop_only_if_asked)
+{
+    struct outcome run = run_preloaded("crash_reporter", "", "crashing is_terminated");
+    cr_assert(run.signal == SIGTERM && !*run.errors);
+    assert_contains(crash("every_signal=1", "crashing is_terminated", SIGTERM, "TERM "),
+                    "was sent by process");
+}

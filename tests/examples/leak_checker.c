@@ -1,0 +1,74 @@
+/* The leak checker, on blocks that are lost and on blocks that only seem so. */
+#include "examples/preload.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(leak_checker, .timeout = 120);
+
+static struct outcome check(const char *options, const char *command, int status)
+{
+    struct outcome run = run_preloaded("leak_checker", options, command);
+    cr_assert(run.exited && run.exit_code == status, "%d: %s", run.exit_code, run.errors);
+    return run;
+}
+
+Test(leak_checker, tells_direct_from_indirect_leaks_and_names_their_lines_and_threads)
+{
+    struct outcome run = check("", "leaky loses", 23);
+    cr_assert_str_eq(run.output, "buffered\n");
+    assert_contains(
+        section_of(run.errors, "Direct leak of 100 byte(s) in 1 object(s) allocated from:\n    #0"),
+        marked_line("leaky", "head"));
+    assert_contains(section_of(run.errors, "Indirect leak of 200 byte(s) in 1 object(s)"),
+                    marked_line("leaky", "tail"));
+    const char *threaded = section_of(run.errors, "Direct leak of 3000 byte(s) in 3 object(s)");
+    assert_contains(threaded, marked_line("leaky", "in thread"));
+    assert_contains(threaded, "was created by T0");
+    assert_contains(run.errors, "SUMMARY: leak_checker: 3300 byte(s) leaked in 5 allocation(s).\n");
+}
+
+Test(leak_checker, finds_cycles_and_a_block_that_only_the_allocator_points_into)
+{
+    const char *report = check("", "leaky loses_cycles", 23).errors;
+    cr_assert_eq(count_of(report, "Indirect leak of 16 byte(s)"), 2);
+    assert_contains(report, "Direct leak of 24 byte(s)");
+    assert_contains(check("", "leaky loses_last_block", 23).errors, "Direct leak of 40008 byte(s)");
+}
+
+Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
+{
+    for (unsigned i = 0; i < 5; i++)
+        cr_assert_str_empty(check("", "leaky keeps", 0).errors);
+}
+
+Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)
+{
+    cr_assert_str_eq(
+        check("", "leaky keeps_in_deaf_thread", 0).errors,
+        "incomplete: leak_checker made no check, since a thread could not be stopped\n");
+    assert_contains(check("", "leaky binds_deeply", 0).errors, "RTLD_DEEPBIND");
+}
+
+Test(leak_checker, holds_a_child_of_a_threaded_parent_only_to_its_own_blocks)
+{
+    struct outcome run = check("", "leaky forks_among_threads", 0);
+    cr_assert_str_eq(run.output, "child 0\nchild 23\n");
+    assert_contains(run.errors, " 300 byte(s) leaked in 2 allocation(s).");
+}
+
+Test(leak_checker, suppresses_a_leak_with_all_that_it_points_to)
+{
+    run_command("printf 'leak:lose_in_thread\\r\\n' >%s/one", scratch_folder());
+    assert_contains(check("suppressions=one", "leaky loses", 23).errors,
+                    " 300 byte(s) leaked in 2 ");
+    run_command("echo 'leak:leaky.c' >%s/all", scratch_folder());
+    cr_assert_str_empty(check("suppressions=all", "leaky loses", 0).errors);
+}
+
+Test(leak_checker, takes_a_status_and_a_limit_and_checks_at_underscore_exit)
+{
+    assert_contains(check("exitcode=0", "leaky loses", 0).errors, "SUMMARY: ");
+    const char *report = check("exitcode=5:max_leaks=1", "leaky loses _exit", 5).errors;
+    cr_assert_eq(count_of(report, "allocated from:"), 1);
+    assert_contains(report, "incomplete: only 1 leaks are shown");
+}

@@ -1,0 +1,162 @@
+/* Crashes as its first argument says, while another thread blocks every signal. */
+#include "host/programs/scenario.h"
+
+#include <setjmp.h>
+#include <sys/prctl.h>
+#include <ucontext.h>
+
+static atomic_int ready_count;
+static char *volatile null_pointer;
+
+static void *stand_by(void *unused)
+{
+    prctl(PR_SET_NAME, "bystander");
+    block_all_signals();
+    ready_count++;
+    sleep_for_ever();
+    return unused;
+}
+
+static void reads_null(void)
+{
+    ready_count = *(volatile char *)(null_pointer + 8); /* read */
+}
+
+static void writes_constant(void)
+{
+    *(volatile char *)"constant" = 1; /* write */
+}
+
+static void calls_null(void)
+{
+    ((void (*)(void))null_pointer)();
+}
+
+static void aborts(void)
+{
+    abort();
+}
+
+static int ping(volatile char *outer);
+
+static int pong(volatile char *outer)
+{
+    return ping(outer) + 1;
+}
+
+static int ping(volatile char *outer)
+{
+    volatile char room[40] = {0};
+    return pong(room) + room[1];
+}
+
+static void overflows(void)
+{
+    ping(NULL); /* recursion */
+}
+
+static void *overflow_here(void *unused)
+{
+    overflows();
+    return unused;
+}
+
+static void overflows_in_thread(void)
+{
+    run_thread(overflow_here);
+}
+
+static void overflows_on_fiber(void)
+{
+    ucontext_t fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = map_guarded(16384), .ss_size = 16384};
+    makecontext(&fiber, overflows, 0);
+    setcontext(&fiber);
+}
+
+static void *crash_together(void *unused)
+{
+    for (ready_count++; ready_count < 5;)
+        continue;
+    reads_null();
+    return unused;
+}
+
+static void crashes_in_four_threads(void)
+{
+    for (int i = 0; i < 3; i++)
+        start_thread(crash_together, NULL);
+    crash_together(NULL);
+}
+
+static sigjmp_buf before_fault;
+
+static void recover(int number)
+{
+    siglongjmp(before_fault, number);
+}
+
+static void recovers(void)
+{
+    signal(SIGSEGV, recover);
+    if (!sigsetjmp(before_fault, true))
+        reads_null();
+}
+
+static void gives_up(int number)
+{
+    signal(number, SIG_DFL);
+}
+
+static void handles_and_gives_up(void)
+{
+    signal(SIGSEGV, gives_up);
+    reads_null();
+}
+
+static void quits(void)
+{
+    raise(SIGQUIT);
+}
+
+static void count_signal(int number)
+{
+    ready_count++;
+}
+
+static void handles_quit(void)
+{
+    signal(SIGQUIT, count_signal);
+    raise(SIGQUIT);
+    raise(SIGQUIT);
+    require(ready_count == 3);
+}
+
+static void is_terminated(void)
+{
+    raise(SIGTERM);
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(reads_null),
+        SCENARIO(writes_constant),
+        SCENARIO(calls_null),
+        SCENARIO(aborts),
+        SCENARIO(overflows),
+        SCENARIO(overflows_in_thread),
+        SCENARIO(overflows_on_fiber),
+        SCENARIO(crashes_in_four_threads),
+        SCENARIO(recovers),
+        SCENARIO(handles_and_gives_up),
+        SCENARIO(quits),
+        SCENARIO(handles_quit),
+        SCENARIO(is_terminated),
+    };
+    signal(SIGQUIT, SIG_DFL);
+    start_thread(stand_by, NULL);
+    await_count(&ready_count, 1);
+    PLAY_SCENARIO(scenarios, arguments[1]);
+}

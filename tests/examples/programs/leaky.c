@@ -1,0 +1,176 @@
+/* Leaks, or keeps blocks in awkward places, as its first argument says. It exits with 0. */
+#include "host/programs/scenario.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <ucontext.h>
+
+#define PLUGIN BUILD_DIR "/tests/programs/host_tls_plugin.so"
+
+static void *volatile global, *volatile protected_block, *volatile empty_block;
+static _Thread_local void *volatile in_tls;
+static atomic_int ready_count;
+
+static void wipe_stack(void)
+{
+    volatile char room[16384];
+    for (size_t i = 0; i < sizeof room; i++)
+        room[i] = 0;
+}
+
+static void lose_list(void)
+{
+    void *volatile *head = malloc(100); /* head */
+    head[1] = malloc(200);              /* tail */
+}
+
+static void *lose_in_thread(void *unused)
+{
+    for (int i = 0; i < 3; i++)
+        global = malloc(1000); /* in thread */
+    global = NULL;
+    return unused;
+}
+
+static void loses(void)
+{
+    run_thread(lose_in_thread);
+    lose_list();
+    printf("buffered\n");
+}
+
+static void loses_cycles(void)
+{
+    void *volatile first = malloc(16), *volatile second = malloc(16), *volatile own = malloc(24);
+    *(void **)first = second;
+    *(void **)second = first;
+    *(void **)own = own;
+}
+
+/* The allocator's own pointer to the free space after this block would be inside it. */
+static void loses_last_block(void)
+{
+    global = malloc(40008);
+    global = NULL;
+}
+
+static void *return_block(void *unused)
+{
+    (void)unused;
+    return malloc(10);
+}
+
+static void *use_dynamic_tls(void *plugin)
+{
+    void *volatile *slot = ((void *volatile *(*)(void))dlsym(plugin, "last_tls_slot"))();
+    *slot = ready_count > 0 ? malloc(11) : NULL;
+    return NULL;
+}
+
+static void hold_and_sleep(void)
+{
+    void *volatile on_stack = malloc(12);
+    in_tls = malloc(13);
+    ready_count++;
+    sleep_for_ever();
+}
+
+static void *hold_in_thread(void *argument)
+{
+    void *volatile kept = argument;
+    block_all_signals();
+    hold_and_sleep();
+    return kept;
+}
+
+static void *hold_on_fiber(void *unused)
+{
+    void *volatile on_own_stack = malloc(14);
+    ucontext_t fiber, caller;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = map_guarded(65536), .ss_size = 65536};
+    makecontext(&fiber, hold_and_sleep, 0);
+    swapcontext(&caller, &fiber);
+    return unused;
+}
+
+/* It is nearly always inside realloc, when the only pointer to the inner block is on the move. */
+static void *keep_moving(void *unused)
+{
+    void **outer = malloc(8);
+    *outer = malloc(15);
+    ready_count++;
+    for (size_t size = 8;; size = size * 7 % 100003 + 8)
+        outer = realloc(outer, size);
+    return unused;
+}
+
+static void keeps(void)
+{
+    void *plugin = dlopen(PLUGIN, RTLD_NOW);
+    pthread_join(start_thread(use_dynamic_tls, plugin), NULL);
+    start_thread(return_block, NULL);
+    start_thread(hold_in_thread, malloc(16));
+    start_thread(hold_on_fiber, NULL);
+    start_thread(keep_moving, NULL);
+    await_count(&ready_count, 3);
+    use_dynamic_tls(plugin);
+
+    void **roomy = malloc(17);
+    roomy[malloc_usable_size(roomy) / sizeof *roomy - 1] = malloc(18);
+    require(!realloc(roomy, (size_t)1 << 60));
+    global = (char *)roomy + 9;
+    empty_block = malloc(0);
+    void **pages = protected_block = valloc(3 * 4096);
+    pages[1024] = malloc(19);
+    mprotect(pages + 512, 4096, PROT_NONE);
+}
+
+static void *hold_while_deaf(void *unused)
+{
+    block_even_private_signals();
+    hold_and_sleep();
+    return unused;
+}
+
+static void keeps_in_deaf_thread(void)
+{
+    start_thread(hold_while_deaf, NULL);
+    await_count(&ready_count, 1);
+}
+
+static void forks_among_threads(void)
+{
+    start_thread(hold_in_thread, NULL);
+    await_count(&ready_count, 1);
+    for (int leaks = 0; leaks < 2; leaks++) {
+        pid_t child = fork();
+        if (child == 0) {
+            if (leaks)
+                lose_list();
+            wipe_stack();
+            exit(0);
+        }
+        printf("child %d\n", WEXITSTATUS(status_of_child(child)));
+        fflush(stdout);
+    }
+}
+
+static void binds_deeply(void)
+{
+    require(dlopen(PLUGIN, RTLD_NOW | RTLD_DEEPBIND));
+    lose_list();
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(loses),        SCENARIO(loses_cycles),         SCENARIO(loses_last_block),
+        SCENARIO(keeps),        SCENARIO(keeps_in_deaf_thread), SCENARIO(forks_among_threads),
+        SCENARIO(binds_deeply),
+    };
+    PLAY_SCENARIO(scenarios, arguments[1]);
+    wipe_stack();
+    if (count > 2)
+        _exit(0);
+}
