@@ -4,6 +4,7 @@
 
 #include "base/assert.h"
 #include "base/bytes.h"
+#include "base/hash_table.h"
 #include "report/names.h"
 #include "stackdepot/depot.h"
 
@@ -30,7 +31,7 @@ uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index)
     return stack->window[index - start];
 }
 
-static bool stack_pc_is_exact(const struct sci_stack *stack, size_t index)
+bool sci_stack_pc_is_exact(const struct sci_stack *stack, size_t index)
 {
     return stack->depot ? sc_depot_is_exact(stack->depot, stack->id, index)
                         : stack->first_is_exact && index == 0;
@@ -42,12 +43,12 @@ void sci_frames_seek(struct sci_frames *frames, size_t index)
     struct sci_stack *stack = &frames->stack;
     SCI_ASSERT(index >= stack->first && index < stack->end);
     uintptr_t pc = sci_stack_pc(stack, index);
-    bool is_return_address = pc != 0 && !stack_pc_is_exact(stack, index);
+    bool is_return_address = pc != 0 && !sci_stack_pc_is_exact(stack, index);
     unsigned how = (is_return_address ? SC_RETURN_ADDRESS : SC_EXACT_PC) |
                    (frames->options->no_symbols ? SC_MODULE_ONLY : 0);
     frames->index = index;
     frames->pc = pc - is_return_address;
-    frames->place_status = sci_name_address(&frames->place, pc, how, stack->generation);
+    frames->place_status = sci_name_address(&frames->place, pc, how, stack->generation, stack);
     if (frames->place_status == SC_NO_MEMORY ||
         (frames->place_status == SC_IO_ERROR && frames->failure == SC_OK))
         frames->failure = frames->place_status;
@@ -87,51 +88,96 @@ void sci_frames_release(struct sci_frames *frames)
     sci_release_names(&frames->place);
 }
 
-/* Where this library is, learnt by naming a function from each of two of its components. */
-struct library_landmarks {
-    bool are_named;
-    sc_place here, elsewhere;
+/* ---- This library's frames ---- */
+
+/* Where this library is, as hashes, so that it can be kept without a lock or any memory. */
+struct library_home {
+    uint64_t module_hash;
+    /* The start of all of its sources' paths. It is the whole path in a one-file build. */
+    uint64_t source_hash, source_length;
 };
+
+static uint64_t hash_of_string(const char *text)
+{
+    return sci_hash_bytes(text, sci_string_length(text));
+}
 
 static const char *source_of_function(const sc_place *place)
 {
     return place->frame_count ? place->frames[place->frame_count - 1].file : NULL;
 }
 
-/* The landmarks' sources are one file in a one-file build. Otherwise they begin with the folder
- * that holds the components' folders. A relative path could be anybody's. */
-static bool is_library_source(const struct library_landmarks *library, const char *file)
+/* Returns 0 if the sources have relative paths, which could be anybody's. */
+static size_t shared_source_length(const char *one, const char *other)
 {
-    const char *here = source_of_function(&library->here);
-    const char *elsewhere = source_of_function(&library->elsewhere);
-    if (!file || !here || !elsewhere)
+    if (!one || !other)
+        return 0;
+    if (sci_string_equals(one, other))
+        return sci_string_length(one);
+    size_t length = 0;
+    for (size_t i = 0; one[i] == other[i]; i++)
+        if (one[i] == '/')
+            length = i + 1;
+    return one[0] == '/' ? length : 0;
+}
+
+/* Learns it by naming a function from each of two components. Not inlined, since it is rarely run
+ * and its frame is large. */
+SCI_NOINLINE static bool find_library_home(struct library_home *home)
+{
+    sc_place one = {0}, other = {0};
+    bool is_final =
+        sci_name_address(&one, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0, NULL) == SC_OK;
+    is_final &= sci_name_address(&other, (uintptr_t)sci_base_name, SC_EXACT_PC, 0, NULL) == SC_OK;
+    const char *source = source_of_function(&one);
+    size_t length = shared_source_length(source, source_of_function(&other));
+    *home = (struct library_home){.module_hash = one.module ? hash_of_string(one.module) : 0,
+                                  .source_hash = length ? sci_hash_bytes(source, length) : 0,
+                                  .source_length = length};
+    sci_release_names(&one);
+    sci_release_names(&other);
+    return is_final;
+}
+
+static struct library_home get_library_home(void)
+{
+    /* Threads that race store the same values. `module_hash` is stored last and loaded first. */
+    static _Atomic uint64_t module_hash, source_hash, source_length;
+    struct library_home home = {.module_hash = atomic_load(&module_hash)};
+    home.source_hash = atomic_load(&source_hash);
+    home.source_length = atomic_load(&source_length);
+    if (!home.module_hash && find_library_home(&home)) {
+        atomic_store(&source_hash, home.source_hash);
+        atomic_store(&source_length, home.source_length);
+        atomic_store(&module_hash, home.module_hash);
+    }
+    return home;
+}
+
+static bool is_library_source(struct library_home home, const char *file)
+{
+    size_t length = (size_t)home.source_length;
+    if (!file || length == 0 || sci_string_length_within(file, length) < length ||
+        sci_hash_bytes(file, length) != home.source_hash)
         return false;
-    if (sci_string_equals(here, elsewhere))
-        return sci_string_equals(file, here);
-    size_t root_length = 0;
-    for (size_t i = 0; here[i] == elsewhere[i]; i++)
-        if (here[i] == '/')
-            root_length = i + 1;
-    bool is_in_a_subfolder = (size_t)(sci_base_name(file) - file) > root_length;
-    return here[0] == '/' && is_in_a_subfolder && sci_compare(file, here, root_length) == 0;
+    bool is_in_a_component = sci_base_name(file) > file + length;
+    return file[length - 1] == '/' ? is_in_a_component : file[length] == '\0';
 }
 
 /* Other projects use our prefixes too, so only the module that holds this library counts. Static
  * functions have no prefix, so they are known by their source. */
-static bool is_library_frame(struct library_landmarks *library, const struct sci_frames *frames)
+static bool is_library_frame(const struct sci_frames *frames)
 {
     const char *name = frames->frame->raw_function ? frames->frame->raw_function : "";
     bool has_prefix = sci_string_starts_with(name, "sc_") || sci_string_starts_with(name, "sci_");
     if (!frames->place.module || !(has_prefix || frames->frame->file))
         return false;
-    if (!library->are_named) {
-        sci_name_address(&library->here, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0);
-        sci_name_address(&library->elsewhere, (uintptr_t)sci_base_name, SC_EXACT_PC, 0);
-        library->are_named = true;
-    }
-    return library->here.module && sci_string_equals(frames->place.module, library->here.module) &&
-           (has_prefix || is_library_source(library, frames->frame->file));
+    struct library_home home = get_library_home();
+    return hash_of_string(frames->place.module) == home.module_hash &&
+           (has_prefix || is_library_source(home, frames->frame->file));
 }
+
+/* ---- The runtime's frames ---- */
 
 /* A demangled template function starts with its return type. Returns the name that follows it. */
 static const char *skip_return_type(const char *demangled)
@@ -154,11 +200,11 @@ static const char *skip_return_type(const char *demangled)
 
 static bool is_runtime_frame(const sc_report_options *options, const sc_frame *frame)
 {
-    if (!frame->function)
+    if (!frame->function || !options->hidden_prefixes)
         return false;
     bool is_mangled = frame->raw_function && sci_string_starts_with(frame->raw_function, "_Z");
     const char *name = is_mangled ? skip_return_type(frame->function) : frame->function;
-    for (const char *const *prefix = options->hidden_prefixes; prefix && *prefix; prefix++)
+    for (const char *const *prefix = options->hidden_prefixes; *prefix; prefix++)
         if (sci_string_starts_with(name, *prefix))
             return true;
     return false;
@@ -181,10 +227,8 @@ void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
     frames->frame = NULL;
     if (frames->options->all_frames || frames->options->no_symbols)
         return;
-    struct library_landmarks library = {0};
     while (sci_frames_next(frames)) {
-        if (is_runtime_frame(frames->options, frames->frame) ||
-            is_library_frame(&library, frames) ||
+        if (is_runtime_frame(frames->options, frames->frame) || is_library_frame(frames) ||
             (frames->hides_lock_wrappers && is_inlined_lock_wrapper(frames->frame)))
             continue;
         frames->stack.first = frames->index;
@@ -193,6 +237,4 @@ void sci_frames_start(struct sci_frames *frames, struct sci_stack stack)
         break;
     }
     frames->frame = NULL;
-    sci_release_names(&library.here);
-    sci_release_names(&library.elsewhere);
 }

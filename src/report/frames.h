@@ -26,6 +26,9 @@ struct sci_stack {
     const uintptr_t *pcs;
     bool first_is_exact; /* Of `pcs`. */
     bool is_cut;
+    /* All of its addresses will be wanted, so the first whose name is not cached fetches them all,
+     * and clears this. */
+    bool wants_all_names;
     uint32_t generation;
     size_t first, end; /* The range of addresses to use. */
 
@@ -37,6 +40,7 @@ struct sci_stack {
 /* An id that the depot never issued, or a NULL depot, gives a stack with no addresses. */
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id);
 uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index);
+bool sci_stack_pc_is_exact(const struct sci_stack *stack, size_t index);
 
 /* A stack is cut either at a limit on its depth, or where the walk could not go on. */
 static inline bool sci_stack_is_too_deep(const struct sci_stack *stack)

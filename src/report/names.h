@@ -9,8 +9,12 @@
 #include <sancommon/symbolize.h>
 #include <sancommon/writer.h>
 
-/* As sc_symbolize and sc_place_release. SC_UNSUPPORTED, with `place` zeroed, prints addresses. */
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation);
+struct sci_stack;
+
+/* As sc_symbolize and sc_place_release. SC_UNSUPPORTED, with `place` zeroed, prints addresses.
+ * `stack` is the one that the address comes from, or NULL. */
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
+                           struct sci_stack *stack);
 void sci_release_names(sc_place *place);
 
 /* True if other code is known to have had the address before the code that has it now. */

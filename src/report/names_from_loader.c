@@ -12,9 +12,10 @@ struct loader_frame {
     char demangled[4 * SCI_PAGE_BYTES - sizeof(sc_frame)];
 };
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
+                           struct sci_stack *stack)
 {
-    (void)generation;
+    (void)generation, (void)stack;
     struct sci_code_name name;
     *place = (sc_place){.storage = place->storage};
     if (!sci_os_name_code(address - (how & SC_RETURN_ADDRESS ? 1 : 0), &name))

@@ -1,9 +1,10 @@
 /* For ports with no loader, unwinder or terminal: reports show bare addresses. */
 #include "report/names.h"
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
+                           struct sci_stack *stack)
 {
-    (void)address, (void)how, (void)generation;
+    (void)address, (void)how, (void)generation, (void)stack;
     *place = (sc_place){0};
     return SC_UNSUPPORTED;
 }

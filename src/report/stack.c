@@ -191,6 +191,7 @@ void sci_report_stack(struct sci_report *report, struct sci_stack whole)
 {
     struct sci_frames *frames = &report->frames;
     const struct sci_stack *stack = &frames->stack;
+    whole.wants_all_names = whole.end - whole.first <= SC_STACK_MAX_DEPTH;
     sci_frames_start(frames, sci_without_start_up(frames, whole));
     if (stack->end == 0 && stack->id != SC_STACK_NONE)
         report->status = SC_UNKNOWN_STACK;

@@ -123,6 +123,7 @@ struct sci_stack sci_without_start_up(struct sci_frames *frames, struct sci_stac
     frames->stack = stack;
     frames->hidden_inlined_count = 0;
     size_t end = end_before_start_up(frames);
+    stack = frames->stack;
     if (end > stack.first && end < stack.end) {
         stack.end = end;
         stack.is_cut = false;

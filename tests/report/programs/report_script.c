@@ -17,9 +17,10 @@ static sc_place places[MAX_FRAMES];
 static sc_frame own_frames[2] = {{.file = "/lib/src/report/a.c"}, {.file = "/lib/src/base/b.c"}};
 static bool has_no_names;
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
+                           struct sci_stack *stack)
 {
-    (void)generation;
+    (void)generation, (void)stack;
     size_t index = address / FRAME_SPACING - 1;
     const sc_frame *own = &own_frames[address == (uintptr_t)sci_base_name];
     *place = index < MAX_FRAMES ? places[index]
