@@ -1,9 +1,10 @@
 /* Finds the rule that matches a name, without trying every rule.
  *
  * A name can match a pattern only if it holds every run of plain bytes in it. So each rule is filed
- * under a key: eight adjacent plain bytes of its pattern, or all of a shorter run. Of its possible
- * keys it takes the one that is rarest among the patterns, since that is likely to be rare among
- * names too. A search slides over the name, and tries only the rules whose keys it meets.
+ * under a key: eight adjacent plain bytes of its pattern, or four, two or one of a shorter run. Of
+ * its possible keys it takes the one that is rarest among the patterns, since that is likely to be
+ * rare among names too. A search slides over the name once for each length, and tries only the
+ * rules whose keys it meets.
  *
  * A key is its bytes packed into a word, the last byte lowest. A pattern with no plain bytes has
  * the key 0, which every name is taken to hold. */
@@ -63,14 +64,18 @@ static bool next_possible_key(struct key_walk *walk)
 {
     while (*walk->next) {
         const char *at = walk->next++;
-        if (!is_plain_byte(at)) {
-            walk->key = walk->length = 0;
+        unsigned plain_count = 0;
+        while (plain_count < MAX_KEY_BYTES && is_plain_byte(at + plain_count))
+            plain_count++;
+        if (plain_count == 0 || walk->length == 0) /* Between runs, or at the start of one. */
+            for (walk->length = MAX_KEY_BYTES; walk->length > plain_count;)
+                walk->length /= 2;
+        if (plain_count == 0 || plain_count < walk->length)
             continue;
-        }
-        walk->key = walk->key << 8 | (uint8_t)*at;
-        walk->length = SCI_MIN(walk->length + 1, MAX_KEY_BYTES);
-        if (walk->length == MAX_KEY_BYTES || !is_plain_byte(walk->next))
-            return true;
+        walk->key = 0;
+        for (unsigned i = 0; i < walk->length; i++)
+            walk->key = walk->key << 8 | (uint8_t)at[i];
+        return true;
     }
     return false;
 }
@@ -185,7 +190,7 @@ struct sci_rule *sci_find_rule(const struct sci_rules *rules, const char *kind, 
     struct rule_search search = {.rules = rules, .kind = kind, .name = name};
     if (rules->key_lengths & 1)
         try_rules_with_key(&search, 0);
-    for (unsigned length = 1; length <= MAX_KEY_BYTES; length++)
+    for (unsigned length = 1; length <= MAX_KEY_BYTES; length *= 2)
         if (rules->key_lengths >> length & 1)
             try_keys_of_length(&search, length);
     return search.found;

@@ -1,10 +1,12 @@
 /* Buffers text for a writer, and escapes users' text. */
 #include "output/out.h"
 
-#include "base/memory.h"
 #include "base/utf8.h"
 
-enum { WIDE_OUT_BYTES = 32 << 10 };
+/* Mapping one for each text would cost more than the writes that it saves. Texts that hold the gate
+ * take turns with it. The flag keeps out one that is nested in another. */
+static char wide_out_buffer[32 << 10];
+static _Atomic uint32_t wide_out_is_taken;
 
 void sci_out_open(struct sci_out *out, sc_writer *writer)
 {
@@ -12,7 +14,7 @@ void sci_out_open(struct sci_out *out, sc_writer *writer)
     out->writer = writer ? writer : &standard_error;
     out->status = SC_OK;
     out->holds_gate = false;
-    out->wide = NULL;
+    out->is_wide = false;
     sci_out_use_buffer(out, out->bytes, sizeof out->bytes);
 }
 
@@ -46,7 +48,8 @@ void sci_out_flush(struct sci_out *out)
 sc_status sci_out_end(struct sci_out *out)
 {
     sci_out_flush(out);
-    sci_unmap(out->wide, WIDE_OUT_BYTES);
+    if (out->is_wide)
+        atomic_store(&wide_out_is_taken, false);
     if (out->holds_gate)
         sci_leave_report_gate();
     return out->status;
@@ -54,10 +57,11 @@ sc_status sci_out_end(struct sci_out *out)
 
 void sci_out_widen(struct sci_out *out)
 {
-    if (out->wide || !(out->wide = sci_map(WIDE_OUT_BYTES)))
+    if (!out->holds_gate || atomic_exchange(&wide_out_is_taken, true))
         return;
+    out->is_wide = true;
     size_t size = (size_t)(out->at - out->start);
-    sci_out_use_buffer(out, out->wide, WIDE_OUT_BYTES);
+    sci_out_use_buffer(out, wide_out_buffer, sizeof wide_out_buffer);
     sci_out_bytes(out, out->bytes, size);
 }
 

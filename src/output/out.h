@@ -10,9 +10,8 @@
 struct sci_out {
     sc_writer *writer;
     sc_status status; /* The first failure. Text after it is counted and dropped. */
-    bool holds_gate;
+    bool holds_gate, is_wide;
     char *start, *at, *end; /* The buffer in use, which is filled up to `at`. */
-    char *wide;             /* The mapping that sci_out_widen made, or NULL. */
     char bytes[1024];
 };
 
@@ -26,7 +25,7 @@ void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer);
 /* Writes what is left, leaves the gate, and returns the first failure. */
 sc_status sci_out_end(struct sci_out *out);
 void sci_out_flush(struct sci_out *out);
-/* For a long text: moves it to a larger buffer until its end, if there is memory for one. */
+/* For a long text: moves it to a larger buffer until its end, if that one is free. */
 void sci_out_widen(struct sci_out *out);
 
 static inline void sci_out_use_buffer(struct sci_out *out, char *buffer, size_t capacity)

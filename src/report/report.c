@@ -49,6 +49,7 @@ sc_status sci_report_close(struct sci_report *report)
 void sci_report_begin(struct sci_report *report, struct sci_out *out, sc_writer *writer)
 {
     sci_out_begin(out, writer);
+    sci_out_widen(out);
     sci_report_open(report, out);
 }
 

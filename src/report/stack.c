@@ -1,5 +1,6 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
+#include "base/decimal.h"
 #include "report/report.h"
 
 /* An offline tool needs the whole path. */
@@ -35,12 +36,36 @@ void sci_report_module(struct sci_report *report)
     }
 }
 
+/* Reading a format would be a quarter of the cost of printing a stack, so the numbers that every
+ * line has are spelled directly. */
+static void print_frame_decimal(struct sci_out *out, char before, uint64_t value)
+{
+    char text[sizeof "#18446744073709551615"], *end = text + sizeof text;
+    char *start = sci_spell_integer(end, value);
+    if (value == 0)
+        *--start = '0';
+    *--start = before;
+    sci_out_bytes(out, start, (size_t)(end - start));
+}
+
+static void print_frame_pc(struct sci_out *out, uintptr_t pc)
+{
+    char text[2 * sizeof pc], *end = text + sizeof text, *start = end;
+    do
+        *--start = "0123456789abcdef"[pc % 16];
+    while (pc /= 16);
+    sci_out_text(out, " 0x");
+    sci_out_bytes(out, start, (size_t)(end - start));
+}
+
 static void print_frame_text(struct sci_report *report, size_t number)
 {
     struct sci_out *out = report->out;
     const struct sci_frames *frames = &report->frames;
     const sc_frame *frame = frames->frame;
-    sci_out_format(out, "    #%zu %p", number, (void *)frames->pc);
+    sci_out_text(out, "    ");
+    print_frame_decimal(out, '#', number);
+    print_frame_pc(out, frames->pc);
     if (frames->place_status != SC_UNSUPPORTED)
         sci_out_text(out, frame->function ? " in " : " ");
     if (frame->function) {
@@ -52,10 +77,9 @@ static void print_frame_text(struct sci_report *report, size_t number)
         sci_out_text(out, " ");
         sci_report_color(report, SCI_COLOR_SOURCE);
         sci_out_escaped(out, sci_short_path(frames->options, frame->file));
+        print_frame_decimal(out, ':', frame->line);
         if (frame->column)
-            sci_out_format(out, ":%u:%u", (unsigned)frame->line, (unsigned)frame->column);
-        else
-            sci_out_format(out, ":%u", (unsigned)frame->line);
+            print_frame_decimal(out, ':', frame->column);
         sci_report_color(report, SCI_COLOR_PLAIN);
     } else {
         sci_report_module(report);

@@ -138,9 +138,6 @@ static sc_status end_thread_report(struct thread_report *threads, uint64_t dropp
 
 /* ---- History and ancestry ---- */
 
-/* About as many threads as take a few writes from the usual buffer. */
-enum { LONG_HISTORY_THREADS = 128 };
-
 /* Each group is a list of threads, oldest first. A link is a position in the snapshot, plus one. */
 struct history_groups {
     struct sci_hash_table first; /* By stack id. */
@@ -163,8 +160,6 @@ static bool link_history_groups(struct history_groups *groups,
 static void print_history_groups(struct thread_report *threads, const struct history_groups *groups,
                                  const struct sci_thread_snapshot *snapshot)
 {
-    if (snapshot->count >= LONG_HISTORY_THREADS)
-        sci_out_widen(&threads->out);
     for (uint32_t first = 1; first <= snapshot->count; first++) {
         sc_stack_id stack = snapshot->threads[first - 1]->stack;
         if (*sci_hash_table_find(&groups->first, stack) != first)

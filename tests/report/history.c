@@ -187,17 +187,30 @@ Test(history, is_marked_and_lists_every_thread_when_memory_fails)
     }
 }
 
-Test(history, is_whole_with_or_without_memory_for_a_larger_buffer)
+static sc_status discard_text(void *context, const char *bytes, size_t size)
 {
-    enum { COUNT = 2000, MAPS_BEFORE_THE_BUFFER = 3 };
+    (void)context, (void)bytes, (void)size;
+    return SC_OK;
+}
+
+static sc_status print_again_inside(void *outer, const char *bytes, size_t size)
+{
+    sc_writer inner = sc_writer_to_callback(discard_text, NULL);
+    cr_assert_eq(sc_print_pcs(&inner, (uintptr_t[]){9, 8, 7, 6}, 4, false), SC_OK);
+    return sc_printf(outer, "%.*s", (int)size, bytes);
+}
+
+Test(history, is_whole_when_it_is_long_and_its_writer_prints_too)
+{
+    enum { COUNT = 2000 };
     for (unsigned i = 0; i < COUNT; i++)
         add_thread(SC_THREAD_NONE, 0, "n");
+    sc_writer writer = sc_writer_to_callback(print_again_inside, fresh_writer(NULL));
+    cr_assert_eq(sc_print_thread_history(&writer, &threads, &depot), SC_OK);
+    cr_assert_eq(count_of(printed, "/0 (n) was created by T-1 "), COUNT);
     size_t mapped_bytes = sc_mapped_bytes();
     cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
     cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
-    fail_from(OS_MAP, MAPS_BEFORE_THE_BUFFER);
-    cr_assert_eq(count_of(print_history(NULL), "/0 (n) was created by T-1 "), COUNT);
-    cr_assert(stop_failing(OS_MAP));
 }
 
 Test(ancestry, goes_from_a_thread_to_the_first_and_leaves_out_the_others)
