@@ -262,8 +262,8 @@ static void check_lock_wait(const struct lock_call *call)
         checker->check_wait(call->self, call->record);
 }
 
-enum sci_lock_result(sci_lock_acquire_within)(struct sci_lock *lock, enum sci_lock_rank rank,
-                                              uint32_t timeout_ms)
+enum sci_lock_result sci_lock_acquire_within(struct sci_lock *lock, enum sci_lock_rank rank,
+                                             uint32_t timeout_ms)
 {
     struct lock_call call = describe_lock_call(lock, rank);
     if (is_own_name(call.self, atomic_load(&lock->owner))) {

@@ -179,14 +179,4 @@ SCI_INLINE void sci_lock_release(struct sci_lock *lock, enum sci_lock_result res
         sci_lock_pop_record(self, lock);
 }
 
-/* ---- Going: calls without a rank ---- */
-
-#define SCI_THIRD(a, b, c, ...) c
-#define sci_lock_acquire_within(lock, ...)                                          \
-    (sci_lock_acquire_within)(                                                      \
-        lock, SCI_THIRD(__VA_ARGS__, SCI_FIRST(__VA_ARGS__, 0), SCI_RANK_UNSET, 0), \
-        SCI_THIRD(0, __VA_ARGS__, __VA_ARGS__, 0))
-#define SCI_FIRST(a, ...) a
-#define SCI_RANK_UNSET SCI_RANK_SYMBOLS
-
 #endif

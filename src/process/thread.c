@@ -157,15 +157,14 @@ static struct sci_thread *reuse_thread_state(sci_os_id id, sci_thread_serial ser
 /* A thread that was left behind by a fork may have stopped anywhere. */
 static void clear_thread_state(struct sci_thread *state)
 {
+    (void)start_time_of(state);
+    sci_race_acquire(state);
     state->fork_depth = state->depth_of_fork_lock = 0;
-    /* A blank record keeps the thread off the short paths, which tell a race detector nothing. */
-    state->locks.count = sci_race_detector_is_blind();
     state->locks.has_stopped_world = false;
     state->locks.deferred = NULL;
     state->locks.awaited = 0;
     sci_fill(state->locks.records, 0, sizeof state->locks.records);
     sci_fill(&state->parts, 0, sizeof state->parts);
-    state->locals.is_guarded = false;
 }
 
 static struct sci_thread *claim_thread_state(sci_os_id id)
@@ -174,11 +173,12 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
     uint64_t number = atomic_fetch_add_explicit(&threads_seen, 1, memory_order_relaxed) + 1;
     sci_thread_serial serial = number * THREAD_CHAINS + id % THREAD_CHAINS;
     struct sci_thread *state = reuse_thread_state(id, serial);
-    if (!state && !(state = add_thread_state(id % THREAD_CHAINS)))
+    if (state)
+        clear_thread_state(state);
+    else if (!(state = add_thread_state(id % THREAD_CHAINS)))
         return NULL;
-    (void)start_time_of(state);
-    sci_race_acquire(state);
-    clear_thread_state(state);
+    /* A blank record keeps the thread off the short paths, which tell a race detector nothing. */
+    state->locks.count = sci_race_detector_is_blind();
     /* Each release publishes the id. They pair with start_time_of and serial_of. */
     atomic_store_explicit(&state->os_id, id, memory_order_relaxed);
     atomic_store_explicit(&state->start_time, 0, memory_order_release);

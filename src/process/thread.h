@@ -10,10 +10,6 @@
 /* Names one thread for the life of the process, across fork too. Never 0. */
 typedef uint64_t sci_thread_serial;
 
-struct sci_thread_locals {
-    bool is_guarded;
-};
-
 /* A lock of the library's own that the thread holds, or is about to try. See process/lock.h. */
 struct sci_lock_record {
     const struct sci_lock *lock; /* The record counts only while this is set. */
@@ -64,8 +60,6 @@ enum sci_thread_mapping {
 
 struct sci_thread {
     _Atomic sci_thread_serial serial;
-    struct sci_thread_locals locals;
-
     _Atomic sci_os_id os_id;
     _Atomic uint64_t start_time; /* Not 0 once the thread's destructors are running. */
     struct sci_thread *next;

@@ -1,4 +1,4 @@
-# Model checks: the real code under a deterministic scheduler, and Spin models of weak memory.
+# Model checks: the real code under a deterministic scheduler, and a Spin model of weak memory.
 
 MODELS := $(BUILD)/models
 # What check-models adds to each case's own bound on preemptions.
@@ -43,8 +43,7 @@ model-bug/%: $(MODELS)/explore FORCE
 
 # Each model lists its planted bugs in its opening comment. The switch NONE plants none.
 spin_switches = NONE $(shell sed -n 's/^ \*  *-D\([A-Z_]*\) .*/\1/p' tests/models/$(1).pml)
-check-models-spin: $(foreach model,mutex depot, \
-    $(addprefix spin/$(model)/,$(call spin_switches,$(model))))
+check-models-spin: $(addprefix spin/depot/,$(call spin_switches,depot))
 spin/%: FORCE
 	@CC='$(CC)' tests/models/run-spin $(*D) $(*F) $(MODELS)/spin/$*
 

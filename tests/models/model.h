@@ -6,7 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MODEL_MAX_THREADS = 4 };
+enum { MODEL_MAX_THREADS = 4, MODEL_SHORT_NAP_US = 999 };
+
+struct sci_thread;
 
 struct model_case {
     const char *name;
@@ -20,10 +22,15 @@ struct model_case {
     /* One of these may happen to the first thread, once, at any step or plain store. */
     void (*signal_handler)(void);
     bool may_stop_for_ever;
+    /* If set, a stopped thread goes on once the others have ended, or when they all wait and this
+     * says that they may be waiting for it. It gets the thread's state, or NULL. */
+    bool (*excuses_stopped_thread)(const struct sci_thread *stopped);
 
     /* Lets threads be preempted at plain stores too, for the sake of what a fork copies. */
     bool splits_plain_stores;
-    /* Lets a time limit expire when no thread can run. Otherwise that is a deadlock. */
+    /* When no thread can run, the sleep with the earliest time limit ends. Without this only a
+     * short one does, so that a lost wake-up is a deadlock; nothing then comes between a load and
+     * the next plain store to its word, which is the one way that a mutex may lose one. */
     bool naps_end;
     bool has_no_tls;
 };
@@ -46,6 +53,12 @@ __attribute__((format(printf, 1, 2))) _Noreturn void model_fail(const char *form
 unsigned model_thread_index(void);
 /* A step that does nothing. */
 void model_pause(void);
+/* True while the first thread is stopped. */
+bool model_is_stopped(void);
+/* Lets this much time pass. */
+void model_sleep(unsigned microseconds);
+/* Ends the run well, without `conclude`. */
+_Noreturn void model_exit(void);
 /* Makes any later access to the memory a failure. */
 void model_free(const void *memory, size_t size_bytes);
 /* Forks between the library's hooks. Some runs go on as the parent, and some as the child, where

@@ -1,5 +1,5 @@
-/* Exclusion and progress of the mutex, alone and across fork. No nap ends here unless a case says
- * so, which makes a lost wake-up a deadlock. */
+/* Exclusion and progress of the mutex, alone and across fork. No long nap ends here unless a case
+ * says so, which makes a lost wake-up a deadlock. */
 #include "models/model.h"
 #include "process/thread.h"
 
@@ -86,6 +86,8 @@ static void expect_all_free(void)
 
 MODEL_CASE(mutex_first_use, .threads = {write_once, write_once}, .preemptions = 3);
 MUTEX_CASE(mutex_two_writers, .threads = {write_twice, write_twice}, .preemptions = 3);
+MUTEX_CASE(mutex_release_interrupted, .threads = {write_twice, write_once}, .preemptions = 3,
+           .naps_end = true);
 MUTEX_CASE(mutex_three_writers, .threads = {write_once, write_once, write_once}, .preemptions = 2);
 MUTEX_CASE(mutex_two_readers, .threads = {write_once, read_once, read_once}, .preemptions = 2);
 MUTEX_CASE(mutex_one_reader, .threads = {write_once, write_once, read_once}, .preemptions = 2);
@@ -107,7 +109,7 @@ static void free_if_last(void)
 MODEL_CASE(mutex_freed_after_unlock, .prepare = close_table,
            .threads = {free_if_last, free_if_last}, .preemptions = 3);
 
-/* Each record must belong to its own thread: a shared block is a race or a violation. */
+/* Each record must belong to its own thread: a shared state is a race or a violation. */
 static void write_as_two_threads(void)
 {
     write_to(&inner);
@@ -115,8 +117,8 @@ static void write_as_two_threads(void)
     write_to(&inner);
 }
 
-MUTEX_CASE(thread_block_reused, .threads = {write_as_two_threads, write_once}, .preemptions = 3);
-MUTEX_CASE(thread_block_reused_without_tls, .threads = {write_as_two_threads, write_once},
+MUTEX_CASE(thread_state_reused, .threads = {write_as_two_threads, write_once}, .preemptions = 3);
+MUTEX_CASE(thread_state_reused_without_tls, .threads = {write_as_two_threads, write_once},
            .preemptions = 3, .has_no_tls = true);
 
 /* Signals */
@@ -155,6 +157,29 @@ MUTEX_CASE(mutex_in_handler, .threads = {write_hand_over_hand, write_outer_and_l
 MUTEX_CASE(mutex_in_handler_without_tls, .threads = {write_hand_over_hand, write_outer_and_leaf},
            .signal_handler = lock_in_handler, .preemptions = 1, .has_no_tls = true);
 
+static void release_from_the_middle(void)
+{
+    sc_mutex_lock(&outer.mutex);
+    sc_mutex_lock(&leaf.mutex);
+    EXPECT(sc_mutex_try_lock(&inner.mutex));
+    holds_inner = true;
+    sc_mutex_unlock(&leaf.mutex);
+    sc_mutex_unlock(&outer.mutex);
+    holds_inner = false;
+    sc_mutex_unlock(&inner.mutex);
+    sc_assert_no_locks_held();
+}
+
+static void look_in_handler(void)
+{
+    try_writing_to(&leaf);
+    if (holds_inner)
+        sc_mutex_assert_held(&inner.mutex);
+}
+
+MUTEX_CASE(mutex_records_in_handler, .threads = {release_from_the_middle},
+           .signal_handler = look_in_handler);
+
 /* Fork */
 
 static void enrol_both(void)
@@ -163,17 +188,17 @@ static void enrol_both(void)
     EXPECT(sc_mutex_enrol_for_fork(&outer.mutex) == SC_OK);
 }
 
-/* A block with a stale id would pass to another thread while this one still uses it. */
-static void expect_own_block(const struct sci_thread *before)
+/* A state with a stale id would pass to another thread while this one still uses it. */
+static void expect_own_state(const struct sci_thread *before)
 {
     EXPECT(sci_thread_self() == before && before->os_id == sci_os_thread_id());
 }
 
 static void fork_and_write(void)
 {
-    const struct sci_thread *block = sci_thread_self();
+    const struct sci_thread *state = sci_thread_self();
     model_fork();
-    expect_own_block(block);
+    expect_own_state(state);
     write_to(&outer);
     write_to(&inner);
 }
@@ -223,9 +248,9 @@ MUTEX_CASE(fork_in_handler_of_waiter, .threads = {write_once, write_once},
 
 static void fork_once(void)
 {
-    const struct sci_thread *block = sci_thread_self();
+    const struct sci_thread *state = sci_thread_self();
     model_fork();
-    expect_own_block(block);
+    expect_own_state(state);
 }
 
 MODEL_CASE(fork_in_handler_of_fork, .threads = {fork_once, fork_once}, .signal_handler = fork_once,

@@ -1,6 +1,8 @@
 /* The functions that -fsanitize=thread makes the compiler call. Only those that the library needs
  * are here, so an operation that the scheduler does not model, such as a fence, fails to link. */
 #include "models/scheduler/scheduler.h"
+#include "process/hooks.h"
+#include "process/lock.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,10 +25,14 @@ static void access_plainly(const void *address, size_t size_bytes, enum access_k
 /* A thread that keeps loading one object is spinning. It is preempted only in its first turns. */
 static void step_to_load(const volatile void *address)
 {
+    /* These are read often and set once, so steps there would add many runs and show little. */
+    if ((uintptr_t)address - (uintptr_t)sci_hook_table < sizeof sci_hook_table ||
+        address == &sci_lock_checker)
+        return;
     bool repeats = running->last_load == (const void *)address;
     running->repeated_loads = repeats ? running->repeated_loads + 1 : 0;
-    running->last_load = (const void *)address;
     take_step(running->repeated_loads < LOADS_BEFORE_SPINNING);
+    running->last_load = (const void *)address;
 }
 
 static void step_to_store(void)
@@ -83,7 +89,9 @@ static void finish(enum operation operation, const volatile void *address, size_
     HOOK(void, atomic##bits##_store, uint##bits##_t *object, uint##bits##_t value,              \
          memory_order order)                                                                    \
     {                                                                                           \
-        step_to_store();                                                                        \
+        if (current_case->naps_end || running->last_load != object)                             \
+            step_to_store();                                                                    \
+        running->last_load = NULL;                                                              \
         finish(STORE, object, sizeof value, order, *object = value, CALLER());                  \
     }                                                                                           \
     static uint##bits##_t exchange##bits(uint##bits##_t *object, uint##bits##_t wanted,         \

@@ -10,6 +10,8 @@
 
 enum { HEAP_BYTES = 8 << 20, CHILD_ID_OFFSET = 1024 };
 
+#define LONGEST_RUN_NS UINT64_C(5000000000)
+
 /* From state.ld. */
 extern char model_state_start[], model_state_end[];
 
@@ -22,6 +24,7 @@ static struct kernel {
     uint64_t now_ns; /* Time passes only when a sleep reaches its limit. */
 } kernel, saved_kernel;
 static struct model_thread saved_lone_thread;
+static _Atomic uint32_t chosen_sleep;
 static char *saved_statics, *saved_heap;
 
 static char *copy_of(const char *bytes, size_t size)
@@ -88,12 +91,27 @@ void sci_os_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t timeout_us)
         return;
     running->state = THREAD_ASLEEP;
     running->sleeps_on = word;
-    running->has_time_limit = timeout_us != SCI_FOREVER;
-    uint64_t deadline_ns = kernel.now_ns + timeout_us * UINT64_C(1000);
+    running->time_limit_us = timeout_us;
+    running->deadline_ns = kernel.now_ns + timeout_us * UINT64_C(1000);
     give_way();
-    if (running->sleeps_on && running->has_time_limit && kernel.now_ns < deadline_ns)
-        kernel.now_ns = deadline_ns;
+    if (running->sleeps_on && timeout_us != SCI_FOREVER && kernel.now_ns < running->deadline_ns)
+        kernel.now_ns = running->deadline_ns;
+    if (kernel.now_ns > LONGEST_RUN_NS)
+        model_fail("deadlock: the threads only nap");
     use_kernel();
+}
+
+void model_sleep(unsigned microseconds)
+{
+    sci_os_wait(&chosen_sleep, 0, microseconds);
+}
+
+bool is_sleeping_by_choice(void)
+{
+    for (unsigned i = 0; i < MODEL_MAX_THREADS; i++)
+        if (model_threads[i].state == THREAD_ASLEEP && model_threads[i].sleeps_on == &chosen_sleep)
+            return true;
+    return false;
 }
 
 uint64_t sci_os_monotonic_ns(void)

@@ -34,7 +34,8 @@ struct model_thread {
     struct sci_thread *tls;
     sci_exit_callback *on_exit;
     const void *sleeps_on; /* NULL once it has been woken. */
-    bool has_time_limit;
+    uint32_t time_limit_us;
+    uint64_t deadline_ns;
     bool blocks_signals;
 };
 
@@ -75,6 +76,8 @@ void save_process(void);
 void restore_process(void);
 void end_os_thread(void);
 bool is_forked_child(void);
+/* True if some thread is in model_sleep. */
+bool is_sleeping_by_choice(void);
 
 /* races.c */
 

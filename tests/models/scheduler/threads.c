@@ -21,7 +21,7 @@ static struct fiber {
 static jmp_buf end_of_run;
 
 static unsigned preemptions_left;
-static bool may_interrupt, is_pruned;
+static bool may_interrupt, has_ended_early;
 
 struct options {
     struct model_thread *threads[MODEL_MAX_THREADS + 1]; /* NULL is the interruption. */
@@ -88,7 +88,7 @@ static void offer_others(struct options *options, enum thread_state state)
 static struct model_thread *pick(const struct options *options)
 {
     if (options->count > 1 && was_explored(hash_state(), preemptions_left)) {
-        is_pruned = true;
+        has_ended_early = true;
         _longjmp(end_of_run, 1);
     }
     unsigned picked = choose(options->count);
@@ -96,20 +96,44 @@ static struct model_thread *pick(const struct options *options)
     return options->threads[picked];
 }
 
+/* The case's own code answers, and takes no steps meanwhile. */
+static bool stopped_thread_goes_on(bool others_wait)
+{
+    struct model_thread *stopped = model_threads, *asking = running;
+    if (stopped->state != THREAD_STOPPED || !current_case->excuses_stopped_thread)
+        return false;
+    running = &lone_thread;
+    bool goes_on = !others_wait || current_case->excuses_stopped_thread(stopped->tls);
+    running = asking;
+    return goes_on;
+}
+
+/* Returns the thread that runs when none is ready, or NULL at the end. */
+static struct model_thread *end_idleness(void)
+{
+    struct model_thread *first_due = NULL;
+    uint32_t longest_us = current_case->naps_end ? SCI_FOREVER - 1 : MODEL_SHORT_NAP_US;
+    bool others_wait = false;
+    for (struct model_thread *each = model_threads; each < model_threads + MODEL_MAX_THREADS;
+         each++) {
+        others_wait |= each->state == THREAD_ASLEEP;
+        if (each->state == THREAD_ASLEEP && each->time_limit_us <= longest_us &&
+            (!first_due || each->deadline_ns < first_due->deadline_ns))
+            first_due = each;
+    }
+    if (!is_sleeping_by_choice() && stopped_thread_goes_on(others_wait))
+        return model_threads;
+    if (others_wait && !first_due)
+        model_fail("deadlock: every thread that is left sleeps");
+    return first_due;
+}
+
 void give_way(void)
 {
     struct options options = {0};
     offer_others(&options, THREAD_READY);
-    bool is_idle = options.count == 0, is_waiting = false;
-    for (unsigned i = 0; is_idle && i < MODEL_MAX_THREADS; i++) {
-        struct model_thread *each = &model_threads[i];
-        is_waiting |= each->state == THREAD_ASLEEP;
-        if (each->state == THREAD_ASLEEP && each->has_time_limit && current_case->naps_end)
-            options.threads[options.count++] = each;
-    }
-    if (options.count == 0 && is_waiting)
-        model_fail("deadlock: every thread that is left sleeps");
-    if (options.count == 0)
+    bool is_idle = options.count == 0;
+    if (is_idle && !(options.threads[options.count++] = end_idleness()))
         _longjmp(end_of_run, 1);
     options.free_count = options.count;
     if (!is_idle && preemptions_left > 0)
@@ -125,6 +149,8 @@ static void interrupt_thread(void)
         trace("stops for ever");
         running->state = THREAD_STOPPED;
         give_way();
+        trace("goes on");
+        return;
     }
     trace("enters the signal handler");
     current_case->signal_handler();
@@ -164,13 +190,24 @@ void model_pause(void)
     take_step(true);
 }
 
+bool model_is_stopped(void)
+{
+    return model_threads[0].state == THREAD_STOPPED;
+}
+
+void model_exit(void)
+{
+    has_ended_early = true;
+    _longjmp(end_of_run, 1);
+}
+
 void run_once(unsigned preemptions)
 {
     restore_process();
     forget_accesses();
     for (unsigned i = 0; i < MODEL_MAX_THREADS && current_case->threads[i]; i++) {
         running = &model_threads[i];
-        /* Such ids share a chain of thread blocks, so that blocks are reused. */
+        /* Such ids share a chain of thread states, so that states are reused. */
         *running = (struct model_thread){
             .state = THREAD_READY, .history = i, .os_id = (sci_os_id)(i + 1) * OS_ID_SPACING};
         running->clock.of[i] = 1;
@@ -181,10 +218,10 @@ void run_once(unsigned preemptions)
     running = &lone_thread;
     preemptions_left = preemptions;
     may_interrupt = current_case->signal_handler || current_case->may_stop_for_ever;
-    is_pruned = false;
+    has_ended_early = false;
     if (!_setjmp(end_of_run))
         give_way();
     running = &lone_thread;
-    if (!is_pruned && !is_forked_child() && current_case->conclude)
+    if (!has_ended_early && !is_forked_child() && current_case->conclude)
         current_case->conclude();
 }

@@ -13,8 +13,13 @@ static void use_the_rest(void)
 {
     static sc_depot depot;
     static sc_registry threads;
+    static char code[16];
+    char text[4096];
+    sc_writer writer = sc_writer_to_buffer(text, sizeof text);
     sc_registry_self(&threads);
-    sc_depot_capture(&depot, 0);
+    sc_print_stack(&writer, &depot, sc_depot_capture(&depot, 0));
+    sc_jit_announce(&(sc_jit_code){.start = code, .size_bytes = sizeof code, .name = "generated"});
+    sc_jit_withdraw(code);
     sc_depot_destroy(&depot);
     sc_registry_destroy(&threads);
 }
