@@ -43,18 +43,18 @@ bool sci_demangle_rust_legacy(struct sci_attempt *attempt);
 /* Keeps the first failure, since later ones follow from it. */
 void sci_fail_attempt(struct sci_attempt *attempt, enum sci_demangle_outcome outcome);
 
-SCI_INLINE void sci_refuse_name(struct sci_attempt *attempt)
+static inline void sci_refuse_name(struct sci_attempt *attempt)
 {
     sci_fail_attempt(attempt, SCI_REFUSED);
 }
 
-SCI_INLINE bool sci_has_failed(const struct sci_attempt *attempt)
+static inline bool sci_has_failed(const struct sci_attempt *attempt)
 {
     return attempt->outcome != SCI_UNDERSTOOD;
 }
 
 /* Guards each loop that reads no input. Returns false if the attempt has failed, or fails now. */
-SCI_INLINE bool sci_take_step(struct sci_attempt *attempt)
+static inline bool sci_take_step(struct sci_attempt *attempt)
 {
     if (SCI_LIKELY(--attempt->steps_left >= 0))
         return true;
@@ -63,7 +63,7 @@ SCI_INLINE bool sci_take_step(struct sci_attempt *attempt)
 }
 
 /* Guards each cycle of recursion in the same way. */
-SCI_INLINE bool sci_may_recurse(struct sci_attempt *attempt)
+static inline bool sci_may_recurse(struct sci_attempt *attempt)
 {
     if (SCI_LIKELY((uintptr_t)__builtin_frame_address(0) > attempt->stack_limit))
         return sci_take_step(attempt);
@@ -73,23 +73,23 @@ SCI_INLINE bool sci_may_recurse(struct sci_attempt *attempt)
 
 /* ---- Input ---- */
 
-SCI_INLINE bool sci_is_digit(char letter)
+static inline bool sci_is_digit(char letter)
 {
     return letter >= '0' && letter <= '9';
 }
 
-SCI_INLINE bool sci_is_lower(char letter)
+static inline bool sci_is_lower(char letter)
 {
     return letter >= 'a' && letter <= 'z';
 }
 
-SCI_INLINE bool sci_is_upper(char letter)
+static inline bool sci_is_upper(char letter)
 {
     return letter >= 'A' && letter <= 'Z';
 }
 
 /* Returns the next letter. At the end it returns 0, and stays there. */
-SCI_INLINE char sci_take_letter(struct sci_attempt *attempt)
+static inline char sci_take_letter(struct sci_attempt *attempt)
 {
     char letter = *attempt->next;
     attempt->next += letter != '\0';
@@ -97,7 +97,7 @@ SCI_INLINE char sci_take_letter(struct sci_attempt *attempt)
 }
 
 /* Reads `code` if it comes next. */
-SCI_INLINE bool sci_accept(struct sci_attempt *attempt, const char *code)
+static inline bool sci_accept(struct sci_attempt *attempt, const char *code)
 {
     size_t length = 0;
     for (; code[length] != '\0'; length++) {
@@ -108,14 +108,14 @@ SCI_INLINE bool sci_accept(struct sci_attempt *attempt, const char *code)
     return true;
 }
 
-SCI_INLINE void sci_expect(struct sci_attempt *attempt, const char *code)
+static inline void sci_expect(struct sci_attempt *attempt, const char *code)
 {
     if (!sci_accept(attempt, code))
         sci_refuse_name(attempt);
 }
 
 /* The condition of a loop over items: false once it has read `closing`, or after a failure. */
-SCI_INLINE bool sci_until(struct sci_attempt *attempt, const char *closing)
+static inline bool sci_until(struct sci_attempt *attempt, const char *closing)
 {
     return !sci_accept(attempt, closing) && !sci_has_failed(attempt);
 }
@@ -129,7 +129,7 @@ void sci_put_decimal(struct sci_attempt *attempt, uint64_t number);
 /* For a string literal, which becomes a store or two. */
 #define SCI_PUT(attempt, literal) sci_put_constant(attempt, "" literal, sizeof(literal) - 1)
 
-SCI_INLINE void sci_put_constant(struct sci_attempt *attempt, const char *bytes, size_t size)
+static inline void sci_put_constant(struct sci_attempt *attempt, const char *bytes, size_t size)
 {
     size_t start = attempt->length;
     if (SCI_UNLIKELY(start + size > attempt->capacity)) {

@@ -13,11 +13,11 @@
 #include "platform/os.h"
 
 enum {
-    SMALL_WORKSPACE_BYTES = 3 * 1024,
-    SMALL_STACK_BYTES = 7 * 1024, /* With the workspace. */
+    SMALL_WORKSPACE_BYTES = 2304,
+    SMALL_STACK_BYTES = 5760, /* With the workspace. */
     /* Only the pages that a name needs are ever touched. */
     LARGE_WORKSPACE_BYTES = 600 * 1024,
-    LARGE_STACK_BYTES = 2 * 1024 * 1024,
+    LARGE_STACK_BYTES = 4 * 1024 * 1024,
     /* For the calls between two checks of the stack, and a handler of a trap among them. */
     LARGE_STACK_MARGIN_BYTES = 64 * 1024,
     MAX_DEMANGLING_STEPS = 512 * 1024,

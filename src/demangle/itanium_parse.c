@@ -11,7 +11,7 @@ static cxx_id parse_expression(struct cxx_parser *parser);
 
 /* ---- Nodes and lists ---- */
 
-SCI_INLINE cxx_id add_cxx_node(struct cxx_parser *parser, struct cxx_node node)
+static inline cxx_id add_cxx_node(struct cxx_parser *parser, struct cxx_node node)
 {
     if (SCI_UNLIKELY(parser->node_count == parser->node_capacity)) {
         sci_fail_attempt(parser->input, SCI_OUT_OF_ROOM);
@@ -27,7 +27,7 @@ static cxx_id make_variant(struct cxx_parser *parser, enum cxx_kind kind, size_t
     return add_cxx_node(parser, (struct cxx_node){(uint8_t)kind, (uint8_t)variant, {{a, b, c}}});
 }
 
-SCI_INLINE cxx_id make_node(struct cxx_parser *parser, enum cxx_kind kind, cxx_id a, cxx_id b)
+static inline cxx_id make_node(struct cxx_parser *parser, enum cxx_kind kind, cxx_id a, cxx_id b)
 {
     return add_cxx_node(parser, (struct cxx_node){(uint8_t)kind, 0, {{a, b, 0}}});
 }
@@ -48,7 +48,7 @@ static cxx_id enclose(struct cxx_parser *parser, enum cxx_enclosure enclosure, c
 }
 
 /* Returns a node for what was read since `start`. */
-SCI_INLINE cxx_id text_since(struct cxx_parser *parser, const char *start)
+static inline cxx_id text_since(struct cxx_parser *parser, const char *start)
 {
     const struct sci_attempt *input = parser->input;
     return add_cxx_node(parser,
@@ -56,17 +56,17 @@ SCI_INLINE cxx_id text_since(struct cxx_parser *parser, const char *start)
                                                              (uint16_t)(input->next - start)}});
 }
 
-SCI_INLINE enum cxx_kind kind_of(const struct cxx_parser *parser, cxx_id id)
+static inline enum cxx_kind kind_of(const struct cxx_parser *parser, cxx_id id)
 {
     return parser->nodes[id].kind;
 }
 
-SCI_INLINE char peek(const struct cxx_parser *parser, size_t distance)
+static inline char peek(const struct cxx_parser *parser, size_t distance)
 {
     return parser->input->next[distance];
 }
 
-SCI_INLINE bool accept_code(struct cxx_parser *parser, const char *code)
+static inline bool accept_code(struct cxx_parser *parser, const char *code)
 {
     return sci_accept(parser->input, code);
 }
@@ -78,7 +78,7 @@ static cxx_id refuse_production(struct cxx_parser *parser)
 }
 
 /* Returns `id`, once it has read the code that must follow. */
-SCI_INLINE cxx_id followed_by(struct cxx_parser *parser, cxx_id id, const char *code)
+static inline cxx_id followed_by(struct cxx_parser *parser, cxx_id id, const char *code)
 {
     sci_expect(parser->input, code);
     return id;
@@ -88,7 +88,8 @@ struct cxx_list {
     cxx_id first, last;
 };
 
-SCI_INLINE struct cxx_list with_item(struct cxx_parser *parser, struct cxx_list list, cxx_id item)
+static inline struct cxx_list with_item(struct cxx_parser *parser, struct cxx_list list,
+                                        cxx_id item)
 {
     cxx_id link = make_node(parser, CXX_LIST, item, 0);
     if (!list.first)
@@ -115,7 +116,7 @@ static void skip_digits(struct cxx_parser *parser)
 }
 
 /* <number> in base 10, or <seq-id> in base 36. It leaves room to add 2 in 16 bits. */
-SCI_INLINE uint16_t parse_number_in_base(struct cxx_parser *parser, uint32_t base)
+static inline uint16_t parse_number_in_base(struct cxx_parser *parser, uint32_t base)
 {
     const char *next = parser->input->next;
     for (uint32_t number = 0; number <= UINT16_MAX - 2; next++) {
@@ -178,7 +179,7 @@ static void skip_discriminator(struct cxx_parser *parser)
 
 /* ---- Substitutions ---- */
 
-SCI_INLINE cxx_id add_substitution(struct cxx_parser *parser, cxx_id id)
+static inline cxx_id add_substitution(struct cxx_parser *parser, cxx_id id)
 {
     if (SCI_UNLIKELY(parser->substitution_count == parser->substitution_capacity))
         sci_fail_attempt(parser->input, SCI_OUT_OF_ROOM);
@@ -463,7 +464,7 @@ static cxx_id parse_module_name(struct cxx_parser *parser, cxx_id module)
 }
 
 /* <abi-tags> ::= (B <source-name>)* */
-SCI_INLINE cxx_id parse_abi_tags(struct cxx_parser *parser, cxx_id name)
+static inline cxx_id parse_abi_tags(struct cxx_parser *parser, cxx_id name)
 {
     while (accept_code(parser, "B"))
         name = make_node(parser, CXX_ABI_TAG, name, parse_source_name(parser));

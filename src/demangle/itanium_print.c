@@ -26,7 +26,7 @@ static void print_expression(struct cxx_printer *printer, const struct cxx_node 
 
 #define CXX_PUT(printer, literal) SCI_PUT((printer)->output, literal)
 
-SCI_INLINE bool is_llvm(const struct cxx_printer *printer)
+static inline bool is_llvm(const struct cxx_printer *printer)
 {
     return printer->output->spelling == SCI_LLVM_SPELLING;
 }
@@ -96,7 +96,7 @@ static cxx_id resolve_param(struct cxx_printer *printer, cxx_id id)
 
 /* Follows template parameters to their arguments. That moves the printer to the scope of the
  * result, and the caller must move it back. */
-SCI_INLINE const struct cxx_node *resolve(struct cxx_printer *printer, cxx_id id)
+static inline const struct cxx_node *resolve(struct cxx_printer *printer, cxx_id id)
 {
     const struct cxx_node *node = &printer->nodes[id];
     return node->kind == CXX_TEMPLATE_PARAM ? &printer->nodes[resolve_param(printer, id)] : node;
@@ -448,7 +448,7 @@ static void print_cxx_text(struct cxx_printer *printer, const struct cxx_node *n
 }
 
 /* Most parts of a name are plain identifiers, which need no recursion. */
-SCI_INLINE void print_component(struct cxx_printer *printer, cxx_id id)
+static inline void print_component(struct cxx_printer *printer, cxx_id id)
 {
     if (printer->nodes[id].kind == CXX_TEXT)
         print_cxx_text(printer, &printer->nodes[id]);

@@ -225,7 +225,7 @@ static uint64_t read_base_62_number(struct sci_attempt *attempt)
 }
 
 /* A disambiguator or a binder: 0 if its tag is absent, and otherwise its number plus 1. */
-SCI_INLINE uint64_t read_tagged_number(struct sci_attempt *attempt, const char *tag)
+static inline uint64_t read_tagged_number(struct sci_attempt *attempt, const char *tag)
 {
     return sci_accept(attempt, tag) ? read_base_62_number(attempt) + 1 : 0;
 }
