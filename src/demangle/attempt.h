@@ -18,6 +18,7 @@ struct sci_attempt {
     const char *name, *end;
     /* The first unread byte. It never passes the terminator, and a failure moves it there. */
     const char *next;
+    enum sci_compiler compiler;
     enum sci_spelling spelling;
     enum sci_demangle_outcome outcome;
 

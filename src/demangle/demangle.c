@@ -118,39 +118,43 @@ static void attempt_in_mapped_memory(struct sci_attempt *attempt)
 }
 
 /* Returns the length of the text, or 0. */
-static size_t demangle_unterminated(const char *name, enum sci_spelling spelling, char *out,
-                                    size_t capacity)
+static size_t demangle_unterminated(struct sci_attempt *attempt)
 {
+    const char *name = attempt->name;
     if (!name || name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return 0;
     size_t name_bytes = sci_string_length_within(name, SCI_MAX_MANGLED_BYTES + 1);
     if (name_bytes > SCI_MAX_MANGLED_BYTES)
         return 0;
-    struct sci_attempt attempt = {
-        .name = name,
-        .end = name + name_bytes,
-        .spelling = spelling,
-        .out = out,
-        .capacity = SCI_MIN(capacity, (size_t)SCI_MAX_DEMANGLED_BYTES),
-        .stack_limit = (uintptr_t)__builtin_frame_address(0) - SMALL_STACK_BYTES,
-    };
-    attempt_on_own_stack(&attempt);
-    if (attempt.outcome == SCI_OUT_OF_ROOM)
-        attempt_in_mapped_memory(&attempt);
-    return sci_has_failed(&attempt) ? 0 : attempt.length;
+    attempt->end = name + name_bytes;
+    attempt->stack_limit = (uintptr_t)__builtin_frame_address(0) - SMALL_STACK_BYTES;
+    attempt_on_own_stack(attempt);
+    if (attempt->outcome == SCI_OUT_OF_ROOM)
+        attempt_in_mapped_memory(attempt);
+    return sci_has_failed(attempt) ? 0 : attempt->length;
 }
 
-size_t sci_demangle(const char *name, enum sci_spelling spelling, char *out, size_t capacity)
+static size_t demangle_into(struct sci_attempt *attempt, char *out, size_t capacity)
 {
-    if (!out)
-        capacity = 0;
-    size_t length = demangle_unterminated(name, spelling, out, capacity);
-    if (capacity > 0)
+    attempt->out = out;
+    attempt->capacity = out ? SCI_MIN(capacity, (size_t)SCI_MAX_DEMANGLED_BYTES) : 0;
+    size_t length = demangle_unterminated(attempt);
+    if (out && capacity > 0)
         out[SCI_MIN(length, capacity - 1)] = '\0';
     return length;
 }
 
 size_t sc_demangle(const char *name, char *out, size_t capacity)
 {
-    return sci_demangle(name, SCI_GNU_SPELLING, out, capacity);
+    return demangle_into(&(struct sci_attempt){.name = name}, out, capacity);
+}
+
+size_t sci_demangle(const char *name, enum sci_spelling spelling, char *out, size_t capacity)
+{
+    return demangle_into(&(struct sci_attempt){.name = name, .spelling = spelling}, out, capacity);
+}
+
+size_t sci_demangle_from(enum sci_compiler compiler, const char *name, char *out, size_t capacity)
+{
+    return demangle_into(&(struct sci_attempt){.name = name, .compiler = compiler}, out, capacity);
 }

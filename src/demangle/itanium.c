@@ -112,6 +112,56 @@ static uint32_t count_oddities(struct cxx_parser *parser)
 
 /* ---- The choice of a dialect ---- */
 
+bool sci_depends_on_compiler(const char *name)
+{
+    for (; name && *name; name++) {
+        if (name[0] == 'M' && name[1] == 'U' && name[2] == 'l') /* A variable's lambda. */
+            return true;
+    }
+    return false;
+}
+
+/* Returns the major version in `GCC: (Debian 12.2.0-14) 12.2.0`, or 0 for any other text. */
+static unsigned gcc_version_in(const char *text)
+{
+    if (!sci_string_starts_with(text, "GCC: "))
+        return 0;
+    while (*text && !sci_string_starts_with(text, ") "))
+        text++;
+    unsigned version = 0;
+    for (text += *text ? 2 : 0; sci_is_digit(*text) && version < 100; text++)
+        version = version * 10 + (unsigned)(*text - '0');
+    return version;
+}
+
+enum sci_compiler sci_compiler_in_comment(const char *comment, size_t size)
+{
+    enum sci_compiler compiler = SCI_ANY_COMPILER;
+    if (size == 0 || comment[size - 1] != '\0')
+        return compiler;
+    for (const char *text = comment; text < comment + size; text += sci_string_length(text) + 1) {
+        unsigned version = gcc_version_in(text);
+        bool is_linker =
+            sci_string_starts_with(text, "Linker: ") || sci_string_starts_with(text, "mold ");
+        if (version > 0 && version < 13)
+            compiler = SCI_GCC_BEFORE_13;
+        else if (*text && !is_linker)
+            return SCI_ANY_COMPILER;
+    }
+    return compiler;
+}
+
+/* A dialect is out if the name has no use for one of its quirks, or if its compiler is known to
+ * number substitutions in the other way. */
+static bool is_possible_dialect(const struct cxx_parser *parser)
+{
+    unsigned numbering = parser->quirks_met & (CXX_SKIPS_VARIABLES | CXX_SKIPS_QUALIFIER_LEVELS);
+    if (parser->input->compiler == SCI_GCC_BEFORE_13 &&
+        (parser->dialect & numbering) != (CXX_SKIPS_VARIABLES & numbering))
+        return false;
+    return !(parser->dialect & ~parser->quirks_met);
+}
+
 /* Takes over from a first reading that did not settle the matter. Returns the root of the best. */
 static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_attempt *start)
 {
@@ -129,7 +179,7 @@ static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_
         if (attempt->outcome == SCI_OUT_OF_ROOM ||
             (!sci_has_failed(attempt) && !parser->used_disputed))
             return root;
-        if (sci_has_failed(attempt) || (dialects[i] & ~parser->quirks_met))
+        if (sci_has_failed(attempt) || !is_possible_dialect(parser))
             continue;
         uint32_t oddities = count_oddities(parser);
         attempt->capacity = 0; /* Only printing finds a template parameter with no argument. */

@@ -3,6 +3,7 @@
  * DWARF gives the lines and the inlined calls. The outermost frame is named from a symbol table,
  * because DWARF gives many functions no linkage name. A source that fails is passed over. */
 #include "base/bytes.h"
+#include "demangle/demangle.h"
 #include "symbolize/dwarf.h"
 #include "symbolize/symbols.h"
 
@@ -13,6 +14,7 @@ struct binary_search {
     struct sci_elf_object *own, *debug; /* Either may be NULL. */
     struct sci_symbol symbol;
     struct sci_answer answer;
+    enum sci_compiler compiler;
     sc_status trouble; /* The first that any source had. */
 };
 
@@ -148,20 +150,34 @@ static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol sy
 
 /* ---- Demangling ---- */
 
+/* Not inlined, so that its buffer is gone while the demangler runs. */
+static SCI_NOINLINE void find_compiler(struct binary_search *search)
+{
+    struct sci_elf_object *file = search->debug ? search->debug : search->own;
+    struct sci_section *section = file ? &file->sections[SCI_COMMENT] : NULL;
+    char comment[512];
+    if (section && section->size > 0 && section->size <= sizeof comment &&
+        sci_section_peek(section, 0, comment, section->size))
+        search->compiler = sci_compiler_in_comment(comment, section->size);
+    source_went_well(search);
+}
+
 /* Stacks repeat the same few templates, whose names take longer to demangle than to find.
  * Returns NULL if the name is not mangled, or is better not kept. */
-static const char *demangled_through_cache(struct sci_cache *cache, const char *raw)
+static const char *demangled_through_cache(struct sci_cache *cache, enum sci_compiler compiler,
+                                           const char *raw)
 {
     enum { MAX_KEPT_NAME_BYTES = 8192 };
     if (!raw || !is_mangled(raw))
         return NULL;
     size_t raw_bytes = sci_string_length(raw) + 1;
-    struct sci_cache_key key = {SCI_CACHED_NAME, raw_bytes, sci_hash_bytes(raw, raw_bytes)};
+    struct sci_cache_key key = {SCI_CACHED_NAME, (uint64_t)compiler << 32 | raw_bytes,
+                                sci_hash_bytes(raw, raw_bytes)};
     char *both = sci_cache_find(cache, key);
     if (both && sci_compare(both, raw, raw_bytes) == 0)
         return both + raw_bytes;
     char *text = sci_scratch_buffer(cache, SCI_SCRATCH_TEXT, MAX_KEPT_NAME_BYTES);
-    size_t length = text ? sc_demangle(raw, text, MAX_KEPT_NAME_BYTES) : 0;
+    size_t length = text ? sci_demangle_from(compiler, raw, text, MAX_KEPT_NAME_BYTES) : 0;
     if (length == 0 || length >= MAX_KEPT_NAME_BYTES)
         return NULL;
     both = sci_cache_take(cache, key, raw_bytes + length + 1);
@@ -268,12 +284,17 @@ sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *b
             search.trouble = SC_IO_ERROR;
         else
             search_all_sources(&search);
+        for (size_t i = 0; i < search.answer.frame_count; i++) {
+            if (sci_depends_on_compiler(search.answer.frames[i].function))
+                find_compiler(&search);
+        }
         if (sci_close_elf_objects(cache))
             break;
     }
     struct sci_answer *answer = &search.answer;
     for (size_t i = 0; i < answer->frame_count; i++)
-        answer->frames[i].demangled = demangled_through_cache(cache, answer->frames[i].function);
+        answer->frames[i].demangled =
+            demangled_through_cache(cache, search.compiler, answer->frames[i].function);
 
     size_t used_bytes = sci_place_pack(place, answer);
     sc_status status = used_bytes ? search.trouble : SC_NO_MEMORY;

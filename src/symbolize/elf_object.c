@@ -184,6 +184,7 @@ static enum sci_section_name known_section_name(const char *name)
         [SCI_GNU_DEBUGALTLINK] = "gnu_debugaltlink",
         [SCI_GNU_DEBUGDATA] = "gnu_debugdata",
         [SCI_NOTE_GNU_GOLD_VERSION] = "note.gnu.gold-version",
+        [SCI_COMMENT] = "comment",
         [SCI_RELA_PLT] = "rela.plt",
         [SCI_RELA_DYN] = "rela.dyn",
     };

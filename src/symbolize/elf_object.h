@@ -63,6 +63,7 @@ enum sci_section_name {
     SCI_GNU_DEBUGALTLINK,
     SCI_GNU_DEBUGDATA,
     SCI_NOTE_GNU_GOLD_VERSION,
+    SCI_COMMENT,
     SCI_RELA_PLT,
     SCI_RELA_DYN,
     /* These are known by their types and links. */

@@ -1,5 +1,6 @@
 /* Names that c++filt 2.40 gets wrong or does not read. The source is beside those from compilers.
  */
+#include "demangle/demangle.h"
 #include "demangle/expect.h"
 
 TestSuite(demangle_meaning, .timeout = 120);
@@ -51,6 +52,28 @@ Test(demangle_meaning, reads_a_variables_lambda_within_other_names)
            "A<lam::{lambda(auto:1&&)#1}>::A(lam::{lambda(auto:1&&)#1})");
     expect("_ZN3lamMUlP1PE_4_FUNES0_", "lam::{lambda(P*)#1}::_FUN(P*)");
     expect("_ZNK3lamMUlP1PE_cvPFvS0_EEv", "lam::{lambda(P*)#1}::operator void (*)(P*)() const");
+}
+
+static void expect_from(const char *comment, size_t size, const char *wanted)
+{
+    char text[100];
+    sci_demangle_from(sci_compiler_in_comment(comment, size), "_ZN1AIN3lamMUlP1PE_EE1fES2_", text,
+                      sizeof text);
+    cr_assert_str_eq(text, wanted, "%s gave %s", comment, text);
+}
+
+Test(demangle_meaning, numbers_as_old_gcc_does_only_in_a_binary_that_it_alone_made)
+{
+    static const char old[] =
+        "GCC: (Debian 12.2.0-14) 12.2.0\0GCC: (GNU) 4.8.5 (Red Hat)\0Linker: LLD 22",
+                      with_new[] = "GCC: (GNU) 4.8.5\0GCC: (conda-forge gcc 13.1.0-1) 13.1.0",
+                      with_clang[] = "GCC: (GNU) 12.2.0\0Debian clang version 22.1.8";
+    const char *as_abi = "A<lam::{lambda(P*)#1}>::f(P*)";
+    expect_from(old, sizeof old, "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})");
+    expect_from(old, sizeof old - 1, as_abi);
+    expect_from(with_new, sizeof with_new, as_abi);
+    expect_from(with_clang, sizeof with_clang, as_abi);
+    expect_from("", 0, as_abi);
 }
 
 /* struct S { void f(this S &, int); template <class T> void g(this T &&); }, and a lambda. */

@@ -109,3 +109,15 @@ Test(programs, example_says_what_is_wrong_with_its_arguments)
     assert_contains(run_command(SYMBOLIZE " " SELF_SOURCE).errors, "not a 64-bit");
     assert_contains(run_command(SYMBOLIZE " " PLUGINS "mixed.so.o").errors, "until it is linked");
 }
+
+/* gcc 12 numbers this name's parts in one way, and later compilers in another. It fits both. */
+Test(programs, reads_a_name_as_the_compiler_of_its_binary_meant_it)
+{
+    enter_scratch_folder();
+    shell("echo 'struct P; inline auto lam = [](P *) {};"
+          "template <class T> struct A { A(T t) { f(t); } void f(T) {} }; A a(lam);' |"
+          "g++ -std=c++17 -x c++ -fPIC -shared - -o lib.so");
+    struct outcome run =
+        run_command("nm lib.so | awk '/1fE/ { print \"0x\" $1 }' | " SYMBOLIZE " lib.so");
+    assert_contains(run.output, "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})");
+}
