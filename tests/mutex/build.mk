@@ -2,8 +2,10 @@
 CXX_PROGRAMS := $(call programs,cxx_scopes cxx_places cxx_places-plain)
 flags.cxx_scopes := -fno-exceptions -fno-rtti -nostdinc++ -Wl,--as-needed
 flags.cxx_places-plain := -O0
+flags.cxx_macros := -Werror -Wpedantic
 $(CXX_PROGRAMS): $(PLAIN_LIBRARY)
-test-mutex: $(if $(filter host,$(COMPONENTS)),$(if $(findstring musl,$(CXX)),,$(CXX_PROGRAMS)))
+test-mutex: $(if $(filter host,$(COMPONENTS)),$(if $(findstring musl,$(CXX)),, \
+    $(CXX_PROGRAMS) $(PROGRAMS)/cxx_macros.o))
 
 # Clang must warn of the lines that are marked, and of nothing in the C++ header.
 .PHONY: check-annotations

@@ -46,3 +46,14 @@ Test(cxx, names_the_users_line_without_optimization)
 {
     assert_names_users_lines("cxx_places-plain");
 }
+
+Test(cxx, defines_interposers_under_their_c_names)
+{
+    const char *symbols = run_command("nm " PROGRAMS "cxx_macros.o").output;
+    const char *const names[] = {" malloc\n", " pthread_create\n", " sigaction\n", " _exit\n",
+                                 " __register_frame\n"};
+    for (size_t index = 0; index < sizeof names / sizeof *names; index++) {
+        const char *name = strstr(symbols, names[index]);
+        cr_assert(name && name[-1] != 'U', "%s is not defined in:\n%s", names[index], symbols);
+    }
+}
