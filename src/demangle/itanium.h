@@ -228,7 +228,7 @@ enum cxx_precedence {
 
 struct cxx_operator {
     char code[4];
-    const char *symbol;
+    char symbol[sizeof "reinterpret_cast"];
     enum cxx_operator_syntax syntax;
     enum cxx_precedence precedence;
     bool starts_with_type;

@@ -535,15 +535,14 @@ static void print_rust_path(struct rust_printer *printer, enum rust_context cont
 /* Returns the name of a basic-type, or an empty string. */
 static const char *basic_type_name(char tag)
 {
-    static const char names[26][6] = {
-        ['a' - 'a'] = "i8",    ['b' - 'a'] = "bool", ['c' - 'a'] = "char", ['d' - 'a'] = "f64",
-        ['e' - 'a'] = "str",   ['f' - 'a'] = "f32",  ['h' - 'a'] = "u8",   ['i' - 'a'] = "isize",
-        ['j' - 'a'] = "usize", ['l' - 'a'] = "i32",  ['m' - 'a'] = "u32",  ['n' - 'a'] = "i128",
-        ['o' - 'a'] = "u128",  ['p' - 'a'] = "_",    ['s' - 'a'] = "i16",  ['t' - 'a'] = "u16",
-        ['u' - 'a'] = "()",    ['v' - 'a'] = "...",  ['x' - 'a'] = "i64",  ['y' - 'a'] = "u64",
-        ['z' - 'a'] = "!",
+    static const char *const names['z' + 1] = {
+        ['a'] = "i8",  ['b'] = "bool", ['c'] = "char",  ['d'] = "f64",   ['e'] = "str",
+        ['f'] = "f32", ['h'] = "u8",   ['i'] = "isize", ['j'] = "usize", ['l'] = "i32",
+        ['m'] = "u32", ['n'] = "i128", ['o'] = "u128",  ['p'] = "_",     ['s'] = "i16",
+        ['t'] = "u16", ['u'] = "()",   ['v'] = "...",   ['x'] = "i64",   ['y'] = "u64",
+        ['z'] = "!",
     };
-    return sci_is_lower(tag) ? names[tag - 'a'] : "";
+    return sci_is_lower(tag) && names[(size_t)tag] ? names[(size_t)tag] : "";
 }
 
 /* After K: C | undisambiguated-identifier, in which `_` stands for `-` */

@@ -40,6 +40,7 @@ check-demangle-rust: $(PROGRAMS)/demangle_lines $(DEMANGLE_RUST_BUILT)
 LLVM_DEMANGLE := $(wildcard /usr/lib/llvm-22/lib/libLLVMDemangle.a)
 BENCHMARKS += $(if $(LLVM_DEMANGLE),demangle)
 flags.demangle := -isystem /usr/lib/llvm-22/include
+tidy/tests/bench/demangle.cpp: FILE_FLAGS := $(flags.demangle)
 $(PROGRAMS)/demangle: $(MEASURE) $(LIBRARY) $(LLVM_DEMANGLE)
 bench-demangle: $(PROGRAMS)/demangle
 	@$(MAKE) -s check-demangle > /dev/null

@@ -40,7 +40,8 @@ static void compare_with_peer(struct sci_compressed stream, enum peer_verdict ve
     if (!out)
         return;
     bool expands = expand_in_pieces(&stream, out, size);
-    if (expands ? verdict != PEER_REFUSES && memcmp(out, expected, size) : verdict == PEER_EXPANDS)
+    if (expands ? verdict != PEER_REFUSES && memcmp(out, expected, size) != 0
+                : verdict == PEER_EXPANDS)
         abort();
     free(out);
 }
