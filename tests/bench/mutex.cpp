@@ -79,7 +79,7 @@ struct Pthread {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
     pthread_cond_t cond = PTHREAD_COND_INITIALIZER;
-    pthread_once_t flag = PTHREAD_ONCE_INIT;
+    static inline pthread_once_t flag = PTHREAD_ONCE_INIT;
     explicit Pthread(Type = SHARD) {}
     void lock() { pthread_mutex_lock(&mutex); }
     void unlock() { pthread_mutex_unlock(&mutex); }
@@ -193,13 +193,13 @@ double time_contended(Mutex &mutex, unsigned thread_count, double (*clock)(), un
 template <class Mutex> double time_ping_pong(Mutex &mutex)
 {
     constexpr unsigned PASSES = 2000;
-    unsigned passes = 0;
+    volatile unsigned passes = 0;
     auto play = [&](unsigned side) {
         for (unsigned next = side; next < PASSES; next += 2) {
             mutex.lock();
             while (passes != next)
                 mutex.wait();
-            passes++;
+            passes = next + 1;
             mutex.signal();
             mutex.unlock();
         }

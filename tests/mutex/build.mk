@@ -1,11 +1,11 @@
 # The C++ programs need the whole library, and a C++ library for their platform.
-CXX_PROGRAMS := $(call programs,cxx_scopes cxx_places cxx_places-plain)
+CXX_HEADER_USERS := $(call programs,cxx_scopes cxx_places cxx_places-plain)
 flags.cxx_scopes := -fno-exceptions -fno-rtti -nostdinc++ -Wl,--as-needed
 flags.cxx_places-plain := -O0
 flags.cxx_macros := -Werror -Wpedantic
-$(CXX_PROGRAMS): $(PLAIN_LIBRARY)
+$(CXX_HEADER_USERS): $(PLAIN_LIBRARY)
 test-mutex: $(if $(filter host,$(COMPONENTS)),$(if $(findstring musl,$(CXX)),, \
-    $(CXX_PROGRAMS) $(PROGRAMS)/cxx_macros.o))
+    $(CXX_HEADER_USERS) $(PROGRAMS)/cxx_macros.o))
 
 # Clang must warn of the lines that are marked, and of nothing in the C++ header.
 .PHONY: check-annotations

@@ -34,8 +34,8 @@ struct model_thread {
     struct sci_thread *tls;
     sci_exit_callback *on_exit;
     const void *sleeps_on; /* NULL once it has been woken. */
-    uint32_t time_limit_us;
     uint64_t deadline_ns;
+    uint32_t time_limit_us;
     bool blocks_signals;
 };
 
