@@ -112,7 +112,8 @@ Test(resources, stays_within_the_limit_between_calls)
         for (size_t i = 0; i < 6; i++) {
             cr_assert_eq(name_call(&place, calls[i / 2 % 2]), SC_OK);
             cr_assert(has_whole_chain(&place, "outer"), "%s", describe(&place));
-            cr_assert_leq(sc_mapped_bytes(), idle_bytes + limit);
+            cr_assert_leq(sc_mapped_bytes(), idle_bytes + limit, "%zu bytes at a limit of %zu",
+                          sc_mapped_bytes() - idle_bytes, limit);
         }
     }
     cr_assert_gt(sc_mapped_bytes(), idle_bytes);
