@@ -32,7 +32,6 @@ struct bucket_entry {
 struct sci_bucket_table {
     uint32_t capacity, count;
     struct bucket_entry *hole; /* During a removal, the entry whose contents mean nothing. */
-    uint32_t last_used; /* The index where the last search ended, which the next tries first. */
     struct bucket_entry entries[];
 };
 
@@ -59,19 +58,47 @@ static char *bucket_record(const struct address_bucket *bucket, size_t index)
     return (char *)end + index * bucket->record_bytes;
 }
 
-/* Returns the first index that holds `key`. If there is none, it is not below the capacity. */
-SCI_INLINE size_t find_key(const struct address_bucket *bucket, address_key key)
+/* Returns an index that holds `wanted`, or else the capacity. Allocators hand out fresh blocks in
+ * order, so it starts at the row where `key` would be among keys that are sorted and evenly spread.
+ */
+SCI_INLINE size_t search_key_rows(const struct address_bucket *bucket, address_key key,
+                                  address_key wanted)
 {
     typedef uint8_t byte_row __attribute__((vector_size(KEYS_PER_ROW)));
-    for (size_t index = 0; index < bucket->capacity; index += KEYS_PER_ROW) {
+    size_t guess = (key - 1U) * bucket->count >> SCI_BUCKET_ADDRESS_BITS;
+    __builtin_prefetch(bucket_record(bucket, guess));
+    size_t home = guess - guess % KEYS_PER_ROW, start = home;
+    do {
         key_row row;
-        sci_copy(&row, bucket->keys + index, sizeof row);
+        sci_copy(&row, bucket->keys + start, sizeof row);
         /* A byte for each key. Every port with an address map is little-endian. */
-        uint64_t matches = (uint64_t) __builtin_convertvector(row == key, byte_row);
-        if (matches)
-            return index + (size_t)__builtin_ctzll(matches) / 8;
-    }
+        uint64_t matches = (uint64_t) __builtin_convertvector(row == wanted, byte_row);
+        if (SCI_LIKELY(matches)) {
+            size_t index = start + (unsigned)__builtin_ctzll(matches) / 8;
+            if (SCI_LIKELY(index < bucket->capacity))
+                return index;
+        }
+        start = start + KEYS_PER_ROW < bucket->capacity ? start + KEYS_PER_ROW : 0;
+    } while (start != home);
     return bucket->capacity;
+}
+
+/* Stores a copy of `record`, or zeros if that is NULL, and returns where. There must be room. */
+SCI_INLINE size_t add_to_bucket(struct address_bucket *bucket, address_key key, const void *record)
+{
+    /* A bucket that only fills has its first gap at its count. */
+    size_t index = bucket->count;
+    if (bucket->keys[index] != NO_ADDRESS_KEY)
+        index = search_key_rows(bucket, key, NO_ADDRESS_KEY);
+    SCI_ASSERT(index < bucket->capacity);
+    if (record)
+        sci_copy_record(bucket_record(bucket, index), record, bucket->record_bytes);
+    else
+        sci_fill(bucket_record(bucket, index), 0, bucket->record_bytes);
+    SCI_KEEP_ORDER_FOR_FORK();
+    bucket->keys[index] = key;
+    bucket->count++;
+    return index;
 }
 
 /* Searches a bucket and its older ones. Returns the link to the one that has `key`, or NULL. */
@@ -79,7 +106,7 @@ SCI_INLINE struct address_bucket **find_key_in_chain(struct address_bucket **lin
                                                      size_t *index)
 {
     for (; *link; link = &(*link)->older)
-        if ((*index = find_key(*link, key)) < (*link)->capacity)
+        if ((*index = search_key_rows(*link, key, key)) < (*link)->capacity)
             return link;
     return NULL;
 }
@@ -127,12 +154,9 @@ static struct bucket_entry *next_entry(struct sci_bucket_table *table, struct bu
 /* Returns the entry that has `label`, or else the empty one where it belongs. */
 SCI_INLINE struct bucket_entry *probe_entries(struct sci_bucket_table *table, uintptr_t label)
 {
-    struct bucket_entry *entry = &table->entries[table->last_used];
-    if (entry->label == label)
-        return entry;
-    for (entry = home_entry(table, label); entry->label != label && entry->label;)
+    struct bucket_entry *entry = home_entry(table, label);
+    while (entry->label != label && entry->label)
         entry = next_entry(table, entry);
-    table->last_used = (uint32_t)(entry - table->entries);
     return entry;
 }
 
@@ -279,17 +303,7 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
             if (status != SC_OK)
                 return status;
         }
-        /* A bucket that only fills has its first gap at its count. */
-        index = bucket->count;
-        if (bucket->keys[index] != NO_ADDRESS_KEY)
-            index = find_key(bucket, NO_ADDRESS_KEY);
-        if (record)
-            sci_copy_record(bucket_record(bucket, index), record, record_bytes);
-        else
-            sci_fill(bucket_record(bucket, index), 0, record_bytes);
-        SCI_KEEP_ORDER_FOR_FORK();
-        bucket->keys[index] = key;
-        bucket->count++;
+        index = add_to_bucket(bucket, key, record);
         add_to_shard_count(shard, 1);
     }
     if (pinned) {
@@ -355,15 +369,25 @@ static size_t copied_bucket_bytes(const struct address_bucket *bucket)
 
 sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *copy)
 {
+    /* Asking for all the room at once spares the array's growth. */
+    size_t size_bytes = 0;
+    for (size_t i = 0; shard->table && i < shard->table->capacity; i++)
+        for (struct bucket_entry entry = shard->table->entries[i]; entry.label && entry.bucket;
+             entry.bucket = entry.bucket->older)
+            size_bytes += copied_bucket_bytes(entry.bucket);
     copy->count = 0;
-    for (size_t i = 0; shard->table && i < shard->table->capacity; i++) {
-        struct bucket_entry entry = shard->table->entries[i];
-        for (; entry.label && entry.bucket; entry.bucket = entry.bucket->older) {
-            struct copied_label *copied = sci_array_add(copy, 1, copied_bucket_bytes(entry.bucket));
-            if (!copied)
-                return SC_NO_MEMORY;
+    if (size_bytes == 0)
+        return SC_OK;
+    char *end = sci_array_add(copy, 1, size_bytes);
+    if (!end)
+        return SC_NO_MEMORY;
+    for (size_t i = 0; i < shard->table->capacity; i++) {
+        for (struct bucket_entry entry = shard->table->entries[i]; entry.label && entry.bucket;
+             entry.bucket = entry.bucket->older) {
+            struct copied_label *copied = (struct copied_label *)end;
             copied->label = entry.label;
             sci_copy(copied + 1, entry.bucket, bucket_bytes(entry.bucket));
+            end += copied_bucket_bytes(entry.bucket);
         }
     }
     return SC_OK;

@@ -1,7 +1,7 @@
-/* The pool is one range of 16-byte units, carved in order and mapped in chunks that double in size.
- * A record is named by its first unit, so that a free list's head and a count of its changes fit
- * one atomic word. Headers lie outside the user's bytes and stay mapped, so a thread that loses a
- * race reads nothing that it must not. */
+/* The pool carves records in order, in units of 16 bytes, from chunks that double in size up to a
+ * limit. A record's name is its chunk's number above its first unit, so that a free list's head and
+ * a count of its changes fit one atomic word. Headers lie outside the user's bytes and stay mapped,
+ * so a thread that loses a race reads nothing that it must not. */
 #include "records/pool.h"
 
 #include "base/bytes.h"
@@ -10,30 +10,40 @@
 
 enum {
     POOL_UNIT_BYTES = 16,
-    POOL_FIRST_CHUNK_UNITS = 4096,
+    POOL_DEFAULT_MAX_BYTES = 1 << 30,
     POOL_MAX_UNITS = 1 << 30,
-    POOL_CHUNK_COUNT = 19,
+    /* A chunk has from 2^12 to 2^23 units. */
+    POOL_FIRST_CHUNK_BITS = 12,
+    POOL_OFFSET_BITS = 23,
+    POOL_OFFSET_MASK = (1 << POOL_OFFSET_BITS) - 1,
+    POOL_DOUBLINGS = POOL_OFFSET_BITS - POOL_FIRST_CHUNK_BITS,
+    POOL_CHUNK_COUNT = POOL_DOUBLINGS + (POOL_MAX_UNITS >> POOL_OFFSET_BITS),
     /* Sizes of up to this many units have a class each. Larger ones round up to a power of two. */
     POOL_EXACT_CLASSES = 16,
     POOL_CLASS_COUNT = 32,
     /* Threads free to different lists, so that they seldom share a cache line. */
-    POOL_LANE_COUNT = 8,
-    /* In a header's link, with the class: the record is not free. */
-    POOL_IN_USE = POOL_MAX_UNITS
+    POOL_LANE_COUNT = 8
 };
+
+/* In a header's link, with the class: the record is not free. */
+#define POOL_IN_USE (UINT32_C(1) << 31)
 
 /* Takes the last bytes of the unit before the record. No record is named 0. */
 struct pool_header {
     _Atomic uint32_t link;
-    uint32_t unit;
+    uint32_t name;
 };
 
 struct pool_state {
     /* The first free record in the low half. The count in the high half defeats ABA. */
     _Atomic uint64_t free_lists[POOL_LANE_COUNT][POOL_CLASS_COUNT];
     void *_Atomic chunks[POOL_CHUNK_COUNT];
-    _Atomic uint32_t carved_units; /* Shares a cache line only with the chunks past 4 GiB. */
+    /* The name of the first unit that is not carved. It shares a cache line only with late chunks.
+     */
+    _Atomic uint32_t uncarved;
 };
+
+_Static_assert(sizeof(struct pool_state) <= SCI_PAGE_BYTES, "pool_limit_units allows one page");
 
 static unsigned pool_log2(uint32_t value)
 {
@@ -55,21 +65,19 @@ static uint32_t pool_class_units(unsigned size_class)
     return 2U * POOL_EXACT_CLASSES << (size_class - POOL_EXACT_CLASSES);
 }
 
-static unsigned pool_chunk_of(uint32_t unit)
-{
-    return pool_log2(unit / POOL_FIRST_CHUNK_UNITS + 1);
-}
-
+/* Returns the number of units in the chunks before this one. */
 static uint32_t pool_chunk_start(unsigned chunk)
 {
-    return ((UINT32_C(1) << chunk) - 1) * POOL_FIRST_CHUNK_UNITS;
+    unsigned doublings = SCI_MIN(chunk, POOL_DOUBLINGS);
+    return (((UINT32_C(1) << doublings) - 1) << POOL_FIRST_CHUNK_BITS) +
+           ((chunk - doublings) << POOL_OFFSET_BITS);
 }
 
 /* The units that fit in max_bytes, in whole pages, beside the page of state. */
 static uint32_t pool_limit_units(const sc_pool *pool)
 {
     enum { UNITS_PER_PAGE = SCI_PAGE_BYTES / POOL_UNIT_BYTES };
-    size_t pages = (pool->max_bytes ? pool->max_bytes : (size_t)1 << 30) / SCI_PAGE_BYTES;
+    size_t pages = (pool->max_bytes ? pool->max_bytes : POOL_DEFAULT_MAX_BYTES) / SCI_PAGE_BYTES;
     return pages ? (uint32_t)SCI_MIN(pages - 1, POOL_MAX_UNITS / UNITS_PER_PAGE) * UNITS_PER_PAGE
                  : 0;
 }
@@ -80,13 +88,13 @@ static size_t pool_chunk_bytes(const sc_pool *pool, unsigned chunk)
     return (size_t)(end - pool_chunk_start(chunk)) * POOL_UNIT_BYTES;
 }
 
-/* The result is no valid address if the pool never carved `unit`. */
-static struct pool_header *pool_header_at(struct pool_state *state, uint32_t unit)
+/* The result is no valid address if the pool never carved that record. */
+static struct pool_header *pool_header_at(struct pool_state *state, uint32_t name)
 {
-    unsigned chunk = pool_chunk_of(unit);
-    /* Relaxed: whoever passed on `unit` had seen its chunk. */
-    uintptr_t memory = (uintptr_t)atomic_load_explicit(&state->chunks[chunk], memory_order_relaxed);
-    uintptr_t record = memory + (size_t)(unit - pool_chunk_start(chunk)) * POOL_UNIT_BYTES;
+    /* Relaxed: whoever passed on the name had seen its chunk. */
+    uintptr_t memory = (uintptr_t)atomic_load_explicit(&state->chunks[name >> POOL_OFFSET_BITS],
+                                                       memory_order_relaxed);
+    uintptr_t record = memory + (size_t)(name & POOL_OFFSET_MASK) * POOL_UNIT_BYTES;
     return (struct pool_header *)(record - sizeof(struct pool_header));
 }
 
@@ -99,9 +107,9 @@ static unsigned pool_own_lane(void)
                 : 0;
 }
 
-static uint64_t pool_next_head(uint64_t head, uint32_t first_unit)
+static uint64_t pool_next_head(uint64_t head, uint32_t first)
 {
-    return ((head >> 32) + 1) << 32 | first_unit;
+    return ((head >> 32) + 1) << 32 | first;
 }
 
 static struct pool_header *pool_pop(struct pool_state *state, _Atomic uint64_t *list)
@@ -119,28 +127,29 @@ static struct pool_header *pool_pop(struct pool_state *state, _Atomic uint64_t *
     return NULL;
 }
 
+/* Out of line, so that the reuse of a record saves few registers. */
 static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_state *state,
                                                    uint32_t units, sc_status *failure)
 {
-    /* Relaxed, here and below: the count hands out fresh memory, and publishes nothing. */
-    uint32_t carved = atomic_load_explicit(&state->carved_units, memory_order_relaxed);
-    uint32_t first;
+    /* Relaxed, here and below: it hands out fresh memory, and publishes nothing. */
+    uint32_t uncarved = atomic_load_explicit(&state->uncarved, memory_order_relaxed), name;
     do {
         /* A record lies in one chunk, whose first unit only holds a header. */
-        unsigned chunk = pool_chunk_of(carved);
-        while ((first = SCI_MAX(carved, pool_chunk_start(chunk) + 1)) + units >
-               pool_chunk_start(chunk + 1))
+        unsigned chunk = uncarved >> POOL_OFFSET_BITS;
+        uint32_t offset = SCI_MAX(uncarved & POOL_OFFSET_MASK, 1);
+        for (; pool_chunk_start(chunk) + offset + units > pool_chunk_start(chunk + 1); offset = 1)
             chunk++;
-        if (first + units > pool_limit_units(pool)) {
-            *failure = SC_LIMIT_REACHED;
+        *failure = SC_LIMIT_REACHED;
+        if (pool_chunk_start(chunk) + offset + units > pool_limit_units(pool))
             return NULL;
-        }
+        *failure = SC_NO_MEMORY;
         if (!sci_map_once(&state->chunks[chunk], pool_chunk_bytes(pool, chunk)))
             return NULL;
-    } while (!atomic_compare_exchange_weak_explicit(&state->carved_units, &carved, first + units,
+        name = chunk << POOL_OFFSET_BITS | offset;
+    } while (!atomic_compare_exchange_weak_explicit(&state->uncarved, &uncarved, name + units,
                                                     memory_order_relaxed, memory_order_relaxed));
-    struct pool_header *header = pool_header_at(state, first);
-    header->unit = first;
+    struct pool_header *header = pool_header_at(state, name);
+    header->name = name;
     return header;
 }
 
@@ -150,13 +159,21 @@ size_t sci_pool_round_up(size_t size_bytes)
     return ((size_t)2 << pool_log2(last_byte)) - sizeof(struct pool_header);
 }
 
+static struct pool_state *open_pool(sc_pool *pool, sc_status *failure)
+{
+    /* Acquire: pairs with the exchange in sci_map_once. */
+    struct pool_state *state = atomic_load_explicit(SCI_ATOMIC(pool->state), memory_order_acquire);
+    if (SCI_LIKELY(state))
+        return state;
+    *failure = pool_limit_units(pool) ? SC_NO_MEMORY : SC_LIMIT_REACHED;
+    return pool_limit_units(pool) ? sci_map_once(SCI_ATOMIC(pool->state), sizeof *state) : NULL;
+}
+
 void *sci_pool_allocate(sc_pool *pool, size_t size_bytes, sc_status *failure)
 {
     *failure = SC_LIMIT_REACHED;
-    if (size_bytes > SC_POOL_MAX_RECORD_BYTES || !pool_limit_units(pool))
-        return NULL;
-    *failure = SC_NO_MEMORY;
-    struct pool_state *state = sci_map_once(SCI_ATOMIC(pool->state), sizeof *state);
+    struct pool_state *state =
+        size_bytes <= SC_POOL_MAX_RECORD_BYTES ? open_pool(pool, failure) : NULL;
     if (!state)
         return NULL;
     unsigned size_class = pool_class_for(size_bytes), lane = pool_own_lane();
@@ -188,8 +205,9 @@ sc_status sc_pool_free(sc_pool *pool, void *record)
     /* Relaxed, for all three loads: the record's owner has seen its allocation. */
     struct pool_state *state = atomic_load_explicit(SCI_ATOMIC(pool->state), memory_order_relaxed);
     uint32_t size_class = atomic_load_explicit(&header->link, memory_order_relaxed) ^ POOL_IN_USE;
-    if (!state || size_class >= POOL_CLASS_COUNT || header->unit >= POOL_MAX_UNITS ||
-        pool_header_at(state, header->unit) != header)
+    if (!state || size_class >= POOL_CLASS_COUNT ||
+        header->name >> POOL_OFFSET_BITS >= POOL_CHUNK_COUNT ||
+        pool_header_at(state, header->name) != header)
         return SC_INVALID_ARGUMENT;
 
     sci_race_release(header);
@@ -198,7 +216,7 @@ sc_status sc_pool_free(sc_pool *pool, void *record)
     /* Release: pairs with pool_pop, which reads the link and reuses the bytes. */
     do
         atomic_store_explicit(&header->link, (uint32_t)head, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak_explicit(list, &head, pool_next_head(head, header->unit),
+    while (!atomic_compare_exchange_weak_explicit(list, &head, pool_next_head(head, header->name),
                                                   memory_order_release, memory_order_relaxed));
     return SC_OK;
 }
