@@ -20,7 +20,7 @@ enum {
 
 /* It works zeroed. The first put reads the two settings. */
 typedef struct sc_depot {
-    /* Bounds all that the depot maps. 0 means 1 GiB. */
+    /* Bounds all that the depot maps. 0 means 1 GiB. What each thread keeps is apart from this. */
     size_t max_bytes;
     /* The size of each stack's payload, up to SC_DEPOT_MAX_PAYLOAD_BYTES. */
     size_t payload_bytes;

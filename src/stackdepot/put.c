@@ -6,7 +6,7 @@
  *
  * An edge leads to the next word if that matches. Otherwise the index has it, if it exists. The
  * hash of a node and an edge picks a tag, one bucket in the node's chunk, and below each full
- * bucket one of its two overflow buckets. So the index grows a little at a time, with no rehashing,
+ * bucket one of its overflow buckets. So the index grows a little at a time, with no rehashing,
  * and its size follows the number of records whatever their hashes are.
  *
  * A put that lacks an edge writes the rest of its stack as a record, and takes the first empty slot
@@ -150,14 +150,15 @@ static sci_depot_position write_stack_record(sc_depot *depot, struct sci_depot_s
 
 /* ---- The index ---- */
 
-enum { TAGS_PER_WORD = sizeof(uint64_t), OVERFLOW_SHIFT = 32 };
+enum { TAGS_PER_WORD = sizeof(uint64_t), OVERFLOW_SHIFT = 32, MOST_TURN_BITS = 2 };
 #define ONE_IN_EACH_BYTE UINT64_C(0x0101010101010101)
 
 /* An edge's way through the index. */
 struct index_probe {
     struct sci_depot_bucket *bucket;
     uint64_t tag;   /* Never 0. */
-    uint64_t turns; /* The top bit picks the next overflow bucket. */
+    uint64_t turns; /* Its top `turn_bits` pick the next overflow bucket. */
+    unsigned turn_bits;
 };
 
 /* From the top, a hash has 8 bits for the tag, 10 for the first bucket, and then the turns. */
@@ -169,6 +170,7 @@ SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
         .bucket = &sci_depot_chunk_of(store, node)->buckets[hash >> 46 & (store->bucket_count - 1)],
         .tag = SCI_MAX(hash >> 56, 1),
         .turns = hash << 18,
+        .turn_bits = 1,
     };
 }
 
@@ -176,28 +178,31 @@ SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
 SCI_INLINE bool follow_overflow(struct sci_depot_store *store, struct index_probe *probe)
 {
     /* Acquire: pairs with the exchange in add_overflow, so the buckets' chunk is visible. */
-    sci_depot_position pair =
-        (sci_depot_position)(atomic_load_explicit(&probe->bucket->tags[1], memory_order_acquire) >>
-                             OVERFLOW_SHIFT);
-    if (!pair)
+    uint64_t tags = atomic_load_explicit(&probe->bucket->tags[1], memory_order_acquire);
+    sci_depot_position overflow = (sci_depot_position)(tags >> OVERFLOW_SHIFT);
+    if (!overflow)
         return false;
-    probe->bucket =
-        (struct sci_depot_bucket *)sci_depot_word_at(store, pair) + (probe->turns >> 63);
-    probe->turns <<= 1;
+    struct sci_depot_bucket *buckets = (void *)sci_depot_word_at(store, overflow);
+    probe->bucket = &buckets[probe->turns >> (64 - probe->turn_bits)];
+    probe->turns <<= probe->turn_bits;
+    /* Few buckets waste little room, and many keep the way short below a node with many children.
+     */
+    probe->turn_bits = SCI_MIN(probe->turn_bits + 1, MOST_TURN_BITS);
     return true;
 }
 
-static void add_overflow(sc_depot *depot, struct sci_depot_bucket *bucket)
+static void add_overflow(sc_depot *depot, struct index_probe probe)
 {
-    enum { BUCKET_WORDS = sizeof *bucket / sizeof(sci_depot_word) };
+    enum { BUCKET_WORDS = sizeof *probe.bucket / sizeof(sci_depot_word) };
     /* Relaxed: it only spares taking words. */
-    uint64_t tags = atomic_load_explicit(&bucket->tags[1], memory_order_relaxed);
+    uint64_t tags = atomic_load_explicit(&probe.bucket->tags[1], memory_order_relaxed);
     if (tags >> OVERFLOW_SHIFT)
         return;
-    uint64_t pair = sci_depot_take_words(depot, 2 * BUCKET_WORDS, BUCKET_WORDS);
-    /* Release: pairs with follow_overflow. A loser's pair stays unused. */
-    atomic_compare_exchange_strong_explicit(&bucket->tags[1], &tags, tags | pair << OVERFLOW_SHIFT,
-                                            memory_order_release, memory_order_relaxed);
+    uint64_t overflow = sci_depot_take_words(depot, BUCKET_WORDS << probe.turn_bits, BUCKET_WORDS);
+    /* Release: pairs with follow_overflow. A loser's buckets stay unused. */
+    atomic_compare_exchange_strong_explicit(&probe.bucket->tags[1], &tags,
+                                            tags | overflow << OVERFLOW_SHIFT, memory_order_release,
+                                            memory_order_relaxed);
 }
 
 /* Says whether the record that a slot names is the next edge from `node`. */
@@ -278,7 +283,7 @@ static sci_depot_position index_record(sc_depot *depot, struct sci_depot_store *
             if (record_is_next_edge(store, other, node, rest))
                 return other;
         }
-        add_overflow(depot, probe.bucket);
+        add_overflow(depot, probe);
     } while (follow_overflow(store, &probe));
     return 0;
 }

@@ -51,7 +51,7 @@ enum { SCI_BUCKET_SLOTS = 12 };
 
 /* One cache line of the index. Each tag, each slot and the overflow changes once, from 0. */
 struct sci_depot_bucket {
-    /* A byte for each slot, from the lowest on. The last four hold the position of two more
+    /* A byte for each slot, from the lowest on. The last four hold the position of more
      * buckets, which take the overflow. */
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint64_t tags[2];
     _Atomic sci_depot_position slots[SCI_BUCKET_SLOTS]; /* Of the word after a record's link. */
