@@ -111,17 +111,18 @@ SCI_INLINE struct address_bucket **find_key_in_chain(struct address_bucket **lin
     return NULL;
 }
 
-/* Gives `*link`, which is NULL or full, room for one more record. */
-static sc_status grow_bucket(struct address_bucket **link, sc_pool *pool, size_t record_bytes)
+/* Gives `*link`, which is NULL or full, room for one more record. Returns its new bucket, or NULL.
+ */
+static struct address_bucket *grow_bucket(struct address_bucket **link, sc_pool *pool,
+                                          size_t record_bytes, sc_status *failure)
 {
     struct address_bucket *old = *link;
     size_t fixed_bytes = sizeof *old + (KEYS_PER_ROW - 1) * sizeof(address_key);
     size_t slot_bytes = sizeof(address_key) + record_bytes;
     size_t size = sci_pool_round_up(fixed_bytes + (old ? old->capacity + 1U : 1) * slot_bytes);
-    sc_status status;
-    struct address_bucket *fresh = sci_pool_allocate(pool, size, &status);
+    struct address_bucket *fresh = sci_pool_allocate(pool, size, failure);
     if (!fresh)
-        return status;
+        return NULL;
     fresh->capacity = (uint16_t)((size - fixed_bytes) / slot_bytes);
     fresh->record_bytes = (uint16_t)record_bytes;
     bool moves = old && !old->is_pinned;
@@ -133,7 +134,9 @@ static sc_status grow_bucket(struct address_bucket **link, sc_pool *pool, size_t
     }
     SCI_KEEP_ORDER_FOR_FORK();
     *link = fresh;
-    return moves ? sc_pool_free(pool, old) : SC_OK;
+    if (moves)
+        sc_pool_free(pool, old);
+    return fresh;
 }
 
 /* ---- The table ---- */
@@ -189,15 +192,14 @@ static void close_table_hole(struct sci_bucket_table *table, struct bucket_entry
     table->count--;
 }
 
-static sc_status grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool)
+static bool grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool, sc_status *failure)
 {
     struct sci_bucket_table *old = shard->table;
     size_t size =
         sci_pool_round_up(sizeof *old + (old ? old->capacity + 2 : 8) * sizeof *old->entries);
-    sc_status status;
-    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, &status);
+    struct sci_bucket_table *fresh = sci_pool_allocate(pool, size, failure);
     if (!fresh)
-        return status;
+        return false;
     fresh->capacity = (uint32_t)((size - sizeof *fresh) / sizeof *fresh->entries);
     for (size_t i = 0; old && i < old->capacity; i++) {
         if (old->entries[i].label) {
@@ -207,35 +209,33 @@ static sc_status grow_bucket_table(struct sci_address_shard *shard, sc_pool *poo
     }
     SCI_KEEP_ORDER_FOR_FORK();
     shard->table = fresh;
-    return sc_pool_free(pool, old);
+    sc_pool_free(pool, old);
+    return true;
 }
 
-/* Finds or makes a bucket with room, for the entry `label`, whose newest is full or missing. */
-static sc_status make_bucket_room(struct sci_address_shard *shard, sc_pool *pool, uintptr_t label,
-                                  size_t record_bytes, struct address_bucket **bucket)
+/* Returns a bucket with room for the entry `label`, whose newest is full or missing, or NULL. */
+static struct address_bucket *make_bucket_room(struct sci_address_shard *shard, sc_pool *pool,
+                                               uintptr_t label, size_t record_bytes,
+                                               sc_status *failure)
 {
     struct bucket_entry *entry = find_entry(shard, label);
-    sc_status status;
     if (entry) {
-        for (*bucket = entry->bucket; *bucket; *bucket = (*bucket)->older)
-            if ((*bucket)->count < (*bucket)->capacity)
-                return SC_OK;
-        status = grow_bucket(&entry->bucket, pool, record_bytes);
-        *bucket = entry->bucket;
-        return status;
+        for (struct address_bucket *bucket = entry->bucket; bucket; bucket = bucket->older)
+            if (bucket->count < bucket->capacity)
+                return bucket;
+        return grow_bucket(&entry->bucket, pool, record_bytes, failure);
     }
     bool is_full = !shard->table || shard->table->count >= shard->table->capacity / 2;
-    if (is_full && (status = grow_bucket_table(shard, pool)) != SC_OK)
-        return status;
-    *bucket = NULL;
-    if ((status = grow_bucket(bucket, pool, record_bytes)) != SC_OK)
-        return status;
+    if (is_full && !grow_bucket_table(shard, pool, failure))
+        return NULL;
     entry = probe_entries(shard->table, label);
-    entry->bucket = *bucket;
+    entry->bucket = NULL;
+    if (!grow_bucket(&entry->bucket, pool, record_bytes, failure))
+        return NULL;
     SCI_KEEP_ORDER_FOR_FORK();
     entry->label = label;
     shard->table->count++;
-    return SC_OK;
+    return entry->bucket;
 }
 
 /* ---- Single records ---- */
@@ -298,11 +298,10 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
     struct address_bucket **link = entry ? find_key_in_chain(&entry->bucket, key, &index) : NULL;
     struct address_bucket *bucket = link ? *link : entry ? entry->bucket : NULL;
     if (!link) {
-        if (SCI_UNLIKELY(!bucket || bucket->count == bucket->capacity)) {
-            sc_status status = make_bucket_room(shard, pool, label, record_bytes, &bucket);
-            if (status != SC_OK)
-                return status;
-        }
+        sc_status failure;
+        if (SCI_UNLIKELY(!bucket || bucket->count == bucket->capacity) &&
+            !(bucket = make_bucket_room(shard, pool, label, record_bytes, &failure)))
+            return failure;
         index = add_to_bucket(bucket, key, record);
         add_to_shard_count(shard, 1);
     }
@@ -431,7 +430,8 @@ void sci_shard_repair(struct sci_address_shard *shard)
              bucket = bucket->older) {
             bucket->count = 0;
             for (size_t index = 0; index < bucket->capacity; index++)
-                bucket->count += bucket->keys[index] != NO_ADDRESS_KEY;
+                if (bucket->keys[index] != NO_ADDRESS_KEY)
+                    bucket->count++;
             record_count += bucket->count;
         }
     }

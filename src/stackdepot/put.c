@@ -49,7 +49,7 @@ SCI_INLINE sci_depot_word end_word_for(size_t depth, const struct sci_stack_mark
 static sci_depot_word mark_word(sci_depot_word end, const struct sci_stack_marks *marks,
                                 uint32_t number)
 {
-    if (marks->generation && --number == 0)
+    if (!marks->exact || (marks->generation && --number == 0))
         return marks->generation;
     return exact_set_word(marks->exact, number - 1, end & SCI_END_DEPTH_MASK);
 }
@@ -198,7 +198,8 @@ static void add_overflow(sc_depot *depot, struct index_probe probe)
     uint64_t tags = atomic_load_explicit(&probe.bucket->tags[1], memory_order_relaxed);
     if (tags >> OVERFLOW_SHIFT)
         return;
-    uint64_t overflow = sci_depot_take_words(depot, BUCKET_WORDS << probe.turn_bits, BUCKET_WORDS);
+    uint64_t overflow =
+        sci_depot_take_words(depot, (uint32_t)BUCKET_WORDS << probe.turn_bits, BUCKET_WORDS);
     /* Release: pairs with follow_overflow. A loser's buckets stay unused. */
     atomic_compare_exchange_strong_explicit(&probe.bucket->tags[1], &tags,
                                             tags | overflow << OVERFLOW_SHIFT, memory_order_release,
@@ -213,6 +214,14 @@ SCI_INLINE bool record_is_next_edge(struct sci_depot_store *store, sci_depot_pos
     return word[-1] == (SCI_WORD_LINK | node) && is_next_edge(store, word, rest);
 }
 
+/* A 32-bit CPU would call libgcc for a count of 64 bits. */
+static unsigned lowest_set_byte(uint64_t bytes)
+{
+    if (sizeof(long) < sizeof bytes && (uint32_t)bytes == 0)
+        return 4 + (unsigned)__builtin_ctz((uint32_t)(bytes >> 32)) / 8;
+    return (unsigned)__builtin_ctzl((unsigned long)bytes) / 8;
+}
+
 /* Searches the slots of one word of a bucket's tags. */
 SCI_INLINE sci_depot_position find_edge_by_tags(struct sci_depot_store *store,
                                                 struct index_probe probe, unsigned word,
@@ -225,7 +234,7 @@ SCI_INLINE sci_depot_position find_edge_by_tags(struct sci_depot_store *store,
     /* This has the top bit of each tag that is equal, and seldom of another. */
     uint64_t matches = (differences - ONE_IN_EACH_BYTE) & ~differences & top_bits;
     for (; matches; matches &= matches - 1) {
-        unsigned slot = word * TAGS_PER_WORD + (unsigned)__builtin_ctzll(matches) / 8;
+        unsigned slot = word * TAGS_PER_WORD + lowest_set_byte(matches);
         /* Acquire: pairs with the exchange in index_record. */
         sci_depot_position record =
             atomic_load_explicit(&probe.bucket->slots[slot], memory_order_acquire);

@@ -165,7 +165,7 @@ static inline uint32_t sci_exact_set_words(size_t depth)
 /* Returns the number of words that an end word and its marks take. */
 static inline uint32_t sci_depot_ending_words(sci_depot_word end)
 {
-    return 1 + (end & SCI_END_HAS_GENERATION ? 1 : 0) +
+    return (end & SCI_END_HAS_GENERATION ? 2U : 1U) +
            (end & SCI_END_HAS_EXACT_SET ? sci_exact_set_words(end & SCI_END_DEPTH_MASK) : 0);
 }
 
