@@ -103,7 +103,9 @@ SC_DEFINE_FRAME_REGISTRATION();
 
 static sc_suppressions suppressions = {.kinds = "leak"};
 static sc_array unscanned; /* The ranges of marked blocks. */
-static sc_range heap = {UINTPTR_MAX, 0}, loader;
+/* This variable is a root itself, so its bounds lie just outside the blocks. */
+static sc_range heap = {UINTPTR_MAX, 0};
+static sc_range loader;
 
 static void mark_block(uintptr_t start, enum mark mark)
 {
@@ -125,7 +127,7 @@ static void scan(void *owner, sc_range range)
     for (uintptr_t at = range.start; at + sizeof at <= range.end; at += sizeof at) {
         uintptr_t word = *(const uintptr_t *)at, start;
         struct block block;
-        if (word < heap.start || word > heap.end ||
+        if (word <= heap.start || word >= heap.end ||
             sc_address_map_find_at_or_below(&blocks, word, &start, &block) != SC_OK)
             continue;
         /* An empty block, or an empty array after C++'s count, is known by its end. */
@@ -171,8 +173,8 @@ static bool find_loader(void *unused, const sc_segment *segment)
 static bool widen_heap(void *unused, uintptr_t start, const void *record)
 {
     (void)unused;
-    uintptr_t end = start + ((const struct block *)record)->size;
-    heap = (sc_range){start < heap.start ? start : heap.start, end > heap.end ? end : heap.end};
+    uintptr_t below = start - 1, above = start + ((const struct block *)record)->size + 1;
+    heap = (sc_range){below < heap.start ? below : heap.start, above > heap.end ? above : heap.end};
     return true;
 }
 

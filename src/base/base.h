@@ -2,6 +2,8 @@
 #ifndef SCI_BASE_H
 #define SCI_BASE_H
 
+#include "platform/span.h"
+
 #include <sancommon/status.h>
 
 #include <stdatomic.h>
@@ -37,16 +39,6 @@
 #define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
 
 enum { SCI_WORD_BYTES = sizeof(uintptr_t), SCI_CACHE_LINE_BYTES = 64 };
-
-/* A range of addresses, without its end. It holds none if zeroed. */
-struct sci_span {
-    uintptr_t start, end;
-};
-
-static inline bool sci_span_holds(struct sci_span span, uintptr_t address)
-{
-    return address - span.start < span.end - span.start;
-}
 
 /* `alignment` is a power of two. */
 static inline size_t sci_align_up(size_t size, size_t alignment)

@@ -146,6 +146,8 @@ sc_status sc_print_signal(sc_writer *writer, const char *tool, const sc_signal_d
 
 struct walked_thread {
     sci_os_id os_id;
+    sc_thread_id id;
+    char name[SCI_THREAD_NAME_BYTES]; /* Taken now, since it may end before it is printed. */
     bool was_stopped, is_whole;
     sci_generation generation;
     size_t first_pc, pc_count;
@@ -172,40 +174,42 @@ static bool keep_walked_frame(uintptr_t pc, bool is_exact, sci_generation genera
 }
 
 /* A runaway recursion is walked to its root, where the frames that began it are. */
-static void walk_one_thread(struct thread_walks *walks, sci_os_id os_id, const void *context)
+static void walk_one_thread(struct thread_walks *walks, const sc_stopped_thread *stopped)
 {
+    const void *context = stopped->context;
     struct walked_thread *thread = walks->newest =
         sci_array_add(&walks->threads, sizeof *thread, 1);
     walks->lost_count += !thread;
     if (!thread)
         return;
-    *thread = (struct walked_thread){
-        .os_id = os_id, .was_stopped = context != NULL, .first_pc = walks->pcs.count};
+    *thread = (struct walked_thread){.os_id = stopped->os_id,
+                                     .id = stopped->id,
+                                     .was_stopped = context != NULL,
+                                     .first_pc = walks->pcs.count};
+    sci_os_thread_name(thread->os_id, thread->name);
     thread->is_whole = context && sci_unwind_each(context, keep_walked_frame, walks);
 }
 
 static void walk_all_threads(void *walks, const sc_world *world)
 {
     for (size_t i = 0; i < world->thread_count; i++)
-        walk_one_thread(walks, world->threads[i].os_id, world->threads[i].context);
+        walk_one_thread(walks, &world->threads[i]);
 }
 
-static sc_status print_walked_thread(sc_writer *writer, sc_registry *registry,
-                                     const struct walked_thread *thread, const uintptr_t *all_pcs)
+static sc_status print_walked_thread(sc_writer *writer, const struct walked_thread *thread,
+                                     const uintptr_t *all_pcs)
 {
     struct sci_out out;
     struct sci_report report;
     sci_report_begin(&report, &out, writer);
     report.is_json = false;
-    sc_thread_id id = sc_registry_find_os_id(registry, thread->os_id);
     sci_out_text(&out, "Thread ");
-    if (id != SC_THREAD_NONE)
-        sci_out_format(&out, "T%lld/", (long long)sc_thread_number(id));
+    if (thread->id != SC_THREAD_NONE)
+        sci_out_format(&out, "T%lld/", (long long)sc_thread_number(thread->id));
     sci_out_format(&out, "%llu", (unsigned long long)thread->os_id);
-    char name[SCI_THREAD_NAME_BYTES];
-    if (sci_os_thread_name(thread->os_id, name)) {
+    if (*thread->name) {
         sci_out_text(&out, " (");
-        sci_out_escaped(&out, name);
+        sci_out_escaped(&out, thread->name);
         sci_out_text(&out, ")");
     }
     sci_out_text(&out, ":\n");
@@ -231,19 +235,20 @@ sc_status sc_print_all_threads(sc_writer *writer, sc_registry *registry, sc_depo
 {
     ucontext_t here = {0};
     sci_os_capture_context(&here);
-    sc_stop_options options = {.context = context ? context : &here};
+    sc_stop_options options = {.registry = registry, .context = context ? context : &here};
     struct thread_walks walks = {0};
     if (registry)
         sc_registry_refresh(registry);
     sc_status stop_status = sc_stop_world(&options, walk_all_threads, &walks), status = SC_OK;
     if (stop_status != SC_OK)
-        walk_one_thread(&walks, sci_os_thread_id(), options.context);
+        walk_one_thread(&walks, &(sc_stopped_thread){.os_id = sci_os_thread_id(),
+                                                     .id = sc_registry_self(registry),
+                                                     .context = options.context});
 
     sc_report_begin();
     const struct walked_thread *threads = walks.threads.items;
     for (size_t i = 0; i < walks.threads.count; i++)
-        note_first_failure(&status,
-                           print_walked_thread(writer, registry, &threads[i], walks.pcs.items));
+        note_first_failure(&status, print_walked_thread(writer, &threads[i], walks.pcs.items));
     if (stop_status != SC_OK)
         sc_printf(writer, "incomplete: the other threads could not be stopped: %s\n\n",
                   sc_status_text(stop_status));

@@ -60,17 +60,17 @@ static _Atomic uint32_t answers_given, answers_wanted, world_releases;
 
 /* ---- The stopped threads ---- */
 
-static void describe_own_thread(struct sci_parked_thread *parked, const ucontext_t *context,
-                                uintptr_t key_values[SCI_THREAD_KEYS])
+/* `self` is from sci_own_thread. */
+static void describe_own_thread(struct sci_parked_thread *parked, struct sci_thread *self,
+                                const ucontext_t *context, uintptr_t key_values[SCI_THREAD_KEYS])
 {
     parked->shown = (sc_stopped_thread){
-        .os_id = sci_os_thread_id(),
+        .os_id = self ? self->os_id : sci_os_thread_id(),
         .context = context,
         .registers = sci_range_of(sci_os_context_general_registers(context)),
         .stack_pointer = sci_os_context_sp(context),
         .parked = parked,
     };
-    struct sci_thread *self = sci_own_thread();
     if (!self)
         return;
     parked->host = sci_host_of(self);
@@ -97,12 +97,12 @@ static bool give_answer(struct sci_parked_thread *parked)
 }
 
 /* Returns the sleep that the stopping thread found it in. */
-static struct sci_sleep park_own_thread(const ucontext_t *context, bool is_in_guard)
+static struct sci_sleep park_own_thread(struct sci_thread *self, const ucontext_t *context)
 {
     uintptr_t key_values[SCI_THREAD_KEYS];
     struct sci_parked_thread parked = {.was_interrupted = true};
-    describe_own_thread(&parked, context, key_values);
-    parked.shown.state = is_in_guard ? SC_STOPPED_IN_GUARD : SC_STOPPED;
+    describe_own_thread(&parked, self, context, key_values);
+    parked.shown.state = self && sci_guard_of(self)->is_entered ? SC_STOPPED_IN_GUARD : SC_STOPPED;
     if (give_answer(&parked))
         for (uint32_t seen; seen = world_releases, !parked.is_released;)
             sci_os_wait(&world_releases, seen, SCI_FOREVER);
@@ -126,13 +126,12 @@ static void handle_stop_signal(siginfo_t *info, ucontext_t *context)
     struct sci_resumed_sleep *resumed = self ? &sci_host_of(self)->resumed_sleep : &unremembered;
     sci_os_note_interruption(resumed);
 
-    bool is_in_guard = self && sci_guard_of(self)->is_entered;
+    sci_os_id os_id = self ? self->os_id : sci_os_thread_id();
     bool goes_on =
-        new_answers == NO_STOP_UNDER_WAY || stopping_thread == sci_os_thread_id() ||
+        new_answers == NO_STOP_UNDER_WAY || stopping_thread == os_id ||
         (self && sci_lock_defer(signal_own_thread)) ||
         (self && !is_last_round && sci_guard_defer(sci_guard_of(self), signal_own_thread));
-    struct sci_sleep sleep =
-        goes_on ? (struct sci_sleep){0} : park_own_thread(context, is_in_guard);
+    struct sci_sleep sleep = goes_on ? (struct sci_sleep){0} : park_own_thread(self, context);
     sci_os_resume_sleep(context, sleep, resumed);
 }
 
@@ -169,9 +168,10 @@ static void give_up_on_target(struct stop_round *round, struct stop_target *targ
     round->awaited_count--;
 }
 
-static void signal_listed_thread(void *argument, sci_os_id os_id)
+static void signal_listed_thread(void *argument, struct sci_listed_thread listed)
 {
     struct stop_round *round = argument;
+    sci_os_id os_id = listed.os_id;
     round->listed_count++;
     if (os_id == stopping_thread) {
         round->listed_caller = true;
@@ -179,7 +179,7 @@ static void signal_listed_thread(void *argument, sci_os_id os_id)
     }
     struct stop_target *target = find_target(round, os_id);
     if (!target && (target = add_target(round, os_id))) {
-        target->sleep = sci_os_find_sleep(os_id);
+        target->sleep = sci_os_find_sleep(listed);
         if (sci_os_send_private_signal(os_id, round->signal_value) == SC_NOT_FOUND)
             give_up_on_target(round, target);
     }
@@ -294,7 +294,7 @@ static sc_status show_world(const struct stop_request *request, const struct sto
     /* Only the kernel's contexts have vector registers. */
     struct sci_parked_thread caller = {
         .was_interrupted = sci_os_context_vector_registers(request->options.context).end != 0};
-    describe_own_thread(&caller, request->options.context, key_values);
+    describe_own_thread(&caller, sci_own_thread(), request->options.context, key_values);
     threads[0] = caller.shown;
 
     sc_world world = {.threads = threads, .thread_count = 1, .registry = request->options.registry};

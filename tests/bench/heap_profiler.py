@@ -3,47 +3,15 @@
 Usage: heap_profiler.py PROFILER.so LIBLSAN.so. CPU time covers every process of a tool, and its
 report. Peak memory is given for the largest process, and for all of a tool's processes at once."""
 import os
-import pathlib
 import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
+
+from heap_runs import python_workload, run_once
 
 ROUNDS = 5
-
-
-def resident_megabytes(pid, parents_sizes=None):
-    """Of a process and its descendants, now."""
-    folder = pathlib.Path("/proc", str(pid))
-    try:
-        sizes = (folder / "statm").read_text().split()
-        children = (folder / "task" / str(pid) / "children").read_text().split()
-    except OSError:
-        return 0  # It has just ended.
-    # LeakSanitizer's tracer is a process that shares its parent's memory, and so its virtual size.
-    pages = 0 if parents_sizes and sizes[0] == parents_sizes[0] else int(sizes[1])
-    own = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-    return own + sum(resident_megabytes(child, sizes) for child in children)
-
-
-def run_once(command, **variables):
-    environment = dict(os.environ, PYTHONMALLOC="malloc", PYTHONHASHSEED="0", **variables)
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
-        child = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-        together = ended = 0
-        while not ended:
-            together = max(together, resident_megabytes(child.pid))
-            time.sleep(0.02)
-            ended, status, usage = os.wait4(child.pid, os.WNOHANG)
-        output.seek(0)
-        printed = output.read()
-    if status != 0:
-        sys.exit(f"{command} failed:\n{printed}")
-    largest = usage.ru_maxrss / 1024
-    return usage.ru_utime + usage.ru_stime, largest, max(largest, together), printed
 
 
 def print_row(name, results):
@@ -64,7 +32,7 @@ def print_shares(ours, theirs):
 
 
 def compare(workload, profiler, leak_sanitizer):
-    command = [sys.executable, pathlib.Path(__file__).with_name(f"heap_workload_{workload}.py")]
+    command = python_workload(workload)
     print(f"Heap profiling of Python's {workload}: CPU time, largest process, all processes")
     native, ours, theirs = [], [], []
     for _ in range(ROUNDS):

@@ -23,4 +23,8 @@ check-examples: examples $(call programs,$(WORKLOADS)) ## Run the examples on re
 
 BENCHMARKS += heap_profiler
 bench-heap_profiler: $(BUILD)/examples/heap_profiler.so
-	@$(PYTHON) tests/bench/heap_profiler.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)
+	@$(PYTHON) -B tests/bench/heap_profiler.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)
+
+BENCHMARKS += leak_checker
+bench-leak_checker: $(BUILD)/examples/leak_checker.so
+	@$(PYTHON) -B tests/bench/leak_checker.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)

@@ -76,14 +76,17 @@ same_leaks() {
     cmp -s expected output || fail "$name prints something else under leak_checker"
     ! grep ^incomplete ours || fail "$name was not checked"
     leaks_in theirs > expected
-    leaks_in ours | diff expected - || fail "$name: LeakSanitizer (<) and we (>) disagree"
+    leaks_in ours | diff expected - > differences || test -n "${may_find_more:-}" &&
+        ! grep '^<.* leak of' differences || fail "$name: we (>) disagree: $(cat differences)"
     echo "ok: we and LeakSanitizer find $(grep leaked expected || echo no leak.) ($name)"
 }
 
 check_leaks() {
     same_leaks python3 "$PYTHON" -c 'import json, threading
 threading.Thread(target=print, args=[json.dumps([1])]).start()'
-    same_leaks "python3 with its own allocator" env -u PYTHONMALLOC "$PYTHON" -c 'import json'
+    # Neither tool scans Python's own arenas. A dangling pointer in a global may point into a block
+    # under LeakSanitizer's allocator and not under libc's, and then hides it only there.
+    (may_find_more=1 && same_leaks "python3 with its arenas" env -u PYTHONMALLOC "$PYTHON" -c 'import json')
     echo 'int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }' > user.c
     same_leaks cc1 "$(gcc -print-prog-name=cc1)" -quiet -O2 user.c -o -
     same_leaks git git -C "$source" log --stat -3
@@ -105,7 +108,8 @@ public class Faults {
         for (int i = 0; i < 300000; i++)
             try { length(i % 100000 == 99999 ? null : ""); } catch (NullPointerException error) { caught++; }
         if (arguments.length > 0)
-            new ProcessBuilder("sh", "-c", "kill -QUIT $PPID; sleep 3").start().waitFor();
+            new ProcessBuilder("sh", "-c", "kill -QUIT $PPID; for i in $(seq 600); do " +
+                "grep -q Full.thread.dump output && break; sleep 0.1; done").start().waitFor();
         System.out.println("caught " + caught);
     }
 }

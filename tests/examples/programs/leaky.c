@@ -42,9 +42,9 @@ static void loses(void)
 static void loses_cycles(void)
 {
     void *volatile first = malloc(16), *volatile second = malloc(16), *volatile own = malloc(24);
-    *(void **)first = second;
-    *(void **)second = first;
-    *(void **)own = own;
+    *(void *volatile *)first = second;
+    *(void *volatile *)second = first;
+    *(void *volatile *)own = own;
 }
 
 /* The allocator's own pointer to the free space after this block would be inside it. */

@@ -296,15 +296,15 @@ static void start_and_end(void)
 static void stop_too(void)
 {
     stop(require_all_stopped, NULL);
-    usleep(5000);
+    usleep(20000);
 }
 
 static void *repeat(void *scenario)
 {
     for (ready_count++; !is_done; progress++) {
         ((const struct scenario *)scenario)->play();
-        if (progress % 16 == 0)
-            usleep(100);
+        if (progress % 4 == 0)
+            usleep(300);
     }
     return NULL;
 }
@@ -327,9 +327,9 @@ static void read_root(void *sum, sc_root_kind kind, sc_range range, const sc_sto
     *(uintptr_t *)sum += ((const uintptr_t *)range.start)[0] + ((const uintptr_t *)range.end)[-1];
 }
 
-static void require_listed(void *world, sci_os_id os_id)
+static void require_listed(void *world, struct sci_listed_thread thread)
 {
-    require(find_thread(world, os_id) || sci_os_thread_runs_no_code(os_id));
+    require(find_thread(world, thread.os_id) || sci_os_thread_runs_no_code(thread.os_id));
 }
 
 static void use_whole_library(void *unused, const sc_world *world)

@@ -11,7 +11,7 @@
 #define SCI_LIBC_SYSCALL(name, ...) SCI_SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 /* The trampoline that a handler returns to. Never call it. */
-SCI_HIDDEN void sci_os_signal_return(void);
+__attribute__((visibility("hidden"))) void sci_os_signal_return(void);
 
 /* Where a context keeps the registers of a system call. Two of them may be the same. */
 struct sci_call_registers {

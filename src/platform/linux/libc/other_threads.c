@@ -10,9 +10,11 @@
 #include "platform/linux/libc/host_shared.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <time.h>
 
+#define TASK_FOLDER "/proc/self/task/"
 enum { TASK_PATH_BYTES = 48 };
 
 struct kernel_dirent {
@@ -44,7 +46,7 @@ bool sci_os_may_have_other_threads(void)
 sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
 {
     sci_fd folder;
-    sc_status status = sci_os_open("/proc/self/task", &folder);
+    sc_status status = sci_os_open(TASK_FOLDER, &folder);
     if (status != SC_OK)
         return status == SC_NOT_FOUND ? SC_UNSUPPORTED : status;
     uint64_t entries[512];
@@ -54,7 +56,7 @@ sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
             const struct kernel_dirent *entry = (const void *)((const char *)entries + at);
             const char *name = entry->name;
             if (*name != '.')
-                visit(context, take_number(&name, 10));
+                visit(context, (struct sci_listed_thread){take_number(&name, 10), folder});
             at += entry->size;
         }
     }
@@ -74,16 +76,15 @@ static const char *task_path(char path[TASK_PATH_BYTES], sci_os_id thread, const
     char digits[sizeof "4294967295"] = "", *first = digits + sizeof digits - 1;
     for (uint32_t rest = (uint32_t)thread; rest; rest /= 10)
         *--first = (char)('0' + rest % 10);
-    append_text(append_text(append_text(path, "/proc/self/task/"), first), file);
+    append_text(append_text(append_text(path, TASK_FOLDER), first), file);
     return path;
 }
 
 /* Reads a file that is one line, without its newline. */
-static bool read_task_line(sci_os_id thread, const char *file, char *line, size_t capacity)
+static bool read_task_line(sci_fd folder, const char *path, char *line, size_t capacity)
 {
-    char path[TASK_PATH_BYTES];
-    sci_fd fd;
-    if (sci_os_open(task_path(path, thread, file), &fd) != SC_OK)
+    sci_fd fd = (sci_fd)SCI_SYSCALL(openat, folder, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
         return false;
     intptr_t size = SCI_SYSCALL(read, fd, line, capacity);
     sci_os_close(fd);
@@ -94,7 +95,8 @@ static bool read_task_line(sci_os_id thread, const char *file, char *line, size_
 
 bool sci_os_thread_name(sci_os_id thread, char name[SCI_THREAD_NAME_BYTES])
 {
-    return read_task_line(thread, "/comm", name, SCI_THREAD_NAME_BYTES);
+    char path[TASK_PATH_BYTES];
+    return read_task_line(AT_FDCWD, task_path(path, thread, "/comm"), name, SCI_THREAD_NAME_BYTES);
 }
 
 bool sci_os_thread_runs_no_code(sci_os_id thread)
@@ -106,13 +108,14 @@ bool sci_os_thread_runs_no_code(sci_os_id thread)
 }
 
 /* The line is the call's number, six arguments, sp and pc. Otherwise it is "running", or -1. */
-struct sci_sleep sci_os_find_sleep(sci_os_id thread)
+struct sci_sleep sci_os_find_sleep(struct sci_listed_thread thread)
 {
     enum { LATER_ARGUMENTS = 5 };
     struct sci_sleep sleep = {0};
-    char line[192];
+    char path[TASK_PATH_BYTES], line[192];
+    const char *in_folder = task_path(path, thread.os_id, "/syscall") + sizeof TASK_FOLDER - 1;
     const char *text = line;
-    if (!read_task_line(thread, "/syscall", line, sizeof line) || *text < '0' || *text > '9')
+    if (!read_task_line(thread.listing, in_folder, line, sizeof line) || *text < '0' || *text > '9')
         return sleep;
     sleep.call = take_number(&text, 10);
     sleep.first_argument = take_number(&text, 16);

@@ -137,9 +137,10 @@ enum {
     RED_ZONE_BYTES = 0,
     LINK_REGISTER = 30,
     BRANCH_TYPE_BITS = 0xc00,
-    FPSIMD_MAGIC = 0x46508001,
-    ESR_MAGIC = 0x45535201,
-    EXTRA_MAGIC = 0x45585401
+    /* FPSIMD_MAGIC, ESR_MAGIC and EXTRA_MAGIC, which only some libcs define. */
+    VECTOR_RECORD = 0x46508001,
+    SYNDROME_RECORD = 0x45535201,
+    EXTRA_RECORD = 0x45585401
 };
 
 _Static_assert(offsetof(ucontext_t, uc_mcontext.regs) == 184,
@@ -198,7 +199,7 @@ struct sci_span sci_os_context_general_registers(const ucontext_t *context)
 
 struct sci_span sci_os_context_vector_registers(const ucontext_t *context)
 {
-    const struct context_record *record = find_context_record(context, FPSIMD_MAGIC);
+    const struct context_record *record = find_context_record(context, VECTOR_RECORD);
     return span_of_bytes(record, record ? record->size : 0);
 }
 
@@ -206,7 +207,7 @@ struct sci_span sci_os_context_vector_registers(const ucontext_t *context)
 enum sci_access sci_os_context_access(const ucontext_t *context)
 {
     enum { ESR_CLASS_SHIFT = 26, ESR_CLASS_BITS = 0x3f, DATA_ABORT = 0x24, ESR_WNR = 1 << 6 };
-    const struct context_record *record = find_context_record(context, ESR_MAGIC);
+    const struct context_record *record = find_context_record(context, SYNDROME_RECORD);
     if (!record || (record->first_value >> ESR_CLASS_SHIFT & ESR_CLASS_BITS) != DATA_ABORT)
         return SCI_ACCESS_UNKNOWN;
     return record->first_value & ESR_WNR ? SCI_ACCESS_WRITE : SCI_ACCESS_READ;
@@ -223,7 +224,7 @@ static void enter_moved_frame(siginfo_t *info, ucontext_t *context, uintptr_t di
 {
     ucontext_t *copy = (ucontext_t *)((uintptr_t)context + distance);
     /* Records that did not fit are elsewhere in the frame, and this one points to them. */
-    struct context_record *extra = find_context_record(copy, EXTRA_MAGIC);
+    struct context_record *extra = find_context_record(copy, EXTRA_RECORD);
     if (extra)
         extra->first_value += distance;
     mcontext_t *machine = &context->uc_mcontext;

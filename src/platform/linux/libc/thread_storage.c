@@ -113,7 +113,8 @@ static size_t static_tls_bytes_beside_descriptor(void)
     size_t size = static_tls_bytes();
     if (!size || !TLS_IS_BELOW_POINTER)
         return size;
-    return size - SCI_MIN(descriptor_bytes(), LEAST_OLD_DESCRIPTOR_BYTES);
+    return size - (descriptor_bytes() < LEAST_OLD_DESCRIPTOR_BYTES ? descriptor_bytes()
+                                                                   : LEAST_OLD_DESCRIPTOR_BYTES);
 }
 
 /* The entry before the first holds the count, and the first a generation. */
@@ -179,8 +180,9 @@ struct sci_span sci_os_static_tls(struct sci_thread_storage storage)
 {
     size_t size = static_tls_bytes_beside_descriptor();
     /* Without the loader's word, only the program's own block is known to be static. */
+    enum { ROOM_FOR_ALIGNMENT = 64 };
     if (!size)
-        size = sci_align_up(tls_bytes_of(NULL), SCI_CACHE_LINE_BYTES);
+        size = tls_bytes_of(NULL) + ROOM_FOR_ALIGNMENT;
     if (TLS_IS_BELOW_POINTER)
         return (struct sci_span){storage.thread_pointer - size,
                                  storage.descriptor + descriptor_bytes()};
