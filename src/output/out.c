@@ -90,8 +90,8 @@ void sci_out_escaped(struct sci_out *out, const char *text)
         const char *start = text;
         text += sci_count_printable_ascii(text);
         uint32_t code_point;
-        for (size_t length;
-             (length = sci_utf8_decode(text, &code_point)) && sci_prints_as_itself(code_point);)
+        for (size_t length; *text && (length = sci_utf8_decode(text, &code_point)) &&
+                            sci_prints_as_itself(code_point);)
             text += length;
         sci_out_bytes(out, start, (size_t)(text - start));
         uint8_t byte = (uint8_t)*text;

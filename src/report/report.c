@@ -59,12 +59,6 @@ sc_status sci_report_end(struct sci_report *report)
     return written != SC_OK ? written : own;
 }
 
-void sci_report_color(struct sci_report *report, enum sci_color color)
-{
-    if (report->has_color)
-        sci_out_format(report->out, "\033[%um", (unsigned)color);
-}
-
 const char *sci_short_path(const sc_report_options *options, const char *path)
 {
     const char *prefix = options->path_prefix;

@@ -28,7 +28,11 @@ enum sci_color {
     SCI_COLOR_SOURCE = 36
 };
 /* Does nothing in a report without colour. */
-void sci_report_color(struct sci_report *report, enum sci_color color);
+static inline void sci_report_color(struct sci_report *report, enum sci_color color)
+{
+    if (report->has_color)
+        sci_out_format(report->out, "\033[%um", (unsigned)color);
+}
 
 /* Returns `path` less the options' prefix. */
 const char *sci_short_path(const sc_report_options *options, const char *path);

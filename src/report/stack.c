@@ -37,24 +37,38 @@ void sci_report_module(struct sci_report *report)
 }
 
 /* Reading a format would be a quarter of the cost of printing a stack, so the numbers that every
- * line has are spelled directly. */
-static void print_frame_decimal(struct sci_out *out, char before, uint64_t value)
+ * line has are spelled directly. Each of these writes backwards from `end`, and returns its start.
+ */
+static char *spell_marked_number(char *end, char mark, uint64_t value)
 {
-    char text[sizeof "#18446744073709551615"], *end = text + sizeof text;
     char *start = sci_spell_integer(end, value);
     if (value == 0)
         *--start = '0';
-    *--start = before;
+    *--start = mark;
+    return start;
+}
+
+static char *spell_frame_pc(char *end, uintptr_t pc)
+{
+    do
+        *--end = "0123456789abcdef"[pc % 16];
+    while (pc /= 16);
+    return sci_copy(end - 3, " 0x", 3);
+}
+
+static void print_frame_heading(struct sci_out *out, size_t number, uintptr_t pc)
+{
+    char text[sizeof "#18446744073709551615 0xffffffffffffffff"], *end = text + sizeof text;
+    char *start = spell_marked_number(spell_frame_pc(end, pc), '#', number);
+    sci_out_text(out, "    ");
     sci_out_bytes(out, start, (size_t)(end - start));
 }
 
-static void print_frame_pc(struct sci_out *out, uintptr_t pc)
+static void print_line_and_column(struct sci_out *out, const sc_frame *frame)
 {
-    char text[2 * sizeof pc], *end = text + sizeof text, *start = end;
-    do
-        *--start = "0123456789abcdef"[pc % 16];
-    while (pc /= 16);
-    sci_out_text(out, " 0x");
+    char text[sizeof ":4294967295:4294967295"], *end = text + sizeof text;
+    char *start = frame->column ? spell_marked_number(end, ':', frame->column) : end;
+    start = spell_marked_number(start, ':', frame->line);
     sci_out_bytes(out, start, (size_t)(end - start));
 }
 
@@ -63,12 +77,11 @@ static void print_frame_text(struct sci_report *report, size_t number)
     struct sci_out *out = report->out;
     const struct sci_frames *frames = &report->frames;
     const sc_frame *frame = frames->frame;
-    sci_out_text(out, "    ");
-    print_frame_decimal(out, '#', number);
-    print_frame_pc(out, frames->pc);
-    if (frames->place_status != SC_UNSUPPORTED)
-        sci_out_text(out, frame->function ? " in " : " ");
+    print_frame_heading(out, number, frames->pc);
+    if (!frame->function && frames->place_status != SC_UNSUPPORTED)
+        sci_out_text(out, " ");
     if (frame->function) {
+        sci_out_text(out, " in ");
         sci_report_color(report, SCI_COLOR_FUNCTION);
         sci_out_escaped(out, frame->function);
         sci_report_color(report, SCI_COLOR_PLAIN);
@@ -77,9 +90,7 @@ static void print_frame_text(struct sci_report *report, size_t number)
         sci_out_text(out, " ");
         sci_report_color(report, SCI_COLOR_SOURCE);
         sci_out_escaped(out, sci_short_path(frames->options, frame->file));
-        print_frame_decimal(out, ':', frame->line);
-        if (frame->column)
-            print_frame_decimal(out, ':', frame->column);
+        print_line_and_column(out, frame);
         sci_report_color(report, SCI_COLOR_PLAIN);
     } else {
         sci_report_module(report);
