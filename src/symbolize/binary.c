@@ -150,16 +150,21 @@ static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol sy
 
 /* ---- Demangling ---- */
 
-/* Not inlined, so that its buffer is gone while the demangler runs. */
-static SCI_NOINLINE void find_compiler(struct binary_search *search)
+/* A few names read differently for different compilers. */
+static void find_compiler_if_needed(struct binary_search *search)
 {
+    enum { MAX_COMMENT_BYTES = 512 };
     struct sci_elf_object *file = search->debug ? search->debug : search->own;
-    struct sci_section *section = file ? &file->sections[SCI_COMMENT] : NULL;
-    char comment[512];
-    if (section && section->size > 0 && section->size <= sizeof comment &&
-        sci_section_peek(section, 0, comment, section->size))
-        search->compiler = sci_compiler_in_comment(comment, section->size);
-    source_went_well(search);
+    bool is_needed = false;
+    for (size_t i = 0; i < search->answer.frame_count; i++)
+        is_needed |= sci_depends_on_compiler(search->answer.frames[i].function);
+    if (!is_needed || !file || file->sections[SCI_COMMENT].size > MAX_COMMENT_BYTES)
+        return;
+    struct sci_cursor comment =
+        sci_section_view(&file->sections[SCI_COMMENT], 0, MAX_COMMENT_BYTES);
+    if (source_went_well(search) && comment.at)
+        search->compiler =
+            sci_compiler_in_comment((const char *)comment.at, sci_cursor_left(&comment));
 }
 
 /* Stacks repeat the same few templates, whose names take longer to demangle than to find.
@@ -203,6 +208,7 @@ static SCI_NOINLINE void search_all_sources(struct binary_search *search)
     if (search->kind != SCI_CODE_SYMBOL || !find_plt_stub(search))
         find_symbol_and_lines(search);
     name_outermost_frame(answer, search->symbol);
+    find_compiler_if_needed(search);
 }
 
 /* A copy of a place. Its storage follows it. */
@@ -284,10 +290,6 @@ sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *b
             search.trouble = SC_IO_ERROR;
         else
             search_all_sources(&search);
-        for (size_t i = 0; i < search.answer.frame_count; i++) {
-            if (sci_depends_on_compiler(search.answer.frames[i].function))
-                find_compiler(&search);
-        }
         if (sci_close_elf_objects(cache))
             break;
     }

@@ -100,7 +100,7 @@ void sci_cache_withdraw(struct sci_cache *cache, void *item)
 
 static size_t cache_mapped_bytes(const struct sci_cache *cache)
 {
-    size_t bytes = sci_hash_table_mapped_bytes(&cache->items);
+    size_t bytes = sci_align_up(sci_hash_table_mapped_bytes(&cache->items), SCI_PAGE_BYTES);
     for (size_t i = 0; i < SCI_POOL_COUNT; i++)
         bytes += cache->pools[i].mapped_bytes + cache->pools[i].segments.mapped_bytes;
     for (size_t i = 0; i < SCI_SCRATCH_COUNT; i++)
