@@ -107,6 +107,12 @@ static void check_capture(sc_depot *depot, sc_stack_id id)
         cr_assert(false, "step %zu captured %u, but put %u", step, id, put);
 }
 
+#ifndef __GLIBC__
+#define _Unwind_Backtrace(visit, context) \
+    (void)(visit) /* Debian's libgcc does not link with musl. */
+#define _Unwind_GetIP(frame) ((uintptr_t)(frame))
+#endif
+
 static _Unwind_Reason_Code add_libgcc_frame(struct _Unwind_Context *frame, void *unused)
 {
     (void)unused;

@@ -51,6 +51,38 @@ Test(stacks, start_in_the_caller_and_print_with_demangled_names)
     cr_assert_eq(sc_depot_capture(&depot, SIZE_MAX), SC_STACK_NONE);
 }
 
+static void *capture_in_thread(void *unused)
+{
+    call_from_cpp();
+    KEEP_FRAME();
+    return unused;
+}
+
+Test(stacks, are_whole_only_if_the_chain_reaches_the_start)
+{
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, capture_in_thread, NULL), 0);
+    pthread_join(thread, NULL);
+    cr_assert(captured && !sc_depot_is_cut(&depot, captured));
+    call_from_cpp();
+    cr_assert(captured && !sc_depot_is_cut(&depot, captured));
+
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    uintptr_t link = *record;
+    *record = 1;
+    call_from_cpp();
+    *record = link;
+    cr_assert(sc_depot_is_cut(&depot, captured));
+}
+
+Test(stacks, get_one_id_from_a_shadow_stack_and_from_pushes)
+{
+    const uintptr_t shadow[] = {0x1000, 0x2000};
+    sc_stack_id outer = sc_depot_push(&depot, SC_STACK_NONE, shadow[1]);
+    cr_assert_neq(outer, SC_STACK_NONE);
+    cr_assert_eq(sc_depot_push(&depot, outer, shadow[0]), sc_depot_put_code(&depot, shadow, 2));
+}
+
 Test(stacks, mark_either_signal_trampoline_as_exact)
 {
     for (int flags = 0; flags <= SA_SIGINFO; flags += SA_SIGINFO) {
