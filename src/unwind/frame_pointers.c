@@ -27,9 +27,16 @@ SCI_INLINE _Atomic uintptr_t *call_site_entry(struct sci_unwind_cache *cache, ui
     return &cache->call_sites[pc / 4 % SCI_COUNT(cache->call_sites)];
 }
 
+/* An empty entry is the mark of some word. The offset makes that one which no stack holds. */
+SCI_INLINE uintptr_t call_site_mark(uintptr_t pc)
+{
+    return pc + 0x2545f491;
+}
+
 SCI_INLINE bool is_known_call_site(struct sci_unwind_cache *cache, uintptr_t pc)
 {
-    return cache && atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) == ~pc;
+    return cache && atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) ==
+                        call_site_mark(pc);
 }
 
 /* Many chains end in the same word each time, such as the one planted under a fiber. To spare the
@@ -44,7 +51,8 @@ static enum sci_pc_kind classify_word_in_record(struct sci_unwind_cache *cache, 
     if (!sci_is_return_site(kind))
         sci_learn(SCI_TOPIC_DEAD_END, key, true);
     else if (cache && kind == SCI_PC_AFTER_CALL)
-        atomic_store_explicit(call_site_entry(cache, word), ~word, memory_order_relaxed);
+        atomic_store_explicit(call_site_entry(cache, word), call_site_mark(word),
+                              memory_order_relaxed);
     return kind;
 }
 

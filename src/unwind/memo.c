@@ -201,6 +201,15 @@ static void remember_last_step(struct sci_unwind_memo *memo, const struct sci_st
 
 /* ---- The walk ---- */
 
+/* Where the stack is not proven, no step is repeatable, though most are still quick. */
+static bool take_other_step(struct sci_walk *walk, size_t index, struct sci_step *step)
+{
+    if (walk->stack.is_proven)
+        return sci_walk_step(walk, index, step);
+    *step = (struct sci_step){walk->frame, SCI_RULE_UNKNOWN, SCI_GENERATION_NOW};
+    return sci_walk_pass_frame(walk, index);
+}
+
 struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                          size_t wanted_count)
 {
@@ -214,7 +223,7 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
                 is_joined = may_join(walk, memo, &progress);
         if (SCI_LIKELY(is_joined) || progress.step == progress.last_step)
             break;
-        is_real = sci_walk_step(walk, (size_t)(progress.step - memo->steps), progress.step);
+        is_real = take_other_step(walk, (size_t)(progress.step - memo->steps), progress.step);
         if (walk->frame.sp < progress.step->frame.sp)
             progress.slot = memo->first_joinable; /* It has gone down to another stack. */
     } while (++progress.step != progress.last_step && walk->state == SCI_WALK_GOES_ON);

@@ -1,5 +1,6 @@
 /* The general step, for any frame: it finds the rule, checks each read, and decides whether the
  * result can be believed. */
+#include "base/checked_read.h"
 #include "jit/jit.h"
 #include "unwind/walk.h"
 
@@ -69,7 +70,12 @@ static enum sci_walk_state step_through_signal(struct sci_walk *walk)
     uintptr_t sp = walk->frame.sp, context = sp + SCI_SIGNAL_CONTEXT_OFFSET;
     if (!reach_frame_words(walk, context, context + SCI_CONTEXT_BYTES, SCI_BY_KERNEL))
         return SCI_WALK_BAD_FRAME;
+    bool is_proven = walk->stack.is_proven;
+    struct sci_span known = walk->stack.readable;
     sci_walk_enter_context(walk, (const void *)context);
+    /* The interrupted frames are as live as the handler's, but their stack may have overflowed. */
+    if (is_proven && !walk->stack.is_own && sci_can_read(&known, walk->frame.sp - 1, 1))
+        sci_enter_stack(&walk->stack, walk->frame.sp, true);
     return moves_outward(walk, sp, walk->frame.sp, true) ? SCI_WALK_GOES_ON : SCI_WALK_BAD_FRAME;
 }
 

@@ -102,7 +102,7 @@ static method *const by_pointers[] = {do_nothing, our_pointer_unwind, their_poin
 
 /* ---- The settings ---- */
 
-enum setting { ON_OWN_STACK, ON_FIBER, IN_HANDLER, ON_SIGNAL_STACK };
+enum setting { ON_OWN_STACK, ON_FIBER, IN_HANDLER, ON_SIGNAL_STACK, IN_HANDLER_ON_FIBER };
 
 static const struct row {
     const char *name;
@@ -114,6 +114,7 @@ static const struct row {
             {"fiber", 30, NULL, ON_FIBER, false},
             {"handler", 30, NULL, IN_HANDLER, false},
             {"signal stack", 30, NULL, ON_SIGNAL_STACK, false},
+            {"handler on a fiber", 30, NULL, IN_HANDLER_ON_FIBER, false},
             {"plugin", 30, "with_id", ON_OWN_STACK, false},
             {"plugin, no build id", 30, "no_id", ON_OWN_STACK, false},
             {"200 frames", 200, NULL, ON_OWN_STACK, false},
@@ -148,7 +149,7 @@ static void raise_signal(void)
 
 static void run_chains(void)
 {
-    bool is_in_handler = row->setting == IN_HANDLER || row->setting == ON_SIGNAL_STACK;
+    bool is_in_handler = row->setting != ON_OWN_STACK && row->setting != ON_FIBER;
     for (size_t i = 0; i < (size_t)PASSES * CHAIN_COUNT; i++) {
         const uint8_t *links = chains[i % CHAIN_COUNT];
         run_chain(links, links + row->depth, is_in_handler ? raise_signal : time_one_call);
@@ -196,7 +197,10 @@ static bool measure_row(void)
         for (size_t i = 0; i < METHOD_COUNT; i++) {
             take_stack = row->has_frame_pointers ? by_pointers[i] : by_tables[i];
             ticks = depth = 0;
-            row->setting == ON_FIBER ? run_on_fiber() : run_chains();
+            if (row->setting == ON_FIBER || row->setting == IN_HANDLER_ON_FIBER)
+                run_on_fiber();
+            else
+                run_chains();
             samples[i][round] = (double)ticks * ns_per_tick / (PASSES * CHAIN_COUNT);
             if (i == OUR_CAPTURE)
                 depth = sc_depot_get(&depot, last_id, pcs, 0);

@@ -102,6 +102,8 @@ Test(frame_pointers, ends_at_a_loop_or_a_bad_link)
 {
     volatile uintptr_t pair[4] = {(uintptr_t)&pair[2], RETURN_ADDRESS(), (uintptr_t)pair,
                                   RETURN_ADDRESS()};
+    volatile uintptr_t junk[2] = {0, UINTPTR_MAX};
+    cr_assert_eq(walk_with_link((uintptr_t)junk), 2);
     cr_assert_eq(walk_with_link(0), 2);
     cr_assert_leq(walk_with_link((uintptr_t)pair), 4);
     cr_assert_eq(walk_with_link((uintptr_t)pair + 1), 2);
