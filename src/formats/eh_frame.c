@@ -217,7 +217,11 @@ bool sci_eh_find_fde(const struct sci_eh_frame *frames, struct sci_span index, u
         if (eh_index_entry_at(table, first + count / 2).code_offset <= offset)
             first += count / 2;
     uintptr_t record = index.start + (uintptr_t)eh_index_entry_at(table, first).fde_offset;
-    return sci_eh_read_fde(frames, record, fde) == SC_OK && sci_span_holds(fde->code, address);
+    /* An empty function has the same address as the next, and lld indexes only the first. */
+    while (sci_eh_next_fde(frames, &record, fde) == SC_OK)
+        if (fde->code.start != fde->code.end)
+            return sci_span_holds(fde->code, address);
+    return false;
 }
 
 uintptr_t sci_eh_frame_from_index(const uint8_t head[SCI_EH_INDEX_HEAD_BYTES], uintptr_t address)

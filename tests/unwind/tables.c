@@ -10,6 +10,8 @@ enum { CODE = 0x10000, CODE_BYTES = 0x20000, SP = SCI_SP_REGISTER, RA = SCI_RETU
 
 #define BYTES(...) (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__})
 
+static const uint8_t cie[] = {14, 0, 0,    0,  0,    0,  0, 0,         1,
+                              0,  1, 0x78, RA, 0x0c, SP, 8, 0x80 | RA, 1};
 static uint8_t frames[256];
 static size_t frames_size;
 static uintptr_t stack[8] = {0x1111, 0x2222, 0x3333, 0x4444, 0x5555, 0x6666, 0x7777, 0x8888};
@@ -25,7 +27,6 @@ static void append(const void *bytes, size_t size)
  * Register N starts as 100 + N. */
 static bool step(uintptr_t offset, const uint8_t *program, size_t size)
 {
-    const uint8_t cie[] = {14, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0x78, RA, 0x0c, SP, 8, 0x80 | RA, 1};
     frames_size = 0;
     append(cie, sizeof cie);
     append((uint32_t[]){20 + (uint32_t)size, sizeof cie + 4}, 8);
@@ -65,6 +66,29 @@ Test(tables, covers_only_the_functions_range)
     cr_assert_eq(caller.values[SP], (uintptr_t)&stack[1]);
     cr_assert_not(step(CODE_BYTES, BYTES(0)));
     cr_assert_not(step((uintptr_t)-1, BYTES(0)));
+}
+
+/* An empty function shares its address with the next, and lld indexes only the first of the two. */
+Test(tables, finds_an_fde_that_an_empty_one_hides_from_the_index)
+{
+    static struct {
+        uint8_t head[4];
+        int32_t frames_offset, count, code_offset, fde_offset;
+    } index = {.head = {1, 0x1b, 0x03, 0x3b}, .count = 1};
+    uintptr_t code = (uintptr_t)&index + CODE;
+    append(cie, sizeof cie);
+    for (uint64_t size_bytes = 0; size_bytes <= 16; size_bytes += 16) {
+        append((uint32_t[]){20, (uint32_t)frames_size + 4}, 8);
+        append((uint64_t[]){code, size_bytes}, 16);
+    }
+    index.code_offset = CODE;
+    index.fde_offset = (int32_t)((uintptr_t)frames + sizeof cie - (uintptr_t)&index);
+
+    struct sci_eh_frame table = {.bytes = {(uintptr_t)frames, (uintptr_t)frames + frames_size}};
+    struct sci_span index_bytes = {(uintptr_t)&index, (uintptr_t)(&index + 1)};
+    struct sci_eh_fde fde;
+    cr_assert(sci_eh_find_fde(&table, index_bytes, code + 15, &fde) && fde.code.end == code + 16);
+    cr_assert_not(sci_eh_find_fde(&table, index_bytes, code + 16, &fde));
 }
 
 Test(tables, applies_each_kind_of_register_rule)
