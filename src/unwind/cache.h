@@ -34,10 +34,10 @@ enum {
 };
 
 struct sci_unwind_cache {
-    _Atomic uint64_t sets[1 << SCI_CACHE_SET_BITS][2];
     /* Some addresses that follow a call. A walk by frame pointers has no time to take an entry
      * apart, so it looks here first. */
     _Atomic uintptr_t call_sites[1 << 13];
+    _Atomic uint64_t sets[1 << SCI_CACHE_SET_BITS][2];
 };
 
 extern SCI_HIDDEN void *_Atomic sci_mapped_unwind_cache;

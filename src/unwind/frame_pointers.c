@@ -35,8 +35,8 @@ SCI_INLINE uintptr_t call_site_mark(uintptr_t pc)
 
 SCI_INLINE bool is_known_call_site(struct sci_unwind_cache *cache, uintptr_t pc)
 {
-    return cache && atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) ==
-                        call_site_mark(pc);
+    return atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) ==
+           call_site_mark(pc);
 }
 
 /* Many chains end in the same word each time, such as the one planted under a fiber. To spare the
@@ -113,17 +113,17 @@ SCI_INLINE size_t follow_known_records(struct sci_chain *chain, struct sci_unwin
                                        uintptr_t *pcs, size_t count, size_t capacity)
 {
     uintptr_t record = chain->record, last_in_page = last_record_in_page(record);
-    for (; count < capacity; count++) {
+    while (count < capacity) {
         uintptr_t next = sci_peek(record), pc = return_address_in(record);
         if (SCI_UNLIKELY(!is_known_call_site(cache, pc)))
             break;
-        if (SCI_UNLIKELY(next <= record + SCI_WORD_BYTES || next > last_in_page ||
-                         next % SCI_WORD_BYTES != 0)) {
+        if (SCI_UNLIKELY(next < record + RECORD_BYTES) || SCI_UNLIKELY(next > last_in_page) ||
+            SCI_UNLIKELY(next % SCI_WORD_BYTES != 0)) {
             if (!may_follow_link(record, pc, next))
                 break;
             last_in_page = last_record_in_page(next);
         }
-        pcs[count] = pc;
+        pcs[count++] = pc;
         record = next;
     }
     chain->record = record;
@@ -141,7 +141,7 @@ size_t sci_follow_chain(struct sci_chain *chain, uintptr_t *pcs, size_t capacity
         if (count == capacity)
             break;
         uintptr_t record = chain->record, next = sci_peek(record), pc = return_address_in(record);
-        enum sci_pc_kind kind = is_known_call_site(cache, pc)
+        enum sci_pc_kind kind = cache && is_known_call_site(cache, pc)
                                     ? SCI_PC_AFTER_CALL
                                     : classify_word_in_record(cache, pc, record);
         if (sci_is_return_site(kind))

@@ -83,13 +83,13 @@ static bool span_covers(struct sci_span outer, struct sci_span inner)
 
 static bool is_lasting_crossing(uintptr_t sp, struct sci_span words, enum sci_evidence evidence)
 {
-    if (evidence == SCI_BY_KERNEL)
-        return true;
     uintptr_t most_bytes = evidence == SCI_BY_TABLE ? (uintptr_t)SCI_MAX_FOREIGN_FRAME_BYTES
                                                     : (uintptr_t)SCI_MAX_GUESSED_CROSSING_BYTES;
+    if (words.start - sp > most_bytes)
+        return false;
     /* The address that is planted under a fiber follows no call, so any readable one will do. */
     uintptr_t pc = sci_cpu_strip_signature(sci_peek(words.end - SCI_WORD_BYTES));
-    return words.start - sp <= most_bytes && sci_classify_return_address(pc) != SCI_PC_UNREADABLE;
+    return evidence == SCI_BY_KERNEL || sci_classify_return_address(pc) != SCI_PC_UNREADABLE;
 }
 
 bool sci_reach_words(struct sci_stack_reader *stack, uintptr_t pc, uintptr_t sp,

@@ -42,7 +42,7 @@ SCI_INLINE struct sci_span sci_own_stack(struct sci_thread *thread, uintptr_t ad
 
 enum {
     SCI_MAX_FOREIGN_FRAME_BYTES = 1 << 20,
-    /* A crossing by a frame pointer that no table vouches for is remembered only if it is this
+    /* A crossing that no table vouches for is remembered only if it is this
      * short. A longer one may lead into the live frames of the next fiber. */
     SCI_MAX_GUESSED_CROSSING_BYTES = 12 << 10
 };
@@ -96,7 +96,7 @@ SCI_INLINE void sci_enter_stack(struct sci_stack_reader *stack, uintptr_t sp, bo
 enum sci_evidence {
     SCI_BY_TABLE, /* For these two, the last word should be a return address. */
     SCI_BY_GUESS,
-    SCI_BY_KERNEL /* They are a signal's context. */
+    SCI_BY_KERNEL /* They are a signal's context, or where that has its stack pointer. */
 };
 
 /* Makes `words` readable, for the step from a frame with that pc and sp. Returns false if they are

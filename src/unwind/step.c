@@ -1,6 +1,5 @@
 /* The general step, for any frame: it finds the rule, checks each read, and decides whether the
  * result can be believed. */
-#include "base/checked_read.h"
 #include "jit/jit.h"
 #include "unwind/walk.h"
 
@@ -67,16 +66,19 @@ static bool reach_frame_words(struct sci_walk *walk, uintptr_t start, uintptr_t 
 
 static enum sci_walk_state step_through_signal(struct sci_walk *walk)
 {
-    uintptr_t sp = walk->frame.sp, context = sp + SCI_SIGNAL_CONTEXT_OFFSET;
+    struct sci_frame trampoline = walk->frame;
+    uintptr_t context = trampoline.sp + SCI_SIGNAL_CONTEXT_OFFSET;
     if (!reach_frame_words(walk, context, context + SCI_CONTEXT_BYTES, SCI_BY_KERNEL))
         return SCI_WALK_BAD_FRAME;
-    bool is_proven = walk->stack.is_proven;
-    struct sci_span known = walk->stack.readable;
+    struct sci_stack_reader handlers = walk->stack;
     sci_walk_enter_context(walk, (const void *)context);
-    /* The interrupted frames are as live as the handler's, but their stack may have overflowed. */
-    if (is_proven && !walk->stack.is_own && sci_can_read(&known, walk->frame.sp - 1, 1))
-        sci_enter_stack(&walk->stack, walk->frame.sp, true);
-    return moves_outward(walk, sp, walk->frame.sp, true) ? SCI_WALK_GOES_ON : SCI_WALK_BAD_FRAME;
+    /* The interrupted frames are as live as the handler's, unless their stack has overflowed. */
+    struct sci_span top_word = {walk->frame.sp, walk->frame.sp + SCI_WORD_BYTES};
+    if (handlers.is_proven && !walk->stack.is_own &&
+        sci_reach_words(&handlers, trampoline.pc, trampoline.sp, top_word, SCI_BY_KERNEL))
+        sci_enter_stack(&walk->stack, top_word.end, true);
+    return moves_outward(walk, trampoline.sp, walk->frame.sp, true) ? SCI_WALK_GOES_ON
+                                                                    : SCI_WALK_BAD_FRAME;
 }
 
 /* Reads the caller's frame from the slots that the rule names. */
