@@ -149,7 +149,7 @@ static void *allocate(size_t size, size_t alignment, size_t old_size)
     bool creeps = size > LARGE_BYTES && labs((long)(size - old_size)) < (long)size / 8;
     if (creeps || alignment >= PTRDIFF_MAX / 2)
         return NULL;
-    struct event now = EVENT("allocated", sc_depot_capture(&stacks, SC_HOOK_FRAMES));
+    struct event now = EVENT("allocated", sc_hook_capture(&stacks));
     /* One stack may take only most of the room that is left, so a hoard leaves some for others. */
     if (live_count + sc_profile_get(&stacks, now.stack, LIVE_BLOCKS) / 4 >= max_live) {
         static atomic_flag warned = ATOMIC_FLAG_INIT;
@@ -216,7 +216,7 @@ static bool size_of_block(void *address, size_t *size)
 
 static void release(void *address)
 {
-    struct event now = EVENT("freed", sc_depot_capture(&stacks, SC_HOOK_FRAMES));
+    struct event now = EVENT("freed", sc_hook_capture(&stacks));
     sc_mutex_lock(&blocks_lock);
     struct block *block = find(address);
     SC_CHECK(block);

@@ -58,7 +58,7 @@ static _Atomic(const char *) bypass;
 
 static void note_block(void *address, size_t size)
 {
-    struct block block = {size, sc_depot_capture(&sites, SC_HOOK_FRAMES),
+    struct block block = {size, sc_hook_capture(&sites),
                           (int32_t)sc_thread_number(sc_registry_self(&threads))};
     sc_profile_add(&sites, block.stack, ALLOCATIONS, 1);
     sc_profile_add(&sites, block.stack, ALLOCATED_BYTES, size);

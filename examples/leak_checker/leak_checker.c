@@ -51,8 +51,8 @@ static void note_doubt(const char *cause)
 
 static void note_block(void *address, size_t size)
 {
-    struct block block = {size, sc_registry_self(&threads),
-                          sc_depot_capture(&stacks, SC_HOOK_FRAMES), epoch, DIRECT_LEAK};
+    struct block block = {size, sc_registry_self(&threads), sc_hook_capture(&stacks), epoch,
+                          DIRECT_LEAK};
     sc_status status = sc_address_map_add(&blocks, (uintptr_t)address, &block);
     if (status != SC_OK)
         note_doubt(status == SC_ALREADY_EXISTS ? "a block was freed by a call that went unseen"

@@ -10,14 +10,11 @@
 
 #include "real.h"
 #include "thread_wrapper.h"
+#include "unwind.h"
 
 SC_BEGIN_DECLS
 
-enum {
-    /* In a hook, sc_depot_capture(depot, SC_HOOK_FRAMES) starts at the caller of malloc or free. */
-    SC_HOOK_FRAMES = 3,
-    SC_HOOK_NOTE_BYTES = 256
-};
+enum { SC_HOOK_NOTE_BYTES = 256 };
 
 /* Any member may be left out. The hooks need not keep errno. They run inside the re-entry guard of
  * guard.h, so what they allocate themselves is not reported. A realloc is a free and an allocation.
@@ -50,78 +47,72 @@ typedef struct sc_allocation_hooks {
     void (*take_back)(void *block);
 } sc_allocation_hooks;
 
+/* In an allocation hook, stores the stack from the caller of malloc or free outwards.
+ *
+ * Threads: Any. Takes no lock.
+ * Signals: Safe.
+ * Failure: Returns SC_STACK_NONE outside a hook, or if the depot refuses the stack. */
+sc_stack_id sc_hook_capture(sc_depot *depot);
+
 // clang-format off
 
 /* Defines the malloc family, and dlopen, which it only watches. `hooks` names a static constant. */
-#define SC_DEFINE_ALLOCATION_HOOKS(hooks)                                                         \
-    SC_INTERNAL_INTERPOSER(void *, malloc, (size_t size))                                         \
-    {                                                                                             \
-        if (!sc_internal_wants(&(hooks), size))                                                   \
-            return SC_INTERNAL_HIDDEN_BY(malloc)(size);                                           \
-        return sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_MALLOC, 1, size)); \
-    }                                                                                             \
-    SC_INTERNAL_INTERPOSER(void *, calloc, (size_t count, size_t size))                           \
-    {                                                                                             \
-        size_t total;                                                                             \
-        if (__builtin_mul_overflow(count, size, &total) || !sc_internal_wants(&(hooks), total))   \
-            return SC_INTERNAL_HIDDEN_BY(calloc)(count, size);                                    \
-        return sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_CALLOC, 1, total));\
-    }                                                                                             \
-    SC_INTERNAL_INTERPOSER(void, free, (void *block))                                             \
-    {                                                                                             \
-        if (!sc_internal_may_know(&(hooks), block)) {                                             \
-            SC_INTERNAL_HIDDEN_BY(free)(block);                                                   \
-            return;                                                                               \
-        }                                                                                         \
-        sc_internal_free(&(hooks), block);                                                        \
-        SC_INTERNAL_KEEP_FRAME();                                                                 \
-    }                                                                                             \
-    SC_INTERNAL_FORWARD(void *, realloc, (void *block, size_t size),                              \
-        sc_internal_in_frame(sc_internal_reallocate(&(hooks), block, size)))                      \
-    SC_INTERNAL_FORWARD(void *, memalign, (size_t alignment, size_t size),                        \
-        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_MEMALIGN, alignment, size))) \
-    SC_INTERNAL_FORWARD(void *, aligned_alloc, (size_t alignment, size_t size),                   \
-        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_ALIGNED_ALLOC, alignment, size))) \
-    SC_INTERNAL_FORWARD(void *, valloc, (size_t size),                                            \
-        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_VALLOC, 0, size)))        \
-    SC_INTERNAL_FORWARD(void *, pvalloc, (size_t size),                                           \
-        sc_internal_in_frame(sc_internal_allocate(&(hooks), SC_INTERNAL_PVALLOC, 0, size)))       \
-    SC_INTERNAL_INTERPOSER(int, posix_memalign, (void **block, size_t alignment, size_t size))    \
-    {                                                                                             \
-        int error = sc_internal_posix_memalign(&(hooks), block, alignment, size);                 \
-        SC_INTERNAL_KEEP_FRAME();                                                                 \
-        return error;                                                                             \
-    }                                                                                             \
-    SC_INTERNAL_FORWARD(size_t, malloc_usable_size, (void *block),                                \
-        sc_internal_usable_size(&(hooks), block))                                                 \
-    /* dlopen searches the paths of the module that it returns to, so this must be a tail call. */\
-    SC_INTERNAL_INTERPOSER(SC_INTERNAL_MAKES_TAIL_CALLS void *, dlopen, (const char *path, int flags)) \
-    {                                                                                             \
-        sc_internal_opener *open_module = sc_internal_before_dlopen(&(hooks), flags);             \
-        SC_INTERNAL_TAIL_CALL return open_module(path, flags);                                    \
-    }                                                                                             \
-    __attribute__((__constructor__)) static void sc_internal_start_allocation_hooks(void)         \
-    {                                                                                             \
-        sc_internal_look_for_other_allocator(&(hooks));                                           \
+#define SC_DEFINE_ALLOCATION_HOOKS(hooks)                                                          \
+    SC_INTERNAL_FORWARD(void *, malloc, (size_t size),                                             \
+        sc_internal_wants(&(hooks), size) ? SC_INTERNAL_ALLOCATE(hooks, MALLOC, 1, size)           \
+                                          : SC_INTERNAL_HIDDEN_BY(malloc)(size))                   \
+    SC_INTERNAL_INTERPOSER(void *, calloc, (size_t count, size_t size))                            \
+    {                                                                                              \
+        size_t total;                                                                              \
+        if (__builtin_mul_overflow(count, size, &total) || !sc_internal_wants(&(hooks), total))    \
+            return SC_INTERNAL_HIDDEN_BY(calloc)(count, size);                                     \
+        return SC_INTERNAL_ALLOCATE(hooks, CALLOC, 1, total);                                      \
+    }                                                                                              \
+    SC_INTERNAL_INTERPOSER(void, free, (void *block))                                              \
+    {                                                                                              \
+        if (sc_internal_may_know(&(hooks), block))                                                 \
+            sc_internal_free(&(hooks), block, SC_INTERNAL_CALLER);                                 \
+        else                                                                                       \
+            SC_INTERNAL_HIDDEN_BY(free)(block);                                                    \
+    }                                                                                              \
+    SC_INTERNAL_FORWARD(void *, realloc, (void *block, size_t size),                               \
+        sc_internal_reallocate(&(hooks), block, size, SC_INTERNAL_CALLER))                         \
+    SC_INTERNAL_FORWARD(void *, memalign, (size_t alignment, size_t size),                         \
+        SC_INTERNAL_ALLOCATE(hooks, MEMALIGN, alignment, size))                                    \
+    SC_INTERNAL_FORWARD(void *, aligned_alloc, (size_t alignment, size_t size),                    \
+        SC_INTERNAL_ALLOCATE(hooks, ALIGNED_ALLOC, alignment, size))                               \
+    SC_INTERNAL_FORWARD(void *, valloc, (size_t size),                                             \
+        SC_INTERNAL_ALLOCATE(hooks, VALLOC, 0, size))                                              \
+    SC_INTERNAL_FORWARD(void *, pvalloc, (size_t size),                                            \
+        SC_INTERNAL_ALLOCATE(hooks, PVALLOC, 0, size))                                             \
+    SC_INTERNAL_FORWARD(int, posix_memalign, (void **block, size_t alignment, size_t size),        \
+        sc_internal_posix_memalign(&(hooks), block, alignment, size, SC_INTERNAL_CALLER))          \
+    SC_INTERNAL_FORWARD(size_t, malloc_usable_size, (void *block),                                 \
+        sc_internal_usable_size(&(hooks), block, SC_INTERNAL_CALLER))                              \
+    /* dlopen searches the paths of the module that it returns to, so this must be a tail call. */ \
+    SC_INTERNAL_INTERPOSER(SC_INTERNAL_MAKES_TAIL_CALLS void *, dlopen,                            \
+        (const char *path, int flags))                                                             \
+    {                                                                                              \
+        sc_internal_opener *open_module = sc_internal_before_dlopen(&(hooks), flags);              \
+        SC_INTERNAL_TAIL_CALL return open_module(path, flags);                                     \
+    }                                                                                              \
+    __attribute__((__constructor__)) static void sc_internal_start_allocation_hooks(void)          \
+    {                                                                                              \
+        sc_internal_look_for_other_allocator(&(hooks));                                            \
     }
 
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
  * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
  * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL. */
-#define SC_DEFINE_THREAD_HOOKS(registry, depot)                                                   \
-    SC_INTERNAL_INTERPOSER(int, pthread_create, (pthread_t *thread,                               \
-        const pthread_attr_t *attributes, void *(*routine)(void *), void *argument))              \
-    {                                                                                             \
-        int error = sc_internal_pthread_create(registry, depot, thread, attributes, routine, argument); \
-        SC_INTERNAL_KEEP_FRAME();                                                                 \
-        return error;                                                                             \
-    }                                                                                             \
-    SC_INTERNAL_INTERPOSER(int, thrd_create, (pthread_t *thread, int (*routine)(void *), void *argument)) \
-    {                                                                                             \
-        int result = sc_internal_thrd_create(registry, depot, thread, routine, argument);         \
-        SC_INTERNAL_KEEP_FRAME();                                                                 \
-        return result;                                                                            \
-    }                                                                                             \
+#define SC_DEFINE_THREAD_HOOKS(registry, depot)                                                    \
+    SC_INTERNAL_FORWARD(int, pthread_create,                                                       \
+        (pthread_t *thread, const pthread_attr_t *how, void *(*routine)(void *), void *argument),  \
+        sc_internal_pthread_create(registry, SC_INTERNAL_CREATION_STACK(depot), thread, how,       \
+                                   routine, argument))                                             \
+    SC_INTERNAL_FORWARD(int, thrd_create,                                                          \
+        (pthread_t *thread, int (*routine)(void *), void *argument),                               \
+        sc_internal_thrd_create(registry, SC_INTERNAL_CREATION_STACK(depot), thread, routine,      \
+                                argument))                                                         \
     SC_INTERNAL_RELEASE(registry, join, pthread_join, (pthread_t thread, void **result),          \
         (thread, result))                                                                         \
     SC_INTERNAL_RELEASE(registry, join, pthread_tryjoin_np, (pthread_t thread, void **result),    \
@@ -141,6 +132,12 @@ typedef struct sc_allocation_hooks {
     {                                                                                             \
         sc_registry_self(registry);                                                               \
     }
+
+#define SC_INTERNAL_CALLER __builtin_return_address(0)
+#define SC_INTERNAL_ALLOCATE(hooks, allocator, alignment, size) \
+    sc_internal_allocate(&(hooks), SC_INTERNAL_##allocator, alignment, size, SC_INTERNAL_CALLER)
+#define SC_INTERNAL_CREATION_STACK(depot) \
+    (sc_internal_is_given(depot) ? sc_depot_capture(depot, 1) : SC_STACK_NONE)
 
 /* The id is looked up first: once the call returns, a new thread may have the same handle. */
 #define SC_INTERNAL_RELEASE(registry, verb, name, parameters, arguments)                          \
@@ -193,27 +190,28 @@ static inline bool sc_internal_may_know(const sc_allocation_hooks *hooks, void *
     return block && (!hooks->may_know || hooks->may_know(block));
 }
 
-static inline void *sc_internal_in_frame(void *block)
+static inline bool sc_internal_is_given(const sc_depot *depot)
 {
-    SC_INTERNAL_KEEP_FRAME();
-    return block;
+    return depot != NULL;
 }
 
+/* `caller` is the interposer's return address. */
 void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_internal_allocator allocator,
-                           size_t alignment, size_t size);
+                           size_t alignment, size_t size, void *caller);
 int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block, size_t alignment,
-                               size_t size);
-void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block, size_t size);
-void sc_internal_free(const sc_allocation_hooks *hooks, void *block);
-size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block);
+                               size_t size, void *caller);
+void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block, size_t size,
+                             void *caller);
+void sc_internal_free(const sc_allocation_hooks *hooks, void *block, void *caller);
+size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block, void *caller);
 typedef void *sc_internal_opener(const char *path, int flags);
 sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags);
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks);
 
-int sc_internal_pthread_create(sc_registry *registry, sc_depot *depot, pthread_t *thread,
+int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                                const pthread_attr_t *attributes, void *(*routine)(void *),
                                void *argument);
-int sc_internal_thrd_create(sc_registry *registry, sc_depot *depot, pthread_t *thread,
+int sc_internal_thrd_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                             int (*routine)(void *), void *argument);
 int sc_internal_timer_create(int clock, void *event, void *timer);
 

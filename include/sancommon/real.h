@@ -62,9 +62,6 @@ static inline sc_function *sc_internal_look_up_once(const char *name, sc_functio
         return call;                                      \
     }
 
-/* Keeps the call before it from being a tail call, so that its caller's frame is on the stack. */
-#define SC_INTERNAL_KEEP_FRAME() __asm__ __volatile__("")
-
 SC_END_DECLS
 
 #endif

@@ -2,16 +2,15 @@
  *
  * The real allocator is called inside the re-entry guard too. So its own calls of malloc are not
  * reported, and the world is never stopped between a change to the heap and the hook that tells of
- * it.
- *
- * SC_HOOK_FRAMES counts the hook, one function of this file and the interposer. So the public
- * functions here are never inlined, and whatever calls a hook always is. */
+ * it. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 
 #include "base/bytes.h"
 #include "host/signals.h"
+#include "unwind/unwind.h"
+#include "unwind/walk.h"
 
 #include <sancommon/hooks.h>
 
@@ -21,46 +20,71 @@
 #include <unistd.h>
 
 /* One call of the family. */
-struct hooked_call {
-    struct sci_guard *guard; /* NULL if the thread was inside already. */
-    bool is_reported;        /* Its new block is for the runtime to see. */
+struct sci_hooked_call {
+    struct sci_thread *self;
+    const struct sci_hooked_call *outer; /* The one that a hook, or a handler, has interrupted. */
+    bool has_guard;                      /* False if the thread was inside it already. */
+    bool is_reported;                    /* Its new block is for the runtime to see. */
+
+    /* The program's frame, or the interposer's if that made no tail call. */
+    struct sci_frame caller;
+    bool is_from_interposer;
+
+    int *errno_location;
     int errno_for_program;
 };
 
-SCI_INLINE struct hooked_call begin_hooked_call(void)
+/* Its caller is never inlined. `caller` is the interposer's return address. */
+SCI_INLINE void begin_hooked_call(struct sci_hooked_call *call, void *caller)
 {
-    struct sci_thread *self = sci_thread_self();
-    if (SCI_UNLIKELY(!self || !sci_guard_enter(sci_guard_of(self))))
-        return (struct hooked_call){.errno_for_program = errno};
+    struct sci_thread *self = call->self = sci_thread_self();
+    call->errno_location = &errno;
+    call->errno_for_program = *call->errno_location;
+    call->caller = sci_caller_frame();
+    call->is_from_interposer = call->caller.pc != sci_cpu_strip_signature((uintptr_t)caller);
+    call->has_guard = call->is_reported = self && sci_guard_enter(sci_guard_of(self));
+    if (SCI_UNLIKELY(!self))
+        return;
+    call->outer = sci_host_of(self)->hooked_call;
+    sci_host_of(self)->hooked_call = call;
     /* This is where the threads that libc makes for itself are first met. */
     sci_prepare_thread(self, NULL);
-    return (struct hooked_call){sci_guard_of(self), true, errno};
 }
 
-SCI_INLINE void end_hooked_call(const struct hooked_call *call)
+SCI_INLINE void end_hooked_call(const struct sci_hooked_call *call)
 {
-    if (SCI_LIKELY(call->guard))
-        sci_guard_leave(call->guard);
-    errno = call->errno_for_program;
+    if (SCI_LIKELY(call->self))
+        sci_host_of(call->self)->hooked_call = call->outer;
+    if (SCI_LIKELY(call->has_guard))
+        sci_guard_leave(sci_guard_of(call->self));
+    *call->errno_location = call->errno_for_program;
+}
+
+sc_stack_id sc_hook_capture(sc_depot *depot)
+{
+    struct sci_thread *self = sci_thread_self();
+    const struct sci_hooked_call *call = self ? sci_host_of(self)->hooked_call : NULL;
+    return call ? sci_depot_capture_from(depot, &call->caller, call->is_from_interposer)
+                : SC_STACK_NONE;
 }
 
 /* Only the real allocator may change what the program finds in errno. */
-#define CALL_REAL(call, statement)         \
-    do {                                   \
-        errno = (call)->errno_for_program; \
-        statement;                         \
-        (call)->errno_for_program = errno; \
+#define CALL_REAL(call, statement)                           \
+    do {                                                     \
+        *(call)->errno_location = (call)->errno_for_program; \
+        statement;                                           \
+        (call)->errno_for_program = *(call)->errno_location; \
     } while (0)
 
 /* A size of 0 stays so, since realloc then frees. One that would overflow fails anyway. */
-static size_t padded_size(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+static size_t padded_size(const sc_allocation_hooks *hooks, const struct sci_hooked_call *call,
                           size_t size)
 {
     bool is_padded = call->is_reported && size > 0 && size <= PTRDIFF_MAX;
     return is_padded ? size + hooks->padding_bytes : size;
 }
 
-SCI_INLINE void *ask_runtime(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+SCI_INLINE void *ask_runtime(const sc_allocation_hooks *hooks, const struct sci_hooked_call *call,
                              size_t alignment, size_t size, size_t old_size)
 {
     bool is_power_of_two = alignment && !(alignment & (alignment - 1));
@@ -69,7 +93,7 @@ SCI_INLINE void *ask_runtime(const sc_allocation_hooks *hooks, const struct hook
     return hooks->supply(size, alignment, old_size);
 }
 
-SCI_INLINE void report_block(const sc_allocation_hooks *hooks, const struct hooked_call *call,
+SCI_INLINE void report_block(const sc_allocation_hooks *hooks, const struct sci_hooked_call *call,
                              void *block, size_t size)
 {
     if (block && call->is_reported && hooks->allocated)
@@ -96,9 +120,10 @@ SCI_INLINE void *allocate_really(sc_internal_allocator allocator, size_t alignme
 
 SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks,
                                         sc_internal_allocator allocator, size_t alignment,
-                                        size_t size)
+                                        size_t size, void *caller)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, caller);
     if (allocator != SC_INTERNAL_MALLOC && allocator != SC_INTERNAL_CALLOC)
         call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     /* The caller of pvalloc may use the rest of the last page, so that block is not supplied. */
@@ -114,9 +139,10 @@ SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks,
 }
 
 SCI_NOINLINE int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block,
-                                            size_t alignment, size_t size)
+                                            size_t alignment, size_t size, void *caller)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, caller);
     call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     int error = 0;
     void *supplied =
@@ -138,9 +164,10 @@ SCI_INLINE bool was_supplied(const sc_allocation_hooks *hooks, void *block, size
 }
 
 /* A free is reported even from inside the guard, or the runtime would keep a stale record. */
-SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block)
+SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block, void *caller)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, caller);
     size_t size;
     bool is_supplied = was_supplied(hooks, block, &size);
     if (hooks->freeing)
@@ -153,7 +180,7 @@ SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block
 }
 
 /* As glibc's does, it frees the block for a size of 0. */
-SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct hooked_call *call,
+SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct sci_hooked_call *call,
                                      void *block, size_t old_size, size_t size)
 {
     void *moved = size ? ask_runtime(hooks, call, 1, size, old_size) : NULL;
@@ -167,9 +194,10 @@ SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct ho
 }
 
 SCI_NOINLINE void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block,
-                                          size_t size)
+                                          size_t size, void *caller)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, caller);
     call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     uint64_t note[SC_HOOK_NOTE_BYTES / sizeof(uint64_t)];
     size_t old_size = 0;
@@ -190,9 +218,11 @@ SCI_NOINLINE void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void
     return moved;
 }
 
-size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block)
+SCI_NOINLINE size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block,
+                                            void *caller)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, caller);
     size_t size = 0;
     if (!hooks->size_of || !sc_internal_may_know(hooks, block) || !hooks->size_of(block, &size))
         size = SC_REAL(malloc_usable_size)(block);
@@ -200,9 +230,10 @@ size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block)
     return size;
 }
 
-static void report_bypass(const sc_allocation_hooks *hooks, const char *cause)
+SCI_NOINLINE static void report_bypass(const sc_allocation_hooks *hooks, const char *cause)
 {
-    struct hooked_call call = begin_hooked_call();
+    struct sci_hooked_call call;
+    begin_hooked_call(&call, NULL);
     if (hooks->bypassed)
         hooks->bypassed(cause);
     end_hooked_call(&call);

@@ -44,7 +44,7 @@ static const char *name_of_signal(int number)
 static bool is_stack_overflow(const sc_signal_description *signal)
 {
     struct sci_thread *self = sci_own_thread();
-    struct sci_span own = self ? sci_own_stack(sci_host_of(self)) : (struct sci_span){0};
+    struct sci_span own = self ? sci_remembered_stack(sci_host_of(self)) : (struct sci_span){0};
     uintptr_t address = signal->address, sp = signal->stack_pointer;
     if (address == signal->pc || address + NEAR_BELOW_SP_BYTES < sp)
         return false;

@@ -24,6 +24,8 @@ struct sci_hidden_faults {
 };
 
 struct sci_host_thread {
+    const struct sci_hooked_call *hooked_call; /* See allocation_hooks.c. */
+
     struct sci_span library_stack; /* Empty until it is first needed. */
     bool is_switched;              /* sci_run_on_library_stack has moved the thread there. */
     /* The kernel's signal stack is the library's, and the program's is only noted here. */
@@ -71,7 +73,7 @@ struct sci_thread *sci_own_thread(void);
 
 /* Finds and remembers the calling thread's own stack. One that the program supplied can be found
  * only from on it. */
-struct sci_span sci_own_stack(struct sci_host_thread *host);
+struct sci_span sci_remembered_stack(struct sci_host_thread *host);
 
 /* Calls `function` on the library's stack, or where the thread is if that cannot be had. */
 void sci_run_on_library_stack(void (*function)(void *argument), void *argument);

@@ -8,7 +8,6 @@
 #include "process/hooks.h"
 
 #include <sancommon/hooks.h>
-#include <sancommon/unwind.h>
 
 #include <errno.h>
 #include <time.h>
@@ -76,15 +75,14 @@ void *sci_hooked_thread_start(void *claimed)
     return routine(argument);
 }
 
-/* Inlined, so that the two frames which the stack skips are its caller and the interposer. */
-SCI_INLINE int create_hooked_thread(sc_registry *registry, sc_depot *depot, pthread_t *thread,
-                                    const pthread_attr_t *attributes, thread_routine *routine,
-                                    void *argument)
+int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
+                               const pthread_attr_t *attributes, void *(*routine)(void *),
+                               void *argument)
 {
     sc_pthread_create *create = SC_REAL(pthread_create);
     if (!routine)
         return create(thread, attributes, routine, argument);
-    sc_thread_spec spec = {.stack = depot ? sc_depot_capture(depot, 2) : SC_STACK_NONE};
+    sc_thread_spec spec = {.stack = stack};
     struct launch_slot *slot = claim_launch_slot(routine, argument);
     int error = registry ? sc_registry_create_thread(registry, &spec, create, thread, attributes,
                                                      sci_hooked_thread_start, slot)
@@ -94,21 +92,14 @@ SCI_INLINE int create_hooked_thread(sc_registry *registry, sc_depot *depot, pthr
     return error;
 }
 
-SCI_NOINLINE int sc_internal_pthread_create(sc_registry *registry, sc_depot *depot,
-                                            pthread_t *thread, const pthread_attr_t *attributes,
-                                            void *(*routine)(void *), void *argument)
-{
-    return create_hooked_thread(registry, depot, thread, attributes, routine, argument);
-}
-
 /* A C11 thread is a POSIX thread whose result is the low half of the pointer. */
-SCI_NOINLINE int sc_internal_thrd_create(sc_registry *registry, sc_depot *depot, pthread_t *thread,
-                                         int (*routine)(void *), void *argument)
+int sc_internal_thrd_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
+                            int (*routine)(void *), void *argument)
 {
     /* As in glibc and musl. glibc has no <threads.h> before 2.28. */
     enum { THRD_SUCCESS = 0, THRD_ERROR = 2, THRD_NOMEM = 3 };
-    int error = create_hooked_thread(registry, depot, thread, NULL,
-                                     (thread_routine *)(sc_function *)routine, argument);
+    int error = sc_internal_pthread_create(registry, stack, thread, NULL,
+                                           (thread_routine *)(sc_function *)routine, argument);
     return error == 0 ? THRD_SUCCESS : error == ENOMEM ? THRD_NOMEM : THRD_ERROR;
 }
 

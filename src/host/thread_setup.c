@@ -28,7 +28,7 @@ struct sci_thread *sci_own_thread(void)
     return self && self->os_id == sci_os_thread_id() ? self : NULL;
 }
 
-struct sci_span sci_own_stack(struct sci_host_thread *host)
+struct sci_span sci_remembered_stack(struct sci_host_thread *host)
 {
     if (!host->own_stack.end) {
         struct sci_os_thread description;
@@ -109,7 +109,7 @@ void sci_prepare_thread_now(struct sci_thread *self, ucontext_t *interrupted)
     sci_signal_mask signals = sci_os_block_signals();
     if (take_over_signal_stack(self, interrupted))
         sci_guard_of(self)->signal_setup = setup;
-    sci_own_stack(host);
+    sci_remembered_stack(host);
     void (*prepared)(struct sci_host_thread *) = sci_thread_prepared;
     if (prepared)
         prepared(host);

@@ -74,7 +74,7 @@ static void describe_own_thread(struct sci_parked_thread *parked, struct sci_thr
     if (!self)
         return;
     parked->host = sci_host_of(self);
-    parked->shown.stack = sci_range_of(sci_own_stack(sci_host_of(self)));
+    parked->shown.stack = sci_range_of(sci_remembered_stack(sci_host_of(self)));
     parked->storage = sci_os_own_storage();
     parked->shown.tls = sci_range_of(sci_os_static_tls(parked->storage));
     size_t count = 0;

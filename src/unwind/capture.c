@@ -119,12 +119,22 @@ SCI_INLINE sc_stack_id capture_walk(sc_depot *depot, struct sci_walk *walk)
     return id;
 }
 
-SCI_NOINLINE sc_stack_id(sc_depot_capture)(sc_depot *depot, size_t skip)
+SCI_INLINE sc_stack_id capture_from_frame(sc_depot *depot, struct sci_frame frame, size_t skip)
 {
     struct sci_walk walk;
-    sci_walk_start(&walk, NULL, sci_caller_frame());
+    sci_walk_start(&walk, NULL, frame);
     sci_walk_skip(&walk, skip);
     return walk.state == SCI_WALK_GOES_ON ? capture_walk(depot, &walk) : SC_STACK_NONE;
+}
+
+SCI_NOINLINE sc_stack_id(sc_depot_capture)(sc_depot *depot, size_t skip)
+{
+    return capture_from_frame(depot, sci_caller_frame(), skip);
+}
+
+sc_stack_id sci_depot_capture_from(sc_depot *depot, const struct sci_frame *frame, size_t skip)
+{
+    return capture_from_frame(depot, *frame, skip);
 }
 
 sc_stack_id sc_depot_capture_context(sc_depot *depot, const void *ucontext)

@@ -66,13 +66,14 @@ leaks_in() {
     sed -En 's/^((Ind|D)irect leak of .*) allocated from:/\1/p; s/^SUMMARY: \w+: //p' "$1" | sort
 }
 
-# Both unwind exactly and keep whole stacks, so they group the leaks alike.
+# Both unwind exactly and keep whole stacks, so they group the leaks alike. LeakSanitizer starts at
+# the first malloc, and crashes if git calls signal before that, so libstdc++ is there to allocate.
 same_leaks() {
     name=$1
     shift
     under leak_checker exitcode=0:max_leaks=100000 "$@" > output 2> ours || fail "$name: $(tail ours)"
     LSAN_OPTIONS=exitcode=0:fast_unwind_on_malloc=0:malloc_context_size=256 \
-        LD_PRELOAD=$(gcc -print-file-name=liblsan.so) "$@" > expected 2> theirs
+        LD_PRELOAD=$(gcc -print-file-name=liblsan.so):libstdc++.so.6 "$@" > expected 2> theirs
     cmp -s expected output || fail "$name prints something else under leak_checker"
     ! grep ^incomplete ours || fail "$name was not checked"
     leaks_in theirs > expected

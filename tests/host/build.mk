@@ -9,7 +9,7 @@ tidy/tests/host/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'
 HOST_SCENARIOS := $(call programs,hooked hooked-unoptimized signalled-guest ending stopping)
 test-host: $(HOST_SCENARIOS) $(call programs,signalled-alone host_tls_plugin.so)
 $(HOST_SCENARIOS): $(PLAIN_LIBRARY)
-flags.hooked := -fno-builtin -fno-inline -fno-optimize-sibling-calls -Wl,-rpath,'$$ORIGIN'
+flags.hooked := -fno-builtin -fno-inline -Wl,-rpath,'$$ORIGIN'
 flags.hooked-unoptimized := -O0
 flags.signalled := -lm -Wl,-z,now
 flags.signalled-guest := -DGUEST

@@ -441,6 +441,7 @@ static void use_host(void)
     sc_array words = {0};
     require_ok(sc_stop_world(NULL, read_roots, sc_array_add(&words, sizeof(uintptr_t), 1)));
     sc_array_destroy(&words);
+    require(sc_hook_capture(&depot) == SC_STACK_NONE);
     require_ok(sc_visit_modules(stop_at_first, NULL));
     may_allocate = true;
     require_ok(sc_at_end(print_crash));

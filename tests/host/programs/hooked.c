@@ -22,7 +22,7 @@ static _Alignas(4096) char own_block[4096];
 /* Each hook spoils errno, and this one allocates too. */
 static void note_block(void *block, size_t size)
 {
-    last_stack = sc_depot_capture(&stacks, SC_HOOK_FRAMES);
+    last_stack = sc_hook_capture(&stacks);
     require(sc_address_map_add(&sizes, (uintptr_t)block, &size) == SC_OK);
     free(malloc(1));
     allocated_count++;
@@ -33,7 +33,7 @@ static bool forget_block(void *block, void *note)
 {
     bool is_known = sc_address_map_remove(&sizes, (uintptr_t)block, note) == SC_OK;
     if (is_known)
-        last_stack = sc_depot_capture(&stacks, SC_HOOK_FRAMES);
+        last_stack = sc_hook_capture(&stacks);
     freed_count += is_known;
     errno = EDOM;
     return is_known;
@@ -136,7 +136,7 @@ static void family(void)
     check_and_free(valloc(50), 50, 4096);
     require(posix_memalign(&block, 64, 60) == 0);
     check_and_free(block, 60, 64);
-    require(allocated_count == before + 9);
+    require(allocated_count == before + 9 && sc_hook_capture(&stacks) == SC_STACK_NONE);
 }
 
 static void failures(void)
