@@ -8,7 +8,7 @@
 
 /* ---- Oddities of a whole tree. The parser counts those of single substitutions. ---- */
 
-/* Returns the parameters that a lambda's member takes or converts to, or NULL for other functions.
+/* Returns the function type that a lambda's member has or converts to, or NULL for other functions.
  * Those members are operator(), the conversion to a pointer, and the function that it points to. */
 static const struct cxx_node *closure_member_type(const struct cxx_node *nodes,
                                                   const struct cxx_node *encoding,
@@ -184,6 +184,7 @@ static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_
         uint32_t oddities = count_oddities(parser);
         attempt->capacity = 0; /* Only printing finds a template parameter with no argument. */
         sci_cxx_print(attempt, parser->nodes, root);
+        attempt->capacity = start->capacity;
         if (attempt->outcome == SCI_OUT_OF_ROOM)
             return 0;
         if (sci_has_failed(attempt))

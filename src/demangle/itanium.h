@@ -169,8 +169,7 @@ struct cxx_enclosure_texts {
     const char *before, *after;
 };
 
-/* How a literal of a builtin type prints: (char)97, 1ul, true, (float)[3f800000], or by its type.
- */
+/* How a literal prints: (char)97, 1ul, true, (float)[3f800000], or as a null pointer. */
 enum cxx_literal_style { CXX_AS_CAST, CXX_WITH_SUFFIX, CXX_AS_BOOL, CXX_AS_BITS, CXX_AS_NULLPTR };
 
 struct cxx_builtin_type {

@@ -505,8 +505,7 @@ static cxx_id parse_bare_name(struct cxx_parser *parser, cxx_id scope)
 
 /* <unqualified-name> ::= [<module-name>] [F] [L] <source-name> [<abi-tags>], or in place of the
  * source name an <operator-name>, <ctor-dtor-name>, <unnamed-type-name> or structured binding.
- * Returns it within `scope`, if there is one. `module` is a substitution that the caller has read.
- */
+ * Returns it within `scope`, if there is one. The caller may have read `module` already. */
 static cxx_id parse_unqualified_name(struct cxx_parser *parser, cxx_id scope, cxx_id module)
 {
     cxx_id name;

@@ -151,8 +151,7 @@ static int32_t find_pack_length(struct cxx_printer *printer, cxx_id pattern)
 
 static void print_operand(struct cxx_printer *printer, cxx_id id, enum cxx_precedence loosest);
 
-/* An empty pack prints nothing. LLVM drops its comma, and c++filt does so only at the list's end.
- */
+/* An empty pack prints nothing. LLVM drops its comma, and c++filt only at the list's end. */
 static void print_comma_list(struct cxx_printer *printer, cxx_id list)
 {
     struct sci_attempt *output = printer->output;
@@ -209,8 +208,7 @@ static void print_template_args(struct cxx_printer *printer, cxx_id list)
     close_template_args(printer);
 }
 
-/* ---- Types. C++ writes them around a name: `void (*` on its left, and `)(int)` on its right. ----
- */
+/* ---- Types, which have a left side, `void (*`, and a right side, `)(int)` ---- */
 
 static bool is_reference_kind(enum cxx_kind kind)
 {
@@ -759,9 +757,9 @@ static void print_cxx_node(struct cxx_printer *printer, cxx_id id)
     }
 }
 
-/* ---- Expressions. c++filt puts nearly every operand in parentheses, and LLVM as few as it can.
- * ---- */
+/* ---- Expressions ---- */
 
+/* c++filt puts every other operand in parentheses. LLVM goes by precedence. */
 static bool is_plain_operand(const struct cxx_node *node)
 {
     if (node->kind == CXX_WORD)
