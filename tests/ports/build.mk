@@ -61,7 +61,7 @@ AARCH64_MAKE = $(PORT_MAKE) CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
     CFLAGS='$(PORT_CFLAGS) -mbranch-protection=pac-ret+b-key'
 check-port-aarch64:
 	+EMULATOR='$(QEMU_WITH_SIGNATURES)' $(AARCH64_MAKE) TRAITS=qemu,max \
-	    $(CORE_TESTS) $(STACK_TESTS)
+	    $(CORE_TESTS) $(STACK_TESTS) test-demangle
 	+EMULATOR='$(QEMU) -cpu cortex-a57' $(AARCH64_MAKE) TRAITS=qemu,cortex-a57 test-unwind
 
 I686_LIBS := /usr/i686-linux-gnu/lib
@@ -69,7 +69,7 @@ I686_CC := i686-linux-gnu-gcc -rdynamic -Wl,--dynamic-linker=$(I686_LIBS)/ld-lin
     -Wl,-rpath=$(I686_LIBS),--disable-new-dtags
 check-port-i686:
 	+$(PORT_MAKE) CC='$(I686_CC)' TRAITS=i686 $(call without_programs,registry_thread_local) \
-	    SUITES='base process output mutex stackdepot thread_registry ports/reduced' all test
+	    SUITES='base process output mutex stackdepot thread_registry demangle ports/reduced' all test
 
 # The suites themselves use libc, so they can bring the wrapper for pthread_create along.
 DUTIES := tests/ports/duties.c src/thread_registry/pthread_create.c
