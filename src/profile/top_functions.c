@@ -24,20 +24,25 @@ static bool function_count_precedes(const void *a, const void *b)
                                          : function_name_precedes(a, b);
 }
 
-/* Returns the function that the stack ends in, or NULL. */
-static const char *innermost_function(struct sci_export *walk)
+/* Returns the entry of the address that the stack ends in, or NULL. A site's id is the number of
+ * its entry, from 1. */
+static struct function_count *innermost_entry(struct sci_export *walk, struct sci_array *entries)
 {
     struct sci_site *site = sci_export_site(walk, walk->first);
-    if (site && !site->name) {
+    if (site && !site->id) {
         sci_export_seek(walk, walk->first);
         while (sci_frames_next_at_address(&walk->frames))
             continue;
         const char *name = sci_export_named(walk, walk->frames.frame).function;
         size_t size = sci_string_length(name) + 1;
-        char *kept = sci_export_check(walk, sci_arena_take(&walk->arena, size));
-        site->name = kept ? sci_copy(kept, name, size) : NULL;
+        char *kept = sci_arena_take(&walk->arena, size);
+        struct function_count *entry = kept ? sci_array_add(entries, sizeof *entry, 1) : NULL;
+        if (!sci_export_check(walk, entry))
+            return NULL;
+        *entry = (struct function_count){.name = sci_copy(kept, name, size)};
+        site->id = (uint32_t)entries->count;
     }
-    return site ? site->name : NULL;
+    return site ? (struct function_count *)entries->items + site->id - 1 : NULL;
 }
 
 /* Moves the counts of each name to one of its entries, and sorts the greatest first. */
@@ -71,12 +76,11 @@ sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t coun
     sci_export_prepare(walk, 1);
     struct sci_array entries = {0};
     double total = 0;
-    for (const char *name; sci_export_next_stack(walk) && (name = innermost_function(walk));) {
-        struct function_count *entry = sci_array_add(&entries, sizeof *entry, 1);
-        if (!sci_export_check(walk, entry))
-            break;
-        *entry = (struct function_count){name, sc_profile_get(depot, walk->stack, counter)};
-        total += (double)entry->count;
+    struct function_count *entry;
+    while (sci_export_next_stack(walk) && (entry = innermost_entry(walk, &entries))) {
+        uint64_t count = sc_profile_get(depot, walk->stack, counter);
+        entry->count += count;
+        total += (double)count;
     }
     struct function_count *functions = entries.items;
     rank_functions(functions, entries.count);
