@@ -457,7 +457,7 @@ SCI_INLINE struct sci_depot_cursor *cursor_for_store(struct thread_cursors *own,
 SCI_INLINE size_t count_kept_frames(const struct sci_depot_cursor *cursor, const uintptr_t *pcs,
                                     size_t count)
 {
-    enum { BLOCK = 8 };
+    enum { BLOCK = 4 };
     const uintptr_t *last = cursor->pcs + SC_STACK_MAX_DEPTH - count;
     size_t left = count;
     /* Compilers compare a block with vectors. Those would stall on the innermost frames, which were
@@ -465,7 +465,7 @@ SCI_INLINE size_t count_kept_frames(const struct sci_depot_cursor *cursor, const
     for (; left >= 2 * BLOCK; left -= BLOCK) {
         const uintptr_t *a = pcs + left - BLOCK, *b = last + left - BLOCK;
         uintptr_t difference = 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 2
         for (size_t i = 0; i < BLOCK; i++)
             difference |= a[i] ^ b[i];
         if (difference)
