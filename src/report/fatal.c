@@ -100,15 +100,19 @@ SCI_NOINLINE static void print_violation_words_json(struct sci_out *out,
 }
 
 static void print_lock_use_json(struct sci_report *report, const char *before,
-                                const sc_lock_use *use)
+                                const sc_lock_use *use, sc_violation_kind kind)
 {
     struct sci_out *out = report->out;
     sci_out_text(out, before);
-    if (!use->mutex) {
+    /* A part of a cycle may be a lock of the library's, which has only a name. */
+    if (!use->mutex && kind != SC_VIOLATION_CYCLE) {
         sci_out_text(out, "null");
         return;
     }
-    sci_out_format(out, "{\"mutex\":\"%p\"", (const void *)use->mutex);
+    if (use->mutex)
+        sci_out_format(out, "{\"mutex\":\"%p\"", (const void *)use->mutex);
+    else
+        sci_out_text(out, "{\"mutex\":null");
     sci_json_member(out, "type", use->name);
     sci_out_format(out, ",\"read\":%s,\"at\":", use->shared ? "true" : "false");
     sci_report_stack(report, (struct sci_stack){.pcs = &use->place, .end = use->place != 0});
@@ -123,11 +127,11 @@ bool sci_report_violation_json(struct sci_out *out, const sc_lock_violation *vio
     open_fatal_report(&report, out);
     report.is_json = true; /* Even if another thread has just changed the options. */
     print_violation_words_json(out, violation);
-    print_lock_use_json(&report, ",\"wants\":", &violation->wanted);
-    print_lock_use_json(&report, ",\"conflict\":", &violation->conflict);
+    print_lock_use_json(&report, ",\"wants\":", &violation->wanted, violation->kind);
+    print_lock_use_json(&report, ",\"conflict\":", &violation->conflict, violation->kind);
     sci_out_text(out, ",\"holds\":[");
     for (size_t index = 0; index < violation->held_count; index++)
-        print_lock_use_json(&report, index ? "," : "", &violation->held[index]);
+        print_lock_use_json(&report, index ? "," : "", &violation->held[index], violation->kind);
     sci_out_text(out, "]");
     print_own_frames(&report, ",\"stack\":", violation->wanted.place);
     sci_out_text(out, "}\n");

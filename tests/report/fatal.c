@@ -97,12 +97,30 @@ Test(fatal_reports, are_valid_json_for_every_kind_of_violation)
 {
     options.json = true;
     sc_lock_use use = {.table = &table, .name = "?"};
-    for (sc_violation_kind kind = 0; kind <= SC_VIOLATION_LOCKS_HELD; kind++) {
+    for (sc_violation_kind kind = 0; kind <= SC_VIOLATION_HOLDER_STOPPED; kind++) {
         sc_lock_violation violation = {.kind = kind, .wanted = use, .conflict = use};
         cr_assert_eq(sc_print_lock_violation(fresh_writer(&options), &violation), SC_OK);
         cr_assert(is_json(printed), "%s", printed);
         assert_lacks(printed, "\"stack\"");
     }
+}
+
+static void nest_the_gate_and_a_mutex_both_ways(void)
+{
+    sc_report_begin();
+    rt_lock(&inner);
+    sc_mutex_unlock(&inner);
+    sc_report_end();
+    rt_lock(&inner);
+    sc_report_begin();
+}
+
+Test(fatal_reports, name_a_lock_of_the_librarys_in_json)
+{
+    options.json = true;
+    const char *report = report_of(nest_the_gate_and_a_mutex_both_ways);
+    cr_assert(is_json(report), "%s", report);
+    assert_contains(report, "\"wants\":{\"mutex\":null,\"type\":\"the report gate\"");
 }
 
 static OWN_FRAME void print_own_violation(void)
