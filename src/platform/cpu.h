@@ -36,7 +36,7 @@ __attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
 sci_peek(uintptr_t address)
 {
     typedef uintptr_t __attribute__((may_alias)) any_word;
-    return *(const any_word *)address;
+    return *(const any_word *)address; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static inline uintptr_t sci_peek_at(const void *words, size_t index)

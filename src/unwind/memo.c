@@ -201,8 +201,9 @@ static void remember_last_step(struct sci_unwind_memo *memo, const struct sci_st
 
 /* ---- The walk ---- */
 
-/* Where the stack is not proven, no step is repeatable, though most are still quick. */
-static bool take_other_step(struct sci_walk *walk, size_t index, struct sci_step *step)
+/* Where the stack is not proven, no step is repeatable, though most are still quick.
+ * Out of line, to leave the registers to the loop of quick steps. */
+static SCI_NOINLINE bool take_other_step(struct sci_walk *walk, size_t index, struct sci_step *step)
 {
     if (walk->stack.is_proven)
         return sci_walk_step(walk, index, step);
@@ -238,9 +239,11 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
         remember_last_step(memo, &memo->steps[--count], walk->state, is_real);
         slot = LAST_SLOT;
     }
+    /* A walk that has joined at a frame with a generation has just found the version unchanged. */
+    if (walk->generation != SCI_GENERATION_NOW &&
+        !(is_joined && memo->dependencies[slot].generation != SCI_GENERATION_NOW))
+        memo->modules_version = sci_modules_version();
     note_steady_pcs(memo, slot, count);
     slot = remember_steps(memo, slot, count);
-    if (walk->generation != SCI_GENERATION_NOW)
-        memo->modules_version = sci_modules_version();
     return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot - memo->last_is_unreal};
 }
