@@ -15,16 +15,16 @@ const struct sci_segment *sci_segment_at(const struct sci_module *module, uintpt
 
 /* ---- Memory ---- */
 
-static bool read_image_memory(const struct sci_module_draft *draft, uintptr_t address, void *out,
+static bool read_image_memory(struct sci_module_draft *draft, uintptr_t address, void *out,
                               size_t size)
 {
-    return draft->may_be_unloaded ? sci_os_read_memory(address, out, size)
+    return draft->may_be_unloaded ? sci_os_read_memory_in_run(&draft->reads, address, out, size)
                                   : sci_read_checked(address, out, size) == size;
 }
 
 static bool read_image_at_offset(void *source, uint64_t offset, void *out, size_t size)
 {
-    const struct sci_module_draft *draft = source;
+    struct sci_module_draft *draft = source;
     return read_image_memory(draft, draft->image.header + (uintptr_t)offset, out, size);
 }
 
@@ -34,7 +34,7 @@ static void add_to_image_hash(uint64_t *hash, const void *bytes, size_t size)
 }
 
 /* Returns the hash of the loader's name for the image, and copies it unless `copy` is NULL. */
-static uint64_t read_loader_name(const struct sci_module_draft *draft, char *copy)
+static uint64_t read_loader_name(struct sci_module_draft *draft, char *copy)
 {
     enum { PIECE_BYTES = 128 };
     uintptr_t name = 0;
@@ -58,6 +58,7 @@ static uint64_t read_loader_name(const struct sci_module_draft *draft, char *cop
     }
     if (copy)
         copy[length] = '\0';
+    sci_os_end_memory_run(&draft->reads);
     return hash;
 }
 
@@ -165,8 +166,10 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
     struct sci_elf_reader elf;
     if (!image->header || !sci_elf_read_header(&elf, read_image_at_offset, draft) ||
         !read_program_headers(draft, &elf) ||
-        (image->dynamic && image->dynamic != module->dynamic.start))
+        (image->dynamic && image->dynamic != module->dynamic.start)) {
+        sci_os_end_memory_run(&draft->reads);
         return false;
+    }
     draft->fingerprint += read_loader_name(draft, NULL);
     if (!module->is_permanent && module->dynamic.start)
         module->is_permanent = sci_os_was_loaded_at_start(module->dynamic.start);
@@ -178,7 +181,7 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
     return true;
 }
 
-uint64_t sci_hash_image_contents(const struct sci_module_draft *draft)
+uint64_t sci_hash_image_contents(struct sci_module_draft *draft)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < draft->module.segment_count; i++) {
@@ -192,6 +195,7 @@ uint64_t sci_hash_image_contents(const struct sci_module_draft *draft)
             add_to_image_hash(&hash, piece, size);
         }
     }
+    sci_os_end_memory_run(&draft->reads);
     return hash;
 }
 
@@ -247,6 +251,7 @@ static sc_status inspect_image_file(struct sci_module_draft *draft, const char *
         if (!draft->module.tables.frames.start)
             find_frames_in_file(&draft->module, &elf);
     }
+    sci_os_end_memory_run(&draft->reads);
     sci_os_close(file.fd);
     return file.has_failed ? SC_IO_ERROR : is_mapped ? SC_OK : SC_NOT_FOUND;
 }

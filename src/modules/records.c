@@ -293,8 +293,11 @@ static sc_status record_of_draft(struct record_search *search)
 /* ---- From an address to its image ---- */
 
 /* Ends the search, and returns true, if the image holds the address. */
-static bool try_image(struct record_search *search, const struct sci_image *image, bool is_in_use)
+static bool try_image(struct record_search *search, const struct sci_image *image)
 {
+    /* If anything was unloaded meanwhile, the loader may have named an image that has gone. */
+    bool is_in_use = search->is_in_use && search->version.unloads &&
+                     sci_os_loader_version().unloads == search->version.unloads;
     if (!sci_read_image(image, is_in_use, search->draft) ||
         !sci_segment_at(&search->draft->module, search->address))
         return false;
@@ -326,14 +329,22 @@ static sc_status record_of_listed_image(struct record_search *search,
 static bool try_likely_image(const struct sci_image *image, void *context)
 {
     struct record_search *search = context;
-    bool is_likely =
-        image->header <= search->address && (!image->dynamic || search->address <= image->dynamic);
-    return !is_likely || !try_image(search, image, false);
+    bool is_likely = image->header <= search->address && search->address <= image->dynamic;
+    return !is_likely || !try_image(search, image);
+}
+
+static bool loader_finds_image(const struct sci_image *listed)
+{
+    struct sci_image found;
+    return listed->dynamic && sci_os_ask_loader(listed->dynamic, &found) == SCI_LOADER_HAS_IMAGE &&
+           found.header == listed->header;
 }
 
 static bool record_every_image(const struct sci_image *image, void *context)
 {
     struct record_search *search = context;
+    if (loader_finds_image(image))
+        return true;
     sc_status status = record_of_listed_image(search, image);
     search->has_missed_some |= status != SC_OK && status != SC_NOT_FOUND;
     if (status != SC_OK && status != SC_NO_MEMORY)
@@ -346,8 +357,8 @@ static bool record_every_image(const struct sci_image *image, void *context)
     return false;
 }
 
-/* The loader's `changes` when every image that it listed had a record that was known to be loaded.
- * Until the next change, an address with no such record is in no module. */
+/* The loader's `changes` when each image in its list had a record that was known to be loaded, or
+ * could be found by its quick search. Until the next change, the list has nothing to add. */
 static _Atomic uint64_t all_recorded_at;
 
 /* Returns true if that settles the search, one way or the other. */
@@ -371,7 +382,7 @@ static void search_kernel_list(struct record_search *search)
     if (status == SC_IO_ERROR)
         search->status = status;
     else if (status == SC_OK && mapped.is_image)
-        try_image(search, &(struct sci_image){.header = mapped.start}, false);
+        try_image(search, &(struct sci_image){.header = mapped.start});
 }
 
 /* With no word from the loader, a record's own image is the quickest to try. */
@@ -379,22 +390,24 @@ static bool search_old_records(struct record_search *search)
 {
     for (struct sci_module_record *record = sci_newest_record(); record; record = record->older)
         if (sci_span_holds(record->span, search->address))
-            return try_image(search, &(struct sci_image){.header = record->span.start}, false);
+            return try_image(search, &(struct sci_image){.header = record->span.start});
     return false;
 }
 
-static void search_for_image(struct record_search *search)
+static void search_for_image(struct record_search *search, bool awaits_file)
 {
     struct sci_image image;
-    bool has_version = search->version.changes != 0;
     enum sci_loader_answer answer = sci_os_ask_loader(search->address, &image);
-    if (answer == SCI_LOADER_HAS_IMAGE &&
-        try_image(search, &image, search->is_in_use && has_version))
+    if (answer == SCI_LOADER_HAS_IMAGE && try_image(search, &image))
         return;
-    /* That answer holds only for the moment. With a version, the list gives one that lasts. */
-    if (answer == SCI_LOADER_HAS_NONE && !has_version)
+    /* Without a version, no answer could be kept, and the quick one will do for the moment. */
+    bool is_settled = search->version.changes
+                          ? atomic_load(&all_recorded_at) == search->version.changes
+                          : answer == SCI_LOADER_HAS_NONE;
+    if ((is_settled && !awaits_file) || search_loader_list(search))
         return;
-    if (!search_loader_list(search) && !search_old_records(search))
+    search->is_in_use = false; /* What follows are guesses at which image that is. */
+    if (!search_old_records(search))
         search_kernel_list(search);
 }
 
@@ -406,12 +419,10 @@ sc_status sci_find_record(uintptr_t address, bool is_in_use, struct sci_module_r
                                    .version = sci_os_loader_version(),
                                    .draft = draft,
                                    .status = SC_NOT_FOUND};
-    bool is_all_recorded =
-        search.version.changes && atomic_load(&all_recorded_at) == search.version.changes;
     *found = sci_known_record(address, search.version);
-    if (*found ? !atomic_load(&(*found)->awaits_file) : is_all_recorded)
-        return *found ? SC_OK : SC_NOT_FOUND;
-    search_for_image(&search);
+    if (*found && !atomic_load(&(*found)->awaits_file))
+        return SC_OK;
+    search_for_image(&search, *found != NULL);
     /* If the image was replaced during the search, the record may be that of the earlier one. */
     if (search.status == SC_OK && sci_segment_at(atomic_load(&search.found->module), address))
         *found = search.found;

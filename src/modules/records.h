@@ -45,6 +45,7 @@ struct sci_module_draft {
     uint64_t fingerprint; /* A hash of its program headers, its build id and the loader's name. */
     bool may_be_unloaded; /* By another thread, while it is being read. */
     struct sci_image image;
+    struct sci_memory_run reads; /* Ended before each call below returns. */
 };
 
 /* Drafts all that the image's memory tells. Returns false unless it is loaded ELF. */
@@ -55,7 +56,7 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
 bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTES]);
 
 /* Hashes the segments that are not writable. It is slow. */
-uint64_t sci_hash_image_contents(const struct sci_module_draft *draft);
+uint64_t sci_hash_image_contents(struct sci_module_draft *draft);
 
 /* Returns the segment that has the page of `address`, or NULL. */
 const struct sci_segment *sci_segment_at(const struct sci_module *module, uintptr_t address);

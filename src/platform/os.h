@@ -184,6 +184,15 @@ bool sci_os_page_is_readable(uintptr_t page);
 /* Copies through the kernel. Returns false, without a fault, unless every byte can be read. */
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size);
 
+/* The same for many reads, which share a descriptor until the run is ended. It works zeroed. */
+struct sci_memory_run {
+    sci_fd file;
+    bool has_begun, has_file;
+};
+bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, void *out,
+                               size_t size);
+void sci_os_end_memory_run(struct sci_memory_run *run);
+
 /* ---- Signal frames ---- */
 
 /* True in the trampoline that a signal handler returns to. `code` is as in cpu.h. */

@@ -8,3 +8,9 @@ NO_EH_FRAME := -fno-asynchronous-unwind-tables -fno-unwind-tables
 flags.modules_plugin-holes := -Wl,-z,max-page-size=0x200000,-z,separate-code,-z,norelro
 flags.modules_plugin-prelinked := -Wl,-Ttext-segment=0x30000000
 flags.modules_plugin-debug_frame_zlib := -gz
+
+$(PROGRAMS)/modules: $(MEASURE) $(LIBRARY)
+flags.modules := -ldl
+BENCHMARKS += modules
+bench-modules: $(call programs,modules unwind_plugin-small.so unwind_plugin-small_no_id.so)
+	@$^

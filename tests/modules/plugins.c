@@ -404,12 +404,13 @@ static bool names_survive_one_failure(enum os_call call, unsigned successes)
 
 Test(plugins, loses_no_names_to_one_failed_open_or_read)
 {
+    enum { MOST_CALLS = 60 }; /* Each plugin stays loaded, and makes the next one need more. */
     unsigned opens = 0, reads = 0;
     enter_new_folder();
     warm_up();
-    while (names_survive_one_failure(OS_OPEN, opens))
+    while (opens < MOST_CALLS && names_survive_one_failure(OS_OPEN, opens))
         opens++;
-    while (names_survive_one_failure(OS_READ, reads))
+    while (reads < MOST_CALLS && names_survive_one_failure(OS_READ, reads))
         reads++;
     cr_assert(opens >= 2 && reads >= 2);
     cr_assert_eq(rmdir(folder), 0);

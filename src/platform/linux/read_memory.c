@@ -39,18 +39,42 @@ static bool pages_are_readable(uintptr_t address, size_t size)
     return true;
 }
 
+bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, void *out,
+                               size_t size)
+{
+    if (!run->has_begun) {
+        /* /proc/self would name the main thread, which may have ended. */
+        run->has_begun = true;
+        run->has_file = sci_os_open("/proc/thread-self/mem", &run->file) == SC_OK;
+        if (run->has_file && !shows_own_addresses(run->file)) {
+            sci_os_close(run->file);
+            run->has_file = false;
+        }
+    }
+    if (!pages_are_readable(address, size))
+        return false;
+    if (!run->has_file) {
+        copy_probed_memory(address, out, size);
+        return true;
+    }
+    /* Callers take a failure to mean that the memory has gone, so a passing one must not count. */
+    for (unsigned attempt = 0; attempt < 2; attempt++)
+        if (read_memory_file(run->file, address, out, size))
+            return true;
+    return false;
+}
+
+void sci_os_end_memory_run(struct sci_memory_run *run)
+{
+    if (run->has_file)
+        sci_os_close(run->file);
+    *run = (struct sci_memory_run){0};
+}
+
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size)
 {
-    /* /proc/self would name the main thread, which may have ended. */
-    sci_fd memory = SCI_NO_FD;
-    bool has_file =
-        sci_os_open("/proc/thread-self/mem", &memory) == SC_OK && shows_own_addresses(memory);
-    bool is_read = pages_are_readable(address, size);
-    if (is_read && has_file)
-        is_read = read_memory_file(memory, address, out, size);
-    else if (is_read)
-        copy_probed_memory(address, out, size);
-    if (memory != SCI_NO_FD)
-        sci_os_close(memory);
+    struct sci_memory_run run = {0};
+    bool is_read = sci_os_read_memory_in_run(&run, address, out, size);
+    sci_os_end_memory_run(&run);
     return is_read;
 }

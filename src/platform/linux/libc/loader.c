@@ -152,6 +152,11 @@ READS_LOADER_DATA static const struct link_map *first_in_namespace(size_t index,
     return LOADER_FIELD(glibc_namespace_at(index)->loaded);
 }
 
+static const struct link_map *last_fixed_object(const struct r_debug *loader)
+{
+    return sci_last_start_object(loader);
+}
+
 #else
 
 /* musl unloads nothing but what a failing dlopen has just added, so the end of its list serves as
@@ -181,6 +186,12 @@ static const struct link_map *first_in_namespace(size_t index, bool *is_last)
     const struct r_debug *loader = sci_loader_debug_record();
     *is_last = index == 0;
     return loader ? loader->r_map : NULL;
+}
+
+static const struct link_map *last_fixed_object(const struct r_debug *loader)
+{
+    uintptr_t last = (uintptr_t)sci_os_loader_version().changes;
+    return last ? (const struct link_map *)last : sci_last_start_object(loader);
 }
 
 #endif
@@ -240,31 +251,65 @@ enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *im
     return SCI_LOADER_HAS_IMAGE;
 }
 
+/* A place in the list of one namespace. */
+struct list_position {
+    const struct link_map *next, *previous;
+    const struct link_map *last_fixed; /* Entries after it may be freed at any moment. Or NULL. */
+    uintptr_t left_out;                /* The l_addr of an image that was visited already, or 0. */
+    bool is_broken;
+};
+
+enum { IMAGE_BATCH_COUNT = 16 };
+
+/* Reads some entries, and returns how many images they gave. The visitor runs between batches, so
+ * that it finds no descriptor taken. */
+READS_LOADER_DATA static size_t read_image_batch(struct list_position *at,
+                                                 struct sci_image batch[IMAGE_BATCH_COUNT])
+{
+    struct sci_memory_run run = {0};
+    size_t count = 0;
+    while (at->next && count < IMAGE_BATCH_COUNT) {
+        const struct link_map *object = at->next;
+        struct link_map entry = {0};
+        if (at->last_fixed)
+            entry = LOADER_FIELD(*object);
+        else if (!sci_os_read_memory_in_run(&run, (uintptr_t)object, &entry, sizeof entry) ||
+                 entry.l_prev != at->previous)
+            at->is_broken = true;
+        if (object == at->last_fixed)
+            at->last_fixed = NULL;
+        at->previous = object;
+        at->next = at->is_broken ? NULL : entry.l_next;
+        if (!at->is_broken && entry.l_ld && (!at->left_out || entry.l_addr != at->left_out))
+            batch[count++] =
+                (struct sci_image){entry.l_addr, (uintptr_t)entry.l_ld, (uintptr_t)&object->l_name};
+    }
+    sci_os_end_memory_run(&run);
+    return count;
+}
+
 /* Returns false if the visitor stops, or if the list changes too much to be followed. */
-READS_LOADER_DATA static bool list_namespace(const struct link_map *object, bool is_first,
+READS_LOADER_DATA static bool list_namespace(const struct link_map *first, bool is_main,
                                              sci_image_visitor *visit, void *context)
 {
+    /* The main namespace starts with the program and has the vdso. The others list the loader
+     * again. */
     const struct r_debug *loader = sci_loader_debug_record();
-    /* The entries after this one may be freed at any moment. */
-    const struct link_map *last_fixed = is_first && loader ? sci_last_start_object(loader) : NULL;
-    uintptr_t vdso = sci_os_vdso_image();
-    struct link_map entry;
-    for (const struct link_map *previous = NULL; object; previous = object, object = entry.l_next) {
-        if (last_fixed)
-            entry = LOADER_FIELD(*object);
-        else if (!sci_os_read_memory((uintptr_t)object, &entry, sizeof entry) ||
-                 entry.l_prev != previous)
-            return false;
-        if (object == last_fixed)
-            last_fixed = NULL;
-        /* The first namespace starts with the program. Each lists the loader itself. */
-        bool was_visited = is_first ? !previous || (vdso && entry.l_addr == vdso)
-                                    : loader && entry.l_addr == loader->r_ldbase;
-        struct sci_image image = {entry.l_addr, (uintptr_t)entry.l_ld, (uintptr_t)&object->l_name};
-        if (!was_visited && entry.l_ld && !visit(&image, context))
-            return false;
+    struct list_position at = {.next = first, .left_out = loader ? loader->r_ldbase : 0};
+    if (is_main && first) {
+        const struct link_map *last_fixed = loader ? last_fixed_object(loader) : first;
+        at = (struct list_position){.next = LOADER_FIELD(first->l_next),
+                                    .previous = first,
+                                    .last_fixed = last_fixed == first ? NULL : last_fixed,
+                                    .left_out = sci_os_vdso_image()};
     }
-    return true;
+    while (at.next) {
+        struct sci_image batch[IMAGE_BATCH_COUNT];
+        for (size_t i = 0, count = read_image_batch(&at, batch); i < count; i++)
+            if (!visit(&batch[i], context))
+                return false;
+    }
+    return !at.is_broken;
 }
 
 bool sci_os_list_images(sci_image_visitor *visit, void *context)
