@@ -8,6 +8,7 @@
 #ifndef SANCOMMON_HOOKS_H
 #define SANCOMMON_HOOKS_H
 
+#include "jit.h"
 #include "real.h"
 #include "thread_wrapper.h"
 #include "unwind.h"
@@ -138,6 +139,23 @@ sc_stack_id sc_hook_capture(sc_depot *depot);
     sc_internal_allocate(&(hooks), SC_INTERNAL_##allocator, alignment, size, SC_INTERNAL_CALLER)
 #define SC_INTERNAL_CREATION_STACK(depot) \
     (sc_internal_is_given(depot) ? sc_depot_capture(depot, 1) : SC_STACK_NONE)
+
+/* Defines __register_frame and __deregister_frame, so that stacks pass through the code of a JIT that
+ * gives them its unwind data. The compiler's runtime still gets each call. A semicolon follows it. */
+#define SC_DEFINE_FRAME_REGISTRATION()                                                            \
+    SC_INTERNAL_FRAME_HOOK(__register_frame, sc_jit_announce_frames)                              \
+    SC_INTERNAL_FRAME_HOOK(__deregister_frame, sc_jit_withdraw_frames)                            \
+    struct sc_internal_takes_a_semicolon
+
+/* There is no real one in a program that has not loaded libgcc. */
+#define SC_INTERNAL_FRAME_HOOK(name, call)                                                        \
+    SC_INTERNAL_INTERPOSER(void, name, (void *eh_frame))                                          \
+    {                                                                                             \
+        void (*real)(void *) = SC_INTERNAL_HIDDEN_BY(name);                                       \
+        (void)call(eh_frame);                                                                     \
+        if (real)                                                                                 \
+            real(eh_frame);                                                                       \
+    }
 
 /* The id is looked up first: once the call returns, a new thread may have the same handle. */
 #define SC_INTERNAL_RELEASE(registry, verb, name, parameters, arguments)                          \

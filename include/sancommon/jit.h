@@ -9,7 +9,6 @@
 #ifndef SANCOMMON_JIT_H
 #define SANCOMMON_JIT_H
 
-#include "real.h"
 #include "status.h"
 
 SC_BEGIN_DECLS
@@ -88,6 +87,7 @@ sc_status sc_jit_set_history_limit(size_t max_bytes);
 /* Adds unwind data alone, so that stacks pass through code that has no name. `eh_frame` is what
  * __register_frame takes: records that end in a terminator, or one FDE. Like that function, this
  * trusts their lengths. It leaves out any FDE that it cannot use. The code may be announced too.
+ * SC_DEFINE_FRAME_REGISTRATION, in hooks.h, makes this call for a JIT that you cannot change.
  *
  * Threads: As sc_jit_announce.
  * Signals: As sc_jit_announce.
@@ -100,28 +100,6 @@ sc_status sc_jit_announce_frames(const void *eh_frame);
  * Signals: As sc_jit_announce.
  * Failure: SC_NOT_FOUND. */
 sc_status sc_jit_withdraw_frames(const void *eh_frame);
-
-/* Defines __register_frame and __deregister_frame, which pass what an unmodified JIT gives them to
- * the two calls above, and then to the compiler's runtime. Write it once, at file scope, in a
- * runtime that is preloaded or linked into a dynamic program:
- *
- *     SC_DEFINE_FRAME_REGISTRATION(); */
-#define SC_DEFINE_FRAME_REGISTRATION()                                        \
-    SC_INTERNAL_DEFINE_FRAME_HOOK(__register_frame, sc_jit_announce_frames)   \
-    SC_INTERNAL_DEFINE_FRAME_HOOK(__deregister_frame, sc_jit_withdraw_frames) \
-    struct sc_internal_takes_a_semicolon
-
-#define SC_INTERNAL_DEFINE_FRAME_HOOK(name, call)                     \
-    SC_BEGIN_DECLS                                                    \
-    __attribute__((visibility("default"))) void name(void *eh_frame); \
-    void name(void *eh_frame)                                         \
-    {                                                                 \
-        void (*sc_internal_real)(void *) = SC_REAL(name);             \
-        (void)call(eh_frame);                                         \
-        if (sc_internal_real)                                         \
-            sc_internal_real(eh_frame);                               \
-    }                                                                 \
-    SC_END_DECLS
 
 SC_END_DECLS
 

@@ -8,15 +8,14 @@
 #include "formats/stream.h"
 
 /* ---- Constants ----
- * libc's <elf.h> defines the same names as macros, and the one-file build sees both headers.
- * Macros may follow enumerators, so ours need only be left out if libc's came first. */
+ * libc's <elf.h> defines the same names as macros. A file that needs both includes this one first.
+ */
 
-#ifndef ELFMAG
 #define ELFMAG "\177ELF"
 enum { SELFMAG = 4, EI_CLASS = 4, EI_DATA = 5, EI_VERSION = 6, EI_NIDENT = 16 };
 enum { ELFCLASS64 = 2, ELFDATA2LSB = 1, EV_CURRENT = 1 };
 enum { ET_REL = 1, ET_EXEC = 2, ET_DYN = 3 };
-enum { EM_X86_64 = 62 };
+enum { EM_X86_64 = 62, EM_AARCH64 = 183 };
 
 enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_NOTE = 4, PT_PHDR = 6, PT_TLS = 7 };
 enum { PT_GNU_EH_FRAME = 0x6474e550, PT_GNU_RELRO = 0x6474e552 };
@@ -25,7 +24,8 @@ enum { PF_X = 1, PF_W = 2, PF_R = 4 };
 enum { SHN_UNDEF = 0, SHN_LORESERVE = 0xff00, SHN_ABS = 0xfff1, SHN_XINDEX = 0xffff };
 enum { SHT_NULL = 0, SHT_PROGBITS = 1, SHT_SYMTAB = 2, SHT_STRTAB = 3, SHT_RELA = 4 };
 enum { SHT_NOTE = 7, SHT_NOBITS = 8, SHT_DYNSYM = 11 };
-enum { SHF_WRITE = 1, SHF_ALLOC = 2, SHF_EXECINSTR = 4, SHF_TLS = 0x400 };
+enum { SHF_WRITE = 1, SHF_ALLOC = 2, SHF_EXECINSTR = 4, SHF_TLS = 0x400, SHF_COMPRESSED = 0x800 };
+enum { ELFCOMPRESS_ZLIB = 1, ELFCOMPRESS_ZSTD = 2 };
 
 enum { STB_LOCAL = 0, STB_GLOBAL = 1, STB_WEAK = 2 };
 enum { STT_NOTYPE = 0, STT_OBJECT = 1, STT_FUNC = 2, STT_SECTION = 3, STT_FILE = 4 };
@@ -39,24 +39,13 @@ enum { NT_GNU_BUILD_ID = 3 };
 
 enum { R_X86_64_64 = 1, R_X86_64_PC32 = 2, R_X86_64_GLOB_DAT = 6, R_X86_64_JUMP_SLOT = 7 };
 enum { R_X86_64_32 = 10, R_X86_64_PC64 = 24, R_X86_64_IRELATIVE = 37 };
-#endif
-
-/* An old libc lacks these. */
-#ifndef R_AARCH64_ABS64
-enum { EM_AARCH64 = 183, R_AARCH64_ABS64 = 257, R_AARCH64_ABS32 = 258 };
-#endif
-#ifndef R_AARCH64_PREL64
-enum { R_AARCH64_PREL64 = 260, R_AARCH64_PREL32 = 261 };
-#endif
-#ifndef R_AARCH64_JUMP_SLOT
+enum {
+    R_AARCH64_ABS64 = 257,
+    R_AARCH64_ABS32 = 258,
+    R_AARCH64_PREL64 = 260,
+    R_AARCH64_PREL32 = 261
+};
 enum { R_AARCH64_GLOB_DAT = 1025, R_AARCH64_JUMP_SLOT = 1026 };
-#endif
-#ifndef SHF_COMPRESSED
-enum { SHF_COMPRESSED = 0x800, ELFCOMPRESS_ZLIB = 1 };
-#endif
-#ifndef ELFCOMPRESS_ZSTD
-enum { ELFCOMPRESS_ZSTD = 2 };
-#endif
 
 /* ---- Records. libc's are typedefs, so these tags do not clash with them. ---- */
 

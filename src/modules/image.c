@@ -212,6 +212,18 @@ bool sci_read_elf_file(void *source, uint64_t offset, void *out, size_t size)
     return !file->has_failed && read_bytes == size;
 }
 
+bool sci_describe_named_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTES],
+                             struct sci_file_info *info)
+{
+    sci_fd fd;
+    read_loader_name(draft, path);
+    if (path[0] != '/' || sci_os_open(path, &fd) != SC_OK)
+        return false;
+    bool is_described = sci_os_file_info(fd, info) == SC_OK;
+    sci_os_close(fd);
+    return is_described;
+}
+
 static bool image_needs_file(const struct sci_module *module)
 {
     return module->build_id_bytes == 0 || !module->tables.frames.start;

@@ -245,9 +245,30 @@ static bool draft_is_of_one_image(const struct image_match *match, struct record
            second->fingerprint == first->fingerprint;
 }
 
+/* An image is the newest one of its name and place if that name's file has not been touched since.
+ * This spares the kernel's list of mappings, which can take a millisecond to read. */
+static struct sci_module_record *record_of_untouched_file(struct sci_module_draft *draft,
+                                                          char path[SCI_PATH_BYTES])
+{
+    struct sci_module_record *record = sci_newest_record();
+    while (record && (record->span.start != draft->module.span.start ||
+                      record->fingerprint != draft->fingerprint))
+        record = record->older;
+    if (!record || atomic_load(&record->awaits_file))
+        return NULL;
+    const struct sci_module *known = atomic_load(&record->module);
+    struct sci_file_info now;
+    bool is_untouched = sci_describe_named_file(draft, path, &now) &&
+                        sci_module_is_file(known, &now) && known->file.changed_ns == now.changed_ns;
+    return is_untouched ? record : NULL;
+}
+
 static sc_status match_with_file(struct image_match *match, struct record_scratch *scratch,
                                  struct sci_module_record **found)
 {
+    *found = record_of_untouched_file(match->draft, scratch->path);
+    if (*found)
+        return SC_OK;
     match->awaits_file = !sci_read_image_file(match->draft, scratch->path);
     match->has_read_file = true;
     if (!draft_is_of_one_image(match, scratch))

@@ -55,6 +55,11 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
  * Returns false if some of that is missing, but may be had later. */
 bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTES]);
 
+/* Describes the file that the loader's name leads to now, if that name is absolute. It is quick,
+ * but that need not be the file that was mapped. */
+bool sci_describe_named_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTES],
+                             struct sci_file_info *info);
+
 /* Hashes the segments that are not writable. It is slow. */
 uint64_t sci_hash_image_contents(struct sci_module_draft *draft);
 

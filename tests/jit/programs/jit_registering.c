@@ -1,10 +1,13 @@
 /* Gives unwind data only to __register_frame, and checks that both unwinders get it. */
 #include "jit/code_memory.h"
 
-#include <sancommon/jit.h>
+#include <sancommon/hooks.h>
 #include <sancommon/unwind.h>
 
 #include <unwind.h>
+
+void __register_frame(void *eh_frame);
+void __deregister_frame(void *eh_frame);
 
 SC_DEFINE_FRAME_REGISTRATION();
 
