@@ -2,8 +2,8 @@
  *
  * A record is known to be loaded for as long as the loader has unloaded nothing since the record
  * was last seen. After an unload, the image at its address is read again. That is the same module
- * if it has the same program headers and name, and the same build id, or else the same file, or,
- * where the file is out of reach, the same contents. */
+ * if it has the same program headers and name, and the same build id or else the same file. Where
+ * the file cannot tell, the contents are compared. */
 #include "modules/records.h"
 
 #include "base/bytes.h"
@@ -126,6 +126,19 @@ static uint64_t contents_hash_of(struct image_match *match)
     return match->contents_hash;
 }
 
+static bool record_has_file(struct sci_module_record *record, const struct sci_file_info *file,
+                            struct image_match *match)
+{
+    const struct sci_module *known = atomic_load(&record->module);
+    uint64_t contents_hash = atomic_load(&record->contents_hash);
+    if (!sci_module_is_file(known, file) || known->file.changed_ns != file->changed_ns ||
+        (contents_hash && contents_hash != contents_hash_of(match)))
+        return false;
+    if (contents_hash && !sci_os_file_is_fresh(file))
+        atomic_store(&record->contents_hash, 0);
+    return true;
+}
+
 static bool record_matches(struct sci_module_record *record, struct image_match *match)
 {
     const struct sci_module *drafted = &match->draft->module;
@@ -137,12 +150,12 @@ static bool record_matches(struct sci_module_record *record, struct image_match 
         return false;
     if (drafted->build_id_bytes > 0 || !match->has_read_file)
         return drafted->build_id_bytes > 0;
-    const struct sci_module *known = atomic_load(&record->module);
-    if (known->file.inode && drafted->file.inode)
-        return sci_module_is_file(known, &drafted->file);
+    if (atomic_load(&record->module)->file.inode && drafted->file.inode)
+        return record_has_file(record, &drafted->file, match);
     /* One that was first met with its file deleted is no later load that has a file. */
-    return record->contents_hash && (!drafted->file.inode || atomic_load(&record->awaits_file)) &&
-           record->contents_hash == contents_hash_of(match);
+    uint64_t contents_hash = atomic_load(&record->contents_hash);
+    return contents_hash && (!drafted->file.inode || atomic_load(&record->awaits_file)) &&
+           contents_hash == contents_hash_of(match);
 }
 
 /* Searches from `newest` up to `end`, which is left out. */
@@ -196,8 +209,9 @@ static struct sci_module_record *add_record(struct image_match *match,
     atomic_init(&record->module, module);
     atomic_init(&record->awaits_file, match->awaits_file);
     record->fingerprint = match->draft->fingerprint;
-    if (!module->is_permanent && module->build_id_bytes == 0 && !module->file.inode)
-        record->contents_hash = contents_hash_of(match);
+    if (!module->is_permanent && module->build_id_bytes == 0 &&
+        (!module->file.inode || sci_os_file_is_fresh(&module->file)))
+        atomic_init(&record->contents_hash, contents_hash_of(match));
     record->alias_offset = sci_take_aliases(record->span);
     record->older = searched;
     while (!atomic_compare_exchange_strong(&newest_module_record, &record->older, record)) {
@@ -247,26 +261,24 @@ static bool draft_is_of_one_image(const struct image_match *match, struct record
 
 /* An image is the newest one of its name and place if that name's file has not been touched since.
  * This spares the kernel's list of mappings, which can take a millisecond to read. */
-static struct sci_module_record *record_of_untouched_file(struct sci_module_draft *draft,
+static struct sci_module_record *record_of_untouched_file(struct image_match *match,
                                                           char path[SCI_PATH_BYTES])
 {
     struct sci_module_record *record = sci_newest_record();
-    while (record && (record->span.start != draft->module.span.start ||
-                      record->fingerprint != draft->fingerprint))
+    while (record && (record->span.start != match->draft->module.span.start ||
+                      record->fingerprint != match->draft->fingerprint))
         record = record->older;
-    if (!record || atomic_load(&record->awaits_file))
-        return NULL;
-    const struct sci_module *known = atomic_load(&record->module);
-    struct sci_file_info now;
-    bool is_untouched = sci_describe_named_file(draft, path, &now) &&
-                        sci_module_is_file(known, &now) && known->file.changed_ns == now.changed_ns;
+    struct sci_file_info file;
+    bool is_untouched = record && !atomic_load(&record->awaits_file) &&
+                        sci_describe_named_file(match->draft, path, &file) &&
+                        record_has_file(record, &file, match);
     return is_untouched ? record : NULL;
 }
 
 static sc_status match_with_file(struct image_match *match, struct record_scratch *scratch,
                                  struct sci_module_record **found)
 {
-    *found = record_of_untouched_file(match->draft, scratch->path);
+    *found = record_of_untouched_file(match, scratch->path);
     if (*found)
         return SC_OK;
     match->awaits_file = !sci_read_image_file(match->draft, scratch->path);

@@ -22,7 +22,9 @@ struct sci_module_record {
     _Atomic uint32_t is_overlapped; /* Another record has some of its addresses. */
     _Atomic uint64_t loaded_at;     /* The loader's `unloads` when it was last seen to be loaded. */
     uint64_t fingerprint;
-    uint64_t contents_hash; /* Only if it was first met with neither a build id nor a file. */
+    /* 0, unless it has no build id, and its file is out of reach or too fresh to be told by its
+     * times. */
+    _Atomic uint64_t contents_hash;
     uint64_t alias_offset;
 
     _Atomic sci_generation since; /* Of its present load interval, or 0. */

@@ -245,6 +245,9 @@ uintptr_t sci_os_vdso_image(void);
 /* True only if the image with this dynamic section was loaded at start, and so stays. */
 bool sci_os_was_loaded_at_start(uintptr_t dynamic_section);
 
+/* True if the file changed so lately that another change might get the same times. */
+bool sci_os_file_is_fresh(const struct sci_file_info *info);
+
 /* Adjacent mappings of one file. */
 struct sci_mapped_file {
     uintptr_t start;

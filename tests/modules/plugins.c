@@ -312,23 +312,39 @@ static const char *first_function(sc_stack_id id)
     return place.frame_count > 0 && place.frames[0].function ? place.frames[0].function : "";
 }
 
+/* Keeps the inode, and gives the file a time of change in seconds. */
+static void write_plugin_over(const char *from, const char *to, time_t modified)
+{
+    int source = open(from, O_RDONLY), target = open(to, O_WRONLY | O_CREAT, 0700);
+    cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
+    cr_assert_eq(futimens(target, (struct timespec[]){{0, 0}, {modified, 0}}), 0);
+    cr_assert(close(source) == 0 && close(target) == 0);
+}
+
 static void assert_rebuild_is_noticed(const char *first, const char *second, bool keeps_inode)
 {
-    const char *path = "./plugin.so";
+    char path[64];
     enter_new_folder();
+    snprintf(path, sizeof path, "%s/plugin.so", folder);
     warm_up();
     for (unsigned i = 0; i < 6; i++) {
-        const char *build = i % 2 ? second : first;
-        if (keeps_inode) {
-            int source = open(build, O_RDONLY), target = open(path, O_WRONLY | O_CREAT, 0700);
-            cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
-            cr_assert_eq(futimens(target, (struct timespec[]){{0, 0}, {i + 1, 0}}), 0);
-            cr_assert(close(source) == 0 && close(target) == 0);
-        } else {
-            copy_plugin(build, path);
-            cr_assert_eq(utimensat(AT_FDCWD, path, (struct timespec[]){{0, 0}, {i + 1, 0}}, 0), 0);
-        }
+        if (!keeps_inode)
+            unlink(path);
+        write_plugin_over(i % 2 ? second : first, path, i + 1);
         cr_assert_str_eq(first_function(capture_in(path)), i % 2 ? "new_code" : "old_code");
+    }
+    remove_folder_with(path);
+}
+
+Test(plugins, unwinds_builds_with_no_id_that_have_one_inode_size_and_time)
+{
+    char path[64];
+    enter_new_folder();
+    snprintf(path, sizeof path, "%s/plugin.so", folder);
+    warm_up();
+    for (unsigned i = 0; i < 50; i++) {
+        write_plugin_over(i % 2 ? PLUGIN_PATH("small_no_id") : PLUGIN_PATH("large_no_id"), path, 1);
+        capture_in(path);
     }
     remove_folder_with(path);
 }

@@ -131,3 +131,12 @@ sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *fil
         return SC_IO_ERROR;
     return file->inode ? SC_OK : SC_NOT_FOUND;
 }
+
+bool sci_os_file_is_fresh(const struct sci_file_info *info)
+{
+    /* Most file systems stamp by the kernel's tick, and some by the second. */
+    enum { REALTIME_CLOCK = 0, STAMP_SECONDS = 1 };
+    struct sci_timespec now = {0};
+    return SCI_SYSCALL(clock_gettime, REALTIME_CLOCK, &now) != 0 ||
+           (uint64_t)(now.seconds - STAMP_SECONDS) * 1000000000 <= info->changed_ns;
+}
