@@ -61,8 +61,9 @@ static _Atomic uint32_t answers_given, answers_wanted, world_releases;
 /* ---- The stopped threads ---- */
 
 /* `self` is from sci_own_thread. */
-static void describe_own_thread(struct sci_parked_thread *parked, struct sci_thread *self,
-                                const ucontext_t *context, uintptr_t key_values[SCI_THREAD_KEYS])
+static void describe_stopping_thread(struct sci_parked_thread *parked, struct sci_thread *self,
+                                     const ucontext_t *context,
+                                     uintptr_t key_values[SCI_THREAD_KEYS])
 {
     parked->shown = (sc_stopped_thread){
         .os_id = self ? self->os_id : sci_os_thread_id(),
@@ -101,7 +102,7 @@ static struct sci_sleep park_own_thread(struct sci_thread *self, const ucontext_
 {
     uintptr_t key_values[SCI_THREAD_KEYS];
     struct sci_parked_thread parked = {.was_interrupted = true};
-    describe_own_thread(&parked, self, context, key_values);
+    describe_stopping_thread(&parked, self, context, key_values);
     parked.shown.state = self && sci_guard_of(self)->is_entered ? SC_STOPPED_IN_GUARD : SC_STOPPED;
     if (give_answer(&parked))
         for (uint32_t seen; seen = world_releases, !parked.is_released;)
@@ -294,7 +295,7 @@ static sc_status show_world(const struct stop_request *request, const struct sto
     /* Only the kernel's contexts have vector registers. */
     struct sci_parked_thread caller = {
         .was_interrupted = sci_os_context_vector_registers(request->options.context).end != 0};
-    describe_own_thread(&caller, sci_own_thread(), request->options.context, key_values);
+    describe_stopping_thread(&caller, sci_own_thread(), request->options.context, key_values);
     threads[0] = caller.shown;
 
     sc_world world = {.threads = threads, .thread_count = 1, .registry = request->options.registry};

@@ -24,7 +24,7 @@ enum {
 };
 
 /* Its items follow it. */
-struct sci_segment {
+struct sci_cache_segment {
     _Alignas(CACHE_ALIGNMENT) size_t size_bytes;
     size_t used_bytes;
     uint64_t last_used; /* By the cache's clock. */
@@ -33,7 +33,7 @@ struct sci_segment {
 /* What the caller sees follows it. */
 struct item_header {
     _Alignas(CACHE_ALIGNMENT) struct sci_cache_key key;
-    struct sci_segment *segment;
+    struct sci_cache_segment *segment;
     size_t size_bytes; /* With this header. */
 };
 
@@ -129,12 +129,13 @@ static struct sci_pool *fullest_pool(struct sci_cache *cache)
 }
 
 /* Returns the pool's entry for an unpinned segment, or NULL if it has none. */
-static struct sci_segment **random_unpinned_segment(const struct sci_pool *pool, uint64_t seed)
+static struct sci_cache_segment **random_unpinned_segment(const struct sci_pool *pool,
+                                                          uint64_t seed)
 {
-    struct sci_segment **segments = pool->segments.items;
+    struct sci_cache_segment **segments = pool->segments.items;
     size_t count = pool->segments.count, first = sci_hash_bytes(&seed, sizeof seed) % count;
     for (size_t i = 0; i < count; i++) {
-        struct sci_segment **entry = &segments[(first + i) % count];
+        struct sci_cache_segment **entry = &segments[(first + i) % count];
         if ((*entry)->last_used < pool->pinned_since)
             return entry;
     }
@@ -142,10 +143,10 @@ static struct sci_segment **random_unpinned_segment(const struct sci_pool *pool,
 }
 
 /* Returns the segment, which is still mapped. */
-static struct sci_segment *evict_segment(struct sci_cache *cache, struct sci_pool *pool,
-                                         struct sci_segment **entry)
+static struct sci_cache_segment *evict_segment(struct sci_cache *cache, struct sci_pool *pool,
+                                               struct sci_cache_segment **entry)
 {
-    struct sci_segment *segment = *entry, **segments = pool->segments.items;
+    struct sci_cache_segment *segment = *entry, **segments = pool->segments.items;
     for (size_t at = sizeof *segment; at < segment->used_bytes;) {
         struct item_header *item = (void *)((char *)segment + at);
         sci_cache_withdraw(cache, item + 1);
@@ -161,17 +162,17 @@ static struct sci_segment *evict_segment(struct sci_cache *cache, struct sci_poo
 /* Evicts until a segment of `wanted_bytes` fits within the limit, or the fullest pool is all
  * pinned. Returns a victim of just that size, zeroed, or NULL. Zeroing costs far less than page
  * faults. */
-static struct sci_segment *make_room_in_cache(struct sci_cache *cache, size_t wanted_bytes)
+static struct sci_cache_segment *make_room_in_cache(struct sci_cache *cache, size_t wanted_bytes)
 {
-    struct sci_segment *reused = NULL;
+    struct sci_cache_segment *reused = NULL;
     while (cache_mapped_bytes(cache) + wanted_bytes > cache->limit_bytes) {
         struct sci_pool *pool = fullest_pool(cache);
         uint64_t seed = 2 * cache->eviction_count++;
-        struct sci_segment **one = pool ? random_unpinned_segment(pool, seed) : NULL;
+        struct sci_cache_segment **one = pool ? random_unpinned_segment(pool, seed) : NULL;
         if (!one)
             break;
-        struct sci_segment **other = random_unpinned_segment(pool, seed + 1);
-        struct sci_segment *victim =
+        struct sci_cache_segment **other = random_unpinned_segment(pool, seed + 1);
+        struct sci_cache_segment *victim =
             evict_segment(cache, pool, (*one)->last_used <= (*other)->last_used ? one : other);
         if (!reused && victim->size_bytes == wanted_bytes)
             reused = sci_fill(victim, 0, victim->used_bytes);
@@ -219,7 +220,7 @@ void sci_cache_end_lookup(struct sci_cache *cache)
 void sci_cache_release(struct sci_cache *cache)
 {
     for (struct sci_pool *pool = cache->pools; pool < cache->pools + SCI_POOL_COUNT; pool++) {
-        struct sci_segment **segments = pool->segments.items;
+        struct sci_cache_segment **segments = pool->segments.items;
         for (size_t i = 0; i < pool->segments.count; i++)
             sci_unmap(segments[i], segments[i]->size_bytes);
         sci_array_release(&pool->segments);
@@ -291,28 +292,29 @@ static struct sci_pool *pool_for_kind(struct sci_cache *cache, enum sci_cached k
     }
 }
 
-static struct sci_segment *add_segment(struct sci_cache *cache, struct sci_pool *pool,
-                                       size_t size_bytes)
+static struct sci_cache_segment *add_segment(struct sci_cache *cache, struct sci_pool *pool,
+                                             size_t size_bytes)
 {
     size_bytes = sci_align_up(size_bytes, SCI_PAGE_BYTES);
-    struct sci_segment *segment = make_room_in_cache(cache, size_bytes);
+    struct sci_cache_segment *segment = make_room_in_cache(cache, size_bytes);
     if (!segment && cache_may_map(cache, size_bytes))
         segment = sci_map(size_bytes);
-    struct sci_segment **entry = segment ? sci_array_add(&pool->segments, sizeof *entry, 1) : NULL;
+    struct sci_cache_segment **entry =
+        segment ? sci_array_add(&pool->segments, sizeof *entry, 1) : NULL;
     if (!entry) {
         sci_unmap(segment, size_bytes);
         sci_cache_fail(cache, SC_NO_MEMORY);
         return NULL;
     }
-    *segment = (struct sci_segment){.size_bytes = size_bytes, .used_bytes = sizeof *segment};
+    *segment = (struct sci_cache_segment){.size_bytes = size_bytes, .used_bytes = sizeof *segment};
     pool->mapped_bytes += size_bytes;
     return *entry = segment;
 }
 
-static struct sci_segment *segment_with_room(struct sci_cache *cache, struct sci_pool *pool,
-                                             size_t item_bytes)
+static struct sci_cache_segment *segment_with_room(struct sci_cache *cache, struct sci_pool *pool,
+                                                   size_t item_bytes)
 {
-    struct sci_segment *newest = pool->newest;
+    struct sci_cache_segment *newest = pool->newest;
     if (newest && item_bytes <= newest->size_bytes - newest->used_bytes)
         return newest;
     size_t least_bytes = sizeof *newest + item_bytes;
@@ -329,7 +331,7 @@ void *sci_cache_take(struct sci_cache *cache, struct sci_cache_key key, uint64_t
     if (cache->trouble != SC_OK || !sci_cache_spend(cache, size_bytes))
         return NULL;
     size_t item_bytes = sizeof(struct item_header) + sci_align_up(size_bytes, CACHE_ALIGNMENT);
-    struct sci_segment *segment =
+    struct sci_cache_segment *segment =
         segment_with_room(cache, pool_for_kind(cache, key.kind), item_bytes);
     if (!segment)
         return NULL;

@@ -74,7 +74,7 @@ struct sci_cache {
     struct sci_hash_table items; /* From a key's hash to its item. */
     struct sci_pool {
         struct sci_array segments;
-        struct sci_segment *newest; /* The one that small items are added to, or NULL. */
+        struct sci_cache_segment *newest; /* The one that small items are added to, or NULL. */
         size_t mapped_bytes;
         uint64_t pinned_since; /* By `clock`. */
     } pools[SCI_POOL_COUNT];
