@@ -190,7 +190,7 @@ static bool take_or_sleep(struct mutex_waiter *waiter)
     else if (!waiter->has_slept)
         sleep_until_release(waiter, state, readers ? FIRST_POLL_US : next_nap_us(waiter));
     else
-        sleep_on(waiter, &never_woken, 0, FIRST_POLL_US << waiter->polls++);
+        sleep_on(waiter, &never_woken, 0, (uint32_t)FIRST_POLL_US << waiter->polls++);
     return false;
 }
 

@@ -168,13 +168,26 @@ template <class Turn> double time_threads(unsigned thread_count, double (*clock)
     return (clock() - start) / static_cast<double>(turns);
 }
 
-template <class Mutex> double time_group(Mutex *group, unsigned count, bool releases_oldest_first)
+template <class Mutex> double time_three(bool releases_oldest_first)
 {
-    return time_alone(100000 / count, [=] {
-        for (unsigned index = 0; index < count; index++)
-            group[index].lock();
-        for (unsigned index = 0; index < count; index++)
-            group[releases_oldest_first ? index : count - 1 - index].unlock();
+    Mutex outer(OUTER), middle(MIDDLE), inner(INNER);
+    Mutex &first = releases_oldest_first ? outer : inner;
+    Mutex &last = releases_oldest_first ? inner : outer;
+    return time_alone(30000, [&] {
+        outer.lock(), middle.lock(), inner.lock();
+        first.unlock(), middle.unlock(), last.unlock();
+    });
+}
+
+template <class Mutex> double time_many(bool releases_oldest_first)
+{
+    constexpr unsigned COUNT = 64;
+    Mutex group[COUNT];
+    return time_alone(1500, [&] {
+        for (Mutex &each : group)
+            each.lock();
+        for (unsigned index = 0; index < COUNT; index++)
+            group[releases_oldest_first ? index : COUNT - 1 - index].unlock();
     });
 }
 
@@ -270,16 +283,10 @@ void compare_alone()
             [](auto &mutex) { return time_alone(100000, [&] { mutex.lock(), mutex.unlock(); }); });
     for (bool oldest_first : {false, true}) {
         compare("three", oldest_first ? "three, released oldest first" : "three nested",
-                oldest_first ? 1.25 : 0.8, [=](auto &like) {
-                    using Mutex = Same<decltype(like)>;
-                    Mutex group[] = {Mutex(OUTER), Mutex(MIDDLE), Mutex(INNER)};
-                    return time_group(group, 3, oldest_first);
-                });
+                oldest_first ? 1.25 : 0.8,
+                [=](auto &like) { return time_three<Same<decltype(like)>>(oldest_first); });
         compare("multi", oldest_first ? "64 of one type, released oldest first" : "64 of one type",
-                2, [=](auto &like) {
-                    Same<decltype(like)> group[64];
-                    return time_group(group, 64, oldest_first);
-                });
+                2, [=](auto &like) { return time_many<Same<decltype(like)>>(oldest_first); });
     }
     compare("try", "a try-lock that succeeds", 1.25, [](auto &mutex) {
         return time_alone(100000, [&] { mutex.try_lock() ? mutex.unlock() : std::abort(); });

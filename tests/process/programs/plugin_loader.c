@@ -24,7 +24,8 @@ static ssize_t print_what_is_mapped(void *unused, const char *bytes, size_t size
 {
     (void)unused, (void)bytes;
     size_t (*mapped_bytes)(void) = (size_t(*)(void))dlsym(plugin, "plugin_mapped_bytes");
-    fprintf(stderr, "%s at the very end\n", mapped_bytes() ? "mapped" : "nothing");
+    if (size > 0)
+        fprintf(stderr, "%s at the very end\n", mapped_bytes() ? "mapped" : "nothing");
     return (ssize_t)size;
 }
 
