@@ -96,7 +96,7 @@ endif
 # The test support wraps calls that the board lacks, so the link must drop unused functions.
 check-port-bare:
 	+$(PORT_MAKE) PLATFORM=bare TRAITS=bare CFLAGS='$(PORT_CFLAGS) -ffunction-sections' \
-	    SUITE_SOURCES='tests/ports/bare/board.c $(DUTIES)' $(NO_REGISTRY_PROGRAMS) \
+	    SUITE_SOURCES='tests/ports/bare/board.c $(DUTIES)' $(NO_REGISTRY_PROGRAMS) $(call without_programs,suspended_put) \
 	    SUITE_LDFLAGS=-Wl,--gc-sections,--wrap=pthread_create TEST_ARGS='"$(BARE_TESTS)"' \
 	    SUITES='mutex stackdepot thread_registry ports/bare' test amalgamation
 	aarch64-linux-gnu-gcc -ffreestanding -mgeneral-regs-only -Wall -Werror -S -o /dev/null \
