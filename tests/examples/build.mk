@@ -3,13 +3,12 @@ $(foreach name,$(WORKLOADS),$(eval flags.$(name) := -w -fno-builtin -fno-inline 
     -fno-optimize-sibling-calls -fno-unroll-loops))
 flags.worker_pool := -fno-builtin
 
-# The tutorial's blocks of C, from 0: the hooks, and then each step.
+# The tutorial's blocks of C, one for each step.
 $(BUILD)/tests/examples/tutorial_%.c: docs/tutorial.md
 	@mkdir -p $(@D)
-	awk '/^```$$/ { copy = 0 } copy; /^```c$$/ { copy = blocks++ == $* }' $< > $@
+	awk '/^```$$/ { copy = 0 } copy; /^```c$$/ { copy = ++blocks == $* }' $< > $@
 
-$(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_0.c \
-    $(BUILD)/tests/examples/tutorial_%.c $(PLAIN_LIBRARY)
+$(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_%.c $(PLAIN_LIBRARY)
 	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
 
 test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so \

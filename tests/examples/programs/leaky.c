@@ -133,6 +133,12 @@ static void *hold_while_deaf(void *unused)
     return unused;
 }
 
+static void keeps_in_thread(void)
+{
+    start_thread(hold_in_thread, malloc(16));
+    await_count(&ready_count, 1);
+}
+
 static void keeps_in_deaf_thread(void)
 {
     start_thread(hold_while_deaf, NULL);
@@ -141,8 +147,7 @@ static void keeps_in_deaf_thread(void)
 
 static void forks_among_threads(void)
 {
-    start_thread(hold_in_thread, NULL);
-    await_count(&ready_count, 1);
+    keeps_in_thread();
     for (int leaks = 0; leaks < 2; leaks++) {
         pid_t child = fork();
         if (child == 0) {
@@ -165,8 +170,13 @@ static void binds_deeply(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(loses),        SCENARIO(loses_cycles),         SCENARIO(loses_last_block),
-        SCENARIO(keeps),        SCENARIO(keeps_in_deaf_thread), SCENARIO(forks_among_threads),
+        SCENARIO(loses),
+        SCENARIO(loses_cycles),
+        SCENARIO(loses_last_block),
+        SCENARIO(keeps),
+        SCENARIO(keeps_in_thread),
+        SCENARIO(keeps_in_deaf_thread),
+        SCENARIO(forks_among_threads),
         SCENARIO(binds_deeply),
     };
     PLAY_SCENARIO(scenarios, arguments[1]);
