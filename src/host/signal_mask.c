@@ -20,9 +20,8 @@
 #include <pthread.h>
 
 #define MARKER_MASK SCI_MASK_OF(SCI_MARKER_SIGNAL)
-/* The kernel or libc drops these from a mask. */
-#define UNBLOCKABLE_SIGNALS \
-    (SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP) | MARKER_MASK | SCI_MASK_OF(SCI_PRIVATE_SIGNAL))
+/* These read back as they were set. libc and emulators drop some of the real-time signals. */
+#define COMPARED_SIGNALS ((MARKER_MASK - 1) & ~(SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP)))
 
 _Atomic sci_signal_mask sci_spared_faults;
 
@@ -34,7 +33,7 @@ static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, s
 static sci_signal_mask faults_hidden_beside(const struct sci_host_thread *host,
                                             sci_signal_mask mask)
 {
-    return (mask & ~UNBLOCKABLE_SIGNALS) == host->hidden.beside ? host->hidden.faults : 0;
+    return (mask & COMPARED_SIGNALS) == host->hidden.beside ? host->hidden.faults : 0;
 }
 
 /* Turns the kernel's mask into the one that the program would have had. */
@@ -47,7 +46,7 @@ static sci_signal_mask program_mask(const struct sci_host_thread *host, sci_sign
 static void hide_faults(struct sci_host_thread *host, sci_signal_mask wanted)
 {
     host->hidden.faults = wanted & sci_spared_faults;
-    host->hidden.beside = wanted & ~host->hidden.faults & ~UNBLOCKABLE_SIGNALS;
+    host->hidden.beside = wanted & ~host->hidden.faults & COMPARED_SIGNALS;
 }
 
 /* An empty mask proves nothing: it is also what a siglongjmp most often restores. */
@@ -96,16 +95,19 @@ int sc_internal_pthread_sigmask(int how, const void *set, void *earlier)
     sigset_t room, kernels;
     sci_signal_mask named = set ? sci_mask_of_set(set) : 0; /* `earlier` may be `set`. */
     const sigset_t *allowed = how == SIG_UNBLOCK ? set : sc_internal_spare_faults(set, &room);
+    struct sci_host_thread *host = sci_host_of(self);
+    /* musl would not show the marker. */
+    sci_signal_mask marker =
+        host->handled_fault ? sci_os_change_mask(SIG_BLOCK, 0) & MARKER_MASK : 0;
     int error = SC_REAL(pthread_sigmask)(how, allowed, &kernels);
     if (error)
         return error;
-    struct sci_host_thread *host = sci_host_of(self);
-    sci_signal_mask before = program_mask(host, sci_mask_of_set(&kernels));
+    sci_signal_mask before = program_mask(host, sci_mask_of_set(&kernels) | marker);
     if (set)
         hide_faults(host, how == SIG_BLOCK     ? before | named
                           : how == SIG_UNBLOCK ? before & ~named
                                                : named);
-    if (how == SIG_UNBLOCK && named & fault_behind_marker(host, sci_mask_of_set(&kernels)))
+    if (how == SIG_UNBLOCK && named & fault_behind_marker(host, marker))
         sci_os_change_mask(SIG_UNBLOCK, MARKER_MASK);
     if (earlier)
         sci_store_mask(earlier, before);

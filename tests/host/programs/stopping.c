@@ -19,20 +19,23 @@ static sc_registry threads;
 static atomic_int ready_count;
 static atomic_bool is_done;
 static long stop_count = 1;
+static size_t foreign_count; /* QEMU has a thread of its own in the process, which never answers. */
 
 SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
 
 /* Under load a thread may wait long for a CPU. Only a test of the limit sets a short one. */
 static void stop(sc_world_callback *callback, void *context)
 {
-    require(sc_stop_world(&(sc_stop_options){.registry = &threads, .timeout_ms = 40000}, callback,
-                          context) == SC_OK);
+    require(sc_stop_world(&(sc_stop_options){.registry = &threads,
+                                             .timeout_ms = foreign_count ? 4000 : 40000},
+                          callback, context) == SC_OK);
 }
 
 static void require_all_stopped(void *unused, const sc_world *world)
 {
     (void)unused;
-    require(world->unsettled_count == 0 && world->threads[0].os_id == sc_os_thread_id());
+    require(world->unsettled_count == foreign_count &&
+            world->threads[0].os_id == sc_os_thread_id());
 }
 
 static const sc_stopped_thread *find_thread(const sc_world *world, uint64_t os_id)
@@ -77,7 +80,8 @@ static bool holds(sc_range range, uintptr_t address)
 static void check_known_threads(void *unused, const sc_world *world)
 {
     require_all_stopped(unused, world);
-    require(world->thread_count == 1 + KIND_COUNT && sc_thread_number(world->threads[0].id) == 0);
+    require(world->thread_count == 1 + KIND_COUNT + foreign_count &&
+            sc_thread_number(world->threads[0].id) == 0);
     for (size_t kind = 0; kind < KIND_COUNT; kind++) {
         const sc_stopped_thread *thread = find_thread(world, known[kind].os_id);
         uintptr_t pcs[4];
@@ -105,7 +109,7 @@ static void every_kind(void)
 static void require_one_thread(void *unused, const sc_world *world)
 {
     require_all_stopped(unused, world);
-    require(world->thread_count == 1);
+    require(world->thread_count == 1 + foreign_count);
 }
 
 static void *stop_after_main(void *main_thread)
@@ -148,8 +152,8 @@ static void check_unsettled(void *unused, const sc_world *world)
     (void)unused;
     const sc_stopped_thread *deaf = find_thread(world, known[0].os_id),
                             *guarded = find_thread(world, known[1].os_id);
-    require(world->unsettled_count == 2 && deaf->state == SC_NOT_STOPPED && deaf->id &&
-            !deaf->context);
+    require(world->unsettled_count == 2 + foreign_count && deaf->state == SC_NOT_STOPPED &&
+            deaf->id && !deaf->context);
     require(guarded->state == SC_STOPPED_IN_GUARD && guarded->context);
 }
 
@@ -475,6 +479,7 @@ int main(int count, char **arguments)
         SCENARIO(sleeps),     SCENARIO(busy),
         SCENARIO(roots),
     };
+    foreign_count = getenv("EMULATOR") && *getenv("EMULATOR");
     if (count > 2)
         stop_count = strtol(arguments[2], NULL, 10);
     PLAY_SCENARIO(scenarios, arguments[1]);
