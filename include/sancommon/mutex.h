@@ -158,9 +158,9 @@ typedef enum sc_internal_mutex_action {
     SC_INTERNAL_READ_UNLOCK
 } sc_internal_mutex_action;
 
-/* Acts for an unoptimized wrapper with this frame, which was called from `file`. */
-bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action, const char *file,
-                            const void *frame);
+/* Acts for an unoptimized wrapper with this frame, which was called from `*file`. */
+bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
+                            const char *const *file, const void *frame);
 
 SC_END_DECLS
 

@@ -34,32 +34,32 @@ class SC_INTERNAL_ANALYSIS(capability("mutex")) Mutex : public sc_mutex
 
     SC_INTERNAL_WRAPPER void lock(SC_INTERNAL_CALLER_FILE) SC_ACQUIRES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, this, file);
+        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, this, &file);
     }
     SC_INTERNAL_WRAPPER bool try_lock(SC_INTERNAL_CALLER_FILE)
         SC_INTERNAL_ANALYSIS(try_acquire_capability(true)) SC_NO_LOCK_ANALYSIS
     {
-        return SC_INTERNAL_CALL(sc_mutex_try_lock, TRY_LOCK, this, file);
+        return SC_INTERNAL_CALL(sc_mutex_try_lock, TRY_LOCK, this, &file);
     }
     SC_INTERNAL_WRAPPER void unlock(SC_INTERNAL_CALLER_FILE) SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, this, file);
+        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, this, &file);
     }
 
     SC_INTERNAL_WRAPPER void lock_shared(SC_INTERNAL_CALLER_FILE)
         SC_ACQUIRES_SHARED() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, this, file);
+        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, this, &file);
     }
     SC_INTERNAL_WRAPPER bool try_lock_shared(SC_INTERNAL_CALLER_FILE)
         SC_INTERNAL_ANALYSIS(try_acquire_shared_capability(true)) SC_NO_LOCK_ANALYSIS
     {
-        return SC_INTERNAL_CALL(sc_mutex_try_read_lock, TRY_READ_LOCK, this, file);
+        return SC_INTERNAL_CALL(sc_mutex_try_read_lock, TRY_READ_LOCK, this, &file);
     }
     SC_INTERNAL_WRAPPER void unlock_shared(SC_INTERNAL_CALLER_FILE)
         SC_RELEASES_SHARED() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, this, file);
+        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, this, &file);
     }
 };
 
@@ -82,11 +82,11 @@ class SC_INTERNAL_ANALYSIS(scoped_lockable) Lock : Scope
     SC_INTERNAL_WRAPPER explicit Lock(sc_mutex &mutex) SC_ACQUIRES(mutex) SC_NO_LOCK_ANALYSIS
         : held(mutex)
     {
-        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, &held, "");
+        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, &held, nullptr);
     }
     SC_INTERNAL_WRAPPER ~Lock() SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, &held, "");
+        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, &held, nullptr);
     }
 
   private:
@@ -100,11 +100,11 @@ class SC_INTERNAL_ANALYSIS(scoped_lockable) ReadLock : Scope
     SC_INTERNAL_WRAPPER explicit ReadLock(sc_mutex &mutex)
         SC_ACQUIRES_SHARED(mutex) SC_NO_LOCK_ANALYSIS : held(mutex)
     {
-        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, &held, "");
+        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, &held, nullptr);
     }
     SC_INTERNAL_WRAPPER ~ReadLock() SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, &held, "");
+        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, &held, nullptr);
     }
 
   private:

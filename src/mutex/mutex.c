@@ -299,8 +299,12 @@ SCI_NOINLINE void(sc_assert_no_locks_held)(void)
 
 /* ---- For sancommon.hpp ---- */
 
-/* The frame of std::unique_lock's constructor is no larger. */
-enum { WRAPPER_FRAME_WORDS = 6 };
+/* True if the frame between two frame pointers could be that of std::unique_lock's constructor. */
+static bool is_small_frame(uintptr_t inner, uintptr_t outer)
+{
+    enum { CONSTRUCTOR_FRAME_WORDS = 6 };
+    return outer - inner <= CONSTRUCTOR_FRAME_WORDS * sizeof inner;
+}
 
 static bool path_has_part(const char *path, const char *part)
 {
@@ -309,21 +313,26 @@ static bool path_has_part(const char *path, const char *part)
     return *path;
 }
 
-/* Unoptimized code keeps a frame pointer, which points to its caller's and its return address. */
-static uintptr_t place_outside_wrappers(const char *file, uintptr_t frame)
+/* Unoptimized code keeps a frame pointer, which points to its caller's and its return address.
+ * `file` is NULL, or lies in the first frame. */
+static uintptr_t place_outside_wrappers(const char *const *file, uintptr_t frame)
 {
-    if (path_has_part(file, "/c++/")) {
+    bool locals_lie_above = (uintptr_t)file > frame;
+    if (file && path_has_part(*file, "/c++/")) {
         frame = sci_peek(frame);
         /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
-        if (path_has_part(file, "/unique_lock.h") &&
-            sci_peek(frame) - frame <= WRAPPER_FRAME_WORDS * sizeof frame)
-            frame = sci_peek(frame);
+        if (path_has_part(*file, "/unique_lock.h")) {
+            uintptr_t caller = sci_peek(frame);
+            if (is_small_frame(frame, caller) &&
+                (!locals_lie_above || is_small_frame(caller, sci_peek(caller))))
+                frame = caller;
+        }
     }
-    return sci_peek(frame + sizeof frame);
+    return sci_cpu_strip_signature(sci_peek(frame + sizeof frame));
 }
 
-bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action, const char *file,
-                            const void *frame)
+bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
+                            const char *const *file, const void *frame)
 {
     uintptr_t place = place_outside_wrappers(file, (uintptr_t)frame);
     bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_TRY_READ_LOCK ||

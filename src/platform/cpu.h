@@ -63,6 +63,11 @@ static inline uintptr_t sci_peek_at(const void *words, size_t index)
 #include "platform/aarch64/frames.h"
 #elif defined(__i386__)
 #include "platform/i686/frames.h"
+#else
+static inline uintptr_t sci_cpu_strip_signature(uintptr_t return_address)
+{
+    return return_address;
+}
 #endif
 
 #define SCI_CODE_STARTS_WITH(code, bytes) sci_code_starts_with(code, bytes, sizeof(bytes) - 1)
