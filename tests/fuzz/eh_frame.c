@@ -1,6 +1,7 @@
 /* Fuzzes the reader of unwind tables. The input is an .eh_frame_hdr with its .eh_frame behind it,
  * as linkers lay them out. Its last two bytes pick an address in a listed function, which is looked
- * up through the index and without, and whose rules are applied. */
+ * up through the index and without, and whose rules are applied. It is also read as a .debug_frame.
+ */
 #include "unwind/cfi.h"
 
 #include <assert.h>
@@ -32,8 +33,18 @@ static void step_from(struct sci_span frames, struct sci_span index, uintptr_t a
         assert(caller.known & SCI_REGISTER_BIT(SCI_SP_REGISTER));
 }
 
+static void read_as_debug_frame(struct sci_span bytes)
+{
+    struct sci_eh_frame frames = {.bytes = bytes, .is_debug_frame = true};
+    struct sci_eh_fde fde = {0};
+    uintptr_t position = bytes.start;
+    for (sc_status status; (status = sci_eh_next_fde(&frames, &position, &fde)) != SC_NOT_FOUND;)
+        assert(status != SC_OK || (uintptr_t)fde.instructions.end <= bytes.end);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+    read_as_debug_frame((struct sci_span){(uintptr_t)bytes, (uintptr_t)bytes + size});
     if (size < INDEX_HEAD_BYTES)
         return 0;
     uintptr_t start = (uintptr_t)bytes, end = start + size;
