@@ -159,7 +159,7 @@ sc_status sci_eh_next_fde(const struct sci_eh_frame *frames, uintptr_t *position
                           struct sci_eh_fde *fde)
 {
     sc_status status = SC_NOT_FOUND;
-    while (status == SC_NOT_FOUND && *position < frames->bytes.end) {
+    while (status == SC_NOT_FOUND && sci_span_holds(frames->bytes, *position)) {
         struct sci_cursor length = sci_cursor_over(*position, frames->bytes.end);
         if (sci_cursor_number(&length, 4) == 0 && !sci_cursor_failed(&length))
             break; /* The terminator. */

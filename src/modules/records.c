@@ -409,7 +409,10 @@ static bool search_loader_list(struct record_search *search)
 static void search_kernel_list(struct record_search *search)
 {
     struct sci_mapped_file mapped = {0};
-    if (!sci_os_page_is_readable(search->address & -(uintptr_t)SCI_PAGE_BYTES))
+    struct sci_memory_run run = {0};
+    bool is_mapped = sci_os_read_memory_in_run(&run, search->address, &(char){0}, 1);
+    sci_os_end_memory_run(&run);
+    if (!is_mapped)
         return;
     sc_status status = sci_os_find_mapped_file(search->address, &mapped);
     if (status == SC_IO_ERROR)

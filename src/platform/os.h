@@ -184,7 +184,8 @@ bool sci_os_page_is_readable(uintptr_t page);
 /* Copies through the kernel. Returns false, without a fault, unless every byte can be read. */
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size);
 
-/* The same for many reads, which share a descriptor until the run is ended. It works zeroed. */
+/* The same for many reads, which share a descriptor until the run is ended. It works zeroed.
+ * It may also read pages that are mapped but protected. */
 struct sci_memory_run {
     sci_fd file;
     bool has_begun, has_file;

@@ -30,7 +30,6 @@ copy_probed_memory(uintptr_t address, unsigned char *out, size_t size)
         out[i] = ((const volatile unsigned char *)address)[i];
 }
 
-/* The file would also give the bytes of a page that the process itself may not read. */
 static bool pages_are_readable(uintptr_t address, size_t size)
 {
     for (uintptr_t at = address; at - address < size; at = (at | (SCI_PAGE_BYTES - 1)) + 1)
@@ -51,9 +50,9 @@ bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, vo
             run->has_file = false;
         }
     }
-    if (!pages_are_readable(address, size))
-        return false;
     if (!run->has_file) {
+        if (!pages_are_readable(address, size))
+            return false;
         copy_probed_memory(address, out, size);
         return true;
     }
@@ -74,7 +73,9 @@ void sci_os_end_memory_run(struct sci_memory_run *run)
 bool sci_os_read_memory(uintptr_t address, void *out, size_t size)
 {
     struct sci_memory_run run = {0};
-    bool is_read = sci_os_read_memory_in_run(&run, address, out, size);
+    /* The file would also give the bytes of a page that the process itself may not read. */
+    bool is_read =
+        pages_are_readable(address, size) && sci_os_read_memory_in_run(&run, address, out, size);
     sci_os_end_memory_run(&run);
     return is_read;
 }
