@@ -2,6 +2,7 @@
  */
 #include "jit/jit.h"
 
+#include <sancommon/jit.h>
 #include <sancommon/symbolize.h>
 
 #include <elf.h>

@@ -3,7 +3,9 @@ test-jit: $(JIT_PROGRAMS) $(call programs,jit_only jit_registering $(addprefix j
 
 $(call programs,jit_only jit_registering jit_debuggee jit_debuggee-plugin.so): $(PLAIN_LIBRARY)
 $(call programs,jit_cycles jit): $(MEASURE) $(LIBRARY)
-flags.jit_module := -w -ffunction-sections -fomit-frame-pointer -fno-stack-protector -fasynchronous-unwind-tables
+flags.jit_module := -w -gz=none -ffunction-sections -fomit-frame-pointer -fno-stack-protector -fasynchronous-unwind-tables
+# objcopy leaves a section alone unless it shrinks.
+flags.jit_module-bulky := -include stdio.h -fno-eliminate-unused-debug-types
 flags.jit_registering := -Wl,--no-as-needed -lgcc_s
 flags.jit_debuggee := $(GDB_SYMBOL_FLAGS)
 flags.jit_debuggee-plugin := -DPLUGIN -s
@@ -12,7 +14,7 @@ $(PROGRAMS)/jit_stripped: $(BUILD)/examples/jit
 	@mkdir -p $(@D)
 	strip $< -o $@
 
-$(addprefix $(PROGRAMS)/jit_compressed.,zlib zlib-gnu zstd): $(PROGRAMS)/jit_compressed.%: $(PROGRAMS)/jit_module.o
+$(addprefix $(PROGRAMS)/jit_compressed.,zlib zlib-gnu zstd): $(PROGRAMS)/jit_compressed.%: $(PROGRAMS)/jit_module-bulky.o
 	objcopy --compress-debug-sections=$* $< $@
 
 $(PROGRAMS)/jit_placed.o: $(PROGRAMS)/jit_module.o

@@ -46,7 +46,10 @@ Test(objects, may_have_compressed_sections)
                                         BUILD_DIR "/tests/programs/jit_compressed.zstd"};
     for (size_t i = 0; i < 3; i++) {
         struct object object = load_object_from(paths[i]);
-        cr_assert_lt(object.size_bytes, load_object().size_bytes);
+        if (strstr(paths[i], "-gnu"))
+            cr_assert_not_null(section_named(&object, ".zdebug_info"));
+        else
+            cr_assert(section_named(&object, ".debug_info")->sh_flags & SHF_COMPRESSED);
         assert_ok(announce_object(&object));
         assert_whole_stacks(capture_through(object.first), capture_through(object.second));
     }
