@@ -40,8 +40,8 @@ sc_status sc_suppressions_load(sc_suppressions *suppressions, const char *path,
  * Failure: A NULL or empty name matches nothing. */
 bool sc_suppressions_match(sc_suppressions *suppressions, const char *kind, const char *name);
 
-/* The same for the module, function and file of each frame of a stack, inlined ones too, but for
- * those that the process's hidden_prefixes hide. LLVM's spelling of a function matches as well.
+/* The same for the module, function and file of each frame of a stack, inlined ones too, and
+ * those that reports hide. LLVM's spelling of a function matches as well.
  *
  * Threads: Any.
  * Signals: Safe.

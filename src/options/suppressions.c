@@ -262,10 +262,9 @@ bool sc_suppressions_match_stack(sc_suppressions *suppressions, const char *kind
         return false;
     struct sci_rule *unknown_module_rule = sci_find_rule(rules, kind, "<unknown module>");
     struct sci_rule *rule = NULL;
-    sc_report_options options = *sci_report_options(NULL);
-    options.no_symbols = options.all_frames =
-        false; /* How reports look must not change which there are. */
-    struct sci_frames frames = {.options = &options};
+    /* How reports look must not change which there are. */
+    static const sc_report_options hiding_nothing = {.all_frames = true};
+    struct sci_frames frames = {.options = &hiding_nothing};
     sci_frames_start(&frames, sci_stack_in_depot(depot, stack));
     while (!rule && sci_frames_next(&frames)) {
         rule = find_rule_for_frame(rules, kind, &frames);

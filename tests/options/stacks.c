@@ -44,14 +44,15 @@ Test(suppressed_stacks, match_by_function_file_or_module)
     cr_assert_not(is_suppressed_by("race:users_function\nleak:other\nleak:<unknown module>"));
 }
 
-Test(suppressed_stacks, pass_over_hidden_frames_however_reports_look)
+Test(suppressed_stacks, match_hidden_frames_however_reports_look)
 {
     users_function();
     cr_assert(is_suppressed_by("leak:runtime_hook"));
     const char *prefixes[] = {"runtime_", NULL};
-    sc_set_report_options(
-        &(sc_report_options){.hidden_prefixes = prefixes, .all_frames = true, .no_symbols = true});
-    cr_assert(!is_suppressed_by("leak:runtime_hook") && is_suppressed_by("leak:users_function"));
+    sc_set_report_options(&(sc_report_options){.hidden_prefixes = prefixes});
+    cr_assert(is_suppressed_by("leak:runtime_hook") && is_suppressed_by("leak:users_function"));
+    sc_set_report_options(&(sc_report_options){.no_symbols = true});
+    cr_assert(is_suppressed_by("leak:runtime_hook"));
 }
 
 Test(suppressed_stacks, take_an_address_in_no_module_for_an_unknown_module)
