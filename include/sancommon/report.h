@@ -43,6 +43,7 @@ typedef struct sc_report_options {
 const sc_report_options *sc_set_report_options(const sc_report_options *options);
 
 /* Prints a stored stack, one line for each frame. SC_STACK_NONE prints as an empty stack.
+ * Recursion is folded in a stack that was too deep to store whole.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe, on an alternate stack of 32 KB too. Keeps errno.

@@ -1,6 +1,7 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
 #include "base/decimal.h"
+#include "base/memory.h"
 #include "report/report.h"
 
 /* An offline tool needs the whole path. */
@@ -140,7 +141,7 @@ static size_t print_addresses(struct sci_report *report, size_t first, size_t en
  *
  * An array can hold all of a stack that overflowed, with the frames that began it at the far end.
  * So a cycle of addresses that repeats for long prints once. Recursion that has no such cycle is
- * shown by its two ends. A stored stack has a bounded depth, and always prints whole. */
+ * shown by its two ends. A stored stack is folded only if it was too deep to keep whole. */
 enum {
     MAX_CYCLE_LENGTH = 64,
     MIN_FOLDED_ADDRESSES = 64,
@@ -187,7 +188,8 @@ static void print_omission(struct sci_report *report, size_t count)
         sci_out_format(report->out, "    <%zu frames left out>\n", count);
 }
 
-static void print_folded_addresses(struct sci_report *report)
+/* `pcs` holds all of the stack's addresses. */
+static void print_folded_addresses(struct sci_report *report, const uintptr_t *pcs)
 {
     const struct sci_stack *stack = &report->frames.stack;
     /* The first address may be exact, or have hidden frames, so it is in no cycle. */
@@ -199,7 +201,7 @@ static void print_folded_addresses(struct sci_report *report)
             index += count;
             number += count;
         }
-        struct address_cycle cycle = find_address_cycle(stack->pcs + index, stack->end - index);
+        struct address_cycle cycle = find_address_cycle(pcs + index, stack->end - index);
         size_t frame_count = print_addresses(report, index, index + cycle.length, number) - number;
         if (cycle.repeats > 0)
             print_repeats(report, number, frame_count, cycle.repeats);
@@ -210,6 +212,23 @@ static void print_folded_addresses(struct sci_report *report)
 }
 
 /* ---- Whole stacks ---- */
+
+static void print_shown_addresses(struct sci_report *report)
+{
+    const struct sci_stack *stack = &report->frames.stack;
+    bool may_fold = !report->frames.options->all_frames;
+    size_t size_bytes = stack->end * sizeof(uintptr_t);
+    uintptr_t *copy =
+        may_fold && stack->depot && sci_stack_is_too_deep(stack) ? sci_map(size_bytes) : NULL;
+    if (copy)
+        sc_depot_get(stack->depot, stack->id, copy, stack->end);
+    const uintptr_t *pcs = copy ? copy : stack->pcs;
+    if (may_fold && pcs)
+        print_folded_addresses(report, pcs);
+    else
+        print_addresses(report, stack->first, stack->end, 0);
+    sci_unmap(copy, size_bytes);
+}
 
 /* Returns what the reader must know besides the frames, or NULL. */
 static const char *note_on_stack(const struct sci_stack *stack)
@@ -234,10 +253,8 @@ void sci_report_stack(struct sci_report *report, struct sci_stack whole)
     if (report->is_json)
         sci_out_text(report->out, "{\"frames\":[");
     bool has_frames = stack->first < stack->end;
-    if (has_frames && stack->pcs && !frames->options->all_frames)
-        print_folded_addresses(report);
-    else
-        print_addresses(report, stack->first, stack->end, 0);
+    if (has_frames)
+        print_shown_addresses(report);
 
     const char *note = note_on_stack(stack);
     if (report->is_json) {

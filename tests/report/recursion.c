@@ -130,3 +130,25 @@ Test(recursion, counts_inlined_frames_and_names_what_began_it)
     assert_contains(printed, "\n    <frames #1 to #2 repeat 4999 more times>\n    #10001 0x");
     assert_contains(printed, " in culprit ");
 }
+
+static void print_stored_recursion(size_t count, const sc_report_options *options)
+{
+    static sc_depot depot;
+    depth = 0;
+    add_cycle(0x10, 1, count);
+    sc_stack_id id = sc_depot_put(&depot, pcs, depth);
+    cr_assert_eq(sc_print_stack(fresh_writer(options), &depot, id), SC_OK);
+}
+
+Test(recursion, is_folded_in_a_stored_stack_only_if_that_was_too_deep)
+{
+    print_stored_recursion(SC_STACK_MAX_DEPTH + 1, NULL);
+    cr_assert_str_eq(printed, "    #0 0x10  (<unknown module>)\n"
+                              "    #1 0x10  (<unknown module>)\n"
+                              "    <frame #1 repeats 1022 more times>\n"
+                              "    <stack cut: outer frames were not kept>\n");
+    print_stored_recursion(SC_STACK_MAX_DEPTH + 1, &(sc_report_options){.all_frames = true});
+    cr_assert_eq(count_of(printed, "    #"), SC_STACK_MAX_DEPTH);
+    print_stored_recursion(SC_STACK_MAX_DEPTH, NULL);
+    cr_assert_eq(count_of(printed, "    #"), SC_STACK_MAX_DEPTH);
+}
