@@ -181,14 +181,14 @@ Test(options, may_only_warn_of_another_tools_options)
 
 static char folder[] = "/tmp/sancommon-options-XXXXXX";
 
-static void enter_new_folder(void)
-{
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
-}
-
 static void remove_folder(void)
 {
     run_command("rm -r %s", folder);
+}
+
+static void enter_new_folder(void)
+{
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0 && atexit(remove_folder) == 0);
 }
 
 static void write_file(const char *name, const char *text)
@@ -197,10 +197,11 @@ static void write_file(const char *name, const char *text)
     cr_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
-TestSuite(includes, .init = enter_new_folder, .fini = remove_folder, .timeout = 120);
+TestSuite(includes, .timeout = 120);
 
 Test(includes, apply_in_their_place_and_leave_nothing_mapped)
 {
+    enter_new_folder();
     size_t before = baseline_bytes();
     write_file("outer", "\xef\xbb\xbf# Shared.\r\nmax_bytes=3 # Small.\r\ntitle=\r\n# None.\r\n"
                         "include=inner\r\nformat=folded\r\n");
@@ -214,6 +215,7 @@ Test(includes, apply_in_their_place_and_leave_nothing_mapped)
 
 Test(includes, are_named_with_the_line_of_a_mistake_and_change_nothing)
 {
+    enter_new_folder();
     write_file("bad", "max_bytes=3\r\n\r\nformat=svg\n");
     cr_assert_eq(parse("verbose=1:include_if_exists=bad"), SC_BAD_FORMAT);
     assert_contains(messages, "TOOL_OPTIONS: \"bad\", line 3: \"format\" cannot be \"svg\"");
@@ -229,6 +231,7 @@ Test(includes, are_named_with_the_line_of_a_mistake_and_change_nothing)
 
 Test(includes, may_be_named_after_the_program_and_the_process)
 {
+    enter_new_folder();
     char name[64];
     snprintf(name, sizeof name, "run.%d.%%x", getpid());
     write_file(name, "max_bytes=5");
