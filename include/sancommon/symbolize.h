@@ -20,6 +20,10 @@ typedef struct sc_frame {
     const char *file;
     uint32_t line, column;
     bool inlined; /* Into the next frame. */
+
+    /* Private. Each is the text's length if that is known to be printable ASCII, and otherwise 0.
+     */
+    uint16_t plain_function_bytes, plain_file_bytes;
 } sc_frame;
 
 /* What is known of one address. It works zeroed, and may be filled again and again.

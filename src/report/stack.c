@@ -73,6 +73,14 @@ static void print_line_and_column(struct sci_out *out, const sc_frame *frame)
     sci_out_bytes(out, start, (size_t)(end - start));
 }
 
+static void print_frame_name(struct sci_out *out, const char *name, size_t plain_bytes)
+{
+    if (plain_bytes)
+        sci_out_bytes(out, name, plain_bytes);
+    else
+        sci_out_escaped(out, name);
+}
+
 static void print_frame_text(struct sci_report *report, size_t number)
 {
     struct sci_out *out = report->out;
@@ -84,13 +92,14 @@ static void print_frame_text(struct sci_report *report, size_t number)
     if (frame->function) {
         sci_out_text(out, " in ");
         sci_report_color(report, SCI_COLOR_FUNCTION);
-        sci_out_escaped(out, frame->function);
+        print_frame_name(out, frame->function, frame->plain_function_bytes);
         sci_report_color(report, SCI_COLOR_PLAIN);
     }
     if (frame->file && frame->line) {
         sci_out_text(out, " ");
         sci_report_color(report, SCI_COLOR_SOURCE);
-        sci_out_escaped(out, sci_short_path(frames->options, frame->file));
+        const char *path = sci_short_path(frames->options, frame->file);
+        print_frame_name(out, path, path == frame->file ? frame->plain_file_bytes : 0);
         print_line_and_column(out, frame);
         sci_report_color(report, SCI_COLOR_PLAIN);
     } else {

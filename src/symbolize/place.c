@@ -127,6 +127,14 @@ void sci_spell_build_id(const struct sci_elf_build_id *id, char text[SCI_BUILD_I
     *text = '\0';
 }
 
+/* An answer is cached once and printed often, so this spares reports the search for bytes to
+ * escape. */
+static uint16_t length_if_plain(const char *string)
+{
+    size_t length = string ? sci_count_printable_ascii(string) : 0;
+    return length > 0 && length <= UINT16_MAX && !string[length] ? (uint16_t)length : 0;
+}
+
 /* Returns the bytes needed. The place is valid only if it has that many. */
 static size_t try_to_pack_place(sc_place *place, const struct sci_answer *answer)
 {
@@ -148,6 +156,10 @@ static size_t try_to_pack_place(sc_place *place, const struct sci_answer *answer
             .column = found->column,
             .inlined = i + 1 < answer->frame_count,
         };
+        if (text.used <= text.capacity) {
+            frames[i].plain_function_bytes = length_if_plain(frames[i].function);
+            frames[i].plain_file_bytes = length_if_plain(frames[i].file);
+        }
     }
     char build_id[SCI_BUILD_ID_TEXT_BYTES];
     sci_spell_build_id(answer->build_id, build_id);
