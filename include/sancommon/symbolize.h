@@ -78,7 +78,8 @@ void sc_place_release(sc_place *place);
  * Failure: None. */
 void sc_symbols_release(void);
 
-/* Sets the most that sc_symbolize keeps cached between calls. 0 restores the default, 64 MB.
+/* Sets the most that sc_symbolize, and each open file, keeps cached between calls. 0 restores the
+ * default, 64 MB.
  *
  * Threads: Any. It takes effect at the end of the next lookup.
  * Signals: Safe.

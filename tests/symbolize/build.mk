@@ -41,7 +41,7 @@ $(SYMBOL_PLUGINS)/made: tests/symbolize/make-plugins $(wildcard $(SYMBOL_SOURCES
 SYMBOLS_SELF := $(call programs,symbols_self-sha1 symbols_self-none)
 $(SYMBOLS_SELF): $(PLAIN_LIBRARY)
 flags.symbols_self-sha1 := -Wl,-z,now,--build-id=sha1
-flags.symbols_self-none := -Wl,-z,now,--build-id=none
+flags.symbols_self-none := -Wl,-z,now,--build-id=none -rdynamic
 
 .PHONY: symbol-scratch check-symbolize
 symbol-scratch:

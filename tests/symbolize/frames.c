@@ -2,6 +2,8 @@
 #include "support/child.h"
 #include "symbolize/plugins.h"
 
+#include <sancommon/report.h>
+
 #include <criterion/criterion.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -122,6 +124,19 @@ Test(frames, marks_a_chain_that_is_too_long_and_keeps_both_ends)
     cr_assert_str_eq(place.frames[0].function, "inner");
     cr_assert_str_eq(place.frames[255].function, "deep");
     cr_assert_eq(place.frames[255].line, line_with(PLUGIN_SOURCE, "return fourth_()"));
+}
+
+Test(frames, prints_a_name_that_needs_escaping_alike_from_the_cache)
+{
+    enter_scratch_folder();
+    shell("objcopy --redefine-sym 'outer=a\nb' " PLUGINS "nodebug.so lib.so");
+    struct call call = run_plugin("./lib.so", "outer");
+    for (unsigned round = 0; round < 2; round++) {
+        char text[1000];
+        sc_writer writer = sc_writer_to_buffer(text, sizeof text);
+        cr_assert_eq(sc_print_pcs(&writer, &call.return_address, 1, false), SC_OK);
+        assert_contains(text, " in a\\x0ab (");
+    }
 }
 
 Test(frames, moves_only_return_addresses_back)

@@ -48,6 +48,21 @@ Test(programs, needs_no_path_no_library_and_no_other_process)
     assert_inlined_fault(run_command("PATH= LD_LIBRARY_PATH=/missing " SELF "sha1 confined"));
 }
 
+Test(programs, needs_neither_statx_nor_fstat)
+{
+    assert_inlined_fault(run_command(SELF "sha1 no-statx"));
+    assert_inlined_fault(run_command(SELF "none no-statx"));
+}
+
+Test(programs, names_exported_functions_when_no_file_can_be_reached)
+{
+    enter_scratch_folder();
+    struct outcome run = run_command(SELF "none no-files");
+    cr_assert(succeeded(run), "signal %d: %s", run.signal, run.errors);
+    assert_contains(run.output, " in void crash::site<");
+    assert_contains(run.output, " in main (");
+}
+
 Test(programs, prints_module_and_offset_when_stripped)
 {
     enter_scratch_folder();

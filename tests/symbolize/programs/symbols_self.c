@@ -1,9 +1,10 @@
 /* Faults, and prints its own stack from a handler on a guarded alternate stack of 32 KB.
  * That is its first call to the library.
- * usage: symbols_self inlined|first|confined [COMMAND to run before the fault] */
+ * usage: symbols_self inlined|first|confined|no-statx|no-files [COMMAND to run before the fault] */
 #include <sancommon/report.h>
 #include <sancommon/unwind.h>
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -35,19 +36,33 @@ static bool install_handler(void)
            sigaltstack(&stack, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0;
 }
 
-static bool forbid_new_processes(void)
+/* Gives `verdict` for three system calls, which need not differ. */
+static bool filter_calls(uint32_t verdict, uint32_t first, uint32_t second, uint32_t third)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 3, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, second, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, verdict),
     };
     struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+static bool confine(const char *mode)
+{
+    if (strcmp(mode, "confined") == 0)
+        return filter_calls(SECCOMP_RET_KILL_PROCESS, SYS_clone, SYS_clone3, SYS_execve);
+    if (strcmp(mode, "no-statx") == 0)
+        return filter_calls(SECCOMP_RET_ERRNO | ENOSYS, SYS_statx, SYS_statx, SYS_fstat);
+    /* Only root may use chroot. For others, a filter hides the files. */
+    if (strcmp(mode, "no-files") == 0)
+        return chroot(".") == 0 ||
+               filter_calls(SECCOMP_RET_ERRNO | EACCES, SYS_openat, SYS_openat, SYS_openat);
+    return true;
 }
 
 static volatile int *volatile nowhere;
@@ -74,8 +89,7 @@ __attribute__((noinline)) int fault_at_once(const volatile int *source)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2 || !install_handler() || (argc > 2 && system(argv[2]) != 0) ||
-        (strcmp(argv[1], "confined") == 0 && !forbid_new_processes()))
+    if (argc < 2 || !install_handler() || (argc > 2 && system(argv[2]) != 0) || !confine(argv[1]))
         return 2;
     if (strcmp(argv[1], "first") == 0)
         fault_at_once(nowhere);
