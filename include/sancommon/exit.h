@@ -80,7 +80,7 @@ sc_status sc_at_end(sc_end_hook *hook);
     SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
     {                                                                                             \
         sc_internal_before_exec(path, searches);                                                  \
-        SC_INTERNAL_HIDDEN_BY(name) arguments;                                                    \
+        SC_INTERNAL_CALL_HIDDEN(name, arguments);                                                 \
         return sc_internal_after_exec();                                                          \
     }
 

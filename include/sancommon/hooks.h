@@ -162,7 +162,7 @@ sc_stack_id sc_hook_capture(sc_depot *depot);
     SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
     {                                                                                             \
         sc_thread_id id = sc_registry_find_user_id(registry, (uintptr_t)thread);                  \
-        int error = SC_INTERNAL_HIDDEN_BY(name) arguments;                                        \
+        int error = SC_INTERNAL_CALL_HIDDEN(name, arguments);                                     \
         if (error == 0)                                                                           \
             sc_registry_##verb(registry, id);                                                     \
         return error;                                                                             \

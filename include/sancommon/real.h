@@ -55,6 +55,9 @@ static inline sc_function *sc_internal_look_up_once(const char *name, sc_functio
 #define SC_INTERNAL_HIDDEN_BY(name) \
     SC_INTERNAL_REAL(__typeof__(&sc_internal_interposed_##name), #name)
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `arguments` has its own. */
+#define SC_INTERNAL_CALL_HIDDEN(name, arguments) SC_INTERNAL_HIDDEN_BY(name) arguments
+
 /* An interposer that leaves all to the library. */
 #define SC_INTERNAL_FORWARD(type, name, parameters, call) \
     SC_INTERNAL_INTERPOSER(type, name, parameters)        \

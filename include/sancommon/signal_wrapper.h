@@ -90,7 +90,7 @@ size_t sc_sampling_missed_threads(void);
     {                                                                                             \
         sigset_t room;                                                                            \
         mask = sc_internal_spare_faults(mask, &room);                                             \
-        return SC_INTERNAL_HIDDEN_BY(name) arguments;                                             \
+        return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
     }
 // clang-format on
 

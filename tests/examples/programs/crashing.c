@@ -46,7 +46,7 @@ static int pong(volatile char *outer)
 
 static int ping(volatile char *outer)
 {
-    volatile char room[40] = {0};
+    volatile char room[40] = {outer != NULL};
     return pong(room) + room[1];
 }
 
@@ -122,7 +122,7 @@ static void quits(void)
 
 static void count_signal(int number)
 {
-    ready_count++;
+    ready_count += number == SIGQUIT;
 }
 
 static void handles_quit(void)
@@ -155,6 +155,7 @@ int main(int count, char **arguments)
         SCENARIO(handles_quit),
         SCENARIO(is_terminated),
     };
+    require(count == 2);
     signal(SIGQUIT, SIG_DFL);
     start_thread(stand_by, NULL);
     await_count(&ready_count, 1);

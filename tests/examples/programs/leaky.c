@@ -71,6 +71,7 @@ static void hold_and_sleep(void)
 {
     void *volatile on_stack = malloc(12);
     in_tls = malloc(13);
+    require(on_stack);
     ready_count++;
     sleep_for_ever();
 }
@@ -91,7 +92,7 @@ static void *hold_on_fiber(void *unused)
     fiber.uc_stack = (stack_t){.ss_sp = map_guarded(65536), .ss_size = 65536};
     makecontext(&fiber, hold_and_sleep, 0);
     swapcontext(&caller, &fiber);
-    return unused;
+    return unused ? unused : on_own_stack;
 }
 
 /* It is nearly always inside realloc, when the only pointer to the inner block is on the move. */

@@ -179,7 +179,7 @@ static void opens_plugins(void)
 {
     require(dlopen("host_tls_plugin.so", RTLD_NOW) && !bypass);
 #ifdef __GLIBC__
-    require(dlopen("host_tls_plugin.so", RTLD_NOW | RTLD_DEEPBIND) &&
+    require(dlopen("host_tls_plugin.so", RTLD_NOW | RTLD_DEEPBIND) && bypass &&
             strstr(bypass, "RTLD_DEEPBIND"));
 #endif
 }

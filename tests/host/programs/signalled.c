@@ -74,7 +74,7 @@ static void touch_locked_page(void)
 
 static void work_until_sampled(void)
 {
-    for (int before = sample_count; IS_GUEST && sample_count < before + 3;)
+    for (int wanted = sample_count + 3 * IS_GUEST; sample_count < wanted;)
         for (volatile int i = 0; i < 10000; i++)
             continue;
 }

@@ -451,7 +451,9 @@ static void roots(void)
 {
     require((plugin = dlopen(PLUGIN, RTLD_NOW)));
     global = token(IN_GLOBAL, 0);
-    *(void **)dlsym(plugin, "plugin_global") = token(IN_PLUGIN, 0);
+    void **in_plugin = dlsym(plugin, "plugin_global");
+    require(in_plugin);
+    *in_plugin = token(IN_PLUGIN, 0);
     *(void **)map_guarded(1) = token(IN_NOTHING, 0);
     start_thread(return_token, NULL);
     while (sc_registry_counts(&threads).ended == 0)

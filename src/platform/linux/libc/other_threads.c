@@ -49,7 +49,7 @@ sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
     sc_status status = sci_os_open(TASK_FOLDER, &folder);
     if (status != SC_OK)
         return status == SC_NOT_FOUND ? SC_UNSUPPORTED : status;
-    uint64_t entries[512];
+    uint64_t entries[512] = {0};
     intptr_t size;
     while ((size = SCI_LIBC_SYSCALL(getdents64, folder, entries, sizeof entries)) > 0) {
         for (intptr_t at = 0; at < size;) {
