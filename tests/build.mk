@@ -96,6 +96,11 @@ include $(wildcard tests/*/build.mk)
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 bench: ## Measure everything beside the installed peers; bench-NAME measures one part
-	@for name in $(BENCHMARKS); do $(MAKE) -s bench-$$name || exit; done
+	@mkdir -p $(BUILD) && : > $(BUILD)/bench.txt
+	@for name in $(BENCHMARKS); do \
+	    $(MAKE) -s bench-$$name > $(BUILD)/bench.part; status=$$?; \
+	    tee -a $(BUILD)/bench.txt < $(BUILD)/bench.part; [ $$status = 0 ] || exit $$status; \
+	done
+	@echo; echo "Our cost over the peer's, worst first"; grep '^cost' $(BUILD)/bench.txt | LC_ALL=C sort -k2,2nr
 
 -include $(shell find $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -49,3 +49,12 @@ void print_at_most(const char *what, double figure, double target)
 {
     print_row(what, figure, "<=", target, figure <= target);
 }
+
+void print_cost(const char *what, double ours, const char *peer_name, double peer, const char *unit,
+                double target)
+{
+    double ratio = ours / peer, limit = target > 0 ? target : 2;
+    printf("cost %6.2f %s %4.2f  %s: %.4g %s, %s %.4g\n", ratio,
+           ratio <= limit ? "within" : "MISSES", limit, what, ours, unit, peer_name, peer);
+    fflush(stdout);
+}
