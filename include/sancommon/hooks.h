@@ -55,6 +55,27 @@ typedef struct sc_allocation_hooks {
  * Failure: Returns SC_STACK_NONE outside a hook, or if the depot refuses the stack. */
 sc_stack_id sc_hook_capture(sc_depot *depot);
 
+typedef enum sc_allocator {
+    SC_BY_NO_ALLOCATOR,
+    SC_BY_MALLOC,
+    SC_BY_CALLOC,
+    SC_BY_REALLOC,
+    SC_BY_MEMALIGN,
+    SC_BY_POSIX_MEMALIGN,
+    SC_BY_ALIGNED_ALLOC,
+    SC_BY_VALLOC,
+    SC_BY_PVALLOC
+} sc_allocator;
+
+/* In an allocation hook, the first says which function the program called, since that has no frame
+ * in the stack. The second gives such a function's name, as a suppression would spell it.
+ *
+ * Threads: Any. Take no lock.
+ * Signals: Safe.
+ * Failure: SC_BY_NO_ALLOCATOR in a free or outside a hook. Its name is empty. */
+sc_allocator sc_hook_allocator(void);
+const char *sc_allocator_name(sc_allocator allocator);
+
 // clang-format off
 
 /* Defines the malloc family, and dlopen, which it only watches. `hooks` names a static constant. */
@@ -136,7 +157,7 @@ sc_stack_id sc_hook_capture(sc_depot *depot);
 
 #define SC_INTERNAL_CALLER __builtin_return_address(0)
 #define SC_INTERNAL_ALLOCATE(hooks, allocator, alignment, size) \
-    sc_internal_allocate(&(hooks), SC_INTERNAL_##allocator, alignment, size, SC_INTERNAL_CALLER)
+    sc_internal_allocate(&(hooks), SC_BY_##allocator, alignment, size, SC_INTERNAL_CALLER)
 #define SC_INTERNAL_CREATION_STACK(depot) \
     (sc_internal_is_given(depot) ? sc_depot_capture(depot, 1) : SC_STACK_NONE)
 
@@ -188,16 +209,6 @@ sc_status sc_registry_refresh(sc_registry *registry);
 #define SC_INTERNAL_TAIL_CALL
 #endif
 
-typedef enum sc_internal_allocator {
-    SC_INTERNAL_MALLOC,
-    SC_INTERNAL_CALLOC,
-    /* The library itself asks `wants` for these. */
-    SC_INTERNAL_MEMALIGN,
-    SC_INTERNAL_ALIGNED_ALLOC,
-    SC_INTERNAL_VALLOC,
-    SC_INTERNAL_PVALLOC
-} sc_internal_allocator;
-
 static inline bool sc_internal_wants(const sc_allocation_hooks *hooks, size_t size)
 {
     return !hooks->wants || hooks->wants(size);
@@ -214,7 +225,7 @@ static inline bool sc_internal_is_given(const sc_depot *depot)
 }
 
 /* `caller` is the interposer's return address. */
-void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_internal_allocator allocator,
+void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_allocator allocator,
                            size_t alignment, size_t size, void *caller);
 int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block, size_t alignment,
                                size_t size, void *caller);

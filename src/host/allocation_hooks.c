@@ -25,6 +25,7 @@ struct sci_hooked_call {
     const struct sci_hooked_call *outer; /* The one that a hook, or a handler, has interrupted. */
     bool has_guard;                      /* False if the thread was inside it already. */
     bool is_reported;                    /* Its new block is for the runtime to see. */
+    sc_allocator allocator;
 
     /* The program's frame, or the interposer's if that made no tail call. */
     struct sci_frame caller;
@@ -35,8 +36,10 @@ struct sci_hooked_call {
 };
 
 /* Its caller is never inlined. `caller` is the interposer's return address. */
-SCI_INLINE void begin_hooked_call(struct sci_hooked_call *call, void *caller)
+SCI_INLINE void begin_hooked_call(struct sci_hooked_call *call, sc_allocator allocator,
+                                  void *caller)
 {
+    call->allocator = allocator;
     struct sci_thread *self = call->self = sci_thread_self();
     call->errno_location = &errno;
     call->errno_for_program = *call->errno_location;
@@ -60,10 +63,37 @@ SCI_INLINE void end_hooked_call(const struct sci_hooked_call *call)
     *call->errno_location = call->errno_for_program;
 }
 
-sc_stack_id sc_hook_capture(sc_depot *depot)
+static const struct sci_hooked_call *current_hooked_call(void)
 {
     struct sci_thread *self = sci_thread_self();
-    const struct sci_hooked_call *call = self ? sci_host_of(self)->hooked_call : NULL;
+    return self ? sci_host_of(self)->hooked_call : NULL;
+}
+
+sc_allocator sc_hook_allocator(void)
+{
+    const struct sci_hooked_call *call = current_hooked_call();
+    return call ? call->allocator : SC_BY_NO_ALLOCATOR;
+}
+
+const char *sc_allocator_name(sc_allocator allocator)
+{
+    static const char *const names[] = {
+        [SC_BY_NO_ALLOCATOR] = "",
+        [SC_BY_MALLOC] = "malloc",
+        [SC_BY_CALLOC] = "calloc",
+        [SC_BY_REALLOC] = "realloc",
+        [SC_BY_MEMALIGN] = "memalign",
+        [SC_BY_POSIX_MEMALIGN] = "posix_memalign",
+        [SC_BY_ALIGNED_ALLOC] = "aligned_alloc",
+        [SC_BY_VALLOC] = "valloc",
+        [SC_BY_PVALLOC] = "pvalloc",
+    };
+    return (size_t)allocator < SCI_COUNT(names) ? names[allocator] : "";
+}
+
+sc_stack_id sc_hook_capture(sc_depot *depot)
+{
+    const struct sci_hooked_call *call = current_hooked_call();
     return call ? sci_depot_capture_from(depot, &call->caller, call->is_from_interposer)
                 : SC_STACK_NONE;
 }
@@ -100,34 +130,34 @@ SCI_INLINE void report_block(const sc_allocation_hooks *hooks, const struct sci_
         hooks->allocated(block, size);
 }
 
-SCI_INLINE void *allocate_really(sc_internal_allocator allocator, size_t alignment, size_t size)
+SCI_INLINE void *allocate_really(sc_allocator allocator, size_t alignment, size_t size)
 {
     switch (allocator) {
-    case SC_INTERNAL_MALLOC:
+    case SC_BY_MALLOC:
         return SC_REAL(malloc)(size);
-    case SC_INTERNAL_CALLOC:
+    case SC_BY_CALLOC:
         return SC_REAL(calloc)(1, size);
-    case SC_INTERNAL_MEMALIGN:
+    case SC_BY_MEMALIGN:
         return SC_REAL(memalign)(alignment, size);
-    case SC_INTERNAL_ALIGNED_ALLOC:
+    case SC_BY_ALIGNED_ALLOC:
         return SC_REAL(aligned_alloc)(alignment, size);
-    case SC_INTERNAL_VALLOC:
+    case SC_BY_VALLOC:
         return SC_REAL(valloc)(size);
     default:
         return SC_INTERNAL_REAL(void *(*)(size_t), "pvalloc")(size);
     }
 }
 
-SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks,
-                                        sc_internal_allocator allocator, size_t alignment,
-                                        size_t size, void *caller)
+SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_allocator allocator,
+                                        size_t alignment, size_t size, void *caller)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, caller);
-    if (allocator != SC_INTERNAL_MALLOC && allocator != SC_INTERNAL_CALLOC)
+    begin_hooked_call(&call, allocator, caller);
+    /* The interposers of these two have asked already. */
+    if (allocator != SC_BY_MALLOC && allocator != SC_BY_CALLOC)
         call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     /* The caller of pvalloc may use the rest of the last page, so that block is not supplied. */
-    if (allocator == SC_INTERNAL_VALLOC)
+    if (allocator == SC_BY_VALLOC)
         alignment = (size_t)getpagesize();
     void *block = ask_runtime(hooks, &call, alignment, size, 0);
     if (!block)
@@ -142,7 +172,7 @@ SCI_NOINLINE int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, vo
                                             size_t alignment, size_t size, void *caller)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, caller);
+    begin_hooked_call(&call, SC_BY_POSIX_MEMALIGN, caller);
     call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     int error = 0;
     void *supplied =
@@ -167,7 +197,7 @@ SCI_INLINE bool was_supplied(const sc_allocation_hooks *hooks, void *block, size
 SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block, void *caller)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, caller);
+    begin_hooked_call(&call, SC_BY_NO_ALLOCATOR, caller);
     size_t size;
     bool is_supplied = was_supplied(hooks, block, &size);
     if (hooks->freeing)
@@ -197,7 +227,7 @@ SCI_NOINLINE void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void
                                           size_t size, void *caller)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, caller);
+    begin_hooked_call(&call, SC_BY_REALLOC, caller);
     call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     uint64_t note[SC_HOOK_NOTE_BYTES / sizeof(uint64_t)];
     size_t old_size = 0;
@@ -222,7 +252,7 @@ SCI_NOINLINE size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, vo
                                             void *caller)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, caller);
+    begin_hooked_call(&call, SC_BY_NO_ALLOCATOR, caller);
     size_t size = 0;
     if (!hooks->size_of || !sc_internal_may_know(hooks, block) || !hooks->size_of(block, &size))
         size = SC_REAL(malloc_usable_size)(block);
@@ -233,7 +263,7 @@ SCI_NOINLINE size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, vo
 SCI_NOINLINE static void report_bypass(const sc_allocation_hooks *hooks, const char *cause)
 {
     struct sci_hooked_call call;
-    begin_hooked_call(&call, NULL);
+    begin_hooked_call(&call, SC_BY_NO_ALLOCATOR, NULL);
     if (hooks->bypassed)
         hooks->bypassed(cause);
     end_hooked_call(&call);
