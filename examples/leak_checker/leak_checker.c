@@ -2,15 +2,14 @@
  *
  *     LD_PRELOAD=build/examples/leak_checker.so LEAK_CHECKER_OPTIONS=help=1 PROGRAM
  *
- * It stops the world, and marks each block that a root or a marked block points into. The rest have
- * leaked: indirectly if another leaked block points to them, and otherwise directly. */
+ * It keeps a record of each live block. At the end it stops the world, has the library find the
+ * blocks that cannot be reached, and prints them in groups, as LeakSanitizer does. */
 #include <sancommon/sancommon.h>
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 static uint64_t exit_code = 23, max_leaks = 1000;
@@ -27,20 +26,14 @@ static const sc_options options = SC_OPTIONS("LEAK_CHECKER_OPTIONS", option_list
 
 /* Recording */
 
-enum mark { DIRECT_LEAK, INDIRECT_LEAK, REACHABLE };
-enum { PAGE_BYTES = 4096 };
-
-struct block {
-    size_t size;
+struct record {
+    sc_block block; /* Its tag is the epoch. */
     sc_thread_id thread;
-    sc_stack_id stack;
-    uint16_t epoch;
-    uint8_t mark;
 };
 
 static sc_depot stacks;
 static sc_registry threads;
-static sc_address_map blocks = {.record_bytes = sizeof(struct block), .max_bytes = SIZE_MAX};
+static sc_address_map blocks = {.record_bytes = sizeof(struct record), .max_bytes = SIZE_MAX};
 static uint16_t epoch;              /* Counts the forks that left threads behind. */
 static _Atomic(const char *) doubt; /* Why a reachable block might be taken for a leak. */
 
@@ -49,47 +42,47 @@ static void note_doubt(const char *cause)
     doubt = cause;
 }
 
-static void note_block(void *address, size_t size)
+static void keep_record(void *address, const void *record)
 {
-    struct block block = {size, sc_registry_self(&threads), sc_hook_capture(&stacks), epoch,
-                          DIRECT_LEAK};
-    sc_status status = sc_address_map_add(&blocks, (uintptr_t)address, &block);
+    sc_status status = sc_address_map_add(&blocks, (uintptr_t)address, record);
     if (status != SC_OK)
         note_doubt(status == SC_ALREADY_EXISTS ? "a block was freed by a call that went unseen"
                                                : "a block could not be recorded");
 }
 
-static bool forget_block(void *address, void *note)
+static void note_block(void *address, size_t size)
 {
-    struct block block;
-    if (sc_address_map_remove(&blocks, (uintptr_t)address, &block) != SC_OK)
-        return false;
-    if (note)
-        memcpy(note, &block, sizeof block);
-    else if (block.size <
-             PAGE_BYTES) /* Or its stale pointers would hide leaks from its next life. */
-        memset(address, 0, block.size);
-    return true;
+    sc_block block = {size, sc_hook_capture(&stacks), epoch, .allocator = sc_hook_allocator()};
+    keep_record(address, &(struct record){block, sc_registry_self(&threads)});
 }
 
-static void remember_block(void *address, const void *note)
+/* A small block is wiped, or its stale pointers would hide leaks from the next user of its memory.
+ */
+static bool forget_block(void *address, void *note)
 {
-    sc_address_map_add(&blocks, (uintptr_t)address, note);
+    enum { MOST_WIPED_BYTES = 4095 };
+    struct record record;
+    if (sc_address_map_remove(&blocks, (uintptr_t)address, &record) != SC_OK)
+        return false;
+    if (note)
+        memcpy(note, &record, sizeof record);
+    else if (record.block.size <= MOST_WIPED_BYTES)
+        memset(address, 0, record.block.size);
+    return true;
 }
 
 /* A program that was told of more room might keep pointers there. */
 static bool size_of_block(void *address, size_t *size)
 {
-    struct block block = {0};
-    bool is_known = sc_address_map_get(&blocks, (uintptr_t)address, &block) == SC_OK;
-    *size = block.size;
+    struct record record = {0};
+    bool is_known = sc_address_map_get(&blocks, (uintptr_t)address, &record) == SC_OK;
+    *size = record.block.size;
     return is_known;
 }
 
-/* glibc points to a free chunk at the last 8 bytes of the block before it, hence the padding. */
 static const sc_allocation_hooks hooks = {.allocated = note_block,
                                           .freeing = forget_block,
-                                          .not_freed = remember_block,
+                                          .not_freed = keep_record,
                                           .size_of = size_of_block,
                                           .bypassed = note_doubt,
                                           .padding_bytes = 8};
@@ -99,156 +92,41 @@ SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
 SC_DEFINE_END_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
 
-/* Marking */
+/* Checking. A depot stores any words, so one of them groups the leaks by stack and kind. */
 
-static sc_suppressions suppressions = {.kinds = "leak"};
-static sc_array unscanned; /* The ranges of marked blocks. */
-/* This variable is a root itself, so its bounds lie just outside the blocks. */
-static sc_range heap = {UINTPTR_MAX, 0};
-static sc_range loader;
-
-static void mark_block(uintptr_t start, enum mark mark)
-{
-    struct block *block;
-    if (sc_address_map_find_or_add(&blocks, start, (void **)&block) != SC_OK)
-        return;
-    block->mark = (uint8_t)mark;
-    sc_range *range = mark == REACHABLE ? sc_array_add(&unscanned, sizeof *range, 1) : NULL;
-    if (range)
-        *range = (sc_range){start, start + block->size};
-    else if (mark == REACHABLE)
-        note_doubt("memory ran out");
-}
-
-/* `owner` points to the address of the leaked block that `range` is in. It is NULL for the rest. */
-static void scan(void *owner, sc_range range)
-{
-    enum mark mark = owner ? INDIRECT_LEAK : REACHABLE;
-    for (uintptr_t at = range.start; at + sizeof at <= range.end; at += sizeof at) {
-        uintptr_t word = *(const uintptr_t *)at, start;
-        struct block block;
-        if (word <= heap.start || word >= heap.end ||
-            sc_address_map_find_at_or_below(&blocks, word, &start, &block) != SC_OK)
-            continue;
-        /* An empty block, or an empty array after C++'s count, is known by its end. */
-        bool is_empty =
-            block.size == 0 || (block.size == sizeof(size_t) && !*(const size_t *)start);
-        if (word - start < block.size + is_empty && block.mark < mark &&
-            !(owner && start == *(uintptr_t *)owner))
-            mark_block(start, mark);
-    }
-}
-
-/* The program may have protected whole pages of a block. */
-static void scan_block(void *owner, sc_range range)
-{
-    if (range.end - range.start < PAGE_BYTES)
-        scan(owner, range);
-    else
-        sc_visit_readable(range, scan, owner);
-}
-
-static void scan_marked_blocks(void)
-{
-    while (unscanned.count > 0)
-        scan_block(NULL, ((sc_range *)unscanned.items)[--unscanned.count]);
-}
-
-static void scan_root(void *unused, sc_root_kind kind, sc_range range,
-                      const sc_stopped_thread *thread)
-{
-    (void)unused, (void)kind, (void)thread;
-    scan(NULL, range);
-    scan_marked_blocks();
-}
-
-static bool find_loader(void *unused, const sc_segment *segment)
-{
-    (void)unused;
-    if (segment->module_range.start == getauxval(AT_BASE))
-        loader = segment->module_range;
-    return true;
-}
-
-static bool widen_heap(void *unused, uintptr_t start, const void *record)
-{
-    (void)unused;
-    uintptr_t below = start - 1, above = start + ((const struct block *)record)->size + 1;
-    heap = (sc_range){below < heap.start ? below : heap.start, above > heap.end ? above : heap.end};
-    return true;
-}
-
-/* No root is left for what other threads held at a fork, nor for what the loader keeps for an ended
- * thread. Those blocks count as roots, and so do suppressed ones. */
-static bool excuse_block(void *unused, uintptr_t start, const void *record)
-{
-    (void)unused, (void)record;
-    struct block block;
-    uintptr_t caller = 0;
-    if (sc_address_map_get(&blocks, start, &block) != SC_OK || block.mark == REACHABLE)
-        return true;
-    sc_depot_get(&stacks, block.stack, &caller, 1);
-    if (block.epoch != epoch || (caller >= loader.start && caller < loader.end) ||
-        sc_suppressions_match_stack(&suppressions, "leak", &stacks, block.stack))
-        mark_block(start, REACHABLE);
-    scan_marked_blocks();
-    return true;
-}
-
-static bool scan_leak(void *unused, uintptr_t start, const void *record)
-{
-    (void)unused;
-    const struct block *block = record;
-    if (block->mark != REACHABLE)
-        scan_block(&start, (sc_range){start, start + block->size});
-    return true;
-}
-
-/* A depot stores any words. This one groups leaks by their stack and their mark. */
 enum { DIRECT_BYTES, INDIRECT_BYTES, BLOCKS, THREAD, COUNTER_COUNT };
 static sc_depot leaks = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static uint64_t leaked_bytes, leaked_blocks;
+static sc_suppressions suppressions = {.kinds = "leak"};
 
-static bool count_leak(void *unused, uintptr_t start, const void *record)
+static void count_leak(void *unused, uintptr_t address, const sc_block *block, bool is_direct)
 {
-    (void)unused, (void)start;
-    const struct block *block = record;
-    if (block->mark == REACHABLE)
-        return true;
+    (void)unused, (void)address;
     uint64_t size = block->size ? block->size : 1; /* As LeakSanitizer counts it. */
     uint64_t *counters =
-        sc_depot_payload(&leaks, sc_depot_put(&leaks, (uintptr_t[]){block->stack, block->mark}, 2));
+        sc_depot_payload(&leaks, sc_depot_put(&leaks, (uintptr_t[]){block->stack, is_direct}, 2));
     if (counters) {
-        counters[block->mark == DIRECT_LEAK ? DIRECT_BYTES : INDIRECT_BYTES] += size;
+        counters[is_direct ? DIRECT_BYTES : INDIRECT_BYTES] += size;
         counters[BLOCKS]++;
-        counters[THREAD] = block->thread;
+        counters[THREAD] = ((const struct record *)block)->thread;
     }
     leaked_bytes += size;
     leaked_blocks++;
-    return true;
 }
 
-static void visit_blocks(sc_address_visitor *visit)
+/* No root is left for what the other threads held at a fork. */
+static bool is_inherited(void *unused, const sc_block *block)
 {
-    if (!doubt && sc_address_map_for_each(&blocks, visit, NULL) != SC_OK)
-        note_doubt("the blocks could not be listed");
+    (void)unused;
+    return block->tag != epoch;
 }
 
 static void find_leaks(void *unused, const sc_world *world)
 {
-    (void)unused;
-    if (world->unsettled_count > 0)
-        note_doubt("a thread could not be stopped");
-    sc_visit_modules(find_loader, NULL);
-    visit_blocks(widen_heap);
-    if (!doubt && sc_visit_roots(world, scan_root, NULL) != SC_OK)
-        note_doubt("the modules could not be listed");
-    visit_blocks(excuse_block);
-    visit_blocks(scan_leak);
-    visit_blocks(count_leak);
+    sc_leak_search search = {&blocks, &stacks, count_leak, unused, &suppressions, is_inherited};
+    if (!doubt && sc_find_leaks(world, &search) != SC_OK)
+        note_doubt(world->unsettled_count ? "a thread could not be stopped" : "memory ran out");
 }
-
-/* Reporting */
 
 static size_t print_leaks(sc_writer *out, size_t counter, size_t most)
 {
@@ -274,6 +152,19 @@ static size_t print_leaks(sc_writer *out, size_t counter, size_t most)
     return count;
 }
 
+static void print_report(sc_writer *out)
+{
+    sc_printf(out, "==%d==ERROR: leak_checker: detected memory leaks\n\n", getpid());
+    size_t shown = print_leaks(out, DIRECT_BYTES, max_leaks);
+    shown += print_leaks(out, INDIRECT_BYTES, max_leaks - shown);
+    if (shown < sc_depot_get_stats(&leaks).stack_count)
+        sc_printf(out, "incomplete: only %zu leaks are shown; see max_leaks\n", shown);
+    sc_print_suppressions(out, &suppressions);
+    sc_printf(out,
+              "SUMMARY: leak_checker: %" PRIu64 " byte(s) leaked in %" PRIu64 " allocation(s).\n",
+              leaked_bytes, leaked_blocks);
+}
+
 static pid_t first_process;
 
 /* A child that leaves by _exit, as a subshell does, is not meant to have cleaned up. */
@@ -281,25 +172,15 @@ static void check(sc_end *end)
 {
     if (end->kind != SC_END_EXIT && !(end->kind == SC_END_QUICK_EXIT && getpid() == first_process))
         return;
-    if (sc_stop_world(&(sc_stop_options){.registry = &threads, .context = end->context}, find_leaks,
-                      NULL) != SC_OK)
+    sc_stop_options how = {.registry = &threads, .context = end->context};
+    if (sc_stop_world(&how, find_leaks, NULL) != SC_OK)
         note_doubt("the threads could not be stopped");
     sc_report_begin();
     if (doubt) {
         sc_printf(sc_log_writer(&output), "incomplete: leak_checker made no check, since %s\n",
                   doubt);
     } else if (leaked_blocks > 0) {
-        sc_writer *out = sc_log_fatal_writer(&output);
-        sc_printf(out, "==%d==ERROR: leak_checker: detected memory leaks\n\n", getpid());
-        size_t shown = print_leaks(out, DIRECT_BYTES, max_leaks);
-        shown += print_leaks(out, INDIRECT_BYTES, max_leaks - shown);
-        if (shown < sc_depot_get_stats(&leaks).stack_count)
-            sc_printf(out, "incomplete: only %zu leaks are shown; see max_leaks\n", shown);
-        sc_print_suppressions(out, &suppressions);
-        sc_printf(out,
-                  "SUMMARY: leak_checker: %" PRIu64 " byte(s) leaked in %" PRIu64
-                  " allocation(s).\n",
-                  leaked_bytes, leaked_blocks);
+        print_report(sc_log_fatal_writer(&output));
         end->new_status = exit_code ? (int)exit_code : -1;
     }
     sc_report_end();
@@ -309,7 +190,8 @@ static atomic_bool forks_among_threads;
 
 static void note_fork(void)
 {
-    forks_among_threads = sc_registry_counts(&threads).running > 1;
+    sc_thread_counts counts = sc_registry_counts(&threads);
+    forks_among_threads = counts.created + counts.running > 1;
 }
 
 static void follow_fork(void)

@@ -28,6 +28,7 @@
 #include "crash.h"
 #include "exit.h"
 #include "hooks.h"
+#include "leaks.h"
 #include "signal_wrapper.h"
 #include "thread_wrapper.h"
 #include "world.h"

@@ -35,6 +35,11 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 static _Atomic(sc_end_hook *) end_hook;
 static _Atomic uint32_t ending_thread;
 
+bool sci_end_has_begun(void)
+{
+    return ending_thread != END_UNCLAIMED;
+}
+
 static bool claim_end(void)
 {
     if (!end_hook || !sci_is_watched_process())

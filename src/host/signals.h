@@ -107,6 +107,11 @@ void sci_watch_fatal_signals(sci_fatal_signal_watcher *watcher);
 void sci_release_ignored_signals(void);
 void sci_retake_ignored_signals(void);
 
+/* ---- end.c ---- */
+
+/* True from when a thread sets out to run the end hook. */
+bool sci_end_has_begun(void);
+
 /* ---- private_signal.c ---- */
 
 enum sci_private_use { SCI_USE_STOP, SCI_USE_SAMPLE, SCI_PRIVATE_USE_COUNT };

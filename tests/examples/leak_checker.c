@@ -65,6 +65,14 @@ Test(leak_checker, suppresses_a_leak_with_all_that_it_points_to)
     cr_assert_str_empty(check("suppressions=all", "leaky loses", 0).errors);
 }
 
+Test(leak_checker, matches_the_allocator_though_it_has_no_frame)
+{
+    run_command("echo 'leak:^malloc$' >%s/used", scratch_folder());
+    cr_assert_str_empty(check("suppressions=used", "leaky loses", 0).errors);
+    run_command("echo 'leak:calloc' >%s/unused", scratch_folder());
+    assert_contains(check("suppressions=unused", "leaky loses", 23).errors, " 3300 byte(s) leaked");
+}
+
 Test(leak_checker, takes_a_status_and_a_limit_and_checks_at_underscore_exit)
 {
     assert_contains(check("exitcode=0", "leaky loses", 0).errors, "SUMMARY: ");

@@ -411,10 +411,21 @@ static void read_root(void *word, sc_root_kind kind, sc_range range,
     sc_visit_readable(range, read_range, word);
 }
 
+static void note_leak(void *word, uintptr_t address, const sc_block *block, bool is_direct)
+{
+    *(uintptr_t *)word = address + block->size + is_direct;
+}
+
 static void read_roots(void *word, const sc_world *world)
 {
     require(world->threads[0].os_id == sc_os_thread_id());
     require_ok(sc_visit_roots(world, read_root, word));
+    sc_address_map blocks = {.record_bytes = sizeof(sc_block)};
+    require_ok(sc_address_map_add(&blocks, (uintptr_t)word, &(sc_block){.size = 8}));
+    require_ok(sc_find_leaks(
+        world, &(sc_leak_search){
+                   .blocks = &blocks, .stacks = &depot, .visit = note_leak, .context = word}));
+    sc_address_map_destroy(&blocks);
 }
 
 static bool stop_at_first(void *context, const sc_segment *segment)
@@ -442,6 +453,7 @@ static void use_host(void)
     require_ok(sc_stop_world(NULL, read_roots, sc_array_add(&words, sizeof(uintptr_t), 1)));
     sc_array_destroy(&words);
     require(sc_hook_capture(&depot) == SC_STACK_NONE);
+    require(!*sc_allocator_name(sc_hook_allocator()));
     require_ok(sc_visit_modules(stop_at_first, NULL));
     may_allocate = true;
     require_ok(sc_at_end(print_crash));

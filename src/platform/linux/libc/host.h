@@ -164,6 +164,8 @@ enum sci_allocator_owner {
 };
 
 enum sci_allocator_owner sci_os_find_allocator(void);
+/* Returns an address in the loader, or 0 if the loader's blocks never pass the allocation hooks. */
+uintptr_t sci_os_address_in_allocating_loader(void);
 /* True for flags with which dlopen lets a module bind to libc before it looks at us. */
 bool sci_os_binds_deeply(int dlopen_flags);
 

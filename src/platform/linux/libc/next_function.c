@@ -91,6 +91,17 @@ enum sci_allocator_owner sci_os_find_allocator(void)
     return SCI_ALLOCATOR_IS_OURS;
 }
 
+/* musl's loader is its libc too, and takes the memory for threads from the kernel. */
+uintptr_t sci_os_address_in_allocating_loader(void)
+{
+#ifdef __GLIBC__
+    const struct r_debug *loader = sci_loader_debug_record();
+    return loader ? loader->r_brk : 0;
+#else
+    return 0;
+#endif
+}
+
 bool sci_os_binds_deeply(int dlopen_flags)
 {
 #ifdef RTLD_DEEPBIND
