@@ -40,6 +40,12 @@ __attribute__((constructor)) static void load_early(void)
 {
     load_for_good();
 }
+
+/* A return from main calls libc's own exit, and not the one that the plugin's name is bound to. */
+void exit(int status)
+{
+    _Exit(status);
+}
 #else
 static size_t anonymous_kilobytes(void)
 {

@@ -1,9 +1,13 @@
 /* Tells dlclose from exit. Both run an object's destructors, and no interface says which it is.
- * A wrong "exit" only leaks, so anything in doubt counts as one. */
+ * A wrong "exit" only leaks, so anything in doubt counts as one. There are three tests:
+ *
+ *  1. An object that was loaded with the program is never unloaded.
+ *  2. Exit handlers run newest first, and the one that runs all destructors is registered as the
+ *     program starts. So at exit, one that a later object registered has run before them.
+ *  3. That leaves an object that another's constructor loaded before the program started, and one
+ *     that dlmopen gave a libc of its own. At exit, their stack has a return address into exit. */
 #include "platform/cpu.h"
-#include "platform/os.h"
-
-#include <stdlib.h>
+#include "platform/linux/libc/link_map.h"
 
 /* From the Itanium C++ ABI. With a handle of our own, dlclose does not run the handler for us. */
 int register_exit_handler(void (*run)(void *), void *argument,
@@ -11,8 +15,6 @@ int register_exit_handler(void (*run)(void *), void *argument,
 void run_exit_handlers(void *handle) __asm__("__cxa_finalize");
 extern const char own_dynamic_section[] __asm__("_DYNAMIC")
     __attribute__((weak, visibility("hidden")));
-
-enum { EXIT_FUNCTION_BYTES = 64 };
 
 static void (*unload_callback)(void);
 static bool exit_has_begun;
@@ -29,8 +31,7 @@ void sci_os_watch_unload(void (*callback)(void))
         unload_callback = callback;
 }
 
-/* exit never returns, so a return address into it is never left over from an earlier call. */
-static bool exit_may_be_on_stack(void)
+static bool may_return_into(uintptr_t function, size_t size_bytes)
 {
     struct sci_os_thread thread;
     sci_os_describe_thread(&thread);
@@ -38,14 +39,28 @@ static bool exit_may_be_on_stack(void)
     if (slot < thread.stack_low || slot >= thread.stack_high)
         return true;
     for (; slot < thread.stack_high; slot += sizeof slot)
-        if (sci_cpu_strip_signature(sci_peek(slot)) - ((uintptr_t)exit + 1) < EXIT_FUNCTION_BYTES)
+        if (sci_cpu_strip_signature(sci_peek(slot)) - (function + 1) < size_bytes)
             return true;
     return false;
 }
 
-/* Exit handlers run newest first, and the one that runs all destructors is registered as the
- * program starts. So ours has run by now, unless this object was loaded earlier: with the program,
- * or by the constructor of an object that was. */
+/* exit never returns, so a return address into it is never left over from an earlier call. Every
+ * definition is tried, since the one that the name is bound to may be an interposer or a stub. */
+static bool exit_may_be_on_stack(void)
+{
+    const struct r_debug *loader = sci_loader_debug_record();
+    if (!loader)
+        return true;
+    const struct link_map *last = sci_last_start_object(loader);
+    for (const struct link_map *object = loader->r_map;; object = object->l_next) {
+        const ElfW(Sym) *symbol = sci_exported_symbol(object, "exit");
+        if (symbol && may_return_into(object->l_addr + symbol->st_value, symbol->st_size))
+            return true;
+        if (object == last)
+            return false;
+    }
+}
+
 __attribute__((destructor(101))) static void notice_unload(void)
 {
     if (exit_has_begun || !unload_callback ||
