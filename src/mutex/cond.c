@@ -70,7 +70,7 @@ static bool wait_on_cond(sc_cond *cond, sc_mutex *mutex, uint64_t timeout_ns, ui
     bool was_signalled =
         timeout_ns > 0 && ((self && spin_for_signal(sci_holds_of(self), cond, seen)) ||
                            sleep_for_signal(cond, seen, timeout_ns));
-    sci_mutex_lock_at(mutex, shared, place);
+    sci_mutex_lock_at(mutex, shared, true, place);
     return was_signalled;
 }
 

@@ -2,13 +2,11 @@
  * newest lock record decides, and a full one for all the rest. */
 #include "mutex/mutex.h"
 
-#include "base/bytes.h"
 #include "mutex/enrol.h"
 #include "mutex/order.h"
 #include "mutex/state.h"
 #include "mutex/table.h"
 #include "mutex/violation.h"
-#include "platform/cpu.h"
 
 _Static_assert(sizeof(sc_mutex) <= 16, "a mutex is promised to fit 16 bytes");
 
@@ -43,8 +41,7 @@ static bool take_mutex(const struct sci_held_lock *wanted, bool waits)
                  : sci_try_mutex(wanted->mutex, shared);
 }
 
-SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool waits,
-                                              uintptr_t place)
+SCI_NOINLINE bool sci_mutex_lock_at(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
 {
     struct sci_thread *self = sci_thread_self();
     struct sci_held_lock wanted = sci_describe_call(mutex, shared, place);
@@ -80,11 +77,6 @@ SCI_NOINLINE static bool lock_with_full_check(sc_mutex *mutex, bool shared, bool
     }
     sci_race_acquire(mutex);
     return true;
-}
-
-void sci_mutex_lock_at(sc_mutex *mutex, bool shared, uintptr_t place)
-{
-    lock_with_full_check(mutex, shared, true, place);
 }
 
 /* True if the mutex has a type of a table that is closed. */
@@ -136,15 +128,17 @@ SCI_INLINE bool lock_by_short_path(sc_mutex *mutex, bool shared, bool waits, uin
         return is_known_type(wanted) && take_with_record(holds, 0, wanted);
     const struct sci_held_lock *end = sci_held_end(holds, extent);
     wanted.mode |= waits ? 0 : SCI_HELD_UNORDERED;
+    /* A try-lock to read would succeed on a mutex that the thread is reading already. */
     return SCI_LIKELY((extent & 0xffff) < SC_MAX_HELD_LOCKS * SCI_EXTENT_END_STEP &&
-                      (waits ? newest_record_allows(end - 1, wanted) : is_known_type(wanted))) &&
+                      (waits ? newest_record_allows(end - 1, wanted)
+                             : !shared && is_known_type(wanted))) &&
            take_with_record(holds, extent, wanted);
 }
 
 SCI_INLINE bool lock_mutex(sc_mutex *mutex, bool shared, bool waits, uintptr_t place)
 {
     return SCI_LIKELY(lock_by_short_path(mutex, shared, waits, place)) ||
-           lock_with_full_check(mutex, shared, waits, place);
+           sci_mutex_lock_at(mutex, shared, waits, place);
 }
 
 /* No public call is inlined, even by LTO, so that the return address is the user's. */
@@ -174,7 +168,7 @@ SCI_NOINLINE bool sc_mutex_try_lock(sc_mutex *mutex)
 
 SCI_NOINLINE bool sc_mutex_try_read_lock(sc_mutex *mutex)
 {
-    return lock_with_full_check(mutex, true, false, SCI_CALLER());
+    return lock_mutex(mutex, true, false, SCI_CALLER());
 }
 
 /* ---- Unlocking ---- */
@@ -295,51 +289,4 @@ SCI_NOINLINE void(sc_assert_no_locks_held)(void)
     if (oldest)
         sci_report_violation(SC_VIOLATION_LOCKS_HELD,
                              &(struct sci_held_lock){.place = SCI_CALLER()}, oldest);
-}
-
-/* ---- For sancommon.hpp ---- */
-
-/* True if the frame between two frame pointers could be that of std::unique_lock's constructor. */
-static bool is_small_frame(uintptr_t inner, uintptr_t outer)
-{
-    enum { CONSTRUCTOR_FRAME_WORDS = 6 };
-    return outer - inner <= CONSTRUCTOR_FRAME_WORDS * sizeof inner;
-}
-
-static bool path_has_part(const char *path, const char *part)
-{
-    while (*path && !sci_string_starts_with(path, part))
-        path++;
-    return *path;
-}
-
-/* Unoptimized code keeps a frame pointer, which points to its caller's and its return address.
- * `file` is NULL, or lies in the first frame. */
-static uintptr_t place_outside_wrappers(const char *const *file, uintptr_t frame)
-{
-    bool locals_lie_above = (uintptr_t)file > frame;
-    if (file && path_has_part(*file, "/c++/")) {
-        frame = sci_peek(frame);
-        /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
-        if (path_has_part(*file, "/unique_lock.h")) {
-            uintptr_t caller = sci_peek(frame);
-            if (is_small_frame(frame, caller) &&
-                (!locals_lie_above || is_small_frame(caller, sci_peek(caller))))
-                frame = caller;
-        }
-    }
-    return sci_cpu_strip_signature(sci_peek(frame + sizeof frame));
-}
-
-bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
-                            const char *const *file, const void *frame)
-{
-    uintptr_t place = place_outside_wrappers(file, (uintptr_t)frame);
-    bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_TRY_READ_LOCK ||
-                  action == SC_INTERNAL_READ_UNLOCK;
-    bool waits = action == SC_INTERNAL_LOCK || action == SC_INTERNAL_READ_LOCK;
-    if (action != SC_INTERNAL_UNLOCK && action != SC_INTERNAL_READ_UNLOCK)
-        return lock_with_full_check(mutex, shared, waits, place);
-    sci_mutex_unlock_at(mutex, shared, place);
-    return true;
 }

@@ -1,7 +1,8 @@
 # The C++ programs need the whole library, and a C++ library for their platform.
-CXX_HEADER_USERS := $(call programs,cxx_scopes cxx_places cxx_places-plain)
+CXX_HEADER_USERS := $(call programs,cxx_scopes cxx_places cxx_places-plain cxx_places-frameless)
 flags.cxx_scopes := -fno-exceptions -fno-rtti -nostdinc++ -Wl,--as-needed
 flags.cxx_places-plain := -O0
+flags.cxx_places-frameless := -O0 -fomit-frame-pointer
 flags.cxx_macros := -Werror -Wpedantic
 $(CXX_HEADER_USERS): $(PLAIN_LIBRARY)
 test-mutex: $(if $(filter host,$(COMPONENTS)),$(if $(findstring musl,$(CXX)),, \

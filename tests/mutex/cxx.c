@@ -47,6 +47,15 @@ Test(cxx, names_the_users_line_without_optimization)
     assert_names_users_lines("cxx_places-plain");
 }
 
+Test(cxx, follows_no_frame_pointer_that_the_compiler_left_out)
+{
+    enum { THROUGH_LOCK_GUARD = 2, THROUGH_UNIQUE_LOCK = 4 };
+    for (unsigned offence = THROUGH_LOCK_GUARD; offence <= THROUGH_UNIQUE_LOCK; offence++) {
+        struct outcome run = run_command("$EMULATOR " PROGRAMS "cxx_places-frameless %u", offence);
+        assert_contains(run.output, "lock order violation");
+    }
+}
+
 Test(cxx, defines_interposers_under_their_c_names)
 {
     const char *symbols = run_command("nm " PROGRAMS "cxx_macros.o").output;

@@ -16,6 +16,9 @@ const sc_lock_type types[] = {SC_LOCK_TYPE("outer", SC_BIT(INNER), 0), SC_LOCK_T
 sc_lock_table table = SC_LOCK_TABLE(types);
 sc::Mutex outer(table, OUTER), inner(table, INNER);
 
+/* A user's folder may have the name that the C++ library's has. */
+#line 100 "/home/user/c++/cxx_places.cpp"
+
 #define AT_THIS_LINE(...)                                  \
     std::fprintf(stderr, "cxx_places.cpp:%d\n", __LINE__); \
     __VA_ARGS__
