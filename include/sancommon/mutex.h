@@ -122,7 +122,8 @@ void sc_cond_broadcast(sc_cond *cond);
  *          SC_ALREADY_EXISTS or SC_NO_MEMORY. */
 sc_status sc_mutex_enrol_for_fork(sc_mutex *mutex);
 
-/* Returns how many acquisitions went unchecked, because there was no room to record them.
+/* Returns how often the checker had no room: for an acquisition by a thread that got no memory, or
+ * for the oldest of 511 nestings of a type with one of the library's locks, which it then forgot.
  *
  * Threads: Any.
  * Signals: Safe.

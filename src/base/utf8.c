@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+#include "base/bytes.h"
+
 size_t sci_utf8_decode(const char *text, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -32,4 +34,17 @@ size_t sci_utf8_fit(const char *text, size_t limit)
     for (size_t backed = 0; backed < 3 && length > 0 && sci_utf8_continues(text[length]); backed++)
         length--;
     return length;
+}
+
+void sci_utf8_abridge(char *out, size_t capacity, const char *text)
+{
+    static const char cut_mark[] = "...";
+    size_t length = sci_string_length_within(text, capacity);
+    if (length < capacity) {
+        sci_copy(out, text, length + 1);
+        return;
+    }
+    length = sci_utf8_fit(text, capacity - sizeof cut_mark);
+    sci_copy(out, text, length);
+    sci_copy(out + length, cut_mark, sizeof cut_mark);
 }

@@ -15,4 +15,7 @@ size_t sci_utf8_decode(const char *text, uint32_t *code_point);
 /* Returns the greatest length within `limit` that does not split a character of `text`. */
 size_t sci_utf8_fit(const char *text, size_t limit);
 
+/* Copies `text`, terminated. One that does not fit is cut between characters and ends in "...". */
+void sci_utf8_abridge(char *out, size_t capacity, const char *text);
+
 #endif

@@ -9,10 +9,12 @@
  *     printing under `heap`            heap -> gate
  *     taking `slot` inside a report    gate -> slot, and the table allows heap under slot
  *
- * A nesting holds ids and copies, never a pointer to a lock or a table, since those may be freed.
- */
+ * A nesting holds ids and copies, never a pointer to a lock, a table or a type's name, since those
+ * may be freed. Nothing tells when a table is, so once there is no room the oldest nestings go. */
 #include "mutex/nesting.h"
 
+#include "base/bytes.h"
+#include "base/utf8.h"
 #include "mutex/enrol.h"
 #include "mutex/order.h"
 #include "mutex/table.h"
@@ -20,20 +22,25 @@
 #include "output/gate.h"
 #include "process/fork.h"
 
-enum { MAX_NESTINGS = 512, LONGEST_CYCLE_SHOWN = 6 };
+enum { MAX_NESTINGS = 512, LONGEST_CYCLE_SHOWN = 6, KEPT_NAME_BYTES = 40 };
 
 /* One of the library's locks, or a type of one table. */
 struct lock_node {
     uint32_t id; /* The lock's or the table's. */
     uint8_t type;
     bool is_mutex, is_gate;
-    const char *name;
+    const char *name; /* NULL for a type, once its nesting is kept. */
 };
 
 struct nesting {
     struct lock_node outer, inner;
     uint64_t inner_leads_to; /* The types of the same table that are, or may be under, `inner`. */
     uintptr_t place;         /* Where the mutex, if one of the two is a mutex, was taken. */
+};
+
+/* The name of the mutex's type in a nesting that is kept. */
+struct kept_name {
+    char text[KEPT_NAME_BYTES];
 };
 
 /* What a chain of nestings passes through. A cycle through the gate and no mutex is harmless,
@@ -43,7 +50,9 @@ enum chain_kind { CHAIN_NONE, CHAIN_HAS_GATE_ONLY, CHAIN_HAS_NEITHER, CHAIN_HAS_
 static struct {
     struct sci_lock lock;
     uint32_t count;
+    uint32_t next_to_replace;
     struct nesting all[MAX_NESTINGS];
+    struct kept_name names[MAX_NESTINGS];
     /* For the search: the most dangerous chain that reaches each, and the nesting before it. */
     uint8_t reached_by[MAX_NESTINGS];
     uint16_t previous[MAX_NESTINGS];
@@ -53,6 +62,7 @@ static struct {
 struct lock_cycle {
     size_t count;
     sc_lock_nesting steps[LONGEST_CYCLE_SHOWN];
+    struct kept_name names[LONGEST_CYCLE_SHOWN];
 };
 
 static struct lock_node node_of_mutex(const struct sci_held_lock *mutex)
@@ -128,8 +138,12 @@ static void describe_cycle(struct lock_cycle *cycle)
     for (uint32_t at = nestings.previous[nestings.count];
          at != nestings.count && cycle->count < LONGEST_CYCLE_SHOWN; at = nestings.previous[at]) {
         const struct nesting *step = &nestings.all[at];
-        cycle->steps[cycle->count++] = (sc_lock_nesting){
-            .outer = step->outer.name, .inner = step->inner.name, .place = step->place};
+        struct kept_name *type = &cycle->names[cycle->count];
+        *type = nestings.names[at];
+        cycle->steps[cycle->count++] =
+            (sc_lock_nesting){.outer = step->outer.is_mutex ? type->text : step->outer.name,
+                              .inner = step->inner.is_mutex ? type->text : step->inner.name,
+                              .place = step->place};
     }
 }
 
@@ -142,6 +156,25 @@ static enum sci_lock_result lock_nestings(void)
     return taken;
 }
 
+/* Keeps the new nesting, which lies just past the others. */
+static void keep_nesting(void)
+{
+    uint32_t index = nestings.count;
+    if (nestings.count < MAX_NESTINGS - 1) {
+        nestings.count++;
+    } else {
+        index = nestings.next_to_replace++ % nestings.count;
+        nestings.all[index] = nestings.all[nestings.count];
+        sci_unchecked_locks++;
+    }
+    struct nesting *kept = &nestings.all[index];
+    struct lock_node *mutex = kept->outer.is_mutex ? &kept->outer : &kept->inner;
+    if (mutex->is_mutex) {
+        sci_utf8_abridge(nestings.names[index].text, KEPT_NAME_BYTES, mutex->name);
+        mutex->name = NULL;
+    }
+}
+
 /* Fills in `cycle` instead, if the nesting would close one. */
 static void add_nesting(const struct nesting *added, struct lock_cycle *cycle)
 {
@@ -151,10 +184,8 @@ static void add_nesting(const struct nesting *added, struct lock_cycle *cycle)
     nestings.all[nestings.count] = *added;
     if (closes_cycle())
         describe_cycle(cycle);
-    else if (nestings.count < MAX_NESTINGS - 1)
-        nestings.count++;
     else
-        sci_unchecked_locks++;
+        keep_nesting();
 }
 
 /* `wanted` and `held` are the records of the inner and the outer lock, or NULL for the library's.
@@ -162,7 +193,8 @@ static void add_nesting(const struct nesting *added, struct lock_cycle *cycle)
 static void check_nesting(struct nesting nesting, const struct sci_held_lock *wanted,
                           const struct sci_held_lock *held)
 {
-    struct lock_cycle cycle = {0};
+    struct lock_cycle cycle;
+    cycle.count = 0;
     enum sci_lock_result taken = lock_nestings();
     if (sci_lock_was_acquired(taken))
         add_nesting(&nesting, &cycle);
@@ -194,7 +226,7 @@ static void check_under_library_locks(struct sci_thread *self, struct nesting ne
 
 void sci_check_mutex_nesting(struct sci_thread *self, const struct sci_held_lock *wanted)
 {
-    if (self->locks.count == 0 || sci_output_thread_of(self)->is_crashing)
+    if (self->locks.count == 0 || sci_is_crashing(self))
         return;
     uint64_t leads_to = ~sci_forbidden_under(wanted->table, wanted->type) | SC_BIT(wanted->type);
     struct nesting nesting = {
@@ -211,7 +243,7 @@ static void check_under_mutex(struct nesting nesting, const struct sci_held_lock
 
 void sci_check_lock_nesting(struct sci_thread *self, struct sci_lock_record wanted)
 {
-    if (sci_output_thread_of(self)->is_crashing)
+    if (sci_is_crashing(self))
         return;
     /* The library's locks all count as type 0. */
     struct nesting nesting = {.inner = node_of_lock(wanted), .inner_leads_to = SC_BIT(0)};
@@ -228,8 +260,11 @@ void sci_check_lock_nesting(struct sci_thread *self, struct sci_lock_record want
 void sci_forget_nestings(uint32_t id)
 {
     enum sci_lock_result taken = lock_nestings();
-    for (uint32_t index = sci_lock_was_acquired(taken) ? nestings.count : 0; index-- > 0;)
-        if (nestings.all[index].outer.id == id || nestings.all[index].inner.id == id)
+    for (uint32_t index = sci_lock_was_acquired(taken) ? nestings.count : 0; index-- > 0;) {
+        if (nestings.all[index].outer.id == id || nestings.all[index].inner.id == id) {
             nestings.all[index] = nestings.all[--nestings.count];
+            nestings.names[index] = nestings.names[nestings.count];
+        }
+    }
     sci_lock_release(&nestings.lock, taken);
 }

@@ -25,11 +25,27 @@ bool sci_set_crashing(bool is_crashing)
 
 bool sci_may_be_crashing(struct sci_thread *self)
 {
-    if (self && sci_output_thread_of(self)->is_crashing)
+    if (sci_is_crashing(self))
         return true;
     sci_signal_mask blocked = sci_os_block_signals();
     sci_os_restore_signals(blocked);
-    return blocked & SCI_CRASH_SIGNALS;
+    return sci_os_may_be_in_crash_handler(blocked);
+}
+
+/* Every wait starts as a crash report's does, so only a long one has to ask whether it is one. */
+static enum sci_lock_result acquire_report_gate(struct sci_thread *self, bool is_fatal)
+{
+    if (!is_fatal)
+        sci_lock_declare_wait(&report_gate, SCI_RANK_GATE);
+    bool is_jammed = atomic_load_explicit(&gate_is_jammed, memory_order_relaxed);
+    enum sci_lock_result result =
+        sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, is_jammed ? 0 : SCI_CRASH_PATIENCE_MS);
+    if (result != SCI_LOCK_TIMED_OUT)
+        return result;
+    if (!is_fatal && !sci_may_be_crashing(self))
+        return sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, SCI_FOREVER);
+    atomic_store_explicit(&gate_is_jammed, true, memory_order_relaxed);
+    return result;
 }
 
 bool sci_enter_report_gate(uint32_t timeout_ms)
@@ -37,18 +53,9 @@ bool sci_enter_report_gate(uint32_t timeout_ms)
     struct sci_thread *self = sci_thread_self();
     if (self && sci_output_thread_of(self)->ungated_reports > 0)
         return false;
-    bool is_taken = report_gate.owner && !sci_lock_is_held(&report_gate);
-    if ((self && sci_output_thread_of(self)->is_crashing) ||
-        (is_taken && sci_may_be_crashing(self)))
-        timeout_ms = SCI_CRASH_PATIENCE_MS;
-    if (timeout_ms != SCI_FOREVER && atomic_load_explicit(&gate_is_jammed, memory_order_relaxed))
-        timeout_ms = 0;
-    enum sci_lock_result result = sci_lock_acquire_within(&report_gate, SCI_RANK_GATE, timeout_ms);
-    if (result == SCI_LOCK_TIMED_OUT) {
-        if (timeout_ms != SCI_FOREVER)
-            atomic_store_explicit(&gate_is_jammed, true, memory_order_relaxed);
+    enum sci_lock_result result = acquire_report_gate(self, timeout_ms != SCI_FOREVER);
+    if (result == SCI_LOCK_TIMED_OUT)
         return false;
-    }
     report_reentries = result == SCI_LOCK_REENTERED ? report_reentries + 1 : 0;
     if (result != SCI_LOCK_REENTERED)
         atomic_store_explicit(&gate_is_jammed, false, memory_order_relaxed);
@@ -67,8 +74,14 @@ void sci_leave_report_gate(void)
 static void begin_report(uint32_t timeout_ms)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!sci_enter_report_gate(timeout_ms) && self)
-        sci_output_thread_of(self)->ungated_reports++;
+    bool has_gate = sci_enter_report_gate(timeout_ms);
+    if (!self)
+        return;
+    struct sci_output_thread *own = sci_output_thread_of(self);
+    if (!has_gate)
+        own->ungated_reports++;
+    if (timeout_ms != SCI_FOREVER || own->fatal_reports > 0)
+        own->fatal_reports++;
 }
 
 void sc_report_begin(void)
@@ -84,6 +97,8 @@ void sc_report_begin_fatal(void)
 void sc_report_end(void)
 {
     struct sci_thread *self = sci_thread_self();
+    if (self && sci_output_thread_of(self)->fatal_reports > 0)
+        sci_output_thread_of(self)->fatal_reports--;
     if (self && sci_output_thread_of(self)->ungated_reports > 0)
         sci_output_thread_of(self)->ungated_reports--;
     else if (sci_lock_is_held(&report_gate))

@@ -8,6 +8,7 @@ enum { SCI_CRASH_PATIENCE_MS = 2000 };
 
 struct sci_output_thread {
     uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
+    uint16_t fatal_reports;   /* Its open ones from an sc_report_begin_fatal inwards. */
     bool is_crashing;
     /* The frame that called the check handler, and a word in it. See check.c. */
     uintptr_t check_frame, check_mark;
@@ -15,7 +16,8 @@ struct sci_output_thread {
 
 SCI_DEFINE_THREAD_PART(output, struct sci_output_thread, sci_output_thread_of)
 
-/* Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
+/* `timeout_ms` is SCI_FOREVER, or SCI_CRASH_PATIENCE_MS for the report of a crash.
+ * Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
 bool sci_enter_report_gate(uint32_t timeout_ms);
 void sci_leave_report_gate(void);
 
@@ -23,7 +25,15 @@ void sci_leave_report_gate(void);
  * thread waits two seconds for the gate, once, since the owner may never return. The lock checker
  * lets it print whatever it holds. */
 bool sci_set_crashing(bool is_crashing);
-/* True if it has said so, or blocks a signal of a crash, as that signal's handler does. Slow. */
+
+/* True if it has said so, by that call or by sc_report_begin_fatal. `self` may be NULL. */
+static inline bool sci_is_crashing(struct sci_thread *self)
+{
+    return self &&
+           (sci_output_thread_of(self)->is_crashing || sci_output_thread_of(self)->fatal_reports);
+}
+
+/* True also if it seems to be in the handler of a crash. Slow. */
 bool sci_may_be_crashing(struct sci_thread *self);
 
 #endif

@@ -64,6 +64,16 @@ static inline void sci_os_watch_system_workers(sci_worker_callback *callback)
 #define SCI_CRASH_SIGNALS 0U
 #endif
 
+/* True if the calling thread, which blocks `mask`, may be in the handler of one of those. */
+#if SCI_HOSTED && defined(__linux__)
+bool sci_os_may_be_in_crash_handler(sci_signal_mask mask);
+#else
+static inline bool sci_os_may_be_in_crash_handler(sci_signal_mask mask)
+{
+    return mask & SCI_CRASH_SIGNALS;
+}
+#endif
+
 /* Without TLS, every call needs the caller's id. sci_os_quick_thread_id reads libc's own copy of
  * it, or returns 0 until some thread's sci_os_locate_thread_id has found where that is. */
 #if SCI_HOSTED && !SCI_TLS && defined(__linux__)

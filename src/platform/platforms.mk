@@ -34,7 +34,7 @@ FRAME_POINTER_FLAGS := -DSCI_HOSTED=1 -fno-omit-frame-pointer
 ifeq ($(PLATFORM)-$(CPU),linux-i686)
 COMPONENTS := $(CORE)
 ADDED := $(FRAME_POINTER_PORT) platform/i686/* platform/x86_64/instructions platform/linux/* \
-    $(addprefix platform/linux/libc/,describe_thread link_map race_detector start_objects thread_exit unload)
+    $(addprefix platform/linux/libc/,crash_handler describe_thread link_map race_detector start_objects thread_exit unload)
 PLATFORM_FLAGS := $(FRAME_POINTER_FLAGS) -Wno-psabi
 EXAMPLE_NAMES := lock_order
 else ifeq ($(PLATFORM),linux)

@@ -89,15 +89,9 @@ sc_status sci_change_claim(struct sci_thread_change *change, enum sci_thread_key
 
 static void copy_thread_name(char out[SC_THREAD_NAME_BYTES], const char *name)
 {
-    static const char cut_mark[] = "...";
-    size_t length = name ? sci_string_length_within(name, SC_THREAD_NAME_BYTES) : 0;
     sci_fill(out, 0, SC_THREAD_NAME_BYTES);
-    if (length == SC_THREAD_NAME_BYTES) {
-        length = sci_utf8_fit(name, SC_THREAD_NAME_BYTES - sizeof cut_mark);
-        sci_copy(out + length, cut_mark, sizeof cut_mark);
-    }
-    if (length)
-        sci_copy(out, name, length);
+    if (name)
+        sci_utf8_abridge(out, SC_THREAD_NAME_BYTES, name);
 }
 
 static sc_status check_thread_spec(struct sci_registry *state, const sc_thread_spec *spec)

@@ -141,7 +141,7 @@ Test(lock_nesting, keeps_once_flags_apart_and_forgets_finished_ones)
     cr_assert_eq(sc_unchecked_lock_count(), 0);
 }
 
-Test(lock_nesting, counts_what_it_has_no_room_to_remember)
+Test(lock_nesting, forgets_and_counts_the_oldest_when_it_has_no_room)
 {
     static sc_lock_table tables[600];
     for (size_t index = 0; index < SCI_COUNT(tables); index++) {
@@ -149,7 +149,44 @@ Test(lock_nesting, counts_what_it_has_no_room_to_remember)
         cr_assert_eq(print_under(&(sc_mutex)SC_MUTEX(&tables[index], INNER)), SC_VIOLATION_NONE);
     }
     cr_assert_gt(sc_unchecked_lock_count(), 0);
-    cr_assert_eq(lock_in_report(&(sc_mutex)SC_MUTEX(&tables[0], INNER)), SC_VIOLATION_CYCLE);
+    cr_assert_eq(lock_in_report(&(sc_mutex)SC_MUTEX(&tables[599], INNER)), SC_VIOLATION_CYCLE);
+    cr_assert_eq(lock_in_report(&(sc_mutex)SC_MUTEX(&tables[200], INNER)), SC_VIOLATION_CYCLE);
+}
+
+static void close_a_cycle_after_a_name_is_gone(void)
+{
+    char name[] = "a type whose name is too long for the checker to keep";
+    const sc_lock_type passing[] = {{.name = "outer", .may_lock = SC_BIT(1)}, {.name = name}};
+    sc_lock_table own = SC_LOCK_TABLE(passing);
+    print_under(&(sc_mutex)SC_MUTEX(&own, 1));
+    name[0] = '#';
+    sc_report_begin();
+    lock_and_unlock(&(sc_mutex)SC_MUTEX(&own, 0));
+}
+
+Test(lock_nesting, keeps_its_own_copy_of_a_name)
+{
+    assert_contains(run_in_child(close_a_cycle_after_a_name_is_gone).errors,
+                    "the report gate under a type whose name is too long for th...\n");
+}
+
+Test(lock_nesting, checks_a_thread_that_blocks_every_signal)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    cr_assert_eq(print_under(&inner), SC_VIOLATION_NONE);
+    cr_assert_eq(lock_in_report(&inner), SC_VIOLATION_CYCLE);
+}
+
+Test(lock_nesting, lets_only_a_fatal_report_take_what_is_printed_under)
+{
+    cr_assert_eq(print_under(&inner), SC_VIOLATION_NONE);
+    sc_report_begin_fatal();
+    cr_assert_eq(lock_in_report(&inner), SC_VIOLATION_NONE);
+    cr_assert_eq(violation_of(lock_and_unlock(&inner)), SC_VIOLATION_NONE);
+    sc_report_end();
+    cr_assert_eq(lock_in_report(&inner), SC_VIOLATION_CYCLE);
 }
 
 static void lock_what_a_stopped_thread_holds(void)

@@ -105,6 +105,46 @@ Test(gate, lets_the_handler_of_a_crash_through_when_its_owner_never_returns)
     assert_gets_through(crash_at_a_jammed_gate);
 }
 
+static void crash_into_a_one_shot_handler_that_blocks_everything(void)
+{
+    jam_the_gate();
+    struct sigaction action = {.sa_handler = print_in_crash_handler, .sa_flags = SA_RESETHAND};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGBUS, &action, NULL);
+    raise(SIGBUS);
+}
+
+Test(gate, lets_a_crash_handler_through_that_blocks_every_signal)
+{
+    assert_gets_through(crash_into_a_one_shot_handler_that_blocks_everything);
+}
+
+static void *print_with_signals_blocked(void *unused)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    sc_printf(NULL, "worker");
+    return unused;
+}
+
+static void keep_a_worker_waiting(void)
+{
+    signal(SIGSEGV, print_in_crash_handler);
+    sc_report_begin();
+    pthread_t worker;
+    pthread_create(&worker, NULL, print_with_signals_blocked, NULL);
+    usleep(2300000);
+    sc_printf(NULL, "report, ");
+    sc_report_end();
+    pthread_join(worker, NULL);
+}
+
+Test(gate, does_not_take_a_thread_that_blocks_every_signal_to_be_crashing)
+{
+    cr_assert_str_eq(run_in_child(keep_a_worker_waiting).errors, "report, worker");
+}
+
 static sc_once_flag flag;
 static atomic_bool is_initializing;
 

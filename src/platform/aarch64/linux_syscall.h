@@ -21,6 +21,7 @@ enum {
     SCI_SYS_tkill = 130,
     SCI_SYS_clock_gettime = 113,
     SCI_SYS_tgkill = 131,
+    SCI_SYS_sigaltstack = 132,
     SCI_SYS_rt_sigaction = 134,
     SCI_SYS_rt_sigprocmask = 135,
     SCI_SYS_rt_sigpending = 136,

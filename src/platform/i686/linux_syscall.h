@@ -17,6 +17,7 @@ enum {
     SCI_SYS_rt_sigtimedwait = 177,
     SCI_SYS_pread64 = 180,
     SCI_SYS_getcwd = 183,
+    SCI_SYS_sigaltstack = 186,
     SCI_SYS_mmap = 192,
     SCI_SYS_fcntl = 221,
     SCI_SYS_gettid = 224,

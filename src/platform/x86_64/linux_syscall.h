@@ -19,6 +19,7 @@ enum {
     SCI_SYS_getcwd = 79,
     SCI_SYS_rt_sigpending = 127,
     SCI_SYS_rt_sigtimedwait = 128,
+    SCI_SYS_sigaltstack = 131,
     SCI_SYS_gettid = 186,
     SCI_SYS_tkill = 200,
     SCI_SYS_futex = 202,
