@@ -24,6 +24,8 @@ TEST_FLAGS := -std=gnu11 -D_GNU_SOURCE $(PRIVATE_FLAGS) -Itests $(WARNINGS) -pth
 # Routes these calls through tests/support/failures.c.
 WRAP_OS := $(patsubst %,-Xlinker --wrap=sci_os_%,map open create read write)
 CRITERION_LIBS ?= -lcriterion
+# These are outside libc before glibc 2.34. The library itself needs neither.
+TEST_LIBS := -ldl -lrt
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 
 $(BUILD)/tests/%.o: tests/%.c $(BUILD)/settings
@@ -34,7 +36,7 @@ $(BUILD)/tests/%.o: tests/%.c $(BUILD)/settings
 $(SUITES:%=$(BUILD)/tests/%/run): $(BUILD)/tests/%/run: $$(call objects_in,tests/%) tests/%/ \
     $(call objects_in,tests/support) $(TEST_LIBRARY)
 	$(CC) $(CFLAGS) -pthread $(filter %.o,$^) $(TEST_LIBRARY) $(LDFLAGS) $(SUITE_LIBS) \
-	    $(WRAP_OS) $(CRITERION_LIBS) -o $@
+	    $(WRAP_OS) $(CRITERION_LIBS) $(TEST_LIBS) -o $@
 
 .PHONY: test $(SUITES:%=test-%)
 test: $(SUITES:%=test-%) ## Run the tests; test-NAME runs those in tests/NAME
@@ -58,7 +60,8 @@ $(PROGRAMS)/%: $$(call source_of,$$(call base_of,$$*)) $(BUILD)/settings
 	$(if $(filter %.cpp,$<),$(CXX) -std=c++17 $(filter-out -std=%,$(TEST_FLAGS)),$(CC) $(TEST_FLAGS)) \
 	    $(filter-out $(INSTRUMENTATION),$(CFLAGS)) -O2 -g $(kind_flags$(suffix $*)) -MMD -MP -MF $@.d \
 	    $(filter-out $<,$(filter %.c %.o %.so,$^)) $< $(filter %.a,$^) \
-	    $(foreach name,$(sort $(call base_of,$*) $(basename $*)),$(flags.$(name))) -o $@
+	    $(foreach name,$(sort $(call base_of,$*) $(basename $*)),$(flags.$(name))) \
+	    $(if $(filter %.o,$@),,$(TEST_LIBS)) -o $@
 
 # Fuzzers. Each tests/fuzz/NAME.c is a libFuzzer target. Its component makes $(BUILD)/seeds/NAME.
 

@@ -4,8 +4,12 @@ TOOLCHAINS := gcc-16 gcc-8 clang-23 clang-13 glibc-2.17 glibc-2.28 glibc-2.39 li
 .PHONY: check-toolchains $(TOOLCHAINS:%=check-toolchain-%)
 check-toolchains: $(TOOLCHAINS:%=check-toolchain-%) ## Test with other compilers, libcs and linkers; check-toolchain-NAME does one
 
-# Debian's Criterion and C++ library need Debian's glibc, so the other glibcs are tested as ports.
-OTHER_GLIBC = TRAITS=other-glibc,$* $(addprefix --assume-old=$(BUILD)/$*/tests/programs/,$(CXX_PROGRAMS))
+# Debian's Criterion needs Debian's glibc, so the other glibcs are tested as ports.
+OTHER_GLIBC = TRAITS=other-glibc,$*
+ifneq ($(findstring other-glibc,$(TRAITS)),)
+TEST_FLAGS += -isystem tests/toolchains/old_glibc -include names.h
+endif
+
 $(TOOLCHAINS:%=check-toolchain-%): check-toolchain-%:
 	@tests/toolchains/prepare $* $(BUILD)/$*/bin
 	+PATH="$(abspath $(BUILD)/$*/bin):$$PATH" FEWER_REPEATS=1 $(MAKE) BUILD=$(BUILD)/$* ASSERTIONS=1 \

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -49,7 +50,7 @@ static void print_action(void)
 /* The stack has room for the kernel's frame and little more, and a guard page below it. */
 static void handle_on_small_stack(void)
 {
-    size_t page = (size_t)getpagesize(), size = (size_t)sysconf(_SC_MINSIGSTKSZ) + page;
+    size_t page = (size_t)getpagesize(), size = getauxval(AT_MINSIGSTKSZ) + page;
     char *stack = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(stack + page, size, PROT_READ | PROT_WRITE);
     sigaltstack(&(stack_t){.ss_sp = stack + page, .ss_size = size}, NULL);
