@@ -10,16 +10,24 @@ static sc_depot depot;
 static sc_registry threads;
 static uint64_t thread_count;
 
+/* clock() counts in ticks of 10 ms before glibc 2.18. */
+static double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 static double least_seconds(void (*work)(void))
 {
-    clock_t least = 0;
+    double least = 0;
     for (unsigned run = 0; run < 7; run++) {
-        clock_t start = clock();
+        double start = cpu_seconds();
         work();
-        clock_t spent = clock() - start;
+        double spent = cpu_seconds() - start;
         least = run == 0 || spent < least ? spent : least;
     }
-    return (double)least / CLOCKS_PER_SEC;
+    return least;
 }
 
 /* Each thread is the child of the one before, and half of them have a stack of their own. */

@@ -5,7 +5,7 @@ TOOLCHAINS := gcc-16 gcc-8 clang-23 clang-13 glibc-2.17 glibc-2.28 glibc-2.39 li
 check-toolchains: $(TOOLCHAINS:%=check-toolchain-%) ## Test with other compilers, libcs and linkers; check-toolchain-NAME does one
 
 # Debian's Criterion needs Debian's glibc, so the other glibcs are tested as ports.
-OTHER_GLIBC = TRAITS=other-glibc,$*
+OTHER_GLIBC = TRAITS=other-glibc,$* --assume-old=$(BUILD)/$*/tests/programs/unwind_linked-static_pie
 ifneq ($(findstring other-glibc,$(TRAITS)),)
 TEST_FLAGS += -isystem tests/toolchains/old_glibc -include names.h
 endif

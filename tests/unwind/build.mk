@@ -15,6 +15,9 @@ flags.unwind_stack_use += -Wl,-z,lazy
 flags.unwind_linked-static := -DSTATIC -static -Wl,--eh-frame-hdr
 flags.unwind_linked-static_no_index := -DSTATIC -static -Wl,--no-eh-frame-hdr
 flags.unwind_linked-static_pie := -DSTATIC -fPIE -static-pie
+# conda-forge's gcc has a specs file that gives every link a search path. A static PIE dies of one.
+flags.unwind_linked-static_pie += $(if $(findstring conda,$(shell $(CC) -print-file-name=specs)), \
+    $(shell mkdir -p $(@D) && $(CC) -dumpspecs > $@.specs)-specs=$@.specs)
 flags.unwind_linked-gaps := -no-pie -Wl,-z,max-page-size=0x200000
 flags.unwind_linked-no_loader := -Wl,--wrap=sci_os_ask_loader
 

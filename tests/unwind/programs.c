@@ -17,10 +17,14 @@ static const char *output_of(const char *command)
     return run.output;
 }
 
+Test(programs, unwinds_a_static_pie)
+{
+    assert_contains(output_of(PROGRAM("linked-static_pie")), "/unwind_linked-static_pie\n");
+}
+
 Test(programs, unwinds_static_programs)
 {
     assert_contains(output_of(PROGRAM("linked-static")), "/unwind_linked-static\n");
-    assert_contains(output_of(PROGRAM("linked-static_pie")), "/unwind_linked-static_pie\n");
     assert_contains(output_of(PROGRAM("linked-static_no_index")), "-static_no_index\n");
     setenv("NO_DESCRIPTORS", "1", true);
     assert_contains(output_of(PROGRAM("linked-static_no_index")), "-static_no_index\n");
