@@ -3,7 +3,9 @@
  * A substitution such as `S3_` repeats an earlier part of the name, by number. Compilers disagree
  * about whether a few parts count (enum cxx_quirk). One more or fewer shifts every later number,
  * and the name may still parse, with wrong types in it. So a name that uses a disputed number is
- * read in each dialect, and the reading with the fewest oddities wins. */
+ * read in each dialect that its compiler may have had. A wrong reading usually has oddities: things
+ * that no compiler writes. The reading with the fewest wins. If two tie, the name is refused, since
+ * a mangled name is better than a wrong one. */
 #include "demangle/itanium.h"
 
 /* ---- Oddities of a whole tree. The parser counts those of single substitutions. ---- */
@@ -41,7 +43,9 @@ static bool has_wrong_lambda_parameters(struct cxx_parser *parser, const struct 
     for (cxx_id declared = closure->b, taken = type->b; declared && sci_take_step(parser->input);
          declared = nodes[declared].rest, taken = nodes[taken].rest) {
         const struct cxx_node *repeated = &nodes[nodes[taken].item];
-        if (repeated <= closure && nodes[taken].item != nodes[declared].item)
+        bool is_closure_itself =
+            repeated->kind == CXX_NESTED_NAME && &nodes[repeated->b] == closure;
+        if (is_closure_itself || (repeated <= closure && nodes[taken].item != nodes[declared].item))
             return true;
     }
     return false;
@@ -50,20 +54,6 @@ static bool has_wrong_lambda_parameters(struct cxx_parser *parser, const struct 
 static bool is_cxx_reference(const struct cxx_node *type)
 {
     return type->kind == CXX_LVALUE_REFERENCE || type->kind == CXX_RVALUE_REFERENCE;
-}
-
-/* `(P *, P)` and `(const P &, const P)` are what one type twice looks like, with a number that is
- * one too low. */
-static bool has_half_repeated_parameter(struct cxx_parser *parser, const struct cxx_node *closure)
-{
-    const struct cxx_node *nodes = parser->nodes;
-    for (cxx_id link = closure->b; nodes[link].rest; link = nodes[link].rest) {
-        const struct cxx_node *type = &nodes[nodes[link].item];
-        if ((type->kind == CXX_POINTER || is_cxx_reference(type)) &&
-            type->a == nodes[nodes[link].rest].item)
-            return true;
-    }
-    return false;
 }
 
 /* A compiler writes a substitution wherever it can, so it spells no type out twice. */
@@ -77,14 +67,11 @@ static bool is_spelled_twice(struct cxx_parser *parser, const struct cxx_node *n
     return false;
 }
 
-/* Returns 0 for a node that is plausible, 1 for one that is unlikely, and 2 for a contradiction. */
-static uint32_t oddities_of_node(struct cxx_parser *parser, const struct cxx_node *node)
+static bool is_odd_node(struct cxx_parser *parser, const struct cxx_node *node)
 {
     switch (node->kind) {
     case CXX_ENCODING:
-        return has_wrong_lambda_parameters(parser, node) ? 2 : 0;
-    case CXX_CLOSURE_TYPE:
-        return has_half_repeated_parameter(parser, node);
+        return has_wrong_lambda_parameters(parser, node);
     case CXX_NESTED_NAME: {
         enum cxx_kind scope = parser->nodes[node->a].kind;
         return scope >= CXX_QUALIFIED_TYPE && scope <= CXX_ARRAY_TYPE;
@@ -106,7 +93,7 @@ static uint32_t count_oddities(struct cxx_parser *parser)
 {
     uint32_t count = parser->oddity_count;
     for (uint32_t id = 1; id < parser->node_count; id++)
-        count += oddities_of_node(parser, &parser->nodes[id]);
+        count += is_odd_node(parser, &parser->nodes[id]);
     return count;
 }
 
@@ -121,29 +108,45 @@ bool sci_depends_on_compiler(const char *name)
     return false;
 }
 
-/* Returns the major version in `GCC: (Debian 12.2.0-14) 12.2.0`, or 0 for any other text. */
-static unsigned gcc_version_in(const char *text)
+/* Returns the number that follows the first `mark` in `text`, or 0. */
+static unsigned version_after(const char *text, const char *mark)
 {
-    if (!sci_string_starts_with(text, "GCC: "))
-        return 0;
-    while (*text && !sci_string_starts_with(text, ") "))
+    while (*text && !sci_string_starts_with(text, mark))
         text++;
     unsigned version = 0;
-    for (text += *text ? 2 : 0; sci_is_digit(*text) && version < 100; text++)
+    for (text += *text ? sci_string_length(mark) : 0; sci_is_digit(*text) && version < 100; text++)
         version = version * 10 + (unsigned)(*text - '0');
     return version;
 }
 
+/* Both gcc and clang took up the ABI's numbering in this version. */
+enum { FIRST_CONFORMING_VERSION = 13 };
+
+/* The texts are like `GNU C++17 12.2.0 -O2` and `Debian clang version 14.0.6`. */
+enum sci_compiler sci_compiler_in_producer(const char *producer)
+{
+    if (!producer)
+        return SCI_ANY_COMPILER;
+    bool is_gcc = sci_string_starts_with(producer, "GNU ");
+    unsigned version = is_gcc ? version_after(producer + sizeof "GNU", " ")
+                              : version_after(producer, "clang version ");
+    if (version < FIRST_CONFORMING_VERSION)
+        return is_gcc && version > 0 ? SCI_GCC_BEFORE_13 : SCI_ANY_COMPILER;
+    return version_after(producer, "-fabi-version=") ? SCI_ANY_COMPILER : SCI_COMPILER_FROM_13;
+}
+
+/* gcc's text is like `GCC: (Debian 12.2.0-14) 12.2.0`. A newer version settles nothing, since it
+ * may give a function a second symbol with the old numbering. */
 enum sci_compiler sci_compiler_in_comment(const char *comment, size_t size)
 {
     enum sci_compiler compiler = SCI_ANY_COMPILER;
     if (size == 0 || comment[size - 1] != '\0')
         return compiler;
     for (const char *text = comment; text < comment + size; text += sci_string_length(text) + 1) {
-        unsigned version = gcc_version_in(text);
+        unsigned version = sci_string_starts_with(text, "GCC: ") ? version_after(text, ") ") : 0;
         bool is_linker =
             sci_string_starts_with(text, "Linker: ") || sci_string_starts_with(text, "mold ");
-        if (version > 0 && version < 13)
+        if (version > 0 && version < FIRST_CONFORMING_VERSION)
             compiler = SCI_GCC_BEFORE_13;
         else if (*text && !is_linker)
             return SCI_ANY_COMPILER;
@@ -159,13 +162,15 @@ static bool is_possible_dialect(const struct cxx_parser *parser)
     if (parser->input->compiler == SCI_GCC_BEFORE_13 &&
         (parser->dialect & numbering) != (CXX_SKIPS_VARIABLES & numbering))
         return false;
+    if (parser->input->compiler == SCI_COMPILER_FROM_13 && parser->dialect & CXX_SKIPS_VARIABLES)
+        return false;
     return !(parser->dialect & ~parser->quirks_met);
 }
 
 /* Takes over from a first reading that did not settle the matter. Returns the root of the best. */
 static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_attempt *start)
 {
-    /* The first is the ABI's own, and how c++filt reads a name. It wins a tie. */
+    /* The first is the ABI's own, and how c++filt and LLVM read a name. */
     static const uint8_t dialects[] = {0, CXX_SCOPE_IS_TYPE, CXX_SKIPS_VARIABLES,
                                        CXX_SCOPE_IS_TYPE | CXX_SKIPS_VARIABLES,
                                        CXX_SKIPS_QUALIFIER_LEVELS};
@@ -189,15 +194,16 @@ static cxx_id parse_in_best_dialect(struct cxx_parser *parser, const struct sci_
             return 0;
         if (sci_has_failed(attempt))
             continue;
-        /* Here the ABI says too little for its reading to be the likelier one. */
-        is_ambiguous = oddities == fewest_oddities && dialects[i] == CXX_SKIPS_QUALIFIER_LEVELS;
+        if (oddities <= fewest_oddities)
+            is_ambiguous = oddities == fewest_oddities;
         if (oddities < fewest_oddities) {
             fewest_oddities = oddities;
             best = dialects[i];
         }
     }
     *attempt = *start;
-    if (is_ambiguous)
+    /* LLVM's spelling is never shown. It has to match what LLVM printed, right or wrong. */
+    if (is_ambiguous && attempt->spelling != SCI_LLVM_SPELLING)
         sci_refuse_name(attempt);
     return sci_cxx_parse(parser, attempt, best);
 }

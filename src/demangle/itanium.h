@@ -299,7 +299,8 @@ struct cxx_parser {
     /* From this substitution on, the numbers depend on the dialect. */
     uint32_t first_disputed;
     bool used_disputed;
-    uint32_t oddity_count; /* Of uses of those that no compiler is likely to have meant. */
+    uint32_t oddity_count;          /* Of uses of those that no compiler can have meant. */
+    const char *last_type_argument; /* Where it starts in the name. */
 };
 
 /* Parses the whole name in the attempt's workspace, and returns the root. */

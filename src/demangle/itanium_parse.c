@@ -203,17 +203,24 @@ static void add_disputed_substitution(struct cxx_parser *parser, cxx_id id, enum
         add_substitution(parser, id);
 }
 
-/* A variable is used as a lambda's scope. A template is used with arguments, as nothing else is. */
-static bool is_odd_use(struct cxx_substitution substitution, char next_letter)
+/* A variable is used only as a lambda's scope. A template has arguments unless it is itself one.
+ * Nothing else has arguments, but a name that lacked them at first may still be a template's. */
+static bool is_odd_use(const struct cxx_parser *parser, struct cxx_substitution substitution,
+                       bool is_argument)
 {
+    char next_letter = peek(parser, 0);
     if (substitution.next_letter == 'M')
         return next_letter != 'M' && next_letter != 'U';
-    return (substitution.next_letter == 'I') != (next_letter == 'I');
+    if (next_letter != 'I')
+        return substitution.next_letter == 'I' && !is_argument;
+    enum cxx_kind kind = kind_of(parser, substitution.node);
+    return kind == CXX_TEMPLATE || kind >= CXX_QUALIFIED_TYPE;
 }
 
 /* <substitution> ::= S_ | S <seq-id> _ | St | Sa | Sb | Ss | Si | So | Sd */
 static cxx_id parse_substitution(struct cxx_parser *parser)
 {
+    bool is_argument = parser->input->next == parser->last_type_argument;
     sci_expect(parser->input, "S");
     if (accept_code(parser, "t"))
         return make_leaf(parser, CXX_WORD, CXX_STD);
@@ -230,7 +237,7 @@ static cxx_id parse_substitution(struct cxx_parser *parser)
         return refuse_production(parser);
     if (index >= parser->first_disputed) {
         parser->used_disputed = true;
-        parser->oddity_count += is_odd_use(parser->substitutions[index], peek(parser, 0));
+        parser->oddity_count += is_odd_use(parser, parser->substitutions[index], is_argument);
     }
     return parser->substitutions[index].node;
 }
@@ -340,8 +347,10 @@ static cxx_id parse_template_arg(struct cxx_parser *parser)
         return parse_expression(parser);
     if (accept_code(parser, "X"))
         return followed_by(parser, parse_expression(parser), "E");
-    if (!accept_code(parser, "J") && !accept_code(parser, "I"))
+    if (!accept_code(parser, "J") && !accept_code(parser, "I")) {
+        parser->last_type_argument = parser->input->next;
         return parse_type(parser);
+    }
     if (!sci_may_recurse(parser->input))
         return 0;
     return make_node(parser, CXX_ARGUMENT_PACK, parse_list(parser, parse_template_arg, "E"), 0);

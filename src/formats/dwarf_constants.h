@@ -25,6 +25,7 @@ enum {
     DW_AT_low_pc = 0x11,
     DW_AT_high_pc = 0x12,
     DW_AT_comp_dir = 0x1b,
+    DW_AT_producer = 0x25,
     DW_AT_abstract_origin = 0x31,
     DW_AT_specification = 0x47,
     DW_AT_ranges = 0x55,

@@ -89,10 +89,16 @@ static bool is_mangled(const char *name)
     return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-/* Returns false if there is no symbol, or it may not be the right one. */
+/* Returns false if there is no symbol, or it may not be the right one. The name is copied, since a
+ * search of the DWARF may unpin the string table. */
 static bool find_symbol_in(struct binary_search *search, struct sci_elf_object *file)
 {
     struct sci_symbol symbol = sci_symbol_at(file, search->kind, search->answer.module_offset);
+    if (symbol.name) {
+        size_t size = sci_string_length(symbol.name) + 1;
+        char *copy = sci_scratch_buffer(search->cache, SCI_SCRATCH_SYMBOL_NAME, size);
+        symbol.name = copy ? sci_copy(copy, symbol.name, size) : NULL;
+    }
     if (source_went_well(search))
         search->symbol = symbol;
     return search->symbol.name != NULL;
@@ -117,10 +123,12 @@ static void find_symbol_and_lines(struct binary_search *search)
         find_symbol_in(search, sci_loaded_image(search->cache, search->binary));
     if (search->kind != SCI_CODE_SYMBOL)
         return;
-    /* In C, the symbols that only a debug file has add nothing to DWARF's names but aliases. */
+    /* In C, the symbols that only a debug file has add nothing to DWARF's names but aliases. And
+     * gcc 13 may give a function an alias that is mangled as gcc 12 did it. */
     struct sci_symbol symbol = search->symbol;
-    add_dwarf_frames(search,
-                     symbol.name && symbol.size && (is_own_symbol || is_mangled(symbol.name)));
+    add_dwarf_frames(search, symbol.name && symbol.size &&
+                                 (is_own_symbol || is_mangled(symbol.name)) &&
+                                 !sci_depends_on_compiler(symbol.name));
 
     struct sci_answer *answer = &search->answer;
     if (answer->frame_count == 0 && is_own_symbol && search->binary->wants_symbol_files) {
@@ -135,7 +143,7 @@ static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol sy
     if (answer->frame_count == 0)
         answer->frames[answer->frame_count++] = (struct sci_source_frame){0};
     struct sci_source_frame *frame = &answer->frames[answer->frame_count - 1];
-    if (!frame->function)
+    if (!frame->function || (!is_mangled(frame->function) && sci_depends_on_compiler(symbol.name)))
         frame->function = symbol.name;
     if (symbol.name) {
         answer->symbol_offset = answer->module_offset - symbol.address;
@@ -150,21 +158,36 @@ static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol sy
 
 /* ---- Demangling ---- */
 
-/* A few names read differently for different compilers. */
-static void find_compiler_if_needed(struct binary_search *search)
+static enum sci_compiler compiler_of_unit(struct binary_search *search)
+{
+    struct sci_dwarf_query query;
+    const char *producer = prepare_dwarf_query(search, &query) ? sci_dwarf_producer(&query) : NULL;
+    return source_went_well(search) ? sci_compiler_in_producer(producer) : SCI_ANY_COMPILER;
+}
+
+static enum sci_compiler compiler_of_file(struct binary_search *search)
 {
     enum { MAX_COMMENT_BYTES = 512 };
     struct sci_elf_object *file = search->debug ? search->debug : search->own;
+    if (!file || file->sections[SCI_COMMENT].size > MAX_COMMENT_BYTES)
+        return SCI_ANY_COMPILER;
+    struct sci_cursor comment =
+        sci_section_view(&file->sections[SCI_COMMENT], 0, MAX_COMMENT_BYTES);
+    return source_went_well(search) && comment.at
+               ? sci_compiler_in_comment((const char *)comment.at, sci_cursor_left(&comment))
+               : SCI_ANY_COMPILER;
+}
+
+/* A few names read differently for different compilers. */
+static void find_compiler_if_needed(struct binary_search *search)
+{
     bool is_needed = false;
     for (size_t i = 0; i < search->answer.frame_count; i++)
         is_needed |= sci_depends_on_compiler(search->answer.frames[i].function);
-    if (!is_needed || !file || file->sections[SCI_COMMENT].size > MAX_COMMENT_BYTES)
-        return;
-    struct sci_cursor comment =
-        sci_section_view(&file->sections[SCI_COMMENT], 0, MAX_COMMENT_BYTES);
-    if (source_went_well(search) && comment.at)
-        search->compiler =
-            sci_compiler_in_comment((const char *)comment.at, sci_cursor_left(&comment));
+    if (is_needed)
+        search->compiler = compiler_of_unit(search);
+    if (is_needed && search->compiler == SCI_ANY_COMPILER)
+        search->compiler = compiler_of_file(search);
 }
 
 /* Stacks repeat the same few templates, whose names take longer to demangle than to find.

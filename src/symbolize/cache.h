@@ -2,7 +2,7 @@
  * For one thread at a time.
  *
  * An item never points into another, so any may go between lookups. Whatever a lookup finds or
- * takes is pinned, and stays where it is until that lookup ends.
+ * takes is pinned, and stays where it is until that lookup ends or calls sci_cache_unpin_contents.
  *
  * Readers return false or NULL both for bad data and for a failure of the system. They record the
  * second kind as `trouble`. While that is set nothing can be taken or published, so the work stops
@@ -66,6 +66,7 @@ enum sci_scratch {
     SCI_SCRATCH_STEPS,
     SCI_SCRATCH_STREAM,
     SCI_SCRATCH_TEXT,
+    SCI_SCRATCH_SYMBOL_NAME,
     SCI_SCRATCH_COUNT
 };
 

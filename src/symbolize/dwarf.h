@@ -22,6 +22,8 @@ struct sci_dwarf_query {
 /* Writes the frames, innermost first, and returns their number. A longer chain than
  * SCI_MAX_INLINE_FRAMES loses the frames just inside the outermost. */
 size_t sci_dwarf_find(const struct sci_dwarf_query *query, struct sci_source_frame *frames);
+/* Returns the text that names the compiler of the function at the address, or NULL. */
+const char *sci_dwarf_producer(const struct sci_dwarf_query *query);
 
 /* Returns the offset of the first unit from `floor` on that claims the address, or SCI_NO_VALUE.
  * It may unpin the cache's contents. */
@@ -82,6 +84,7 @@ enum sci_attribute {
     SCI_AT_CALL_COLUMN,
     SCI_AT_STMT_LIST,
     SCI_AT_COMP_DIR,
+    SCI_AT_PRODUCER,
     SCI_AT_STR_OFFSETS_BASE,
     SCI_AT_ADDR_BASE,
     SCI_AT_RNGLISTS_BASE,

@@ -191,6 +191,7 @@ static enum sci_attribute attribute_with_code(uint64_t code)
         [DW_AT_call_column] = SCI_AT_CALL_COLUMN,
         [DW_AT_stmt_list] = SCI_AT_STMT_LIST,
         [DW_AT_comp_dir] = SCI_AT_COMP_DIR,
+        [DW_AT_producer] = SCI_AT_PRODUCER,
         [DW_AT_str_offsets_base] = SCI_AT_STR_OFFSETS_BASE,
         [DW_AT_addr_base] = SCI_AT_ADDR_BASE,
         [DW_AT_rnglists_base] = SCI_AT_RNGLISTS_BASE,

@@ -112,6 +112,16 @@ static bool find_unit_and_scopes(const struct sci_dwarf_query *query, struct sco
     return false;
 }
 
+const char *sci_dwarf_producer(const struct sci_dwarf_query *query)
+{
+    struct scopes_found found;
+    struct sci_entry root;
+    if (!find_unit_and_scopes(query, &found) || !found.function ||
+        !sci_entry_at(&found.entries, found.entries.root_offset, &root))
+        return NULL;
+    return sci_unit_string(&found.entries, sci_entry_value(&root, SCI_AT_PRODUCER));
+}
+
 /* ---- The chain ---- */
 
 static struct sci_source_frame frame_at_call(const struct sci_unit *unit,

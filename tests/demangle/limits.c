@@ -78,10 +78,10 @@ Test(demangle_limits, gives_the_same_text_on_either_side_of_the_small_workspace)
         cr_assert_eq(demangle_name(), strlen("f()") + count * strlen("a::"));
         nest("_Z1fIJiEEvDp", "M1a", "T_", "", count);
         cr_assert_eq(demangle_name(), strlen("void f<int>(int)") + count * strlen(" a::*"));
-        /* This one is read in several dialects. */
-        nest("_ZN1vMUlP1PE_", "1a", "1fES1_", "", count);
-        cr_assert_eq(demangle_name(), strlen("v::{lambda(P*)#1}::f(P*)") + count * strlen("a::"));
-        cr_assert_str_eq(text + strlen(text) - strlen("a::f(P*)"), "a::f(P*)");
+        /* This one is read in several dialects. By the ABI's, S_ is the variable. */
+        nest("_ZN1vMUlP1PE_", "1a", "1fERS_", "", count);
+        cr_assert_eq(demangle_name(), strlen("v::{lambda(P*)#1}::f(P&)") + count * strlen("a::"));
+        cr_assert_str_eq(text + strlen(text) - strlen("a::f(P&)"), "a::f(P&)");
     }
 }
 

@@ -25,6 +25,8 @@ Test(demangle_meaning, reads_a_variables_lambda_from_either_compiler)
     const char *call = "lam::{lambda(P*, Q const&, Q*)#1}::operator()(P*, Q const&, Q*) const";
     expect("_ZNK3lamMUlP1PRK1QPS1_E_clES0_S3_S4_", call);
     expect("_ZNK3lamMUlP1PRK1QPS2_E_clES1_S4_S5_", call);
+    expect("_ZNK3lamMUlP1PE_clES0_", "lam::{lambda(P*)#1}::operator()(P*) const");
+    expect("_ZNK3lamMUlP1PE_clES1_", "lam::{lambda(P*)#1}::operator()(P*) const");
 }
 
 /* inline auto all = [](auto &&...) {}; likewise. */
@@ -39,13 +41,8 @@ Test(demangle_meaning, reads_a_variables_generic_lambda_from_either_compiler)
 /* The same lambdas as template arguments, where no operator() repeats their parameters. */
 Test(demangle_meaning, reads_a_variables_lambda_within_other_names)
 {
-    /* From clang. Either numbering fits, and the ABI's wins. */
-    expect("_Z4callIN3lamMUlP1PE_EEvT_S2_",
-           "void call<lam::{lambda(P*)#1}>(lam::{lambda(P*)#1}, P*)");
-    expect("_ZTIN3lamMUlP1PS1_E_E", "typeinfo for lam::{lambda(P*, P*)#1}");
-    /* From gcc 12. By the ABI's numbering these have (P *, P), the variable as a type, arguments to
-     * a type that is no template, and a template parameter outside any template. */
-    expect("_ZTIN3lamMUlP1PS0_E_E", "typeinfo for lam::{lambda(P*, P*)#1}");
+    /* From gcc 12. By the ABI's numbering these have the variable as a type, arguments to a type
+     * that is no template, and a template parameter outside any template. */
     expect("_ZN1AIN3lamMUlvE_EE1fES0_", "A<lam::{lambda()#1}>::f(lam::{lambda()#1})");
     expect("_Z1fIN3lamMUlP1PE_EEv1AIiES4_IcE", "void f<lam::{lambda(P*)#1}>(A<int>, A<char>)");
     expect("_ZN1AIN3lamMUlOT_E_EEC1ES2_",
@@ -54,26 +51,47 @@ Test(demangle_meaning, reads_a_variables_lambda_within_other_names)
     expect("_ZNK3lamMUlP1PE_cvPFvS0_EEv", "lam::{lambda(P*)#1}::operator void (*)(P*)() const");
 }
 
-static void expect_from(const char *comment, size_t size, const char *wanted)
+#define DISPUTED "_ZN1AIN3lamMUlP1PE_EE1fES2_"
+#define AS_OLD_GCC "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})"
+#define AS_ABI "A<lam::{lambda(P*)#1}>::f(P*)"
+
+Test(demangle_meaning, refuses_a_variables_lambda_that_fits_both_numberings)
 {
-    char text[100];
-    sci_demangle_from(sci_compiler_in_comment(comment, size), "_ZN1AIN3lamMUlP1PE_EE1fES2_", text,
-                      sizeof text);
-    cr_assert_str_eq(text, wanted, "%s gave %s", comment, text);
+    expect_refusal(DISPUTED);
+    expect_refusal("_ZTIN3lamMUlP1PS0_E_E");            /* It takes (P *, P *), or else (P *, P). */
+    expect_refusal("_Z1fIN3lamMUlvE_E1AIiE1BIS2_EEvv"); /* B<A<int> >, or else B<A>. */
 }
 
-Test(demangle_meaning, numbers_as_old_gcc_does_only_in_a_binary_that_it_alone_made)
+static void expect_from(enum sci_compiler compiler, const char *wanted)
+{
+    char text[100];
+    sci_demangle_from(compiler, DISPUTED, text, sizeof text);
+    cr_assert_str_eq(text, wanted);
+}
+
+Test(demangle_meaning, numbers_as_the_producer_of_a_unit_does)
+{
+    expect_from(sci_compiler_in_producer("GNU C++17 12.2.0 -mtune=generic -g"), AS_OLD_GCC);
+    expect_from(sci_compiler_in_producer("GNU C++ 4.8.5 20150623 (Red Hat 4.8.5-44)"), AS_OLD_GCC);
+    expect_from(sci_compiler_in_producer("GNU GIMPLE 13.1.0 -O2"), AS_ABI);
+    expect_from(sci_compiler_in_producer("Debian clang version 14.0.6"), AS_ABI);
+    expect_from(sci_compiler_in_producer("GNU C++17 14.1.0 -fabi-version=17"), "");
+    expect_from(sci_compiler_in_producer("clang version 12.0.1"), "");
+    expect_from(sci_compiler_in_producer("GNU "), "");
+    expect_from(sci_compiler_in_producer(NULL), "");
+}
+
+Test(demangle_meaning, numbers_as_old_gcc_does_in_a_binary_that_it_alone_made)
 {
     static const char old[] =
         "GCC: (Debian 12.2.0-14) 12.2.0\0GCC: (GNU) 4.8.5 (Red Hat)\0Linker: LLD 22",
                       with_new[] = "GCC: (GNU) 4.8.5\0GCC: (conda-forge gcc 13.1.0-1) 13.1.0",
                       with_clang[] = "GCC: (GNU) 12.2.0\0Debian clang version 22.1.8";
-    const char *as_abi = "A<lam::{lambda(P*)#1}>::f(P*)";
-    expect_from(old, sizeof old, "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})");
-    expect_from(old, sizeof old - 1, as_abi);
-    expect_from(with_new, sizeof with_new, as_abi);
-    expect_from(with_clang, sizeof with_clang, as_abi);
-    expect_from("", 0, as_abi);
+    expect_from(sci_compiler_in_comment(old, sizeof old), AS_OLD_GCC);
+    expect_from(sci_compiler_in_comment(old, sizeof old - 1), "");
+    expect_from(sci_compiler_in_comment(with_new, sizeof with_new), "");
+    expect_from(sci_compiler_in_comment(with_clang, sizeof with_clang), "");
+    expect_from(sci_compiler_in_comment("", 0), "");
 }
 
 /* struct S { void f(this S &, int); template <class T> void g(this T &&); }, and a lambda. */

@@ -87,20 +87,34 @@ Test(cache, gives_the_same_answers_at_any_limit)
     enum { COUNT = 300, STRIDE = 509 };
     static char *expected[COUNT];
     static const size_t limits[] = {0, 2 << 20, 300 << 10, 1};
-    uintptr_t first = SCI_MIN((uintptr_t)run_plugin, (uintptr_t)sc_symbolize);
+    const uintptr_t starts[] = {(uintptr_t)was_cached, (uintptr_t)sc_symbolize};
     sc_place place = {0};
     size_t with_lines = 0;
     for (size_t i = 0; i < COUNT * SCI_COUNT(limits); i++) {
         sc_symbols_set_limit(limits[i / COUNT]);
         if (i % COUNT == 0)
             sc_symbols_release();
-        sc_symbolize(&place, first + i % COUNT * STRIDE % (64 << 10), SC_EXACT_PC, 0);
+        sc_symbolize(&place, starts[i % 2] + i % COUNT * STRIDE % (32 << 10), SC_EXACT_PC, 0);
         if (i < COUNT)
             expected[i] = strdup(describe(&place));
         cr_assert_str_eq(describe(&place), expected[i % COUNT]);
         with_lines += place.frame_count && place.frames[0].line;
     }
     cr_assert_gt(with_lines, COUNT);
+}
+
+/* Without .debug_aranges the units are scanned, and a scan lets go of the file's contents. */
+Test(cache, keeps_a_symbols_name_through_a_scan_of_the_units)
+{
+    enter_scratch_folder();
+    shell("objcopy --remove-section .debug_aranges " BUILD_DIR "/tests/symbolize/run copy");
+    uint64_t address = address_of_symbol("copy", "sc_symbolize");
+    for (size_t limit = 1; limit < 4 << 20; limit = 2 * limit + (32 << 10)) {
+        sc_symbols_set_limit(limit);
+        sc_place place = look_up_in_file("copy", address);
+        cr_assert_str_eq(place.frames[place.frame_count - 1].function, "sc_symbolize");
+        sc_place_release(&place);
+    }
 }
 
 Test(cache, applies_a_lower_limit_even_when_the_answer_is_cached)

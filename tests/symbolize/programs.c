@@ -125,14 +125,28 @@ Test(programs, example_says_what_is_wrong_with_its_arguments)
     assert_contains(run_command(SYMBOLIZE " " PLUGINS "mixed.so.o").errors, "until it is linked");
 }
 
-/* gcc 12 numbers this name's parts in one way, and later compilers in another. It fits both. */
-Test(programs, reads_a_name_as_the_compiler_of_its_binary_meant_it)
+static const char *name_of_symbol_like(const char *pattern)
+{
+    return run_command("nm lib.so | awk '/%s/ { print \"0x\" $1 }' | " SYMBOLIZE " lib.so", pattern)
+        .output;
+}
+
+/* gcc 12 numbers the parts of these names in one way, and later compilers in another. One of the
+ * two names fits both numberings. */
+Test(programs, reads_a_name_as_its_compiler_meant_it_or_leaves_it_mangled)
 {
     enter_scratch_folder();
-    shell("echo 'struct P; inline auto lam = [](P *) {};"
-          "template <class T> struct A { A(T t) { f(t); } void f(T) {} }; A a(lam);' |"
-          "g++ -std=c++17 -x c++ -fPIC -shared - -o lib.so");
-    struct outcome run =
-        run_command("nm lib.so | awk '/1fE/ { print \"0x\" $1 }' | " SYMBOLIZE " lib.so");
-    assert_contains(run.output, "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})");
+    shell("echo 'struct P; inline auto lam = [](P *) {}; template <class T> struct A {"
+          "A(T t) { f(t), g(0); } void f(T) {} void g(P *) {} }; A a(lam);' |"
+          "g++ -g -std=c++17 -x c++ -fPIC -shared -nostdlib - -o lib.so &&"
+          "objcopy --remove-section .comment lib.so");
+    const char *f = "A<lam::{lambda(P*)#1}>::f(lam::{lambda(P*)#1})",
+               *g = "A<lam::{lambda(P*)#1}>::g(P*)";
+    assert_contains(name_of_symbol_like("1fE"), f);
+    assert_contains(name_of_symbol_like("1gE"), g);
+    shell("strip -g lib.so");
+    const char *name = name_of_symbol_like("1fE");
+    cr_assert(strstr(name, f) || strstr(name, "_ZN1A"), "%s", name);
+    name = name_of_symbol_like("1gE");
+    cr_assert(strstr(name, g) || strstr(name, "_ZN1A"), "%s", name);
 }
