@@ -41,11 +41,7 @@ Test(preloaded_history, shows_parents_names_and_each_stack_once)
                           "Thread T2 (worker) was created by T0 (thread_tree) [joined]\n"
                           "Thread T3 (worker) was created by T0 (thread_tree) [joined]\n    #0 ");
     assert_contains(text, "\n\nThread T4 (helper) was created by T2 (worker) [joined]\n    #0 ");
-#ifdef __GLIBC__
     cr_assert_str_eq(functions_in(text), "run_pool main run_helper work ");
-#else /* The walk ends at the first frame in musl, which could be any of its functions. */
-    cr_assert_str_eq(functions_in(text), "run_pool main run_helper work ? ");
-#endif
 }
 
 Test(preloaded_history, can_be_json)

@@ -38,6 +38,9 @@ $(SYMBOL_PLUGINS)/made: tests/symbolize/make-plugins $(wildcard $(SYMBOL_SOURCES
 	@mkdir -p $(@D)
 	cd $(@D) && CC='$(CC)' CXX='$(CXX)' $(abspath $<) && touch made
 
+# Some tests look for their own lines.
+$(BUILD)/tests/symbolize/%.o: FILE_FLAGS := -g
+
 SYMBOLS_SELF := $(call programs,symbols_self-sha1 symbols_self-none)
 $(SYMBOLS_SELF): $(PLAIN_LIBRARY)
 flags.symbols_self-sha1 := -Wl,-z,now,--build-id=sha1

@@ -106,7 +106,8 @@ Test(split_dwarf, finds_a_package_when_the_skeletons_are_in_a_debug_file)
     uint64_t offset = copy_moved_plugin(FIRST_VERSION);
     shell("dwp *.dwo -o lib.so.dwp && rm *.dwo && mkdir .debug && "
           "objcopy --only-keep-debug lib.so .debug/lib.debug && "
-          "objcopy --strip-all --add-gnu-debuglink=.debug/lib.debug lib.so");
+          "objcopy --strip-all --add-gnu-debuglink=.debug/lib.debug lib.so stripped.so && "
+          "mv stripped.so lib.so");
     assert_chain("lib.so", offset);
 }
 
