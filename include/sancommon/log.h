@@ -44,8 +44,8 @@ sc_writer *sc_log_fatal_writer(sc_log *log);
  *
  * Threads: Any.
  * Signals: Safe.
- * Failure: SC_NOT_FOUND or SC_IO_ERROR. SC_ALREADY_EXISTS after 100 names. SC_INVALID_ARGUMENT if
- *          the name is too long. */
+ * Failure: SC_NOT_FOUND or SC_IO_ERROR. SC_ALREADY_EXISTS after a million names.
+ * SC_INVALID_ARGUMENT if the name is too long. */
 sc_status sc_writer_create(sc_writer *created, const char *prefix, char *name);
 
 SC_END_DECLS

@@ -10,7 +10,8 @@
 #include "output/out.h"
 #include "process/hooks.h"
 
-enum { LOG_NAME_ATTEMPTS = 100, LOG_STDOUT = 1 };
+/* Each dump of a server that runs for months takes a name. */
+enum { LOG_NAME_ATTEMPTS = 1000000, LOG_STDOUT = 1 };
 
 sc_status sc_writer_create(sc_writer *created, const char *prefix, char *name)
 {
