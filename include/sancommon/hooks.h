@@ -31,12 +31,16 @@ typedef struct sc_allocation_hooks {
     void (*not_freed)(void *block, const void *note);
     /* Gives the size of a block that the runtime knows, for malloc_usable_size. */
     bool (*size_of)(void *block, size_t *size);
-    /* Says, in a few words, that from now on some calls may go round the hooks. */
+    /* Says, in a few words, that from now on some calls may go round the hooks. Those of a module
+     * opened with RTLD_DEEPBIND, and those through dlsym on libc, do not, if libc's allocator is
+     * the real one. */
     void (*bypassed)(const char *cause);
+    /* Says that the program has a second heap, which shares no blocks with malloc's. */
+    void (*rivalled)(const char *cause);
     /* Asked of the real allocator on top of each size. */
     size_t padding_bytes;
 
-    /* For a runtime that samples. These two are inlined, run outside the guard, and must keep
+    /* For a runtime that samples. These two are inlined, may run outside the guard, and must keep
      * errno. If one returns false, the call goes straight to the real allocator. */
     bool (*wants)(size_t size);
     bool (*may_know)(void *block);
@@ -78,45 +82,60 @@ const char *sc_allocator_name(sc_allocator allocator);
 
 // clang-format off
 
-/* Defines the malloc family, and dlopen, which it only watches. `hooks` names a static constant. */
+/* Defines the malloc family, and dlopen and dlmopen, which it only watches. `hooks` names a static
+ * constant. */
 #define SC_DEFINE_ALLOCATION_HOOKS(hooks)                                                          \
-    SC_INTERNAL_FORWARD(void *, malloc, (size_t size),                                             \
-        sc_internal_wants(&(hooks), size) ? SC_INTERNAL_ALLOCATE(hooks, MALLOC, 1, size)           \
-                                          : SC_INTERNAL_HIDDEN_BY(malloc)(size))                   \
+    SC_INTERNAL_ALLOCATOR(hooks, malloc, MALLOC, (size_t size), (size), 1)                         \
+    SC_INTERNAL_ALLOCATOR(hooks, valloc, VALLOC, (size_t size), (size), 0)                         \
+    SC_INTERNAL_ALLOCATOR(hooks, pvalloc, PVALLOC, (size_t size), (size), 0)                       \
+    SC_INTERNAL_ALLOCATOR(hooks, memalign, MEMALIGN, (size_t alignment, size_t size),              \
+        (alignment, size), alignment)                                                              \
+    SC_INTERNAL_ALLOCATOR(hooks, aligned_alloc, ALIGNED_ALLOC, (size_t alignment, size_t size),    \
+        (alignment, size), alignment)                                                              \
+    SC_INTERNAL_SHORTCUT(void *, calloc, (size_t count, size_t size), (count, size))               \
     SC_INTERNAL_INTERPOSER(void *, calloc, (size_t count, size_t size))                            \
     {                                                                                              \
         size_t total;                                                                              \
         if (__builtin_mul_overflow(count, size, &total) || !sc_internal_wants(&(hooks), total))    \
-            return SC_INTERNAL_HIDDEN_BY(calloc)(count, size);                                     \
-        return SC_INTERNAL_ALLOCATE(hooks, CALLOC, 1, total);                                      \
+            return SC_INTERNAL_TAKE_SHORTCUT(calloc)(count, size);                                 \
+        return sc_internal_allocate(&(hooks), SC_BY_CALLOC, 1, total, SC_INTERNAL_CALLER);         \
     }                                                                                              \
+    SC_INTERNAL_SHORTCUT(void *, realloc, (void *block, size_t size), (block, size))               \
+    SC_INTERNAL_INTERPOSER(void *, realloc, (void *block, size_t size))                            \
+    {                                                                                              \
+        bool is_wanted = sc_internal_wants(&(hooks), size);                                        \
+        if (!is_wanted && !sc_internal_may_know(&(hooks), block))                                  \
+            return SC_INTERNAL_TAKE_SHORTCUT(realloc)(block, size);                                \
+        return sc_internal_reallocate(&(hooks), block, size, is_wanted, SC_INTERNAL_CALLER);       \
+    }                                                                                              \
+    SC_INTERNAL_SHORTCUT_WITH(, void, free, (void *block), (block))                                \
     SC_INTERNAL_INTERPOSER(void, free, (void *block))                                              \
     {                                                                                              \
         if (sc_internal_may_know(&(hooks), block))                                                 \
             sc_internal_free(&(hooks), block, SC_INTERNAL_CALLER);                                 \
         else                                                                                       \
-            SC_INTERNAL_HIDDEN_BY(free)(block);                                                    \
+            SC_INTERNAL_TAKE_SHORTCUT(free)(block);                                                \
     }                                                                                              \
-    SC_INTERNAL_FORWARD(void *, realloc, (void *block, size_t size),                               \
-        sc_internal_reallocate(&(hooks), block, size, SC_INTERNAL_CALLER))                         \
-    SC_INTERNAL_FORWARD(void *, memalign, (size_t alignment, size_t size),                         \
-        SC_INTERNAL_ALLOCATE(hooks, MEMALIGN, alignment, size))                                    \
-    SC_INTERNAL_FORWARD(void *, aligned_alloc, (size_t alignment, size_t size),                    \
-        SC_INTERNAL_ALLOCATE(hooks, ALIGNED_ALLOC, alignment, size))                               \
-    SC_INTERNAL_FORWARD(void *, valloc, (size_t size),                                             \
-        SC_INTERNAL_ALLOCATE(hooks, VALLOC, 0, size))                                              \
-    SC_INTERNAL_FORWARD(void *, pvalloc, (size_t size),                                            \
-        SC_INTERNAL_ALLOCATE(hooks, PVALLOC, 0, size))                                             \
     SC_INTERNAL_FORWARD(int, posix_memalign, (void **block, size_t alignment, size_t size),        \
-        sc_internal_posix_memalign(&(hooks), block, alignment, size, SC_INTERNAL_CALLER))          \
+        sc_internal_wants(&(hooks), size)                                                          \
+            ? sc_internal_posix_memalign(&(hooks), block, alignment, size, SC_INTERNAL_CALLER)     \
+            : SC_INTERNAL_HIDDEN_BY(posix_memalign)(block, alignment, size))                       \
     SC_INTERNAL_FORWARD(size_t, malloc_usable_size, (void *block),                                 \
-        sc_internal_usable_size(&(hooks), block, SC_INTERNAL_CALLER))                              \
-    /* dlopen searches the paths of the module that it returns to, so this must be a tail call. */ \
+        (hooks).size_of && sc_internal_may_know(&(hooks), block)                                   \
+            ? sc_internal_usable_size(&(hooks), block, SC_INTERNAL_CALLER)                         \
+            : SC_INTERNAL_HIDDEN_BY(malloc_usable_size)(block))                                    \
+    /* These search the paths of the module that they return to, so they must make tail calls. */  \
     SC_INTERNAL_INTERPOSER(SC_INTERNAL_MAKES_TAIL_CALLS void *, dlopen,                            \
         (const char *path, int flags))                                                             \
     {                                                                                              \
         sc_internal_opener *open_module = sc_internal_before_dlopen(&(hooks), flags);              \
         SC_INTERNAL_TAIL_CALL return open_module(path, flags);                                     \
+    }                                                                                              \
+    SC_INTERNAL_INTERPOSER(SC_INTERNAL_MAKES_TAIL_CALLS void *, dlmopen,                           \
+        (long space, const char *path, int flags))                                                 \
+    {                                                                                              \
+        sc_internal_space_opener *open_module = sc_internal_before_dlmopen(&(hooks), space, flags);\
+        SC_INTERNAL_TAIL_CALL return open_module(space, path, flags);                              \
     }                                                                                              \
     __attribute__((__constructor__)) static void sc_internal_start_allocation_hooks(void)          \
     {                                                                                              \
@@ -156,8 +175,33 @@ const char *sc_allocator_name(sc_allocator allocator);
     }
 
 #define SC_INTERNAL_CALLER __builtin_return_address(0)
-#define SC_INTERNAL_ALLOCATE(hooks, allocator, alignment, size) \
-    sc_internal_allocate(&(hooks), SC_BY_##allocator, alignment, size, SC_INTERNAL_CALLER)
+#define SC_INTERNAL_ALLOCATOR(hooks, name, allocator, parameters, arguments, alignment)            \
+    SC_INTERNAL_SHORTCUT(void *, name, parameters, arguments)                                      \
+    SC_INTERNAL_INTERPOSER(void *, name, parameters)                                               \
+    {                                                                                              \
+        if (!sc_internal_wants(&(hooks), size))                                                    \
+            return SC_INTERNAL_TAKE_SHORTCUT(name) arguments;                                      \
+        return sc_internal_allocate(&(hooks), SC_BY_##allocator, alignment, size,                  \
+                                    SC_INTERNAL_CALLER);                                           \
+    }
+
+/* A pointer to the real function that is never NULL, so that a call which the runtime turns down
+ * costs one jump. It starts at a function that looks the real one up. Relaxed, as in real.h. */
+#define SC_INTERNAL_SHORTCUT(type, name, parameters, arguments)                                    \
+    SC_INTERNAL_SHORTCUT_WITH(return, type, name, parameters, arguments)
+#define SC_INTERNAL_SHORTCUT_WITH(maybe_return, type, name, parameters, arguments)                 \
+    static type sc_internal_find_##name parameters;                                                \
+    static __typeof__(&sc_internal_find_##name) sc_internal_shortcut_##name =                      \
+        sc_internal_find_##name;                                                                   \
+    static type sc_internal_find_##name parameters                                                 \
+    {                                                                                              \
+        __atomic_store_n(&sc_internal_shortcut_##name,                                             \
+            (__typeof__(&sc_internal_find_##name))sc_real_function(#name), __ATOMIC_RELAXED);      \
+        maybe_return SC_INTERNAL_TAKE_SHORTCUT(name) arguments;                                    \
+    }
+#define SC_INTERNAL_TAKE_SHORTCUT(name)                                                            \
+    __atomic_load_n(&sc_internal_shortcut_##name, __ATOMIC_RELAXED)
+
 #define SC_INTERNAL_CREATION_STACK(depot) \
     (sc_internal_is_given(depot) ? sc_depot_capture(depot, 1) : SC_STACK_NONE)
 
@@ -216,7 +260,8 @@ static inline bool sc_internal_wants(const sc_allocation_hooks *hooks, size_t si
 
 static inline bool sc_internal_may_know(const sc_allocation_hooks *hooks, void *block)
 {
-    return block && (!hooks->may_know || hooks->may_know(block));
+    return __builtin_expect(block != NULL, 1) &&
+           (!hooks->may_know || __builtin_expect(hooks->may_know(block), 0));
 }
 
 static inline bool sc_internal_is_given(const sc_depot *depot)
@@ -230,11 +275,14 @@ void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_allocator alloca
 int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, void **block, size_t alignment,
                                size_t size, void *caller);
 void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block, size_t size,
-                             void *caller);
+                             bool is_wanted, void *caller);
 void sc_internal_free(const sc_allocation_hooks *hooks, void *block, void *caller);
 size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, void *block, void *caller);
 typedef void *sc_internal_opener(const char *path, int flags);
 sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags);
+typedef void *sc_internal_space_opener(long space, const char *path, int flags);
+sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *hooks, long space,
+                                                     int flags);
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks);
 
 int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,

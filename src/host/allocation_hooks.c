@@ -9,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "host/signals.h"
+#include "platform/linux/libc/allocator.h"
 #include "unwind/unwind.h"
 #include "unwind/walk.h"
 
@@ -153,13 +154,13 @@ SCI_NOINLINE void *sc_internal_allocate(const sc_allocation_hooks *hooks, sc_all
 {
     struct sci_hooked_call call;
     begin_hooked_call(&call, allocator, caller);
-    /* The interposers of these two have asked already. */
-    if (allocator != SC_BY_MALLOC && allocator != SC_BY_CALLOC)
-        call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
-    /* The caller of pvalloc may use the rest of the last page, so that block is not supplied. */
-    if (allocator == SC_BY_VALLOC)
+    size_t usable = size;
+    if (allocator == SC_BY_VALLOC || allocator == SC_BY_PVALLOC)
         alignment = (size_t)getpagesize();
-    void *block = ask_runtime(hooks, &call, alignment, size, 0);
+    /* The caller of pvalloc may use the rest of the last page. */
+    if (allocator == SC_BY_PVALLOC && size <= PTRDIFF_MAX)
+        usable = sci_align_up(size, alignment);
+    void *block = ask_runtime(hooks, &call, alignment, usable, 0);
     if (!block)
         CALL_REAL(&call,
                   block = allocate_really(allocator, alignment, padded_size(hooks, &call, size)));
@@ -173,7 +174,6 @@ SCI_NOINLINE int sc_internal_posix_memalign(const sc_allocation_hooks *hooks, vo
 {
     struct sci_hooked_call call;
     begin_hooked_call(&call, SC_BY_POSIX_MEMALIGN, caller);
-    call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
     int error = 0;
     void *supplied =
         alignment >= sizeof(void *) ? ask_runtime(hooks, &call, alignment, size, 0) : NULL;
@@ -224,11 +224,11 @@ SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct sc
 }
 
 SCI_NOINLINE void *sc_internal_reallocate(const sc_allocation_hooks *hooks, void *block,
-                                          size_t size, void *caller)
+                                          size_t size, bool is_wanted, void *caller)
 {
     struct sci_hooked_call call;
     begin_hooked_call(&call, SC_BY_REALLOC, caller);
-    call.is_reported = call.is_reported && sc_internal_wants(hooks, size);
+    call.is_reported = call.is_reported && is_wanted;
     uint64_t note[SC_HOOK_NOTE_BYTES / sizeof(uint64_t)];
     size_t old_size = 0;
     bool may_know = sc_internal_may_know(hooks, block);
@@ -254,34 +254,67 @@ SCI_NOINLINE size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, vo
     struct sci_hooked_call call;
     begin_hooked_call(&call, SC_BY_NO_ALLOCATOR, caller);
     size_t size = 0;
-    if (!hooks->size_of || !sc_internal_may_know(hooks, block) || !hooks->size_of(block, &size))
+    if (!hooks->size_of(block, &size))
         size = SC_REAL(malloc_usable_size)(block);
     end_hooked_call(&call);
     return size;
 }
 
-SCI_NOINLINE static void report_bypass(const sc_allocation_hooks *hooks, const char *cause)
+/* ---- Calls that would go round the hooks ---- */
+
+SCI_NOINLINE static void tell_runtime(void (*hook)(const char *cause), const char *cause)
 {
     struct sci_hooked_call call;
     begin_hooked_call(&call, SC_BY_NO_ALLOCATOR, NULL);
-    if (hooks->bypassed)
-        hooks->bypassed(cause);
+    if (hook)
+        hook(cause);
     end_hooked_call(&call);
+}
+
+/* An earlier constructor than ours may open a module, so dlopen calls this too. */
+static bool follows_lookups_in_libc(void)
+{
+    enum { NOT_TRIED, UNDER_WAY, FOLLOWS, CANNOT_FOLLOW };
+    static _Atomic uint32_t state;
+    if (atomic_compare_exchange_strong(&state, &(uint32_t){NOT_TRIED}, UNDER_WAY))
+        state = sci_os_redirect_libc_allocator() ? FOLLOWS : CANNOT_FOLLOW;
+    return state == FOLLOWS;
+}
+
+static void watch_binding(const sc_allocation_hooks *hooks, int flags)
+{
+    if (!follows_lookups_in_libc() && sci_os_binds_deeply(flags))
+        tell_runtime(hooks->bypassed,
+                     "a module was opened with RTLD_DEEPBIND, and calls libc's allocator directly");
 }
 
 sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags)
 {
-    if (sci_os_binds_deeply(flags))
-        report_bypass(
-            hooks, "a module was opened with RTLD_DEEPBIND, and calls libc's allocator directly");
+    watch_binding(hooks, flags);
     return SC_INTERNAL_REAL(sc_internal_opener *, "dlopen");
+}
+
+sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *hooks, long space,
+                                                     int flags)
+{
+    enum { BASE_NAME_SPACE = 0 }; /* LM_ID_BASE, which musl lacks. */
+    if (space == BASE_NAME_SPACE)
+        watch_binding(hooks, flags);
+    else
+        tell_runtime(hooks->rivalled, "dlmopen gave a module a libc and a heap of its own");
+    return SC_INTERNAL_REAL(sc_internal_space_opener *, "dlmopen");
 }
 
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks)
 {
+    follows_lookups_in_libc();
     enum sci_allocator_owner owner = sci_os_find_allocator();
     if (owner == SCI_MALLOC_IS_ELSEWHERE)
-        report_bypass(hooks, "the program has its own malloc");
+        tell_runtime(hooks->bypassed, "the program has its own malloc");
     if (owner == SCI_NEW_IS_ELSEWHERE)
-        report_bypass(hooks, "operator new belongs to another allocator, and does not call malloc");
+        tell_runtime(hooks->bypassed,
+                     "operator new belongs to another allocator, and does not call malloc");
+    if (owner == SCI_ALLOCATOR_IS_OURS && hooks->rivalled && sci_os_new_avoids_malloc())
+        tell_runtime(hooks->rivalled,
+                     "the program has its own operator new, which does not call malloc");
 }

@@ -24,10 +24,15 @@ Test(hooks, move_and_free_the_runtimes_own_blocks)
     assert_plays("hooked", "supplied");
 }
 
-Test(hooks, watch_dlopen_for_deep_binding_and_leave_it_its_caller)
+Test(hooks, watch_dlopen_and_dlmopen_and_leave_them_their_caller)
 {
     assert_plays("hooked", "opens_plugins");
     assert_plays("hooked-unoptimized", "opens_plugins");
+}
+
+Test(hooks, follow_calls_through_libcs_own_handle)
+{
+    assert_plays("hooked", "calls_through_libc");
 }
 
 Test(hooks, record_posix_and_c11_threads_with_their_creators)

@@ -16,7 +16,7 @@ static sc_address_map sizes = {.record_bytes = sizeof(size_t)};
 /* Volatile, since libc declares that malloc calls nothing in this file. */
 static _Thread_local volatile size_t allocated_count, freed_count, taken_back_count;
 static _Thread_local volatile sc_stack_id last_stack;
-static const char *volatile bypass;
+static const char *volatile bypass, *volatile rival;
 static _Alignas(4096) char own_block[4096];
 
 /* Each hook spoils errno, and this one allocates too. */
@@ -72,12 +72,18 @@ static void note_bypass(const char *cause)
     bypass = cause;
 }
 
+static void note_rival(const char *cause)
+{
+    rival = cause;
+}
+
 static const sc_allocation_hooks hooks = {
     .allocated = note_block,
     .freeing = forget_block,
     .not_freed = remember_block,
     .size_of = size_of_own_block,
     .bypassed = note_bypass,
+    .rivalled = note_rival,
     .padding_bytes = PADDING_BYTES,
     .wants = wants_size,
     .supply = supply_block,
@@ -160,6 +166,9 @@ static void sampled(void)
     free(memalign(64, UNWANTED_BYTES));
     free(realloc(NULL, UNWANTED_BYTES));
     require(allocated_count == before);
+    size_t freed_before = freed_count;
+    require(recorded_size(realloc(malloc(10), UNWANTED_BYTES)) == 0);
+    require(freed_count == freed_before + 1);
 }
 
 static void supplied(void)
@@ -179,9 +188,24 @@ static void opens_plugins(void)
 {
     require(dlopen("host_tls_plugin.so", RTLD_NOW) && !bypass);
 #ifdef __GLIBC__
-    require(dlopen("host_tls_plugin.so", RTLD_NOW | RTLD_DEEPBIND) && bypass &&
-            strstr(bypass, "RTLD_DEEPBIND"));
+    require(dlopen("host_tls_plugin.so", RTLD_NOW | RTLD_DEEPBIND) && !bypass);
+    require(dlmopen(LM_ID_BASE, "host_tls_plugin.so", RTLD_NOW) && !rival);
+    require(dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW) && rival && !bypass);
 #endif
+}
+
+static void calls_through_libc(void)
+{
+    Dl_info libc;
+    require(dladdr((void *)sc_real_function("malloc"), &libc));
+    void *handle = dlopen(libc.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    void *(*allocate)(size_t) = (void *(*)(size_t))dlsym(handle, "malloc");
+    void (*release)(void *) = (void (*)(void *))dlsym(handle, "free");
+    require(handle && recorded_size(allocate(123)) == 123);
+    release(malloc(SUPPLIED_BYTES));
+    require(taken_back_count == 1 && !bypass);
+    /* The real one is still to be had, and is not hooked. */
+    require(recorded_size(SC_REAL(malloc)(124)) == 0);
 }
 
 static sc_thread_id last_thread;
@@ -246,13 +270,10 @@ static void creates_many_threads(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(family),
-        SCENARIO(failures),
-        SCENARIO(sampled),
-        SCENARIO(supplied),
-        SCENARIO(opens_plugins),
-        SCENARIO(creates_threads),
-        SCENARIO(creates_many_threads),
+        SCENARIO(family),          SCENARIO(failures),
+        SCENARIO(sampled),         SCENARIO(supplied),
+        SCENARIO(opens_plugins),   SCENARIO(calls_through_libc),
+        SCENARIO(creates_threads), SCENARIO(creates_many_threads),
     };
     require(count == 2);
     PLAY_SCENARIO(scenarios, arguments[1]);

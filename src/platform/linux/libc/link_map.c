@@ -70,7 +70,7 @@ static const ElfW(Sym) *
     return NULL;
 }
 
-const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char *name)
+static const ElfW(Sym) * search_exports(const struct link_map *object, const char *name)
 {
     struct dynamic_symbols table = {sci_dynamic_table(object, DT_SYMTAB),
                                     sci_dynamic_table(object, DT_STRTAB),
@@ -86,6 +86,42 @@ const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char 
         if (symbol_is_export_of(&table, index, name))
             return &table.symbols[index];
     return NULL;
+}
+
+static struct {
+    const ElfW(Sym) * symbol;
+    ElfW(Sym) original;
+} redirected_symbols[SCI_MAX_REDIRECTED_SYMBOLS];
+static _Atomic size_t redirected_symbol_count;
+
+void sci_redirect_symbol(const ElfW(Sym) * symbol, uintptr_t value)
+{
+    size_t count = redirected_symbol_count;
+    redirected_symbols[count].symbol = symbol;
+    redirected_symbols[count].original = *symbol;
+    redirected_symbol_count = count + 1;
+    *(_Atomic ElfW(Addr) *)(uintptr_t)&symbol->st_value = value;
+}
+
+const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char *name)
+{
+    const ElfW(Sym) *symbol = search_exports(object, name);
+    for (size_t i = 0; symbol && i < redirected_symbol_count; i++)
+        if (redirected_symbols[i].symbol == symbol)
+            return &redirected_symbols[i].original;
+    return symbol;
+}
+
+/* The linker lets a name share the end of a longer one, so only the end can be told. */
+bool sci_names_symbol(const struct link_map *object, const char *name)
+{
+    const char *names = sci_dynamic_table(object, DT_STRTAB);
+    const ElfW(Dyn) *size = sci_dynamic_entry(object, DT_STRSZ);
+    for (size_t start = 0; names && size && start < size->d_un.d_val; start++)
+        for (size_t i = 0; names[start + i] == name[i]; i++)
+            if (!name[i])
+                return true;
+    return false;
 }
 
 uintptr_t sci_start_symbol(const char *name, size_t *size_bytes)

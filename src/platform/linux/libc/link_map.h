@@ -21,7 +21,16 @@ const void *sci_dynamic_table(const struct link_map *object, intptr_t tag);
 /* Returns the default version of a symbol that an object defines and exports, or NULL. */
 const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char *name);
 
-/* Returns the address of the first such symbol among the objects that were loaded at start, or 0.
+/* Changes the value that the loader finds in such a symbol, which must be writable.
+ * sci_exported_symbol goes on giving the old one. For one thread at a time. */
+enum { SCI_MAX_REDIRECTED_SYMBOLS = 20 };
+void sci_redirect_symbol(const ElfW(Sym) * symbol, uintptr_t value);
+
+/* True if an object imports or exports a symbol whose name ends with `name`. */
+bool sci_names_symbol(const struct link_map *object, const char *name);
+
+/* Returns the address of the first exported symbol among the objects that were loaded at start, or
+ * 0.
  */
 uintptr_t sci_start_symbol(const char *name, size_t *size_bytes);
 
