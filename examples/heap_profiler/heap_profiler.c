@@ -1,9 +1,11 @@
-/* A heap profiler and leak finder. It records the exact stack of every allocation.
+/* A heap profiler. It records the exact stack of every allocation, or of a sample of them.
  *
  *     LD_PRELOAD=build/examples/heap_profiler.so HEAP_PROFILER_OPTIONS=help=1 PROGRAM
  *
  * malloc is called long before any constructor runs. That needs no care here, because every
  * object below works from its initializer. */
+#include <sancommon/dump.h>
+#include <sancommon/heap_profile.h>
 #include <sancommon/sancommon.h>
 
 #include <inttypes.h>
@@ -11,69 +13,67 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* What is counted for each stack. */
-enum { LIVE_BLOCKS, LIVE_BYTES, ALLOCATIONS, ALLOCATED_BYTES, COUNTER_COUNT };
-
 /* Options */
 
-enum { MAX_SHOWN = 100000 };
+enum { DEFAULT_TOP = 10, DEFAULT_LEAKS = 100, MAX_SHOWN = 100000 };
 
-static uint64_t top = 10, leaks = 100;
+static uint64_t top = DEFAULT_TOP, leaks = DEFAULT_LEAKS, sample_bytes;
 static char suppressions_path[SC_PATH_BYTES];
-static sc_profile_file profile_file = {.folded_counter = ALLOCATED_BYTES};
+static sc_profile_file profile_file = {.folded_counter = SC_HEAP_ALLOCATED_BYTES,
+                                       .period_type = {"space", "bytes"}};
+static sc_dumps dumps;
 static sc_log output;
 
 static const sc_option option_list[] = {
-    SC_OPTION_NUMBER("top", &top, 0, MAX_SHOWN, "How many allocation sites to print."),
+    SC_OPTION_NUMBER("top", &top, 0, MAX_SHOWN, "How many sites to print, in each ranking."),
     SC_OPTION_NUMBER("leaks", &leaks, 0, MAX_SHOWN, "How many groups of unfreed blocks to print."),
+    SC_OPTION_NUMBER("sample_bytes", &sample_bytes, 0, SC_SAMPLER_MAX_PERIOD_BYTES,
+                     "Follow one block for each so many bytes, such as 512K. 0 follows all."),
     SC_OPTION_PATH("suppressions", suppressions_path, "A file of leak:PATTERN lines."),
     SC_OPTION_PROFILE_FILE(&profile_file),
     SC_OPTION_CHOICE("counter", &profile_file.folded_counter,
-                     "inuse_objects|inuse_space|alloc_objects|alloc_space",
-                     "What a folded profile counts. A pprof profile holds all four."),
+                     "inuse_objects|inuse_space|peak_space|alloc_objects|alloc_space",
+                     "What a folded profile counts. A pprof profile holds all five."),
+    SC_OPTION_DUMPS(&dumps),
     SC_OPTION_LOG_PATH(&output),
 };
 static const sc_options options = SC_OPTIONS("HEAP_PROFILER_OPTIONS", option_list);
 
 /* Recording */
 
-static const sc_counter_type counter_types[] = {
-    [LIVE_BLOCKS] = {"inuse_objects", "count"},
-    [LIVE_BYTES] = {"inuse_space", "bytes"},
-    [ALLOCATIONS] = {"alloc_objects", "count"},
-    [ALLOCATED_BYTES] = {"alloc_space", "bytes"},
-};
-
-struct block {
-    size_t size;
-    sc_stack_id stack;
-    int32_t thread_number;
-};
-
-static sc_depot sites = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
-static sc_address_map blocks = {.record_bytes = sizeof(struct block)};
+static sc_heap_profile heap = SC_HEAP_PROFILE;
 static sc_registry threads;
-static atomic_size_t lost_records;
 static _Atomic(const char *) bypass;
+/* The other models of TLS call malloc. */
+static _Thread_local sc_sampler sampler __attribute__((tls_model("initial-exec")));
+
+static bool wants_block(size_t size)
+{
+    return !sc_sampler_skips(&sampler, size);
+}
+
+static bool may_know_block(void *address)
+{
+    return sc_heap_may_hold(address);
+}
 
 static void note_block(void *address, size_t size)
 {
-    struct block block = {size, sc_hook_capture(&sites),
-                          (int32_t)sc_thread_number(sc_registry_self(&threads))};
-    sc_profile_add(&sites, block.stack, ALLOCATIONS, 1);
-    sc_profile_add(&sites, block.stack, ALLOCATED_BYTES, size);
-    if (!block.stack || sc_address_map_add(&blocks, (uintptr_t)address, &block) != SC_OK)
-        lost_records++;
+    uint32_t weight = sample_bytes ? sc_sampler_weigh(&sampler, size, sample_bytes) : 1;
+    if (weight == 0)
+        return;
+    sc_heap_block block = {size, sc_hook_capture(&heap.sites), weight, sc_registry_self(&threads)};
+    sc_heap_add(&heap, address, &block);
 }
 
 static bool forget_block(void *address, void *note)
 {
-    return sc_address_map_remove(&blocks, (uintptr_t)address, note) == SC_OK;
+    return sc_heap_remove(&heap, address, note);
 }
 
 static void remember_block(void *address, const void *note)
 {
-    sc_address_map_add(&blocks, (uintptr_t)address, note);
+    sc_heap_restore(&heap, address, note);
 }
 
 static void note_bypass(const char *cause)
@@ -81,10 +81,13 @@ static void note_bypass(const char *cause)
     bypass = cause;
 }
 
-static const sc_allocation_hooks hooks = {.allocated = note_block,
+static const sc_allocation_hooks hooks = {.wants = wants_block,
+                                          .may_know = may_know_block,
+                                          .allocated = note_block,
                                           .freeing = forget_block,
                                           .not_freed = remember_block,
-                                          .bypassed = note_bypass};
+                                          .bypassed = note_bypass,
+                                          .rivalled = note_bypass};
 
 SC_DEFINE_ALLOCATION_HOOKS(hooks)
 SC_DEFINE_THREAD_HOOKS(&threads, NULL)
@@ -93,106 +96,149 @@ SC_DEFINE_FRAME_REGISTRATION();
 
 /* Reporting */
 
+/* A parent may wait for its child before it reads the child's pipe, which holds 64 KB. So unless
+ * the user has asked for more, the stacks share less room than that. */
+enum { REPORT_BYTES = 48 << 10, LEAST_STACK_BYTES = 1500 };
+
+struct report {
+    sc_writer *out;
+    size_t end;         /* The writer's length at which there is no more room. */
+    size_t stacks_left; /* An estimate. */
+    sc_depot groups;    /* Counts unfreed blocks by their site and thread. It stores any words. */
+};
+
+enum { SITE, THREAD, PAIR };
+/* The last counter orders the groups. It takes an empty block as one byte, so that it is shown. */
+enum { GROUP_BLOCKS, GROUP_BYTES, GROUP_RANK, GROUP_COUNTER_COUNT };
+
 static sc_suppressions suppressions = {.kinds = "leak"};
 static sc_stack_id shown[MAX_SHOWN];
 
-/* A depot stores any words. This one counts unfreed blocks by their stack and thread. */
-enum { STACK, THREAD, PAIR };
-/* A third counter orders the groups. It takes an empty block as one byte, so that it is shown. */
-enum { WEIGHT = LIVE_BYTES + 1 };
-static sc_depot leak_groups = {.payload_bytes = (WEIGHT + 1) * sizeof(uint64_t)};
-
-static uint64_t total(sc_depot *depot, size_t counter)
+static size_t least(size_t a, size_t b)
 {
-    uint64_t sum = 0;
-    for (sc_stack_id stack = SC_STACK_NONE; (stack = sc_depot_next(depot, stack));)
-        sum += sc_profile_get(depot, stack, counter);
-    return sum;
+    return a < b ? a : b;
 }
 
-static bool count_live_block(void *context, uintptr_t address, const void *record)
+static bool has_room(const struct report *report)
 {
-    (void)context, (void)address;
-    const struct block *block = record;
-    sc_profile_add(&sites, block->stack, LIVE_BLOCKS, 1);
-    sc_profile_add(&sites, block->stack, LIVE_BYTES, block->size);
+    return report->out->length < report->end;
+}
 
-    uintptr_t pair[PAIR] = {[STACK] = block->stack, [THREAD] = (uintptr_t)block->thread_number};
-    sc_stack_id group = sc_depot_put(&leak_groups, pair, PAIR);
-    sc_profile_add(&leak_groups, group, LIVE_BLOCKS, 1);
-    sc_profile_add(&leak_groups, group, LIVE_BYTES, block->size);
-    sc_profile_add(&leak_groups, group, WEIGHT, block->size ? block->size : 1);
+static void print_site(struct report *report, sc_stack_id site)
+{
+    size_t share = has_room(report) ? (report->end - report->out->length) / report->stacks_left : 0;
+    sc_print_stack_within(report->out, &heap.sites, site,
+                          share > LEAST_STACK_BYTES ? share : LEAST_STACK_BYTES);
+    report->stacks_left -= report->stacks_left > 1;
+}
+
+static void print_top_sites(struct report *report, size_t counter)
+{
+    size_t count = sc_profile_top(&heap.sites, counter, shown, top);
+    for (size_t i = 0; i < count; i++) {
+        sc_printf(report->out, "\n%" PRIu64 " bytes ",
+                  sc_profile_get(&heap.sites, shown[i], counter));
+        if (counter == SC_HEAP_PEAK_BYTES)
+            sc_printf(report->out, "at the peak from:\n");
+        else
+            sc_printf(report->out, "in %" PRIu64 " calls from:\n",
+                      sc_profile_get(&heap.sites, shown[i], SC_HEAP_ALLOCATIONS));
+        print_site(report, shown[i]);
+    }
+}
+
+static bool group_block(void *groups, uintptr_t address, const void *record)
+{
+    (void)address;
+    const sc_heap_block *block = record;
+    uintptr_t pair[PAIR] = {
+        [SITE] = block->site, [THREAD] = (uintptr_t)sc_thread_number(block->tag)};
+    sc_stack_id group = sc_depot_put(groups, pair, PAIR);
+    uint64_t bytes = (uint64_t)block->weight * block->size;
+    sc_profile_add(groups, group, GROUP_BLOCKS, block->weight);
+    sc_profile_add(groups, group, GROUP_BYTES, bytes);
+    sc_profile_add(groups, group, GROUP_RANK, bytes ? bytes : 1);
     return true;
 }
 
-static void print_top_sites(sc_writer *out)
+static void print_leaks(struct report *report)
 {
-    size_t count = sc_profile_top(&sites, ALLOCATED_BYTES, shown, top);
-    for (size_t i = 0; i < count; i++) {
-        sc_printf(out, "\n%" PRIu64 " bytes in %" PRIu64 " calls from:\n",
-                  sc_profile_get(&sites, shown[i], ALLOCATED_BYTES),
-                  sc_profile_get(&sites, shown[i], ALLOCATIONS));
-        sc_print_stack(out, &sites, shown[i]);
-    }
-}
-
-static void print_leaks(sc_writer *out)
-{
-    size_t count = sc_profile_top(&leak_groups, WEIGHT, shown, MAX_SHOWN), next = 0;
-    for (uint64_t printed = 0; next < count && printed < leaks; next++) {
+    sc_depot *groups = &report->groups;
+    size_t count = sc_profile_top(groups, GROUP_RANK, shown, MAX_SHOWN), next = 0;
+    for (uint64_t printed = 0; next < count && printed < leaks && has_room(report); next++) {
         uintptr_t pair[PAIR];
-        sc_depot_get(&leak_groups, shown[next], pair, PAIR);
-        if (sc_suppressions_match_stack(&suppressions, "leak", &sites, (sc_stack_id)pair[STACK]))
+        sc_depot_get(groups, shown[next], pair, PAIR);
+        sc_stack_id site = (sc_stack_id)pair[SITE];
+        if (sc_suppressions_match_stack(&suppressions, "leak", &heap.sites, site))
             continue;
-        sc_printf(out, "\n%" PRIu64 " bytes in %" PRIu64 " blocks never freed, from thread T%d:\n",
-                  sc_profile_get(&leak_groups, shown[next], LIVE_BYTES),
-                  sc_profile_get(&leak_groups, shown[next], LIVE_BLOCKS), (int)pair[THREAD]);
-        sc_print_stack(out, &sites, (sc_stack_id)pair[STACK]);
+        sc_printf(report->out,
+                  "\n%" PRIu64 " bytes in %" PRIu64 " blocks never freed, from thread T%d:\n",
+                  sc_profile_get(groups, shown[next], GROUP_BYTES),
+                  sc_profile_get(groups, shown[next], GROUP_BLOCKS), (int)pair[THREAD]);
+        print_site(report, site);
         printed++;
     }
-    size_t rest = sc_depot_get_stats(&leak_groups).stack_count - next;
+    size_t rest = sc_depot_get_stats(groups).stack_count - next;
     if (rest > 0)
-        sc_printf(out, "\n%zu smaller groups of unfreed blocks are not shown; see leaks=N\n", rest);
-    sc_print_suppressions(out, &suppressions);
+        sc_printf(report->out,
+                  "\n%zu smaller groups of unfreed blocks are not shown; see leaks=N, above %d\n",
+                  rest, DEFAULT_LEAKS);
+    sc_print_suppressions(report->out, &suppressions);
 }
 
-/* There is a second report after an exec that fails. */
-static void clear_live_counts(void)
+static void print_totals(sc_writer *out)
 {
-    sc_depot_destroy(&leak_groups);
-    for (sc_stack_id site = SC_STACK_NONE; (site = sc_depot_next(&sites, site));)
-        for (size_t counter = LIVE_BLOCKS; counter <= LIVE_BYTES; counter++)
-            sc_profile_add(&sites, site, counter, -sc_profile_get(&sites, site, counter));
-}
-
-static void report(sc_end *end)
-{
-    (void)end;
-    clear_live_counts();
-    sc_report_begin();
-    sc_writer *out = sc_log_writer(&output);
-    sc_status status = sc_address_map_for_each(&blocks, count_live_block, NULL);
+    uint64_t totals[SC_HEAP_COUNTER_COUNT];
+    sc_heap_settle(&heap, totals);
     sc_printf(out, "heap_profiler: process %d\n", getpid());
-    sc_printf(out, "allocations: %" PRIu64 "\n", total(&sites, ALLOCATIONS));
-    sc_printf(out, "allocated bytes: %" PRIu64 "\n", total(&sites, ALLOCATED_BYTES));
-    sc_printf(out, "unfreed blocks: %" PRIu64 "\n", total(&leak_groups, LIVE_BLOCKS));
-    sc_printf(out, "unfreed bytes: %" PRIu64 "\n", total(&leak_groups, LIVE_BYTES));
+    if (sample_bytes)
+        sc_printf(out, "estimates from one sample in %" PRIu64 " bytes\n", sample_bytes);
+    sc_printf(out, "allocations: %" PRIu64 "\n", totals[SC_HEAP_ALLOCATIONS]);
+    sc_printf(out, "allocated bytes: %" PRIu64 "\n", totals[SC_HEAP_ALLOCATED_BYTES]);
+    sc_printf(out, "peak bytes: %" PRIu64 "\n", totals[SC_HEAP_PEAK_BYTES]);
+    sc_printf(out, "unfreed blocks: %" PRIu64 "\n", totals[SC_HEAP_LIVE_BLOCKS]);
+    sc_printf(out, "unfreed bytes: %" PRIu64 "\n", totals[SC_HEAP_LIVE_BYTES]);
     if (bypass)
         sc_printf(out, "incomplete: %s\n", bypass);
-    if (lost_records > 0)
-        sc_printf(out, "incomplete: there was no room to follow %zu blocks\n", lost_records);
-    if (status != SC_OK)
-        sc_printf(out, "incomplete: some unfreed blocks are missing: %s\n", sc_status_text(status));
-    sc_profile_save(&profile_file, &sites, counter_types, COUNTER_COUNT, out);
-    print_top_sites(out);
-    print_leaks(out);
+    sc_print_heap_gaps(out, &heap);
+}
+
+static void print_report(void)
+{
+    sc_report_begin();
+    sc_writer *out = sc_log_writer(&output);
+    bool is_bounded = top <= DEFAULT_TOP && leaks <= DEFAULT_LEAKS;
+    struct report report = {.out = out,
+                            .end = is_bounded ? out->length + REPORT_BYTES : SIZE_MAX,
+                            .groups.payload_bytes = GROUP_COUNTER_COUNT * sizeof(uint64_t)};
+    print_totals(out);
+    sc_status status = sc_address_map_for_each(&heap.blocks, group_block, &report.groups);
+    sc_depot_stats groups = sc_depot_get_stats(&report.groups);
+    if (status != SC_OK || groups.refused_count > 0)
+        sc_printf(out, "incomplete: some unfreed blocks are in no group: %s\n",
+                  sc_status_text(status != SC_OK ? status : SC_NO_MEMORY));
+    sc_heap_save(&profile_file, &heap, out);
+    report.stacks_left = 1 + 2 * least(top, sc_depot_get_stats(&heap.sites).stack_count) +
+                         least(leaks, groups.stack_count);
+    print_top_sites(&report, SC_HEAP_PEAK_BYTES);
+    print_top_sites(&report, SC_HEAP_ALLOCATED_BYTES);
+    print_leaks(&report);
+    sc_depot_destroy(&report.groups);
     sc_report_end();
+}
+
+static void finish(sc_end *end)
+{
+    (void)end;
+    print_report();
 }
 
 __attribute__((constructor)) static void start(void)
 {
     if (sc_options_load(&options) != SC_OK ||
-        sc_suppressions_load(&suppressions, suppressions_path, NULL) != SC_OK)
+        sc_suppressions_load(&suppressions, suppressions_path, NULL) != SC_OK ||
+        sc_dumps_start(&dumps, print_report) == SC_INVALID_ARGUMENT)
         _Exit(1);
-    sc_at_end(report);
+    profile_file.period = sample_bytes;
+    sc_at_end(finish);
 }

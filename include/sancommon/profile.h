@@ -31,6 +31,15 @@ void sc_profile_clear(sc_depot *depot);
  * Failure: None. */
 size_t sc_profile_top(sc_depot *depot, size_t counter, sc_stack_id *stacks, size_t capacity);
 
+/* Prints a stack as sc_print_stack does, but in at most `max_bytes`, which should be 1,000 or more.
+ * The outer frames that do not fit are counted on a last line. JSON is never shortened.
+ *
+ * Threads: Any. Waits for another thread's report.
+ * Signals: Safe.
+ * Failure: As for sc_print_stack. */
+sc_status sc_print_stack_within(sc_writer *writer, sc_depot *depot, sc_stack_id id,
+                                size_t max_bytes);
+
 /* Prints a line such as "main;parse;malloc 4096" for each stack whose count is above 0.
  *
  * Threads: Any. Waits for another thread's report.
@@ -40,7 +49,7 @@ size_t sc_profile_top(sc_depot *depot, size_t counter, sc_stack_id *stacks, size
 sc_status sc_print_folded(sc_writer *writer, sc_depot *depot, size_t counter);
 
 /* Prints the `limit` functions with the greatest counts of their own: those of the stacks that end
- * in them, or in code that was inlined into them.
+ * in them, or in code that was inlined into them. A name is cut after 2,000 bytes.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.
@@ -68,6 +77,9 @@ typedef struct sc_profile_file {
     char path[SC_PATH_BYTES]; /* A prefix for sc_writer_create. */
     unsigned format;
     unsigned folded_counter;
+    /* For pprof, unless it is 0: how much of what lies between two samples. */
+    uint64_t period;
+    sc_counter_type period_type;
 } sc_profile_file;
 
 /* Two entries for a list of options: profile_path and format. */
@@ -76,12 +88,42 @@ typedef struct sc_profile_file {
         SC_OPTION_CHOICE("format", &(file)->format, "pprof|folded", "The format of the profile.")
 
 /* Saves a profile if `file` asks for one, and prints its name or the failure to `messages`.
+ * Each call makes a new file: PATH.PID, then PATH.PID.1 and so on.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.
  * Failure: As for sc_writer_create and sc_print_folded. */
 sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
                           const sc_counter_type *types, size_t counter_count, sc_writer *messages);
+
+enum { SC_SAMPLER_MAX_PERIOD_BYTES = 1 << 30 };
+
+/* Picks blocks so that each byte has the same chance. Keep one for each thread. It works zeroed. */
+typedef struct sc_sampler {
+    uint64_t seed; /* Set it to repeat a run. With 0, each run differs. */
+
+    /* The rest is private. */
+    size_t bytes_to_skip, bytes_from_pick;
+} sc_sampler;
+
+/* Offer each block to the first, which is one subtraction. If that returns false, give the block
+ * to the second. It returns how many such blocks this one stands for, or 0 if it is no sample after
+ * all. A block of `period_bytes` or more stands for itself, and an empty one is never a sample.
+ * Until the second is called with a smaller block, the first always returns false.
+ *
+ * Threads: One at a time for each sampler.
+ * Signals: Safe, but a handler's blocks may skew the count of the block that it interrupted.
+ * Failure: None. */
+static inline bool sc_sampler_skips(sc_sampler *sampler, size_t size)
+{
+    size_t bytes_to_skip = sampler->bytes_to_skip;
+    if (__builtin_expect(size >= bytes_to_skip, 0))
+        return false;
+    sampler->bytes_to_skip = bytes_to_skip - size;
+    return true;
+}
+
+uint32_t sc_sampler_weigh(sc_sampler *sampler, size_t size, size_t period_bytes);
 
 SC_END_DECLS
 

@@ -77,4 +77,8 @@ void sci_export_seek(struct sci_export *walk, size_t index);
 /* Returns a frame of that address. One that has no name gets "[module]", as in perf's output. */
 sc_frame sci_export_named(struct sci_export *walk, const sc_frame *frame);
 
+/* sc_print_pprof, with the period of `file`, which may be NULL. */
+sc_status sci_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
+                          size_t counter_count, const sc_profile_file *file);
+
 #endif

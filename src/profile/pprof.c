@@ -13,7 +13,9 @@ enum pprof_field {
     PPROF_MAPPING,
     PPROF_LOCATION,
     PPROF_FUNCTION,
-    PPROF_STRING
+    PPROF_STRING,
+    PPROF_PERIOD_TYPE = 11,
+    PPROF_PERIOD
 };
 enum { PPROF_SAMPLE_LOCATION = 1, PPROF_SAMPLE_VALUE = 2, PPROF_LOCATION_LINE = 4 };
 enum { PPROF_WIRE_NUMBER = 0, PPROF_WIRE_BYTES = 2, PPROF_MAX_FIELD_BYTES = 11 };
@@ -193,19 +195,33 @@ static void pprof_write_sample(struct pprof *pprof)
     pprof_write(pprof, PPROF_SAMPLE, bytes, size);
 }
 
-sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
-                         size_t counter_count)
+static void pprof_write_type(struct pprof *pprof, enum pprof_field field, sc_counter_type type)
+{
+    uint32_t name = pprof_string(pprof, type.name);
+    uint64_t strings[] = {name, pprof_string(pprof, type.unit)};
+    pprof_write_numbers(pprof, field, strings, SCI_COUNT(strings));
+}
+
+static void pprof_write_period(struct pprof *pprof, const sc_profile_file *file)
+{
+    pprof_write_type(pprof, PPROF_PERIOD_TYPE, file->period_type);
+    uint8_t bytes[PPROF_MAX_FIELD_BYTES];
+    size_t size = pprof_encode(bytes, PPROF_TAG(PPROF_PERIOD, PPROF_WIRE_NUMBER), file->period);
+    sci_out_bytes(&pprof->walk->out, (const char *)bytes, size);
+}
+
+sc_status sci_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
+                          size_t counter_count, const sc_profile_file *file)
 {
     struct pprof pprof = {0};
     sc_status status = sci_export_begin(&pprof.walk, writer, depot, 0, counter_count);
     if (status != SC_OK)
         return status;
     pprof_string(&pprof, "");
-    for (size_t i = 0; i < counter_count; i++) {
-        uint32_t name = pprof_string(&pprof, types[i].name);
-        uint64_t type[] = {name, pprof_string(&pprof, types[i].unit)};
-        pprof_write_numbers(&pprof, PPROF_SAMPLE_TYPE, type, SCI_COUNT(type));
-    }
+    for (size_t i = 0; i < counter_count; i++)
+        pprof_write_type(&pprof, PPROF_SAMPLE_TYPE, types[i]);
+    if (file && file->period)
+        pprof_write_period(&pprof, file);
     /* profile.proto makes the first mapping the program's. */
     if (sci_modules_visit(pprof_map_if_program, &pprof) == SC_NO_MEMORY)
         pprof.walk->frames.failure = SC_NO_MEMORY;
@@ -216,4 +232,10 @@ sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_ty
     sci_array_release(&pprof.sample);
     sci_array_release(&pprof.location);
     return sci_export_end(pprof.walk);
+}
+
+sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
+                         size_t counter_count)
+{
+    return sci_print_pprof(writer, depot, types, counter_count, NULL);
 }

@@ -1,7 +1,7 @@
 /* Saves a profile to a file of its own, in the format that the user chose. */
 #include <sancommon/profile.h>
 
-#include "output/out.h"
+#include "profile/export.h"
 
 sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
                           const sc_counter_type *types, size_t counter_count, sc_writer *messages)
@@ -15,7 +15,7 @@ sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
     if (status == SC_OK) {
         status = file->format == SC_FORMAT_FOLDED
                      ? sc_print_folded(&writer, depot, file->folded_counter)
-                     : sc_print_pprof(&writer, depot, types, counter_count);
+                     : sci_print_pprof(&writer, depot, types, counter_count, file);
         sc_writer_close(&writer);
     }
     struct sci_out out;

@@ -3,6 +3,9 @@
 #include "base/sort.h"
 #include "profile/export.h"
 
+/* So that twenty functions fit a pipe. */
+enum { LONGEST_FUNCTION_NAME_BYTES = 2000 };
+
 struct function_count {
     const char *name;
     uint64_t count;
@@ -63,8 +66,10 @@ static void print_function_count(struct sci_out *out, struct function_count func
     unsigned tenths = (unsigned)((double)function.count * 1000 / total + 0.5);
     sci_out_format(out, "%5u.%u%% %10llu  ", tenths / 10, tenths % 10,
                    (unsigned long long)function.count);
-    sci_out_escaped(out, function.name);
-    sci_out_text(out, "\n");
+    char name[LONGEST_FUNCTION_NAME_BYTES + 1];
+    bool is_cut = sc_snprintf(name, sizeof name, "%s", function.name) >= sizeof name;
+    sci_out_escaped(out, name);
+    sci_out_text(out, is_cut ? "...\n" : "\n");
 }
 
 sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t counter, size_t limit)

@@ -1,57 +1,53 @@
-"""Runs two Python programs natively, under our heap profiler, and under the installed peers.
+"""Times whole runs under the heap profiler: exact ones beside heaptrack, and sampled ones beside no
+profiler. Usage: heap_profiler.py PROFILER.so HEAP_LOOPS [WORD], where WORD picks rows by name.
 
-Usage: heap_profiler.py PROFILER.so LIBLSAN.so. CPU time covers every process of a tool, and its
-report. Peak memory is given for the largest process, and for all of a tool's processes at once."""
-import os
-import re
+CPU time covers every process of a tool, and its report. Memory is the peak of the largest process.
+The two sides take turns, and each figure is the median of its rounds."""
 import shutil
 import statistics
 import sys
 import tempfile
 
 from heap_runs import python_workload, run_once
+from measure import print_cost
 
-ROUNDS = 5
-
-
-def print_row(name, results):
-    """Prints the run with the median CPU time."""
-    seconds, largest, together, printed = sorted(results)[len(results) // 2]
-    count = re.search(r"allocations:\s*(\d+)", printed)
-    counted = f"{count[1]:>10} allocations" if count else ""
-    print(f"  {name:<38}{seconds:6.2f} s {largest:5.0f} MB {together:5.0f} MB {counted}", flush=True)
+profiler, loops, wanted = (sys.argv[1:] + [""])[:3]
 
 
-def print_shares(ours, theirs):
-    """Each is the median of the ratios within a round, since a machine's speed drifts."""
-    targets = ("heaptrack's CPU time", 0.25), ("its largest process", 0.5), ("all its processes", 0.5)
-    for column, (what, target) in enumerate(targets):
-        share = statistics.median(a[column] / b[column] for a, b in zip(ours, theirs))
-        verdict = "met" if share <= target else "MISSED"
-        print(f"  our share of {what}: {share:.2f} (at most {target}: {verdict})")
+def medians(rounds, ours, theirs):
+    """Returns the CPU time and the memory of each side."""
+    sides = zip(*[(ours(), theirs()) for _ in range(rounds)])
+    return [[statistics.median(run[column] for run in side) for column in (0, 1)] for side in sides]
 
 
-def compare(workload, profiler, leak_sanitizer):
-    command = python_workload(workload)
-    print(f"Heap profiling of Python's {workload}: CPU time, largest process, all processes")
-    native, ours, theirs = [], [], []
-    for _ in range(ROUNDS):
-        native.append(run_once(command))
-        ours.append(run_once(command, LD_PRELOAD=profiler))
-        if shutil.which("heaptrack"):
-            with tempfile.TemporaryDirectory() as folder:
-                theirs.append(run_once(["heaptrack", "-o", folder + "/profile", *command]))
-    print_row("native", native)
-    print_row("heap_profiler", ours)
-    if theirs:
-        print_row("heaptrack", theirs)
-        print_shares(ours, theirs)
-    if os.path.exists(leak_sanitizer):
-        for name, fast in ("frame pointers", 1), ("exact, 30 frames", 0):
-            options = f"exitcode=0:fast_unwind_on_malloc={fast}"
-            print_row(f"LeakSanitizer, {name}",
-                      [run_once(command, LD_PRELOAD=leak_sanitizer, LSAN_OPTIONS=options)])
+def under_heaptrack(command):
+    with tempfile.TemporaryDirectory() as folder:
+        return run_once(["heaptrack", "-o", folder + "/profile", *command])
 
 
-compare("json", *sys.argv[1:])
-compare("parser", *sys.argv[1:])
+def compare_exact(name, command, time_target, memory_target=None):
+    name = "Exact heap profile of " + name
+    if wanted not in name or not shutil.which("heaptrack") or not shutil.which(command[0]):
+        return
+    ours, theirs = medians(3, lambda: run_once(command, LD_PRELOAD=profiler),
+                           lambda: under_heaptrack(command))
+    print_cost(name, ours[0], "heaptrack", theirs[0], "s", time_target)
+    if memory_target:
+        print_cost(name + ", memory", ours[1], "heaptrack", theirs[1], "MB", memory_target)
+
+
+def compare_sampled(name, command, target):
+    name = "Sampled heap profile of " + name
+    if wanted not in name:
+        return
+    variables = {"LD_PRELOAD": profiler, "HEAP_PROFILER_OPTIONS": "sample_bytes=512K"}
+    ours, alone = medians(5, lambda: run_once(command, **variables), lambda: run_once(command))
+    print_cost(name, ours[0], "no profiler", alone[0], "s", target)
+
+
+compare_exact("Python's parser", python_workload("parser"), 0.2, 0.4)
+compare_exact("Python's json", python_workload("json"), 0.33)
+compare_exact("java -version", ["java", "-version"], 0.33)
+compare_exact("64 fibers", [loops, "fibers", "1000000"], 0.33)
+compare_sampled("Python's parser", python_workload("parser"), 1.15)
+compare_sampled("a loop of malloc and free", [loops, "plain", "100000000"], 1.25)

@@ -2,6 +2,10 @@
 #include "examples/preload.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PLUGIN BUILD_DIR "/tests/programs/heap_plugin.so"
 
 TestSuite(heap_profiler, .timeout = 120);
 
@@ -79,10 +83,115 @@ Test(heap_profiler, saves_the_chosen_counter_as_folded_stacks)
                     "cannot save the profile /");
 }
 
+/* Adds up the numbers that start the lines which hold `words`. */
+static unsigned long long sum_of_lines(const char *text, const char *words)
+{
+    unsigned long long sum = 0;
+    for (const char *found = text; (found = strstr(found, words)); found++)
+        sum += strtoull((const char *)memrchr(text, '\n', (size_t)(found - text)) + 1, NULL, 10);
+    return sum;
+}
+
+Test(heap_profiler, gives_the_peak_and_only_the_sites_that_held_it)
+{
+    const char *report = profile("", "heap_workload peak");
+    cr_assert_eq(number_after(report, "\npeak bytes: "), 8000000);
+    assert_contains(section_of(report, "\n5000000 bytes at the peak from:"), " in rise_to_peak ");
+    assert_contains(section_of(report, "\n3000000 bytes at the peak from:"),
+                    " in hold_across_peak ");
+    cr_assert_eq(count_of(report, "at the peak"), 2);
+}
+
+Test(heap_profiler, has_sites_that_add_up_to_the_peak_among_threads)
+{
+    const char *report = profile("top=1000", "heap_workload threads 5000");
+    cr_assert_eq(sum_of_lines(report, " at the peak"), number_after(report, "\npeak bytes: "));
+}
+
+Test(heap_profiler, estimates_each_site_from_samples)
+{
+    const char *report = profile("sample_bytes=8K", "heap_workload alternate");
+    cr_assert_float_eq(number_after(report, "\nallocations: "), 2e6, 2e5);
+    cr_assert_float_eq(number_after(report, "\nallocated bytes: "), 1024e6, 1e7);
+    cr_assert_float_eq(number_after(report, "\nunfreed bytes: "), 250e6, 1e7);
+    cr_assert_float_eq(number_after(report, "\npeak bytes: "), 250e6, 1e7);
+    cr_assert_eq(count_of(report, " calls from:"), 2);
+    assert_lacks(report, "incomplete");
+    report = profile("sample_bytes=512K", "heap_workload peak");
+    assert_contains(report, "\n5000000 bytes at the peak from:");
+    assert_contains(report, "\nunfreed bytes: 0\n");
+}
+
+Test(heap_profiler, fits_a_pipe_unless_asked_for_more)
+{
+    const char *report = profile("", "heap_workload wide_leak");
+    cr_assert_lt(strlen(report), 52 << 10);
+    assert_contains(section_of(report, "100 bytes in 1 blocks never freed"), " frames left out>");
+    assert_contains(report, "smaller groups of unfreed blocks are not shown");
+    profile("leaks=256:log_path=log", "heap_workload wide_leak");
+    cr_assert_str_eq(run_command("grep -c ' in main ' %s/log.*", scratch_folder()).output, "276\n");
+}
+
+Test(heap_profiler, follows_a_plugin_that_binds_deeply)
+{
+    const char *report = profile("", "heap_workload deep_plugin " PLUGIN);
+    assert_contains(section_of(report, "\n99999 bytes in 1 blocks never freed"), " in swap_block ");
+    assert_lacks(report, "54321 bytes in 1 blocks");
+    assert_lacks(report, "incomplete");
+}
+
+Test(heap_profiler, says_that_a_deep_plugin_is_unseen_if_libc_is_not_the_allocator)
+{
+    struct outcome run = run_command("LD_PRELOAD='" RUNTIMES "/heap_profiler.so " BUILD_DIR
+                                     "/tests/programs/heap_rival-malloc.so' " BUILD_DIR
+                                     "/tests/programs/heap_workload deep_plugin " PLUGIN);
+    cr_assert_eq(run.exit_code, 3);
+    assert_contains(run.errors, "\nincomplete: a module was opened with RTLD_DEEPBIND");
+}
+
+Test(heap_profiler, says_when_the_program_has_an_allocator_of_its_own)
+{
+    assert_contains(profile("", "heap_rival-malloc"),
+                    "\nincomplete: the program has its own malloc");
+    assert_contains(profile("", "heap_rival-arena"),
+                    "\nincomplete: the program has its own operator");
+    assert_lacks(profile("", "heap_rival-forwarding"), "incomplete");
+    assert_contains(profile("", "heap_workload own_memory 80"),
+                    " MB of the program's memory is not");
+    assert_lacks(profile("", "heap_workload own_memory 20"), "incomplete");
+}
+
+Test(heap_profiler, dumps_at_a_signal_whether_the_program_handles_or_blocks_it)
+{
+    const char *reports =
+        profile("dump_signal=sigUsr2:profile_path=dump:top=0", "heap_workload signals");
+    /* Two dumps and the end in the parent, and one and the end in the child. */
+    cr_assert_eq(count_of(reports, "\n11111 bytes in 1 blocks never freed"), 5, "%s", reports);
+}
+
+Test(heap_profiler, dumps_at_an_interval_and_cuts_no_sleep_short)
+{
+    profile("dump_interval_ms=1:profile_path=dump:format=folded:log_path=log",
+            "heap_workload sleep");
+    cr_assert_geq(atoi(run_command("grep -c '^profile: ' %s/log.*", scratch_folder()).output), 112);
+}
+
+Test(heap_profiler, ends_with_the_programs_last_thread_though_it_dumps)
+{
+    struct outcome run =
+        run_preloaded("heap_profiler", "dump_interval_ms=1:profile_path=dump:log_path=log",
+                      "heap_workload main_ends_first");
+    cr_assert(succeeded(run));
+    cr_assert_str_eq(run.output, "done\n");
+}
+
 Test(heap_profiler, does_not_start_the_program_with_a_bad_option)
 {
     struct outcome run = run_preloaded("heap_profiler", "tpo=3", "heap_workload");
     cr_assert(run.exited && run.exit_code == 1);
     cr_assert_str_empty(run.output);
     assert_contains(run.errors, "HEAP_PROFILER_OPTIONS: \"tpo\" is an unknown option");
+    run = run_preloaded("heap_profiler", "dump_signal=SEGV", "heap_workload");
+    cr_assert(run.exited && run.exit_code == 1);
+    assert_contains(run.errors, "\"dump_signal\" cannot be \"SEGV\"; it takes one of USR1|USR2|");
 }

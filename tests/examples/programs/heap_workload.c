@@ -1,12 +1,15 @@
 /* Allocates in known ways, prints "done" and exits with 3. Tests find lines by their comments. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,6 +100,111 @@ static void borrow_memory(void)
     wait_for_success(child);
 }
 
+static void *hold_across_peak(void)
+{
+    return malloc(3000000);
+}
+
+static void rise_to_peak(void)
+{
+    free(realloc(malloc(1000000), 5000000));
+}
+
+static void stay_below_peak(void)
+{
+    for (unsigned i = 0; i < 100; i++)
+        free(malloc(4000000));
+}
+
+static void peak(void)
+{
+    stay_below_peak();
+    void *held = hold_across_peak();
+    rise_to_peak();
+    free(held);
+    stay_below_peak();
+}
+
+/* The two sizes add up to a power of two, so a sampler with a fixed stride would see only one. */
+static void alternate(void)
+{
+    for (unsigned i = 0; i < 1000000; i++) {
+        void *small = malloc(24), *large = malloc(1000);
+        free(small);
+        if (i % 4)
+            free(large);
+    }
+}
+
+/* Leaks from 2^branches sites, each with a deep stack. */
+static void leak_widely(unsigned depth, unsigned branches)
+{
+    if (depth > branches) {
+        leak_widely(depth - 1, branches);
+    } else if (depth > 0) {
+        leak_widely(depth - 1, branches);
+        leak_widely(depth - 1, branches);
+    } else {
+        kept = malloc(100);
+    }
+}
+
+static void hand_to_deep_plugin(const char *path)
+{
+    void *plugin = dlopen(path, RTLD_NOW | RTLD_DEEPBIND);
+    EXPECT(plugin);
+    kept = ((void *(*)(void *))dlsym(plugin, "swap_block"))(malloc(54321));
+}
+
+static void use_own_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(memory != MAP_FAILED);
+    memset(memory, 1, size);
+}
+
+/* Waits until dump `number`, from 0, has been saved under the prefix "dump". */
+static void await_dump(unsigned number)
+{
+    char name[64];
+    snprintf(name, sizeof name, "dump.%d%s%.0u", getpid(), number ? "." : "", number);
+    while (access(name, F_OK) != 0)
+        EXPECT(usleep(1000) == 0);
+}
+
+static void note_signal(int number)
+{
+    stop = number == SIGUSR2;
+}
+
+static void ask_for_dumps(void)
+{
+    kept = malloc(11111);
+    kill(getpid(), SIGUSR2);
+    await_dump(0);
+    signal(SIGUSR2, note_signal);
+    raise(SIGUSR2);
+    EXPECT(stop);
+    await_dump(1);
+    pid_t child = fork();
+    if (child == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        kill(getpid(), SIGUSR2);
+        await_dump(0);
+        _exit(0);
+    }
+    wait_for_success(child);
+}
+
+static void *outlive_main(void *unused)
+{
+    await_dump(5);
+    printf("done\n");
+    return unused;
+}
+
 int main(int count, char **arguments)
 {
     const char *mode = count > 1 ? arguments[1] : "";
@@ -112,6 +220,24 @@ int main(int count, char **arguments)
         run_threads(UINTPTR_MAX, 10);
     if (strcmp(mode, "vfork") == 0)
         borrow_memory();
+    if (strcmp(mode, "peak") == 0)
+        peak();
+    if (strcmp(mode, "alternate") == 0)
+        alternate();
+    if (strcmp(mode, "wide_leak") == 0)
+        leak_widely(60, 8);
+    if (strcmp(mode, "deep_plugin") == 0)
+        hand_to_deep_plugin(arguments[2]);
+    if (strcmp(mode, "own_memory") == 0)
+        use_own_memory(strtoul(arguments[2], NULL, 10) << 20);
+    if (strcmp(mode, "signals") == 0)
+        ask_for_dumps();
+    if (strcmp(mode, "sleep") == 0)
+        await_dump(110);
+    if (strcmp(mode, "main_ends_first") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, outlive_main, NULL);
+        pthread_exit(NULL);
+    }
     EXPECT(write(STDOUT_FILENO, "done\n", 5) == 5 && chdir("/") == 0);
     if (strcmp(arguments[count - 1], "keep_stderr") != 0)
         close(STDERR_FILENO);
