@@ -124,8 +124,11 @@ static bool is_inherited(void *unused, const sc_block *block)
 static void find_leaks(void *unused, const sc_world *world)
 {
     sc_leak_search search = {&blocks, &stacks, count_leak, unused, &suppressions, is_inherited};
-    if (!doubt && sc_find_leaks(world, &search) != SC_OK)
-        note_doubt(world->unsettled_count ? "a thread could not be stopped" : "memory ran out");
+    sc_status status = doubt ? SC_OK : sc_find_leaks(world, &search);
+    if (world->unsettled_count > 0)
+        note_doubt("a thread could not be stopped");
+    else if (status != SC_OK)
+        note_doubt(status == SC_REENTERED ? "it ended inside the allocator" : "memory ran out");
 }
 
 static size_t print_leaks(sc_writer *out, size_t counter, size_t most)

@@ -51,6 +51,14 @@ sc_status sc_at_end(sc_end_hook *hook);
     SC_INTERNAL_EXIT(_exit, sc_internal_exit_at_once)                                             \
     SC_INTERNAL_EXIT(_Exit, sc_internal_exit_at_once)                                             \
     SC_INTERNAL_FORWARD(int, fclose, (void *stream), sc_internal_fclose(stream))                  \
+    SC_INTERNAL_FORWARD(int, __cxa_atexit, (void (*handler)(void *), void *argument, void *owner),\
+        sc_internal_at_exit(handler, argument, owner))                                            \
+    SC_INTERNAL_FORWARD(int, atexit, (void (*handler)(void *)),                                   \
+        sc_internal_at_exit(handler, NULL, NULL))                                                 \
+    SC_INTERNAL_POSIX_SPAWN(posix_spawn)                                                          \
+    SC_INTERNAL_POSIX_SPAWN(posix_spawnp)                                                         \
+    SC_INTERNAL_SPAWN(int, system, (const char *command), (command))                              \
+    SC_INTERNAL_SPAWN(void *, popen, (const char *command, const char *mode), (command, mode))    \
     SC_INTERNAL_EXEC(execv, (const char *file, char *const *arguments),                           \
         (file, arguments), file, false)                                                           \
     SC_INTERNAL_EXEC(execvp, (const char *file, char *const *arguments),                          \
@@ -76,6 +84,22 @@ sc_status sc_at_end(sc_end_hook *hook);
         function(status);                                                                         \
     }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own. */
+#define SC_INTERNAL_SPAWN(type, name, parameters, arguments)                                      \
+    SC_INTERNAL_INTERPOSER(type, name, parameters)                                                \
+    {                                                                                             \
+        sc_internal_before_spawn();                                                               \
+        type result = SC_INTERNAL_HIDDEN_BY(name) arguments;                                      \
+        sc_internal_after_spawn();                                                                \
+        return result;                                                                            \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define SC_INTERNAL_POSIX_SPAWN(name)                                                             \
+    SC_INTERNAL_SPAWN(int, name, (void *child, const char *file, const void *actions,             \
+        const void *how, char *const *arguments, char *const *variables),                         \
+        (child, file, actions, how, arguments, variables))
+
 #define SC_INTERNAL_EXEC(name, parameters, arguments, path, searches)                             \
     SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
     {                                                                                             \
@@ -98,6 +122,9 @@ sc_status sc_at_end(sc_end_hook *hook);
 SC_NORETURN void sc_internal_exit(int status);
 SC_NORETURN void sc_internal_exit_at_once(int status);
 int sc_internal_fclose(void *stream);
+int sc_internal_at_exit(void (*handler)(void *), void *argument, void *owner);
+void sc_internal_before_spawn(void);
+void sc_internal_after_spawn(void);
 void sc_internal_before_exec(const char *file, bool searches);
 int sc_internal_after_exec(void);
 int sc_internal_exec_list(const char *file, bool searches, bool has_variables, const char *first,

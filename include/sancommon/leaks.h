@@ -47,8 +47,8 @@ typedef struct sc_leak_search {
  * Threads: Only from the callback of sc_stop_world.
  * Signals: Safe.
  * Failure: Visits nothing unless it is sure. SC_TRUNCATED if a thread is unsettled or a module was
- *          missed. SC_INVALID_ARGUMENT if the records are too small or a member is missing.
- *          SC_NO_MEMORY and SC_REENTERED, which may also end the visits early. */
+ *          missed. SC_REENTERED inside the allocator. SC_INVALID_ARGUMENT if the records are too
+ *          small or a member is missing. SC_NO_MEMORY, which may also end the visits early. */
 sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search);
 
 SC_END_DECLS

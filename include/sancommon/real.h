@@ -55,8 +55,16 @@ static inline sc_function *sc_internal_look_up_once(const char *name, sc_functio
 #define SC_INTERNAL_HIDDEN_BY(name) \
     SC_INTERNAL_REAL(__typeof__(&sc_internal_interposed_##name), #name)
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `arguments` has its own. */
-#define SC_INTERNAL_CALL_HIDDEN(name, arguments) SC_INTERNAL_HIDDEN_BY(name) arguments
+/* Returns -1, with errno set to ENOSYS. */
+int sc_internal_lacks_function(void);
+
+/* For a function that returns an int. A program that probes for one finds the interposer, even
+ * where libc has none. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own. */
+#define SC_INTERNAL_CALL_HIDDEN(name, arguments)                         \
+    (SC_INTERNAL_HIDDEN_BY(name) ? SC_INTERNAL_HIDDEN_BY(name) arguments \
+                                 : sc_internal_lacks_function())
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* An interposer that leaves all to the library. */
 #define SC_INTERNAL_FORWARD(type, name, parameters, call) \

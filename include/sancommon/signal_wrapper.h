@@ -68,10 +68,27 @@ size_t sc_sampling_missed_threads(void);
     SC_INTERNAL_SET_HANDLER(bsd_signal, false)                                                    \
     SC_INTERNAL_SET_HANDLER(sysv_signal, true)                                                    \
     SC_INTERNAL_SET_HANDLER(__sysv_signal, true)                                                  \
+    SC_INTERNAL_FORWARD(sc_internal_handler *, sigset, (int number, sc_internal_handler *handler),\
+        sc_internal_sigset(number, handler))                                                      \
+    SC_INTERNAL_FORWARD(int, sigignore, (int number), sc_internal_sigignore(number))              \
+    SC_INTERNAL_FORWARD(int, sighold, (int number), sc_internal_mask_one(SIG_BLOCK, number))      \
+    SC_INTERNAL_FORWARD(int, sigrelse, (int number), sc_internal_mask_one(SIG_UNBLOCK, number))   \
+    SC_INTERNAL_FORWARD(int, sigblock, (int bits), sc_internal_mask_by_bits(SIG_BLOCK, bits))     \
+    SC_INTERNAL_FORWARD(int, sigsetmask, (int bits), sc_internal_mask_by_bits(SIG_SETMASK, bits)) \
+    SC_INTERNAL_FORWARD(int, setcontext, (void *next),                                            \
+        SC_INTERNAL_HIDDEN_BY(setcontext)(sc_internal_spare_faults_in_context(next)))             \
+    SC_INTERNAL_FORWARD(int, swapcontext, (void *saved, void *next),                              \
+        SC_INTERNAL_HIDDEN_BY(swapcontext)(saved, sc_internal_spare_faults_in_context(next)))     \
     SC_INTERNAL_WAIT_WITH_MASK(sigsuspend, (const void *mask), (mask))                            \
     SC_INTERNAL_WAIT_WITH_MASK(ppoll,                                                             \
         (void *fds, unsigned long count, const void *limit, const void *mask),                    \
         (fds, count, limit, mask))                                                                \
+    SC_INTERNAL_WAIT_WITH_MASK(__ppoll_chk,                                                       \
+        (void *fds, unsigned long count, const void *limit, const void *mask, size_t fds_bytes),  \
+        (fds, count, limit, mask, fds_bytes))                                                     \
+    SC_INTERNAL_WAIT_WITH_MASK(epoll_pwait2,                                                      \
+        (int fd, void *events, int count, const void *limit, const void *mask),                   \
+        (fd, events, count, limit, mask))                                                         \
     SC_INTERNAL_WAIT_WITH_MASK(pselect,                                                           \
         (int count, void *in, void *out, void *errors, const void *limit, const void *mask),      \
         (count, in, out, errors, limit, mask))                                                    \
@@ -103,6 +120,11 @@ int sc_internal_sigaltstack(const void *stack, void *earlier);
 int sc_internal_sigprocmask(int how, const void *set, void *earlier);
 int sc_internal_pthread_sigmask(int how, const void *set, void *earlier);
 const void *sc_internal_spare_faults(const void *set, void *room);
+void *sc_internal_spare_faults_in_context(void *context);
+int sc_internal_mask_one(int how, int number);
+int sc_internal_mask_by_bits(int how, int bits);
+int sc_internal_sigignore(int number);
+sc_internal_handler *sc_internal_sigset(int number, sc_internal_handler *handler);
 
 SC_END_DECLS
 

@@ -61,7 +61,7 @@ typedef void sc_world_callback(void *context, const sc_world *world);
 sc_status sc_stop_world(const sc_stop_options *options, sc_world_callback *callback, void *context);
 
 typedef enum sc_root_kind {
-    SC_ROOT_MODULE, /* A writable segment. */
+    SC_ROOT_MODULE, /* A writable segment, or the environment's array. */
     SC_ROOT_REGISTERS,
     SC_ROOT_STACK, /* The part that is in use. */
     SC_ROOT_STATIC_TLS,

@@ -34,6 +34,8 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 
 static _Atomic(sc_end_hook *) end_hook;
 static _Atomic uint32_t ending_thread;
+static _Atomic bool
+    follows_exit_handlers; /* libc has no other way to tell that main has returned. */
 
 bool sci_end_has_begun(void)
 {
@@ -136,6 +138,16 @@ void sc_internal_exit(int status)
     __builtin_unreachable();
 }
 
+/* Exit handlers run newest first, so ours goes after each. C++ destructors, which have an argument,
+ * are passed over: a plugin that is loaded again and again would pile ours up. */
+int sc_internal_at_exit(void (*handler)(void *), void *argument, void *owner)
+{
+    int result = SC_REAL(__cxa_atexit)(handler, argument, owner);
+    if (follows_exit_handlers && !argument)
+        SC_REAL(__cxa_atexit)(note_start_of_exit, NULL, NULL);
+    return result;
+}
+
 /* A program that closes stderr through stdio is checking for write errors on its way out, as xz
  * does just before it calls exit. One that means to run on redirects or closes the descriptor. */
 int sc_internal_fclose(void *stream)
@@ -165,10 +177,10 @@ sc_status sc_at_end(sc_end_hook *hook)
     /* What libc allocates here is not the program's. */
     int saved_errno = errno;
     bool is_guarded = sc_guard_enter();
-    __cxa_atexit(end_after_exit_handlers, NULL, NULL);
+    follows_exit_handlers = !sci_os_watch_start_of_exit(note_start_of_exit);
+    sc_internal_at_exit(end_after_exit_handlers, NULL, NULL);
     at_quick_exit(end_after_quick_exit_handlers);
-    if (sci_os_watch_start_of_exit(note_start_of_exit))
-        sci_logs_let_go_of_pipes();
+    sci_logs_let_go_of_pipes();
     if (is_guarded)
         sc_guard_leave();
     errno = saved_errno;

@@ -209,6 +209,10 @@ sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search)
     /* A thread that is still running may hold the only pointer to any block. */
     if (world->unsettled_count > 0)
         return SC_TRUNCATED;
+    /* The caller may have interrupted a realloc, whose block has no record meanwhile. */
+    struct sci_thread *self = sci_thread_peek();
+    if (self && sci_host_of(self)->hooked_call)
+        return SC_REENTERED;
     struct leak_marking marking = {.search = search, .heap = {UINTPTR_MAX, 0}};
     if (marking_goes_on(&marking, sc_visit_modules(find_loader_span, &marking.loader)) &&
         run_leak_pass(&marking, prepare_block) &&

@@ -137,6 +137,8 @@ sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *co
 {
     struct root_walk walk = {.visit = visit, .context = context};
     sc_status status = sc_visit_modules(visit_module_root, &walk);
+    /* It outlasts the main thread, on whose stack it lies, and putenv stores pointers there. */
+    visit_root(&walk, SC_ROOT_MODULE, sci_os_first_environment());
     /* The thread hooks make a thread's pthread_t its user id. */
     sc_thread_info info;
     for (size_t cursor = 0; sc_registry_next(world->registry, &cursor, &info);)

@@ -13,7 +13,7 @@
 #include "process/hooks.h"
 #include "process/lock.h"
 
-#include <sancommon/signal_wrapper.h>
+#include <sancommon/exit.h>
 
 #include <errno.h>
 
@@ -51,6 +51,8 @@ static _Atomic(sci_fatal_signal_watcher *) fatal_signal_watcher;
 static _Atomic(sci_signal_handler *) abort_handler;
 /* A vfork child has actions of its own, but its parent's memory. No fork hook runs in it. */
 static _Atomic uint64_t watched_process;
+/* While it is not 0, ignored signals are left to the kernel, so that a child inherits that. */
+static _Atomic uint32_t spawns_under_way;
 
 static sci_signal_handler handle_shared_signal;
 
@@ -81,6 +83,8 @@ static bool default_ends_process(int number)
 
 static bool needs_our_handler(int number, const struct program_action *action)
 {
+    if (action_is(action, SIG_IGN) && spawns_under_way > 0)
+        return false;
     if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_faults ||
         (number == SIGABRT && fatal_signal_watcher))
         return true;
@@ -208,9 +212,16 @@ static void claim_watched_process(void)
     watched_process = sci_os_process_id();
 }
 
+static void follow_actions_into_child(void)
+{
+    claim_watched_process();
+    spawns_under_way = 0;
+}
+
 void sci_watch_actions(void)
 {
-    static const struct sci_process_hooks hooks = {.reset_child = claim_watched_process};
+    static const struct sci_process_hooks hooks = {.reset_child = follow_actions_into_child,
+                                                   .after_fork = sci_retake_ignored_signals};
     sci_set_hooks(SCI_HOOKS_SIGNALS, &hooks);
     claim_watched_process();
     review_all_actions();
@@ -259,8 +270,29 @@ void sci_retake_ignored_signals(void)
     if (!sci_is_watched_process())
         return;
     for (int number = 1; number <= SCI_LAST_SIGNAL; number++)
-        if (action_is(&program_actions[number], SIG_IGN))
+        if (action_is(&program_actions[number], SIG_IGN) &&
+            needs_our_handler(number, &program_actions[number]))
             review_action(number);
+}
+
+/* The lock waits for a thread that is putting our handler back, after a spawn of its own. */
+void sc_internal_before_spawn(void)
+{
+    sci_signal_mask signals = sci_os_block_signals();
+    enum sci_lock_result lock = sci_lock_acquire(&actions_lock, SCI_RANK_SIGNALS);
+    spawns_under_way++;
+    sci_release_ignored_signals();
+    sci_lock_release(&actions_lock, lock);
+    sci_os_restore_signals(signals);
+}
+
+/* The count is 0 already if a handler has forked meanwhile, and this is the child. */
+void sc_internal_after_spawn(void)
+{
+    uint32_t count = spawns_under_way;
+    while (count > 0 && !atomic_compare_exchange_weak(&spawns_under_way, &count, count - 1))
+        continue;
+    sci_retake_ignored_signals();
 }
 
 /* ---- Delivery ---- */

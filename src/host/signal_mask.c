@@ -85,6 +85,19 @@ const void *sc_internal_spare_faults(const void *set, void *room)
     return room;
 }
 
+/* A copy would not fit on a small fiber's stack, so the context itself is changed. */
+void *sc_internal_spare_faults_in_context(void *context)
+{
+    sigset_t *set = context ? &((ucontext_t *)context)->uc_sigmask : NULL;
+    sci_signal_mask wanted = set ? sci_mask_of_set(set) : 0;
+    struct sci_thread *self = wanted & sci_spared_faults ? sci_thread_self() : NULL;
+    if (self) {
+        hide_faults(sci_host_of(self), wanted);
+        sci_store_mask(set, wanted & ~sci_spared_faults);
+    }
+    return context;
+}
+
 int sc_internal_pthread_sigmask(int how, const void *set, void *earlier)
 {
     struct sci_thread *self = sci_signal_setup ? sci_thread_self() : NULL;

@@ -3,6 +3,7 @@
  *     thread_setup.c     gives each thread the library's stack, and hides that from the program
  *     signal_mask.c      keeps fault signals unblocked, and hides that
  *     shared_signal.c    keeps our handler in front of the program's, and hides that
+ *     old_signal_calls.c sigset, sighold and their like, on top of those two
  *     private_signal.c   the signal that samples and stops threads
  */
 #ifndef SCI_HOST_SIGNALS_H

@@ -39,6 +39,7 @@ Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
 {
     for (unsigned i = 0; i < 5; i++)
         cr_assert_str_empty(check("", "leaky keeps", 0).errors);
+    cr_assert_str_empty(check("", "leaky keeps_in_environment", 0).errors);
 }
 
 Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)
@@ -46,6 +47,7 @@ Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)
     cr_assert_str_eq(
         check("", "leaky keeps_in_deaf_thread", 0).errors,
         "incomplete: leak_checker made no check, since a thread could not be stopped\n");
+    assert_contains(check("", "leaky ends_inside_realloc", 0).errors, "inside the allocator");
     assert_contains(check("", "leaky binds_deeply", 0).errors, "RTLD_DEEPBIND");
 }
 

@@ -42,6 +42,10 @@ Test(signals, bring_a_fault_to_the_filter_however_the_program_blocked_it)
     cr_assert_eq(assert_same_as_alone("blocked_by_mask", 0), 2);
     cr_assert_eq(assert_same_as_alone("blocked_in_handlers", 0), 3);
     cr_assert_eq(assert_same_as_alone("blocked_while_waiting", 0), 2);
+    cr_assert_eq(assert_same_as_alone("blocked_by_old_calls", 3), 4);
+#ifdef __GLIBC__
+    cr_assert_eq(assert_same_as_alone("blocked_by_glibc_calls", 0), 2);
+#endif
 }
 
 Test(signals, reach_a_thread_that_libc_made)
@@ -79,6 +83,11 @@ Test(signals, leave_libc_its_setuid_and_its_cancellation)
 Test(signals, show_the_program_its_own_actions_and_stay_ignored_across_exec)
 {
     assert_same_as_alone("sees_only_its_own_actions", 0);
+}
+
+Test(signals, filter_an_ignored_signal_again_after_a_spawn)
+{
+    cr_assert_eq(assert_same_as_alone("ignores_faults_and_spawns", 0), 1);
 }
 
 static void ignore_sample(void *context, uint64_t periods)

@@ -146,6 +146,35 @@ static void keeps_in_deaf_thread(void)
     await_count(&ready_count, 1);
 }
 
+static void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    return NULL;
+}
+
+static void keeps_in_environment(void)
+{
+    require(getenv("PATH") && putenv(strdup("PATH=/bin")) == 0);
+    start_thread(outlive_main, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
+static void leave_at_once(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
+/* The real realloc faults, while the outer block is on the move and has no record. */
+static void ends_inside_realloc(void)
+{
+    void **outer = global = valloc(4 * 4096);
+    *outer = malloc(20);
+    signal(SIGSEGV, leave_at_once);
+    mprotect((char *)outer - 4096, 4096, PROT_NONE);
+    global = realloc(outer, 1 << 20);
+}
+
 static void forks_among_threads(void)
 {
     keeps_in_thread();
@@ -177,6 +206,8 @@ int main(int count, char **arguments)
         SCENARIO(keeps),
         SCENARIO(keeps_in_thread),
         SCENARIO(keeps_in_deaf_thread),
+        SCENARIO(keeps_in_environment),
+        SCENARIO(ends_inside_realloc),
         SCENARIO(forks_among_threads),
         SCENARIO(binds_deeply),
     };

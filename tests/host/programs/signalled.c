@@ -6,6 +6,8 @@
 #include <fenv.h>
 #include <poll.h>
 #include <setjmp.h>
+#include <spawn.h>
+#include <ucontext.h>
 
 static char *runtime_page, *locked_page;
 static atomic_int sample_count, done_count;
@@ -237,6 +239,47 @@ static void blocked_in_handlers(void)
     touch_locked_page();
 }
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+static void exit_with_3(int number)
+{
+    (void)number;
+    _exit(3);
+}
+
+static void blocked_by_old_calls(void)
+{
+    require(sighold(SIGSEGV) == 0 && sighold(0) == -1 && errno == EINVAL);
+    touch_in_thread(NULL);
+    require(sigrelse(SIGSEGV) == 0 && sigignore(SIGSEGV) == 0);
+    touch_in_thread(NULL);
+    require(sigset(SIGSEGV, SIG_HOLD) == SIG_IGN && sigset(SIGSEGV, exit_with_3) == SIG_HOLD);
+    touch_in_thread(NULL);
+    touch_locked_page();
+}
+
+#ifdef __GLIBC__
+static void touch_on_fiber(void)
+{
+    touch_in_thread(NULL);
+}
+
+static void blocked_by_glibc_calls(void)
+{
+    require(sigblock(~0) == 0);
+    touch_in_thread(NULL);
+    require(sigsetmask(0) & 1 << (SIGSEGV - 1));
+    ucontext_t fiber, caller;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = map_guarded(65536), .ss_size = 65536};
+    fiber.uc_link = &caller;
+    sigfillset(&fiber.uc_sigmask);
+    makecontext(&fiber, touch_on_fiber, 0);
+    swapcontext(&caller, &fiber);
+    say_mask();
+}
+#endif
+
 static void blocked_while_waiting(void)
 {
     sigset_t others;
@@ -391,7 +434,19 @@ static void sees_only_its_own_actions(void)
     require(signal(SIGKILL, SIG_IGN) == SIG_ERR && errno == EINVAL);
     signal(SIGBUS, SIG_IGN);
     raise(SIGBUS);
-    execl("/bin/sh", "sh", "-c", "kill -BUS $$; echo still ignored", (char *)NULL);
+    char *command[] = {"sh", "-c", "kill -BUS $$; echo still ignored", NULL};
+    pid_t child;
+    require(posix_spawnp(&child, "sh", NULL, NULL, command, environ) == 0 &&
+            status_of_child(child) == 0);
+    require(system(command[2]) == 0 && pclose(popen(command[2], "w")) == 0); // NOLINT(cert-env33-c)
+    execv("/bin/sh", command);
+}
+
+static void ignores_faults_and_spawns(void)
+{
+    signal(SIGSEGV, SIG_IGN);
+    require(system("true") == 0); // NOLINT(cert-env33-c)
+    touch_runtime_page();
 }
 
 int main(int count, char **arguments)
@@ -405,6 +460,11 @@ int main(int count, char **arguments)
         SCENARIO(overflow_with_handler),
         SCENARIO(blocked_by_mask),
         SCENARIO(blocked_in_handlers),
+        SCENARIO(blocked_by_old_calls),
+#ifdef __GLIBC__
+        SCENARIO(blocked_by_glibc_calls),
+#endif
+        SCENARIO(ignores_faults_and_spawns),
         SCENARIO(blocked_while_waiting),
         SCENARIO(blocked_by_libc),
         SCENARIO(blocked_before_the_runtime),

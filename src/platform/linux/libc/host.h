@@ -147,6 +147,8 @@ void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visito
 
 /* ---- The process ---- */
 
+/* The environment's array, if that is still the one which the kernel put above the first stack. */
+struct sci_span sci_os_first_environment(void);
 /* Has `callback` run when the calling thread calls exit, before any exit handler. It may call
  * malloc. Returns false if libc has no way. */
 bool sci_os_watch_start_of_exit(void (*callback)(void *unused));

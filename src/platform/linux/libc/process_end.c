@@ -11,7 +11,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+
+/* The auxiliary vector follows the array, and then the bytes that AT_RANDOM points to. */
+struct sci_span sci_os_first_environment(void)
+{
+    enum { MOST_ARGUMENT_BYTES = 6 << 20 };
+    struct sci_span span = {(uintptr_t)environ, sci_auxiliary_value(AT_RANDOM)};
+    return span.end - span.start <= MOST_ARGUMENT_BYTES ? span : (struct sci_span){0};
+}
 
 /* exit runs the calling thread's C++ thread_local destructors first. glibc has had the call that
  * registers one since 2.18, and musl has none. */
