@@ -39,6 +39,14 @@ static inline size_t sci_out_room(const struct sci_out *out)
     return (size_t)(out->end - out->at);
 }
 
+/* Returns where up to `size` bytes, at most 1,024, may be written. The caller then moves `at`. */
+static inline char *sci_out_reserve(struct sci_out *out, size_t size)
+{
+    if (SCI_UNLIKELY(size > sci_out_room(out)))
+        sci_out_flush(out);
+    return out->at;
+}
+
 /* The part of sci_out_bytes that flushes. */
 void sci_out_spill(struct sci_out *out, const char *bytes, size_t size);
 

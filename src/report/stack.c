@@ -1,6 +1,5 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
-#include "base/decimal.h"
 #include "base/memory.h"
 #include "report/report.h"
 
@@ -37,40 +36,41 @@ void sci_report_module(struct sci_report *report)
     }
 }
 
-/* Reading a format would be a quarter of the cost of printing a stack, so the numbers that every
- * line has are spelled directly. Each of these writes backwards from `end`, and returns its start.
- */
-static char *spell_marked_number(char *end, char mark, uint64_t value)
+/* Reading a format would be a quarter of the cost of printing a stack. So the numbers that every
+ * line has are spelled straight into the buffer. These two return the end of what they wrote. */
+static char *spell_marked_number(char *at, char mark, uint32_t value)
 {
-    char *start = sci_spell_integer(end, value);
-    if (value == 0)
-        *--start = '0';
-    *--start = mark;
-    return start;
+    *at++ = mark;
+    for (uint32_t rest = value; rest >= 10; rest /= 10)
+        at++;
+    char *end = at + 1;
+    do
+        *at-- = (char)('0' + value % 10);
+    while (value /= 10);
+    return end;
 }
 
-static char *spell_frame_pc(char *end, uintptr_t pc)
+static char *spell_frame_pc(char *at, uint64_t pc)
 {
-    do
-        *--end = "0123456789abcdef"[pc % 16];
-    while (pc /= 16);
-    return sci_copy(end - 3, " 0x", 3);
+    unsigned digit_count = (64 + 3 - (unsigned)__builtin_clzll(pc | 1)) / 4;
+    char *end = (char *)sci_copy(at, " 0x", 3) + 3 + digit_count;
+    for (at = end; digit_count-- > 0; pc /= 16)
+        *--at = "0123456789abcdef"[pc % 16];
+    return end;
 }
 
 static void print_frame_heading(struct sci_out *out, size_t number, uintptr_t pc)
 {
-    char text[sizeof "#18446744073709551615 0xffffffffffffffff"], *end = text + sizeof text;
-    char *start = spell_marked_number(spell_frame_pc(end, pc), '#', number);
-    sci_out_text(out, "    ");
-    sci_out_bytes(out, start, (size_t)(end - start));
+    char *at = sci_out_reserve(out, sizeof "    #4294967295 0xffffffffffffffff");
+    sci_copy(at, "    ", 4);
+    out->at = spell_frame_pc(spell_marked_number(at + 4, '#', (uint32_t)number), pc);
 }
 
 static void print_line_and_column(struct sci_out *out, const sc_frame *frame)
 {
-    char text[sizeof ":4294967295:4294967295"], *end = text + sizeof text;
-    char *start = frame->column ? spell_marked_number(end, ':', frame->column) : end;
-    start = spell_marked_number(start, ':', frame->line);
-    sci_out_bytes(out, start, (size_t)(end - start));
+    char *at = sci_out_reserve(out, sizeof ":4294967295:4294967295");
+    at = spell_marked_number(at, ':', frame->line);
+    out->at = frame->column ? spell_marked_number(at, ':', frame->column) : at;
 }
 
 static void print_frame_name(struct sci_out *out, const char *name, size_t plain_bytes)

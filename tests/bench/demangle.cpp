@@ -1,4 +1,4 @@
-/* Times sc_demangle beside LLVM's demangler and libstdc++'s, on the names in some files.
+/* Times sc_demangle beside LLVM's demangler, on the names in some files.
  * Usage: demangle NAMES_FILE... */
 #include "bench/measure.h"
 
@@ -8,7 +8,6 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <cxxabi.h>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -29,14 +28,6 @@ bool ours(const std::string &name)
 bool llvms(const std::string &name)
 {
     char *text = name[1] == 'R' ? llvm::rustDemangle(name) : llvm::itaniumDemangle(name);
-    bool is_understood = text != nullptr;
-    free(text);
-    return is_understood;
-}
-
-bool gnus(const std::string &name)
-{
-    char *text = abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr);
     bool is_understood = text != nullptr;
     free(text);
     return is_understood;
@@ -77,12 +68,9 @@ int main(int argc, char **argv)
             our_ns[round] = ns_per_name(ours, names);
             llvm_ns[round] = ns_per_name(llvms, names);
         }
-        double our_time = median(our_ns, rounds), llvm_time = median(llvm_ns, rounds);
-        printf("%s: %.0f ns a name; LLVM %.0f", basename(argv[i]), our_time, llvm_time);
-        if (names[0][1] == 'Z')
-            printf("; libstdc++ %.0f", ns_per_name(gnus, names));
-        printf("\n");
-        print_at_most("cost over LLVM's demangler", our_time / llvm_time, 1);
+        std::string what = std::string("demangle a name of ") + basename(argv[i]);
+        what.resize(what.rfind(".names"));
+        print_cost(what.c_str(), median(our_ns, rounds), "LLVM", median(llvm_ns, rounds), "ns", 1);
     }
     return 0;
 }

@@ -56,21 +56,18 @@ static double time_ns(bool (*run)(void))
     return (now_ns() - start) / (double)count;
 }
 
-static void print_row(const char *name, bool (*ours)(void), bool (*peer)(void))
+static void print_row(const char *name, bool (*ours)(void), const char *peer_name,
+                      bool (*peer)(void))
 {
     double our_ns[ROUNDS], peer_ns[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
         peer_ns[round] = time_ns(peer);
         our_ns[round] = time_ns(ours);
     }
-    double our_time = median(our_ns, ROUNDS), peer_time = median(peer_ns, ROUNDS);
     char what[100];
-    snprintf(what, sizeof what, "%s, %zu KB: %.0f MB/s, cost over the peer's", name,
-             plain_size >> 10, (double)plain_size * 1000 / our_time);
-    if (ours == crc_ours)
-        print_at_most(what, our_time / peer_time, 1.5);
-    else
-        printf("  %-58s %9.2f\n", what, our_time / peer_time);
+    snprintf(what, sizeof what, "%s of %zu KB", name, plain_size >> 10);
+    print_cost(what, median(our_ns, ROUNDS) / 1e3, peer_name, median(peer_ns, ROUNDS) / 1e3, "us",
+               ours == crc_ours ? 1.5 : 0);
 }
 
 static void pack(enum sci_compression format)
@@ -91,6 +88,8 @@ static void pack(enum sci_compression format)
 int main(int argc, char **argv)
 {
     static const char *const names[] = {[SCI_ZLIB] = "zlib", [SCI_ZSTD] = "zstd", [SCI_XZ] = "xz"};
+    static const char *const peers[] = {
+        [SCI_ZLIB] = "zlib", [SCI_ZSTD] = "libzstd", [SCI_XZ] = "liblzma"};
     FILE *file = argc > 1 ? fopen(argv[1], "r") : NULL;
     if (!file)
         return 2;
@@ -102,13 +101,13 @@ int main(int argc, char **argv)
         plain_size = sizes[i];
         expected_crc = (uint32_t)crc32_z(0, plain, plain_size);
         if (strstr("CRC-32", row))
-            print_row("CRC-32", crc_ours, crc_peer);
+            print_row("CRC-32", crc_ours, "zlib", crc_peer);
         for (enum sci_compression format = SCI_ZLIB; format <= SCI_XZ; format++) {
             if (!strstr(names[format], row))
                 continue;
             plain_size = format == SCI_XZ ? SCI_MIN(sizes[i], (size_t)XZ_BYTES) : sizes[i];
             pack(format);
-            print_row(names[format], expand_ours, expand_peer);
+            print_row(names[format], expand_ours, peers[format], expand_peer);
         }
     }
     return 0;

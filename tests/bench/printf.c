@@ -26,21 +26,22 @@ static char line[2048], long_text[1001];
         (samples)[round] = (now_ns() - start) / CALLS; \
     } while (0)
 
-#define COMPARE(what, ...)                                                                 \
-    do {                                                                                   \
-        double ours[ROUNDS], glibc[ROUNDS], stb[ROUNDS];                                   \
-        for (unsigned round = 0; round < ROUNDS; round++) {                                \
-            SAMPLE(ours, sc_snprintf, __VA_ARGS__);                                        \
-            SAMPLE(glibc, snprintf, __VA_ARGS__);                                          \
-            SAMPLE(stb, stbsp_snprintf, __VA_ARGS__);                                      \
-        }                                                                                  \
-        print_row(what, median(ours, ROUNDS), median(glibc, ROUNDS), median(stb, ROUNDS)); \
+#define COMPARE(what, ...)                                                             \
+    do {                                                                               \
+        double ours[ROUNDS], glibc[ROUNDS], stb[ROUNDS];                               \
+        for (unsigned round = 0; round < ROUNDS; round++) {                            \
+            SAMPLE(ours, sc_snprintf, __VA_ARGS__);                                    \
+            SAMPLE(glibc, snprintf, __VA_ARGS__);                                      \
+            SAMPLE(stb, stbsp_snprintf, __VA_ARGS__);                                  \
+        }                                                                              \
+        print_row("sc_snprintf of " what, median(ours, ROUNDS), median(glibc, ROUNDS), \
+                  median(stb, ROUNDS));                                                \
     } while (0)
 
 static void print_row(const char *what, double ours, double glibc, double stb)
 {
-    printf("printf: %s: ours %.1f ns, glibc %.1f, stb_sprintf %.1f\n", what, ours, glibc, stb);
-    print_at_most("  cost over the faster peer's", ours / (glibc < stb ? glibc : stb), 1.5);
+    print_cost(what, ours, stb < glibc ? "stb_sprintf" : "glibc", stb < glibc ? stb : glibc, "ns",
+               1.5);
 }
 
 int main(void)

@@ -83,9 +83,7 @@ void compare_printing(const char *what, const std::vector<uintptr_t> &pcs)
             std::fflush(sink);
         });
     }
-    double our_us = median(ours, SAMPLES), peer_us = median(peers, SAMPLES);
-    std::printf("  %s: %.1f us, libbacktrace %.1f us\n", what, our_us, peer_us);
-    print_at_most("  cost over libbacktrace's", our_us / peer_us, 0.1);
+    print_cost(what, median(ours, SAMPLES), "libbacktrace", median(peers, SAMPLES), "us", 0.1);
 }
 
 /* The patterns share most of their text with each other and with the frames, but match none. */
@@ -121,9 +119,9 @@ int main()
 {
     using namespace bench;
     sink = std::fopen("/dev/null", "w");
-    std::puts("Reports, on a stack of 30 frames");
-    compare_printing("print, short names", take_stack<int>());
-    compare_printing("print, long names", take_stack<std::map<int, std::vector<char>>>());
+    compare_printing("print 30 frames with short names", take_stack<int>());
+    compare_printing("print 30 frames with long names",
+                     take_stack<std::map<int, std::vector<char>>>());
     double few = suppression_us(10), many = suppression_us(10000);
     print_at_most("10,000 suppressions over 10", many / few, 2);
 }

@@ -14,6 +14,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -198,12 +199,17 @@ int main(int argc, char **argv)
         fputs("usage: symbolize LIBRARY ADDRESSES [ours], with 300 addresses\n", stderr);
         return 2;
     }
-    printf("  %-30s %13s %13s\n", "", "sancommon", "libbacktrace");
-    printf("  %-30s %13zu %13zu\n", "frames found", ours->frame_count, peer->frame_count);
-    for (size_t row = 0; row < ROW_COUNT; row++)
-        printf("  %-30s %10.1f %s %10.1f %s\n", rows[row].what, ours->figures[row], rows[row].unit,
-               peer->figures[row], rows[row].unit);
-    for (size_t row = 0; row < ROW_COUNT && has_peer; row++)
-        print_at_most(rows[row].what, ours->figures[row] / peer->figures[row], rows[row].target);
+    const char *library = basename(argv[1]);
+    printf("%s: %zu frames with lines, libbacktrace %zu\n", library, ours->frame_count,
+           peer->frame_count);
+    for (size_t row = 0; row < ROW_COUNT; row++) {
+        char what[100];
+        snprintf(what, sizeof what, "%s: %s", library, rows[row].what);
+        if (has_peer)
+            print_cost(what, ours->figures[row], "libbacktrace", peer->figures[row], rows[row].unit,
+                       rows[row].target);
+        else
+            printf("%s: %.4g %s\n", what, ours->figures[row], rows[row].unit);
+    }
     return 0;
 }

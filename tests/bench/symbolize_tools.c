@@ -1,6 +1,6 @@
 /* Runs examples/symbolize and its peers in turn on one file and one list of addresses, and compares
  * the CPU time and peak memory of the whole runs.
- * usage: symbolize_tools OURS FILE ADDRESSES */
+ * usage: symbolize_tools OURS FILE ADDRESSES TITLE */
 #include "bench/measure.h"
 
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum tool { OURS, LLVM, ADDR2LINE, TOOL_COUNT };
-enum { ROUNDS = 5 };
+enum { ROUNDS = 3 };
 
 struct cost {
     double cpu_ms, peak_mb;
@@ -41,17 +41,23 @@ static struct cost run_tool(const char *const *command, const char *addresses)
     };
 }
 
-static double smaller(double a, double b)
+/* Leaves out a tool that is not installed. */
+static void print_against_best_tool(const char *what, double samples[TOOL_COUNT][ROUNDS],
+                                    const char *unit, double target)
 {
-    return a < b ? a : b;
+    static const char *const names[] = {[LLVM] = "llvm-symbolizer", [ADDR2LINE] = "addr2line -Cfi"};
+    double llvm = median(samples[LLVM], ROUNDS), addr2line = median(samples[ADDR2LINE], ROUNDS);
+    enum tool best = llvm > 0 && (llvm < addr2line || !(addr2line > 0)) ? LLVM : ADDR2LINE;
+    if (llvm > 0 || addr2line > 0)
+        print_cost(what, median(samples[OURS], ROUNDS), names[best],
+                   best == LLVM ? llvm : addr2line, unit, target);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc != 5)
         return 2;
     const char *file = argv[2], *addresses = argv[3];
-    const char *names[] = {"sancommon", "llvm-symbolizer", "addr2line -Cfi"};
     const char *commands[TOOL_COUNT][5] = {
         [OURS] = {argv[1], file},
         [LLVM] = {"llvm-symbolizer-22", "-e", file},
@@ -65,20 +71,7 @@ int main(int argc, char **argv)
             peak_mb[tool][round] = cost.peak_mb;
         }
     }
-    struct cost costs[TOOL_COUNT];
-    for (size_t tool = 0; tool < TOOL_COUNT; tool++) {
-        costs[tool] = (struct cost){median(cpu_ms[tool], ROUNDS), median(peak_mb[tool], ROUNDS)};
-        if (costs[tool].cpu_ms > 0)
-            printf("  %-16s %8.1f ms %7.1f MB\n", names[tool], costs[tool].cpu_ms,
-                   costs[tool].peak_mb);
-    }
-    if (costs[OURS].cpu_ms > 0 && costs[LLVM].cpu_ms > 0 && costs[ADDR2LINE].cpu_ms > 0) {
-        print_at_most("CPU time, as a share of the faster tool's",
-                      costs[OURS].cpu_ms / smaller(costs[LLVM].cpu_ms, costs[ADDR2LINE].cpu_ms),
-                      2.0 / 3);
-        print_at_most("peak memory, as a share of the smaller tool's",
-                      costs[OURS].peak_mb / smaller(costs[LLVM].peak_mb, costs[ADDR2LINE].peak_mb),
-                      1);
-    }
-    return costs[OURS].cpu_ms > 0 ? 0 : 1;
+    print_against_best_tool(argv[4], cpu_ms, "ms of CPU", 2.0 / 3);
+    print_against_best_tool(argv[4], peak_mb, "MB at the peak", 1);
+    return cpu_ms[OURS][0] > 0 ? 0 : 1;
 }

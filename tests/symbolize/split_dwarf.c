@@ -72,6 +72,7 @@ Test(split_dwarf, finds_a_unit_in_a_version_5_package)
 {
     enum { ID_AT = 12, SLOT_COUNT = 4, GAP = 100 };
     uint64_t offset = copy_moved_plugin(LAST_VERSION), id;
+    shell("objcopy --decompress-debug-sections moved5-main.dwo");
     struct bytes dwo = read_whole_file("moved5-main.dwo");
     memcpy(&id, section_of(dwo, ".debug_info.dwo").at + ID_AT, sizeof id);
     free(dwo.at);
