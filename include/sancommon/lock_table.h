@@ -1,4 +1,5 @@
-/* A runtime's lock order, as one table of mutex types. */
+/* A runtime's lock order, as one table of mutex types. Between two tables only the rule for leaves
+ * is checked, and between two copies of the library nothing is. */
 #ifndef SANCOMMON_LOCK_TABLE_H
 #define SANCOMMON_LOCK_TABLE_H
 

@@ -20,12 +20,12 @@ typedef enum sc_violation_kind {
     SC_VIOLATION_UNDEFINED_TYPE, /* Its table lacks its type. */
     SC_VIOLATION_BAD_TABLE,      /* See sc_lock_table_validate. */
     SC_VIOLATION_TOO_MANY,       /* More than SC_MAX_HELD_LOCKS. */
-    SC_VIOLATION_THREAD_END,     /* The thread is ending with a mutex held. */
+    SC_VIOLATION_THREAD_END,     /* A mutex is held in the thread's last round of destructors. */
     SC_VIOLATION_FORK,           /* It forks under a lock that forbids an enrolled mutex. */
     SC_VIOLATION_NOT_HELD,       /* A held or read-held assertion failed. */
     SC_VIOLATION_LOCKS_HELD,     /* sc_assert_no_locks_held failed. */
     SC_VIOLATION_CYCLE,          /* With the report gate, a freeze, an sc_once or a fork. */
-    SC_VIOLATION_HOLDER_STOPPED  /* The thread has stopped the world, the mutex's holder too. */
+    SC_VIOLATION_HOLDER_STOPPED  /* A two-second wait by a thread that has stopped the world. */
 } sc_violation_kind;
 
 /* One call on one mutex. In a cycle it may be a lock of the library's, which has only a name. */
@@ -38,8 +38,8 @@ typedef struct sc_lock_use {
     uintptr_t place; /* The call's return address. */
 } sc_lock_use;
 
-/* Some thread waited for `inner` while it held `outer`. Each is a type, or a lock of the library's.
- */
+/* Some thread waited for `inner` while it held `outer`. Each names a type, or a lock of the
+ * library's. A name of over 39 bytes is cut, and ends in "...". */
 typedef struct sc_lock_nesting {
     const char *outer, *inner;
     uintptr_t place; /* Where the one that is a mutex was taken, or 0. */

@@ -87,7 +87,7 @@ void sc_mutex_assert_may_lock(const sc_mutex *mutex);
 void sc_assert_no_locks_held(void);
 
 /* A condition variable. It works zeroed, needs no destruction, and must outlive every call on it.
- * All members are private. */
+ * In a forked child, the waiters that were left behind take no signal. All members are private. */
 typedef struct sc_cond {
     uint32_t signals;
     uint32_t sleepers;
@@ -114,7 +114,7 @@ void sc_cond_signal(sc_cond *cond);
 void sc_cond_broadcast(sc_cond *cond);
 
 /* Has every later fork take the mutex, in the table's order, and release it in both processes.
- * The mutex must last as long as the process. See docs/mutex.md.
+ * The mutex must last as long as the library is loaded. See docs/mutex.md.
  *
  * Threads: Any.
  * Signals: Not for a handler.

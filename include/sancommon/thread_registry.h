@@ -65,7 +65,9 @@ typedef struct sc_thread_info {
     /* A small number for a vector clock. It passes to a new thread only once this one has ended,
      * has run its last destructor, and its callbacks so far have returned. */
     uint64_t index;
-    uintptr_t stack_low, stack_high; /* Its stack is [low, high). Both are 0 if unknown. */
+    /* Its stack is [low, high). Both are 0 if unknown. For the main thread it is the range that
+     * RLIMIT_STACK allows, not all of which is mapped. */
+    uintptr_t stack_low, stack_high;
     char name[SC_THREAD_NAME_BYTES];
 } sc_thread_info;
 
@@ -88,7 +90,8 @@ typedef enum sc_thread_event {
 } sc_thread_event;
 
 /* Runs just after a change, on the thread that made it, with no lock held. It may call the
- * library. `payload` is NULL if the registry has none. */
+ * library. `payload` is NULL if the registry has none. If a fork leaves a callback behind, the
+ * child gets no SC_ON_RELEASE for that record. */
 typedef void sc_thread_callback(void *context, sc_thread_event event, sc_thread_id id,
                                 void *payload);
 
@@ -185,7 +188,8 @@ sc_thread_id sc_registry_self(sc_registry *registry);
 sc_status sc_registry_reap(sc_registry *registry);
 
 /* Holds the set of threads still: other threads' changes wait for the thaw, so no running thread
- * gets past its last destructor. The caller's own changes go ahead. Pairs nest.
+ * gets past its last destructor. The caller's own changes go ahead. So do those of a thread that is
+ * forking, or that has stopped the caller. Pairs nest.
  *
  * Threads: Any. The thread that froze thaws.
  * Signals: Safe, as changes.

@@ -15,6 +15,9 @@ typedef int sc_pthread_create(pthread_t *thread, const pthread_attr_t *attribute
  * record. `spec` may be NULL. Where it is silent, the parent is the caller, the user id is the
  * pthread_t, and `attributes` says whether the thread is detached.
  *
+ * The record starts just before `routine`. If `create` is another tool's wrapper, whose code on the
+ * new thread reaches sc_registry_self sooner, that code is adopted as a short thread of its own.
+ *
  * Threads: Any.
  * Signals: Not for a handler.
  * Failure: Returns the error of `create`, and withdraws the record. If no record can be made it
