@@ -55,6 +55,17 @@ static inline void sci_os_watch_system_workers(sci_worker_callback *callback)
 #endif
 }
 
+/* True if the runtime's constructors may run before the library's. Mach-O orders constructors by
+ * priority only within one file. */
+#if SCI_HOSTED
+bool sci_os_constructors_may_run_late(void);
+#else
+static inline bool sci_os_constructors_may_run_late(void)
+{
+    return false;
+}
+#endif
+
 /* SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV, as bits of an sci_signal_mask. */
 #if defined(__linux__)
 #define SCI_CRASH_SIGNALS (1U << 3 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 10)
@@ -208,6 +219,9 @@ void sci_os_end_memory_run(struct sci_memory_run *run);
 
 /* True in the trampoline that a signal handler returns to. `code` is as in cpu.h. */
 bool sci_os_is_signal_return(const uint8_t *code);
+/* True if a frame record of the kernel's or the trampoline's lies between a handler's and that of
+ * the interrupted code. Its return address means nothing. */
+bool sci_os_signal_adds_frame_record(void);
 /* Fills in SCI_REGISTER_COUNT registers from a ucontext, and returns the pc. */
 uintptr_t sci_os_context_registers(const void *ucontext, uintptr_t *values);
 /* True if the signal came because the instruction at the pc could not be fetched. */

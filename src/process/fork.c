@@ -142,6 +142,13 @@ void sc_fork_after_in_child(void)
     sc_fork_after_in_parent();
 }
 
+void sci_watch_fork(void)
+{
+    static _Atomic uint32_t is_watching;
+    if (!atomic_exchange(&is_watching, true))
+        sci_os_watch_fork(sc_fork_before, sc_fork_after_in_parent, sc_fork_after_in_child);
+}
+
 static void unload_library(void)
 {
     SCI_RUN_HOOKS_UPWARD(unload, ())
@@ -151,5 +158,5 @@ static void unload_library(void)
 __attribute__((constructor(101))) static void watch_process(void)
 {
     sci_os_watch_unload(unload_library);
-    sci_os_watch_fork(sc_fork_before, sc_fork_after_in_parent, sc_fork_after_in_child);
+    sci_watch_fork();
 }

@@ -4,6 +4,9 @@
 
 #include "process/hooks.h"
 
+/* Has libc call the sc_fork_ functions. Only the first call does anything. */
+void sci_watch_fork(void);
+
 /* A host's fork handler may call the library in the child before our own handler has run. Slow
  * paths that could wait for another thread call this first, to run the `reset_child` hooks early.
  */

@@ -186,6 +186,9 @@ static struct sci_thread *claim_thread_state(sci_os_id id)
     sci_tls_set(state);
     sci_os_locate_thread_id();
     sci_os_watch_thread_exit(note_exit_round);
+    /* Not everywhere, since glibc's pthread_atfork may call malloc. Apple's does not. */
+    if (sci_os_constructors_may_run_late())
+        sci_watch_fork();
     return state;
 }
 

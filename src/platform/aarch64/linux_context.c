@@ -22,3 +22,8 @@ bool sci_os_is_signal_return(const uint8_t *code)
     static const char trampoline[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
     return SCI_CODE_STARTS_WITH(code, trampoline) || SCI_CODE_STARTS_WITH(code - 4, trampoline);
 }
+
+bool sci_os_signal_adds_frame_record(void)
+{
+    return true;
+}

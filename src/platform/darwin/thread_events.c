@@ -1,10 +1,18 @@
 /* Sees threads begin and end, through the pthread introspection hook.
  * CREATE runs on the creator, but on the new thread itself for a worker that the system made.
- * TERMINATE runs on the ending thread, after all its destructors. */
+ * TERMINATE runs on the ending thread, after all its destructors.
+ *
+ * A hook cannot be taken out again. libpthread tests its pointer and then loads it again to call
+ * it, so NULL could crash a thread. And a hook that came later keeps calling this one. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include "platform/cpu.h"
 #include "platform/darwin/introspection.h"
 #include "platform/os.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -37,21 +45,25 @@ static void on_thread_event(unsigned event, pthread_t thread, void *address, siz
     errno = saved_errno;
 }
 
-__attribute__((constructor(101))) static void install_thread_hook(void)
-{
-    atomic_store(&previous_hook, pthread_introspection_hook_install(on_thread_event));
-}
-
-/* A hook that came later keeps its place. It still calls ours, so this code must then stay. */
-__attribute__((destructor(101))) static void remove_thread_hook(void)
-{
-    sci_introspection_hook *newest =
-        pthread_introspection_hook_install(atomic_load(&previous_hook));
-    if (newest != on_thread_event)
-        pthread_introspection_hook_install(newest);
-}
-
+/* The first call installs the hook, since it may come before any constructor of ours. */
 void sci_os_watch_thread_exit(sci_exit_callback *callback)
 {
-    atomic_store(&exit_callback, callback);
+    if (!atomic_exchange(&exit_callback, callback))
+        atomic_store(&previous_hook, pthread_introspection_hook_install(on_thread_event));
+}
+
+bool sci_os_constructors_may_run_late(void)
+{
+    return true;
+}
+
+/* The hook stays, and so do the fork handlers, so dlclose must not unmap their code. */
+__attribute__((constructor)) static void keep_own_image_loaded(void)
+{
+    Dl_info own;
+    int saved_errno = errno;
+    if (dladdr(&exit_callback, &own) &&
+        !dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        dlerror();
+    errno = saved_errno;
 }

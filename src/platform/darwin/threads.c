@@ -1,6 +1,5 @@
 /* Identifies threads and the process, and masks signals. It touches no _Thread_local and no key,
  * so it works from the first malloc of a process. */
-#include "platform/cpu.h"
 #include "platform/os.h"
 
 #include <errno.h>
@@ -68,11 +67,4 @@ sci_signal_mask sci_os_block_signals(void)
 void sci_os_restore_signals(sci_signal_mask mask)
 {
     pthread_sigmask(SIG_SETMASK, &(sigset_t){(sigset_t)mask}, NULL);
-}
-
-/* _sigtramp calls the handler like any function. */
-bool sci_os_is_signal_return(const uint8_t *code)
-{
-    (void)code;
-    return false;
 }

@@ -17,9 +17,12 @@ static uintptr_t offset_base(const void *header)
     return ((const ElfW(Ehdr) *)header)->e_type == ET_EXEC ? 0 : (uintptr_t)header;
 }
 #else
+#include "platform/darwin/mach_o.h"
+
+/* Tools want the address that the linker chose. */
 static uintptr_t offset_base(const void *header)
 {
-    return (uintptr_t)header;
+    return sci_mach_o_slide(header);
 }
 #endif
 

@@ -38,3 +38,8 @@ bool sci_os_is_signal_return(const uint8_t *code)
     static const char trampoline[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
     return SCI_CODE_STARTS_WITH(code, trampoline) || SCI_CODE_STARTS_WITH(code - 7, trampoline);
 }
+
+bool sci_os_signal_adds_frame_record(void)
+{
+    return false;
+}

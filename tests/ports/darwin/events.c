@@ -6,9 +6,11 @@
 #include <sancommon/thread_registry.h>
 
 #include <criterion/criterion.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(events, .timeout = 120);
@@ -112,32 +114,38 @@ Test(events, passes_every_event_to_the_earlier_hook)
     cr_assert_eq(errno, 0);
 }
 
-static sci_introspection_hook *hook_wanted_at_the_end;
+static bool checks_at_the_very_end;
 
-/* Runs after the library's destructor. */
+/* Runs after any destructor of the library's. */
 #pragma GCC diagnostic ignored "-Wprio-ctor-dtor" /* NOLINT: clang 14 lacks this warning. */
-__attribute__((destructor(100))) static void check_last_hook(void)
+__attribute__((destructor(100))) static void run_thread_at_the_very_end(void)
 {
-    if (hook_wanted_at_the_end)
-        _exit(pthread_introspection_hook_install(NULL) == hook_wanted_at_the_end ? 42 : 1);
+    if (!checks_at_the_very_end)
+        return;
+    pthread_join(start_system_worker(do_nothing, NULL), NULL);
+    _exit(sc_registry_counts(&threads).ended == 1 ? 42 : 1);
 }
 
-static void unload(void)
+static void exit_and_check(void)
 {
-    hook_wanted_at_the_end = earlier_hook;
+    sc_registry_self(&threads);
+    checks_at_the_very_end = true;
     exit(0);
 }
 
-static void unload_under_a_later_hook(void)
+Test(events, keeps_its_hook_while_the_process_exits)
 {
-    pthread_introspection_hook_install(hook_wanted_at_the_end = check_event);
-    exit(0);
+    cr_assert_eq(run_in_child(exit_and_check).exit_code, 42);
 }
 
-Test(events, puts_back_the_earlier_hook_but_leaves_a_later_one)
+Test(events, keeps_a_plugin_loaded_since_its_hook_stays)
 {
-    cr_assert_eq(run_in_child(unload).exit_code, 42);
-    cr_assert_eq(run_in_child(unload_under_a_later_hook).exit_code, 42);
+    void *plugin = dlopen(BUILD_DIR "/tests/programs/hooking_plugin.so", RTLD_NOW);
+    cr_assert_not_null(plugin, "%s", dlerror());
+    ((void (*)(void))dlsym(plugin, "use_plugin"))();
+    dlclose(plugin);
+    run_ordinary_thread(do_nothing);
+    cr_assert_eq(earlier_hooks_counts[SCI_EVENT_TERMINATE], 1);
 }
 
 static const sc_lock_type types[] = {{.name = "leaf", .flags = SC_LOCK_LEAF}, {.name = "other"}};
@@ -171,8 +179,7 @@ static void note_violation(const sc_lock_violation *violation)
     longjmp(escape, 1);
 }
 
-/* Runs before the library's constructors. check-port-macos shows that the library has no TLS. */
-__attribute__((constructor(100))) static void break_the_order_early(void)
+static void break_the_order(void)
 {
     sc_set_lock_handler(note_violation);
     sc_mutex_lock(&first);
@@ -182,7 +189,52 @@ __attribute__((constructor(100))) static void break_the_order_early(void)
     sc_set_lock_handler(NULL);
 }
 
+static bool saw_early_end, saw_early_fork;
+
+/* In a child, so that the tests find no registry in use. */
+static bool holds_in_child(bool (*claim)(void))
+{
+    int status = 1;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!claim());
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool finds_itself_by_its_os_id(void)
+{
+    return sc_registry_find_os_id(&threads, (uint64_t)gettid()) != SC_THREAD_NONE;
+}
+
+static bool sees_a_fork(void)
+{
+    sc_registry_self(&threads);
+    return holds_in_child(finds_itself_by_its_os_id);
+}
+
+static bool sees_a_thread_end(void)
+{
+    sc_registry_self(&threads);
+    send_event(SCI_EVENT_TERMINATE, pthread_self());
+    return sc_registry_counts(&threads).ended == 1;
+}
+
+/* Runs before the library's constructors, as any of the runtime's may on macOS. */
+__attribute__((constructor(100))) static void use_the_library_early(void)
+{
+    pthread_introspection_hook_install(earlier_hook);
+    saw_early_fork = holds_in_child(sees_a_fork);
+    saw_early_end = holds_in_child(sees_a_thread_end);
+    break_the_order();
+}
+
 Test(events, checks_locks_before_any_constructor_has_run)
 {
     cr_assert_eq(early_violation, SC_VIOLATION_UNDER_LEAF);
+}
+
+Test(events, sees_forks_and_ends_of_threads_before_any_constructor_has_run)
+{
+    cr_assert(saw_early_fork);
+    cr_assert(saw_early_end);
 }

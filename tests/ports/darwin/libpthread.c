@@ -10,7 +10,7 @@
 sci_introspection_hook *_Atomic earlier_hooks_action;
 _Atomic unsigned earlier_hooks_counts[SCI_EVENT_DESTROY + 1];
 
-static sci_introspection_hook *_Atomic installed_hook = earlier_hook;
+static sci_introspection_hook *_Atomic installed_hook;
 
 void earlier_hook(unsigned event, pthread_t thread, void *address, size_t size)
 {
@@ -22,12 +22,15 @@ void earlier_hook(unsigned event, pthread_t thread, void *address, size_t size)
 
 sci_introspection_hook *pthread_introspection_hook_install(sci_introspection_hook *hook)
 {
+    if (!hook) /* Older versions do this. In newer ones, an exiting thread may call the NULL. */
+        abort();
     return atomic_exchange(&installed_hook, hook);
 }
 
 void send_event(unsigned event, pthread_t thread)
 {
-    installed_hook(event, thread, (void *)thread, event);
+    if (installed_hook)
+        installed_hook(event, thread, (void *)thread, event);
 }
 
 /* TERMINATE follows every destructor. Keys go in order, so this is the last round of a high one. */

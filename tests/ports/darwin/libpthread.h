@@ -10,7 +10,8 @@ pthread_t start_system_worker(void *(*body)(void *), void *argument);
 
 void send_event(unsigned event, pthread_t thread);
 
-/* The hook that is there before the library's. It counts events, and then calls this if set. */
+/* A hook for a test to install before the library's. It counts events, and then calls this if set.
+ */
 extern sci_introspection_hook *_Atomic earlier_hooks_action;
 extern _Atomic unsigned earlier_hooks_counts[SCI_EVENT_DESTROY + 1];
 sci_introspection_hook earlier_hook;

@@ -80,3 +80,8 @@ void sci_os_watch_thread_exit(sci_exit_callback *callback)
     if (round <= last_exit_round())
         arm_exit_key(round);
 }
+
+bool sci_os_constructors_may_run_late(void)
+{
+    return false;
+}
