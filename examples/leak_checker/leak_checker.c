@@ -85,6 +85,7 @@ static const sc_allocation_hooks hooks = {.allocated = note_block,
                                           .not_freed = keep_record,
                                           .size_of = size_of_block,
                                           .bypassed = note_doubt,
+                                          .rivalled = note_doubt,
                                           .padding_bytes = 8};
 
 SC_DEFINE_ALLOCATION_HOOKS(hooks)

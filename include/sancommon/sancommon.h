@@ -6,6 +6,7 @@
 #include "array.h"
 #include "check.h"
 #include "guard.h"
+#include "heap_profile.h"
 #include "jit.h"
 #include "log.h"
 #include "mutex.h"
@@ -26,6 +27,7 @@
 
 #if __STDC_HOSTED__
 #include "crash.h"
+#include "dump.h"
 #include "exit.h"
 #include "hooks.h"
 #include "leaks.h"

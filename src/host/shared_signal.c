@@ -52,7 +52,7 @@ static _Atomic(sci_signal_handler *) abort_handler;
 /* A vfork child has actions of its own, but its parent's memory. No fork hook runs in it. */
 static _Atomic uint64_t watched_process;
 /* While it is not 0, ignored signals are left to the kernel, so that a child inherits that. */
-static _Atomic uint32_t spawns_under_way;
+static _Atomic int spawns_under_way;
 
 static sci_signal_handler handle_shared_signal;
 
@@ -212,10 +212,12 @@ static void claim_watched_process(void)
     watched_process = sci_os_process_id();
 }
 
+/* Before 2.29, glibc's popen forks. */
 static void follow_actions_into_child(void)
 {
+    struct sci_thread *survivor = sci_fork_survivor;
     claim_watched_process();
-    spawns_under_way = 0;
+    spawns_under_way = survivor ? sci_host_of(survivor)->spawn_depth : 0;
 }
 
 void sci_watch_actions(void)
@@ -275,23 +277,28 @@ void sci_retake_ignored_signals(void)
             review_action(number);
 }
 
+static void count_spawn(int change)
+{
+    struct sci_thread *self = sci_thread_self();
+    if (self)
+        sci_host_of(self)->spawn_depth += change;
+    spawns_under_way += change;
+}
+
 /* The lock waits for a thread that is putting our handler back, after a spawn of its own. */
 void sc_internal_before_spawn(void)
 {
     sci_signal_mask signals = sci_os_block_signals();
     enum sci_lock_result lock = sci_lock_acquire(&actions_lock, SCI_RANK_SIGNALS);
-    spawns_under_way++;
+    count_spawn(1);
     sci_release_ignored_signals();
     sci_lock_release(&actions_lock, lock);
     sci_os_restore_signals(signals);
 }
 
-/* The count is 0 already if a handler has forked meanwhile, and this is the child. */
 void sc_internal_after_spawn(void)
 {
-    uint32_t count = spawns_under_way;
-    while (count > 0 && !atomic_compare_exchange_weak(&spawns_under_way, &count, count - 1))
-        continue;
+    count_spawn(-1);
     sci_retake_ignored_signals();
 }
 

@@ -33,6 +33,8 @@ struct sci_host_thread {
     bool keeps_program_stack;
     struct sci_span program_stack;
 
+    int spawn_depth; /* Its calls of posix_spawn and the like that have not returned. */
+
     /* See signal_mask.c. */
     uint8_t handled_fault;
     struct sci_hidden_faults hidden;

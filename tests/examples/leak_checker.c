@@ -48,7 +48,11 @@ Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)
         check("", "leaky keeps_in_deaf_thread", 0).errors,
         "incomplete: leak_checker made no check, since a thread could not be stopped\n");
     assert_contains(check("", "leaky ends_inside_realloc", 0).errors, "inside the allocator");
-    assert_contains(check("", "leaky binds_deeply", 0).errors, "RTLD_DEEPBIND");
+}
+
+Test(leak_checker, still_checks_after_a_module_is_bound_deeply)
+{
+    assert_contains(check("", "leaky binds_deeply", 23).errors, "SUMMARY: ");
 }
 
 Test(leak_checker, holds_a_child_of_a_threaded_parent_only_to_its_own_blocks)

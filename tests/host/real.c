@@ -6,21 +6,30 @@
 #include <criterion/criterion.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <ftw.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define PROGRAMS BUILD_DIR "/tests/programs/"
 
 TestSuite(real, .timeout = 120);
 
-Test(real, agrees_with_dlsym_on_plain_versioned_indirect_and_vdso_names)
+Test(real, agrees_with_dlsym_on_plain_indirect_and_vdso_names)
 {
-    const char *names[] = {"malloc", "pthread_create", "pthread_cond_wait", "realpath",
-                           "memcpy", "strlen",         "clock_gettime",     "_exit"};
+    const char *names[] = {"malloc", "pthread_create", "strlen", "clock_gettime", "_exit"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         cr_assert_not_null(dlsym(RTLD_NEXT, names[i]));
         cr_assert_eq((void *)sc_real_function(names[i]), dlsym(RTLD_NEXT, names[i]), "%s",
                      names[i]);
     }
+}
+
+/* Older glibcs' dlsym(RTLD_NEXT) gives the oldest version, so these are compared with the linker's.
+ * No sanitizer intercepts them. */
+Test(real, picks_the_default_version)
+{
+    cr_assert_eq((void *)SC_REAL(nftw), (void *)nftw);
+    cr_assert_eq((void *)SC_REAL(pthread_setaffinity_np), (void *)pthread_setaffinity_np);
 }
 
 Test(real, returns_null_for_what_is_no_function_and_keeps_errno)

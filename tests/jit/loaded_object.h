@@ -11,7 +11,7 @@ enum { PLACE_BYTES = 256 };
 
 struct object {
     union {
-        char bytes[1 << 15];
+        char bytes[1 << 16];
         Elf64_Ehdr header;
     };
     size_t size_bytes;
@@ -48,6 +48,8 @@ static inline struct object load_object_from(const char *path)
     if (!file)
         err(1, "%s", path);
     object.size_bytes = fread(object.bytes, 1, sizeof object.bytes, file);
+    if (!feof(file))
+        errx(1, "%s is too large", path);
     fclose(file);
     object.first = object.second + (size_t)2 * PLACE_BYTES;
     place_section(&object, ".text.compiled_first", object.first);

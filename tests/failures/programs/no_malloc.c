@@ -369,6 +369,18 @@ static void use_profiles(void)
     require_ok(sc_print_pprof(&out, &depot, &calls, 1));
     require_ok(sc_profile_save(&file, &depot, &calls, 1, &out));
     sc_profile_clear(&depot);
+    require_ok(sc_print_stack_within(&out, &depot, captured, 1000));
+
+    static sc_heap_profile heap = SC_HEAP_PROFILE;
+    sc_heap_block block = {10, sc_depot_capture(&heap.sites, 0),
+                           sc_sampler_weigh(&(sc_sampler){0}, 10, 11), 0};
+    sc_heap_add(&heap, text, &block);
+    require(sc_heap_remove(&heap, text, &block));
+    sc_heap_restore(&heap, text, &block);
+    sc_heap_settle(&heap, (uint64_t[SC_HEAP_COUNTER_COUNT]){0});
+    require_ok(sc_print_heap_gaps(&out, &heap));
+    require_ok(sc_heap_save(&file, &heap, &out));
+    require(sc_dumps_start(&(sc_dumps){0}, capture) == SC_OK);
 }
 
 static bool pass_on(void *info, void *context)

@@ -53,24 +53,24 @@ static uintptr_t storage_word_at(uintptr_t address)
     return can_read_bytes(address, sizeof address) ? *(const uintptr_t *)address : 0;
 }
 
-/* Returns the size of an object's TLS block, or 0 if it has none. */
-static size_t tls_bytes_of(const struct link_map *object)
+/* Returns an object's TLS segment, which is zeroed if it has none. */
+static ElfW(Phdr) tls_segment_of(const struct link_map *object)
 {
     const ElfW(Phdr) *headers = (const ElfW(Phdr) *)sci_auxiliary_value(AT_PHDR);
     size_t count = sci_auxiliary_value(AT_PHNUM);
     if (object && object->l_prev) {
         const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)object->l_addr;
         if (!can_read_bytes(object->l_addr, sizeof *header) || header->e_ident[EI_MAG0] != ELFMAG0)
-            return 0;
+            return (ElfW(Phdr)){0};
         headers = (const ElfW(Phdr) *)(object->l_addr + header->e_phoff);
         count = header->e_phnum;
     }
     if (!can_read_bytes((uintptr_t)headers, count * sizeof *headers))
-        return 0;
+        return (ElfW(Phdr)){0};
     for (size_t i = 0; i < count; i++)
         if (headers[i].p_type == PT_TLS)
-            return headers[i].p_memsz;
-    return 0;
+            return headers[i];
+    return (ElfW(Phdr)){0};
 }
 
 #ifdef __GLIBC__
@@ -126,15 +126,27 @@ static struct sci_span find_dtv(struct sci_thread_storage storage)
     return (struct sci_span){first_entry, first_entry + (count + 1) * DTV_ENTRY_BYTES};
 }
 
-/* Returns 0 before 2.34, which does not export where it is. */
-static size_t tls_id_of(const struct link_map *object, size_t last_id)
+/* Before 2.34 glibc does not export where the id is. In its private part of the list entry, the id
+ * comes five words after a copy of the segment's two sizes and alignment. */
+static size_t tls_id_of(const struct link_map *object, ElfW(Phdr) segment, size_t last_id)
 {
     (void)last_id;
-    enum { FIELD_OFFSET = 2 };
+    enum { FIELD_OFFSET = 2, SEARCHED_WORDS = 160, WORDS_BEFORE_ID = 5 };
     size_t unused;
     const uint32_t *field =
         (const uint32_t *)sci_start_symbol("_thread_db_link_map_l_tls_modid", &unused);
-    return field ? storage_word_at((uintptr_t)object + field[FIELD_OFFSET]) : 0;
+    if (field)
+        return storage_word_at((uintptr_t)object + field[FIELD_OFFSET]);
+    const uintptr_t *words = (const uintptr_t *)object;
+    for (size_t i = 0; i < SEARCHED_WORDS; i++) {
+        const uintptr_t *id = &words[i + WORDS_BEFORE_ID];
+        if ((uintptr_t)id % SCI_PAGE_BYTES == 0 && !can_read_bytes((uintptr_t)id, sizeof *id))
+            break;
+        if (words[i] == segment.p_filesz && words[i + 1] == segment.p_memsz &&
+            words[i + 2] == segment.p_align)
+            return *id;
+    }
+    return 0;
 }
 
 #else /* musl */
@@ -163,9 +175,9 @@ static struct sci_span find_dtv(struct sci_thread_storage storage)
 }
 
 /* It numbers modules as it loads them, and unloads none. */
-static size_t tls_id_of(const struct link_map *object, size_t last_id)
+static size_t tls_id_of(const struct link_map *object, ElfW(Phdr) segment, size_t last_id)
 {
-    (void)object;
+    (void)object, (void)segment;
     return last_id + 1;
 }
 
@@ -182,7 +194,7 @@ struct sci_span sci_os_static_tls(struct sci_thread_storage storage)
     /* Without the loader's word, only the program's own block is known to be static. */
     enum { ROOM_FOR_ALIGNMENT = 64 };
     if (!size)
-        size = tls_bytes_of(NULL) + ROOM_FOR_ALIGNMENT;
+        size = tls_segment_of(NULL).p_memsz + ROOM_FOR_ALIGNMENT;
     if (TLS_IS_BELOW_POINTER)
         return (struct sci_span){storage.thread_pointer - size,
                                  storage.descriptor + descriptor_bytes()};
@@ -203,8 +215,9 @@ void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visito
     size_t id = 0;
     for (const struct link_map *object = loader ? loader->r_map : NULL; object;
          object = object->l_next) {
-        size_t size = tls_bytes_of(object);
-        id = size ? tls_id_of(object, id) : id;
+        ElfW(Phdr) segment = tls_segment_of(object);
+        size_t size = segment.p_memsz;
+        id = size ? tls_id_of(object, segment, id) : id;
         uintptr_t entry = table.start + id * DTV_ENTRY_BYTES;
         uintptr_t block = size && id && sci_span_holds(table, entry) ? storage_word_at(entry) : 0;
         /* glibc marks a block that the thread has not touched with -1. */
