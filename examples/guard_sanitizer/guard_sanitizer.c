@@ -1,267 +1,230 @@
-/* Finds uses after free, overflows and double frees in an unmodified program.
+/* Finds uses after free, overflows and bad frees in an unmodified program.
  *
  *     LD_PRELOAD=build/examples/guard_sanitizer.so GUARD_SANITIZER_OPTIONS=help=1 PROGRAM
  *
- * A guarded block has a mapping of its own, which stays unreadable for a while after its free:
- *
- *     | guard page | padding ... block, padding up to the alignment | guard page |
+ * It takes a random sample of the program's allocations from a guarded heap, where a wrong access
+ * faults. The rest go to the real allocator.
  */
 #include <sancommon/sancommon.h>
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
-/* A live block takes two of the 65,530 mappings that Linux allows a process by default. */
-static uint64_t one_in = 1, max_live = 20000, max_freed = 8192;
-static bool underflow, warn;
+/* Options */
+
+static uint64_t one_in = 1, seed, max_live = 20000, max_freed = 8192;
+static bool warn = true;
+static sc_guarded_heap heap;
 static sc_log output;
 
 static const sc_option option_list[] = {
     SC_OPTION_NUMBER("one_in", &one_in, 1, UINT32_MAX, "Guard one in this many allocations."),
+    SC_OPTION_NUMBER("seed", &seed, 0, UINT64_MAX, "Repeat the sample of an earlier run."),
     SC_OPTION_NUMBER("max_live", &max_live, 0, UINT32_MAX, "Guard at most this many at a time."),
-    SC_OPTION_NUMBER("max_freed", &max_freed, 1, UINT32_MAX, "Watch this many freed blocks."),
-    SC_OPTION_FLAG("underflow", &underflow, "Put each block against the guard page before it."),
-    SC_OPTION_FLAG("warn", &warn, "Say when max_live first leaves a block unguarded."),
+    SC_OPTION_NUMBER("max_freed", &max_freed, 1, 1 << 24, "Watch this many freed blocks."),
+    SC_OPTION_FLAG("underflow", &heap.underflow, "Put each block against the page before it."),
+    SC_OPTION_FLAG("warn", &warn, "Say when blocks go unguarded."),
     SC_OPTION_LOG_PATH(&output),
 };
 static const sc_options options = SC_OPTIONS("GUARD_SANITIZER_OPTIONS", option_list);
 
-enum { QUARANTINE, BLOCKS };
-static const sc_lock_type lock_types[] = {
-    [QUARANTINE] = {.name = "quarantine", .may_lock = SC_BIT(BLOCKS)}, /* Guards the queue. */
-    [BLOCKS] = {.name = "blocks"}, /* Guards each block's state, and keeps its record alive. */
-};
-static sc_lock_table lock_table = SC_LOCK_TABLE(lock_types);
-static sc_mutex quarantine_lock = SC_MUTEX(&lock_table, QUARANTINE);
-static sc_mutex blocks_lock = SC_MUTEX(&lock_table, BLOCKS);
-
-struct event {
-    const char *verb; /* NULL if it has not happened. */
-    sc_stack_id stack;
-    sc_thread_id thread;
-};
-#define EVENT(verb, stack) ((struct event){verb, stack, sc_registry_self(&threads)})
-
-struct block {
-    char *mapping, *start;
-    size_t mapped_bytes, size;
-    struct event allocated, freed;
-    struct block *next_freed;
-};
-
-enum { PADDING = 0xab, MALLOC_ALIGNMENT = 16, LARGE_BYTES = 65536, LIVE_BLOCKS = 0 };
-enum { FRESH_PAGES = MAP_PRIVATE | MAP_ANONYMOUS };
-
+enum { LIVE_BLOCKS };
 static sc_depot stacks = {.payload_bytes = sizeof(uint64_t)}; /* Counts live guarded blocks. */
 static sc_registry threads;
-static sc_pool records;
-static sc_address_map blocks = {.record_bytes = sizeof(struct block *)};
-static atomic_size_t live_count, page_bytes; /* Nothing is guarded until page_bytes is set. */
+static atomic_bool has_reported;
+
+static sc_heap_event event_at(sc_stack_id stack)
+{
+    return (sc_heap_event){stack, sc_registry_self(&threads)};
+}
 
 /* Reporting */
 
-static void die(const char *error, const char *address, const struct block *block, struct event now)
+static void die(sc_heap_error error, const char *verb, sc_heap_event now)
 {
     sc_report_begin(); /* Never ended, so only one thread reports. */
+    has_reported = true;
     sc_writer *out = sc_log_fatal_writer(&output);
     sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
-              getpid(), error, (const void *)address, address - block->start, block->size);
-    const struct event events[] = {now, block->allocated, block->freed};
-    for (size_t i = 0; i < 3 && events[i].verb; i++) {
-        sc_printf(out, "\n%s by thread T%lld here:\n", events[i].verb,
+              getpid(), error.kind, (const void *)error.address, error.address - error.block.start,
+              error.block.size);
+    const char *verbs[] = {verb, "allocated", "freed"};
+    const sc_heap_event events[] = {now, error.block.allocated, error.block.freed};
+    size_t count = error.block.is_freed ? 3 : 2;
+    for (size_t i = 0; i < count; i++) {
+        sc_printf(out, "\n%s by thread T%lld here:\n", verbs[i],
                   (long long)sc_thread_number(events[i].thread));
         sc_print_stack(out, &stacks, events[i].stack);
     }
-    for (size_t i = 0; i < 3 && events[i].verb; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (i > 0 && (events[i].thread == now.thread || events[i].thread == events[i - 1].thread))
             continue;
         sc_printf(out, "\n");
         sc_print_thread_ancestry(out, &threads, &stacks, events[i].thread);
     }
+    if (one_in > 1)
+        sc_printf(out, "\nTo guard the same blocks again, add seed=%" PRIu64 "\n", seed);
     _Exit(1);
 }
 
-/* A write that stays inside a block's pages cannot fault, but it shows in the padding. */
-static void check_padding(const struct block *block, struct event now)
-{
-    for (char *after = block->start + block->size; (uintptr_t)after % page_bytes; after++)
-        if (*after != (char)PADDING)
-            die("heap-buffer-overflow", after, block, now);
-    for (char *before = block->start; (uintptr_t)before % page_bytes;)
-        if (*--before != (char)PADDING)
-            die("heap-buffer-overflow", before, block, now);
-}
+enum gap { NO_ROOM, REFUSED, CREEPING, BYPASSED, GAP_COUNT };
 
-static bool check_at_exit(void *now, uintptr_t start, const void *record)
+/* It speaks at once, since the end of the process may never be seen. */
+static void admit(enum gap gap, const char *cause)
 {
-    (void)start;
-    const struct block *block = *(struct block *const *)record;
-    if (!block->freed.verb)
-        check_padding(block, *(struct event *)now);
-    return true;
-}
-
-struct fault {
-    char *address;
-    void *context;
-};
-
-static bool die_if_inside(void *context, uintptr_t start, const void *record)
-{
-    (void)start;
-    struct fault *fault = context;
-    const struct block *block = *(struct block *const *)record;
-    if ((uintptr_t)fault->address - (uintptr_t)block->mapping < block->mapped_bytes)
-        die(block->freed.verb ? "heap-use-after-free" : "heap-buffer-overflow", fault->address,
-            block, EVENT("accessed", sc_depot_capture_context(&stacks, fault->context)));
-    return true;
+    static atomic_bool was_said[GAP_COUNT];
+    if (warn && !was_said[gap] && !atomic_exchange(&was_said[gap], true))
+        sc_printf(sc_log_writer(&output),
+                  "incomplete: guard_sanitizer leaves blocks of process %d unguarded: %s\n",
+                  getpid(), cause);
 }
 
 static bool on_fault(void *info, void *context)
 {
-    struct fault fault = {((siginfo_t *)info)->si_addr, context};
-    if (((siginfo_t *)info)->si_code != SEGV_ACCERR)
+    const siginfo_t *fault = info;
+    if (fault->si_code != SEGV_MAPERR && fault->si_code != SEGV_ACCERR)
         return false;
-    sc_mutex_read_lock(&blocks_lock);
-    sc_address_map_for_each(&blocks, die_if_inside, &fault);
-    sc_mutex_read_unlock(&blocks_lock);
+    sc_heap_error error = sc_guarded_explain_fault(&heap, fault->si_addr);
+    if (error.kind)
+        die(error, "accessed", event_at(sc_depot_capture_context(&stacks, context)));
     return false;
 }
 
-/* Guarded blocks */
+/* Sampling. Each thread draws an odd number for each allocation, from a multiplicative generator.
+ * Its state is 0 until it is seeded, and a multiplication leaves that so. */
 
-static bool wants_guard(size_t size)
+static _Thread_local uint64_t draw __attribute__((tls_model("initial-exec")));
+static _Atomic uint64_t guard_below; /* The draws that are guarded. None, while it is 0. */
+static _Atomic uint64_t last_stream; /* Each thread and each child gets a stream of its own. */
+
+/* This is SplitMix64. */
+__attribute__((cold, noinline)) static uint64_t start_stream(void)
 {
-    static atomic_uint_least64_t calls;
-    /* The product scatters the samples, so that they do not keep step with a loop. */
-    return page_bytes && size < PTRDIFF_MAX / 2 &&
-           (calls++ * UINT64_C(0x9e3779b97f4a7c15) >> 32) % one_in == 0;
+    uint64_t bits = last_stream += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (bits ^ bits >> 31) | 1;
 }
+
+static void advance_streams_for_fork(void)
+{
+    start_stream();
+}
+
+static void start_streams_in_child(void)
+{
+    last_stream = start_stream();
+    draw = 0;
+}
+
+static inline bool wants_guard(size_t size)
+{
+    draw *= UINT64_C(0xf1357aea2e62a9c5);
+    if (__builtin_expect(draw >= guard_below, 1))
+        return false;
+    if (draw == 0)
+        draw = start_stream();
+    return draw < guard_below && size <= PTRDIFF_MAX;
+}
+
+/* Another allocator would be handed our blocks, and would take them for a corrupt heap. */
+static void stand_aside(const char *cause)
+{
+    guard_below = 0;
+    admit(BYPASSED, cause);
+}
+
+/* Guarded blocks */
 
 /* Returns zeroed memory, or NULL to leave the request to the real allocator. */
 static void *allocate(size_t size, size_t alignment, size_t old_size)
 {
     /* Each move is a copy: moving a large block for every small step takes quadratic time. */
-    bool creeps = size > LARGE_BYTES && labs((long)(size - old_size)) < (long)size / 8;
-    if (creeps || alignment >= PTRDIFF_MAX / 2)
+    enum { LARGE_BYTES = 65536 };
+    if (size > LARGE_BYTES && labs((long)(size - old_size)) < (long)size / 8) {
+        admit(CREEPING, "realloc resizes a large block in small steps");
         return NULL;
-    struct event now = EVENT("allocated", sc_hook_capture(&stacks));
+    }
+    sc_heap_event now = event_at(sc_hook_capture(&stacks));
     /* One stack may take only most of the room that is left, so a hoard leaves some for others. */
-    if (live_count + sc_profile_get(&stacks, now.stack, LIVE_BLOCKS) / 4 >= max_live) {
-        static atomic_flag warned = ATOMIC_FLAG_INIT;
-        if (warn && !atomic_flag_test_and_set(&warned))
-            sc_printf(sc_log_writer(&output), "guard_sanitizer: near max_live, may miss bugs\n");
+    if (sc_profile_get(&stacks, now.stack, LIVE_BLOCKS) / 4 >= sc_guarded_room(&heap)) {
+        admit(NO_ROOM, "too many are live, for max_live or for the process's limits");
         return NULL;
     }
-    size_t page = page_bytes, step = alignment < MALLOC_ALIGNMENT ? MALLOC_ALIGNMENT : alignment;
-    size_t usable = (size + page - 1) & -page, lead = step < page ? page : step;
-    size_t mapped_bytes = lead + usable + page;
-    char *mapping = mmap(NULL, mapped_bytes, PROT_NONE, FRESH_PAGES, -1, 0);
-    if (mapping == MAP_FAILED)
-        return NULL;
-    char *first = mapping + lead - (uintptr_t)mapping % lead;
-    char *start = first + (underflow ? 0 : (usable - size) & -step);
-    struct block *block = sc_pool_allocate(&records, sizeof *block);
-    if (block && mprotect(first, usable, PROT_READ | PROT_WRITE) == 0) {
-        *block = (struct block){mapping, start, mapped_bytes, size, .allocated = now};
-        memset(first, PADDING, (size_t)(start - first));
-        memset(start + size, PADDING, usable - size - (size_t)(start - first));
-        if (sc_address_map_add(&blocks, (uintptr_t)start, &block) == SC_OK) {
-            live_count++;
-            sc_profile_add(&stacks, now.stack, LIVE_BLOCKS, 1);
-            return start;
-        }
-    }
-    sc_pool_free(&records, block);
-    munmap(mapping, mapped_bytes);
-    return NULL;
-}
-
-static struct block *find(void *address)
-{
-    struct block *block = NULL;
-    sc_address_map_get(&blocks, (uintptr_t)address, &block);
+    void *block = sc_guarded_allocate(&heap, size, alignment, now);
+    if (block)
+        sc_profile_add(&stacks, now.stack, LIVE_BLOCKS, 1);
+    else
+        admit(REFUSED, "one could not be mapped");
     return block;
 }
 
-static void quarantine(struct block *block)
+static inline bool may_be_guarded(void *address)
 {
-    static struct block *oldest, **end = &oldest;
-    static size_t count;
-    sc_mutex_lock(&quarantine_lock);
-    *end = block;
-    end = &block->next_freed;
-    for (count++; count > max_freed; count--) {
-        struct block *leaving = oldest;
-        oldest = leaving->next_freed;
-        sc_mutex_lock(&blocks_lock);
-        sc_address_map_remove(&blocks, (uintptr_t)leaving->start, NULL);
-        sc_mutex_unlock(&blocks_lock);
-        munmap(leaving->mapping, leaving->mapped_bytes);
-        sc_pool_free(&records, leaving);
-    }
-    sc_mutex_unlock(&quarantine_lock);
+    return sc_guarded_may_hold(&heap, address);
 }
 
 static bool size_of_block(void *address, size_t *size)
 {
-    const struct block *block = find(address);
-    *size = block && !block->freed.verb ? block->size : 0;
-    return block;
+    sc_guarded_block block;
+    if (!sc_guarded_find(&heap, address, &block))
+        return false;
+    *size = block.start == address && !block.is_freed ? block.size : 0;
+    return true;
 }
 
 static void release(void *address)
 {
-    struct event now = EVENT("freed", sc_hook_capture(&stacks));
-    sc_mutex_lock(&blocks_lock);
-    struct block *block = find(address);
-    SC_CHECK(block);
-    if (block->freed.verb)
-        die("double-free", address, block, (struct event){"freed again", now.stack, now.thread});
-    check_padding(block, (struct event){"found when freed", now.stack, now.thread});
-    block->freed = now;
-    sc_mutex_unlock(&blocks_lock);
-    (void)mmap(block->mapping, block->mapped_bytes, PROT_NONE, FRESH_PAGES | MAP_FIXED, -1, 0);
-    live_count--;
-    sc_profile_add(&stacks, block->allocated.stack, LIVE_BLOCKS, (uint64_t)-1);
-    quarantine(block);
+    sc_heap_event now = event_at(sc_hook_capture(&stacks));
+    sc_heap_error error = sc_guarded_free(&heap, address, now);
+    if (error.kind)
+        die(error, error.block.is_freed ? "freed again" : "found when freed", now);
+    sc_profile_add(&stacks, error.block.allocated.stack, LIVE_BLOCKS, (uint64_t)-1);
 }
 
-static const sc_allocation_hooks hooks = {
-    .wants = wants_guard, .supply = allocate, .size_of = size_of_block, .take_back = release};
+static const sc_allocation_hooks hooks = {.wants = wants_guard,
+                                          .may_know = may_be_guarded,
+                                          .supply = allocate,
+                                          .size_of = size_of_block,
+                                          .take_back = release,
+                                          .bypassed = stand_aside};
+
+/* Starting and ending */
+
+static void finish(sc_end *end)
+{
+    if (has_reported || end->kind == SC_END_SIGNAL || end->kind == SC_END_EXEC)
+        return;
+    sc_heap_error error = sc_guarded_check(&heap);
+    if (error.kind)
+        die(error, "found at exit", event_at(sc_depot_capture_context(&stacks, end->context)));
+}
+
+/* Linked with -z initfirst, so that it guards the blocks of other libraries' constructors too. That
+ * is before libc has set `environ`. The priority puts it before the hooks' own constructor, which
+ * may call stand_aside. */
+__attribute__((constructor(101))) static void start(int count, char **arguments, char **environment)
+{
+    (void)count, (void)arguments;
+    environ = environ ? environ : environment;
+    if (sc_options_load(&options) != SC_OK)
+        _Exit(1);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    last_stream = seed = seed ? seed : (uint64_t)getpid() << 30 | (uint64_t)now.tv_nsec;
+    heap.max_live = max_live;
+    heap.max_freed = max_freed;
+    pthread_atfork(advance_streams_for_fork, NULL, start_streams_in_child);
+    sc_at_end(finish);
+    sc_signal_share(SIGSEGV, on_fault);
+    guard_below = max_live > 0 ? UINT64_MAX / one_in : 0;
+}
 
 SC_DEFINE_ALLOCATION_HOOKS(hooks)
 SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
 SC_DEFINE_END_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
-
-static void finish(sc_end *end)
-{
-    /* The lock is taken if a report ends the process, or a handler that interrupts free does. */
-    if (end->kind == SC_END_SIGNAL || end->kind == SC_END_EXEC || !sc_mutex_try_lock(&blocks_lock))
-        return;
-    sc_address_map_for_each(
-        &blocks, check_at_exit,
-        &EVENT("found at exit", sc_depot_capture_context(&stacks, end->context)));
-    sc_mutex_unlock(&blocks_lock);
-}
-
-/* Linked with -z initfirst, so that a fork takes our locks last: another library's fork handler may
- * wait for a thread that is in free. That is before libc has set `environ`. */
-__attribute__((constructor)) static void start(int count, char **arguments, char **environment)
-{
-    (void)count, (void)arguments;
-    environ = environ ? environ : environment;
-    warn = isatty(STDERR_FILENO);
-    if (sc_options_load(&options) != SC_OK)
-        _Exit(1);
-    sc_mutex_enrol_for_fork(&quarantine_lock);
-    sc_mutex_enrol_for_fork(&blocks_lock);
-    sc_at_end(finish);
-    sc_signal_share(SIGSEGV, on_fault);
-    page_bytes = (size_t)getpagesize();
-}

@@ -29,6 +29,7 @@
 #include "crash.h"
 #include "dump.h"
 #include "exit.h"
+#include "guarded_heap.h"
 #include "hooks.h"
 #include "leaks.h"
 #include "signal_wrapper.h"

@@ -20,10 +20,6 @@ GO ?= go
 check-examples: examples $(call programs,$(WORKLOADS)) ## Run the examples on real programs, beside outside tools
 	GO=$(GO) PYTHON=$(PYTHON) tests/examples/outside_tools.sh $(BUILD) $(PARTS)
 
-BENCHMARKS += heap_profiler
-bench-heap_profiler: $(BUILD)/examples/heap_profiler.so
-	@$(PYTHON) -B tests/bench/heap_profiler.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)
-
 BENCHMARKS += leak_checker
 bench-leak_checker: $(BUILD)/examples/leak_checker.so
 	@$(PYTHON) -B tests/bench/leak_checker.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)

@@ -83,6 +83,7 @@ Test(guard_sanitizer, stops_copying_a_large_block_that_grows_in_small_steps)
     struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs creep");
     cr_assert(succeeded(run), "%s", run.errors);
     cr_assert_lt(number_after(run.output, "moves: "), 100);
+    assert_contains(section_of(run.errors, "incomplete: "), "realloc");
     assert_contains(run_preloaded("guard_sanitizer", "", "heap_bugs double").errors,
                     "offset 1048576 in a 1048576-byte block");
 }
@@ -90,9 +91,10 @@ Test(guard_sanitizer, stops_copying_a_large_block_that_grows_in_small_steps)
 Test(guard_sanitizer, keeps_room_when_one_stack_hoards_blocks)
 {
     find_bug("", "heap_bugs hoard", "heap-buffer-overflow", "offset 32 in a 32-byte block");
-    assert_lacks(report, "max_live");
-    find_bug("warn=1", "heap_bugs hoard", "heap-buffer-overflow", "offset 32 ");
-    cr_assert_eq(count_of(report, "near max_live"), 1);
+    cr_assert_eq(count_of(report, "incomplete: "), 1);
+    assert_contains(report, "max_live");
+    find_bug("warn=0", "heap_bugs hoard", "heap-buffer-overflow", "offset 32 ");
+    assert_lacks(report, "incomplete: ");
 }
 
 Test(guard_sanitizer, stays_silent_without_a_bug)
@@ -104,7 +106,7 @@ Test(guard_sanitizer, stays_silent_without_a_bug)
 
 Test(guard_sanitizer, serves_the_whole_malloc_family_to_threads_and_children)
 {
-    const char *settings[] = {"", "max_freed=1:underflow=1", "one_in=3:max_live=5"};
+    const char *settings[] = {"", "max_freed=1:underflow=1", "one_in=3:max_live=5:warn=0"};
     for (size_t i = 0; i < 3; i++)
         cr_assert_str_empty(run_workload("guard_sanitizer", settings[i], "heap_workload fork"));
 }
