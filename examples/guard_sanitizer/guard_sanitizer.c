@@ -128,7 +128,8 @@ static inline bool wants_guard(size_t size)
         return false;
     if (draw == 0)
         draw = start_stream();
-    return draw < guard_below && size <= PTRDIFF_MAX;
+    /* No allocator has 128 TiB to give, so there will be no block to guard. */
+    return draw < guard_below && size < (size_t)1 << 47;
 }
 
 /* Another allocator would be handed our blocks, and would take them for a corrupt heap. */
