@@ -14,12 +14,14 @@
 
 static uint64_t frequency = 250, top = 20;
 static sc_profile_file profile_file;
+static sc_dumps dumps;
 static sc_log output;
 
 static const sc_option option_list[] = {
     SC_OPTION_NUMBER("frequency", &frequency, 2, 10000, "Samples for each second of CPU time."),
     SC_OPTION_NUMBER("top", &top, 0, 100000, "How many functions to print."),
     SC_OPTION_PROFILE_FILE(&profile_file),
+    SC_OPTION_DUMPS(&dumps),
     SC_OPTION_LOG_PATH(&output),
 };
 static const sc_options options = SC_OPTIONS("CPU_PROFILER_OPTIONS", option_list);
@@ -35,7 +37,6 @@ static const sc_counter_type counter_types[] = {
 
 static sc_depot samples = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static atomic_uint_least64_t sample_count;
-static atomic_bool is_reporting; /* The report is no part of the program's profile. */
 
 static uint64_t period_ns(void)
 {
@@ -45,12 +46,16 @@ static uint64_t period_ns(void)
 /* This may interrupt malloc, the loader, or the profiler itself. */
 static void take_sample(void *context, uint64_t periods)
 {
-    if (is_reporting)
-        return;
     sc_stack_id stack = sc_depot_capture_context(&samples, context);
     sc_profile_add(&samples, stack, SAMPLES, periods);
     sc_profile_add(&samples, stack, NANOSECONDS, periods * period_ns());
     sample_count += periods;
+}
+
+void *calloc(size_t count, size_t size)
+{
+    sc_sampling_keep_signal();
+    return SC_REAL(calloc)(count, size);
 }
 
 SC_DEFINE_THREAD_HOOKS(NULL, NULL)
@@ -61,28 +66,38 @@ static void start_afresh_in_child(void)
 {
     sc_profile_clear(&samples);
     sample_count = 0;
-    is_reporting = false;
 }
 
 /* Reporting */
 
-static void report(sc_end *end)
+static void report(void)
 {
-    (void)end;
-    is_reporting = true;
+    sc_sampling_gaps gaps = sc_sampling_get_gaps();
+    sc_sampling_pause();
     sc_report_begin();
     sc_writer *out = sc_log_writer(&output);
     sc_printf(out, "cpu_profiler: process %d\nsamples: %" PRIu64 "\n", getpid(), sample_count);
     size_t refused = sc_depot_get_stats(&samples).refused_count;
     if (refused > 0)
         sc_printf(out, "incomplete: there was no room for %zu stacks\n", refused);
-    if (sc_sampling_missed_threads() > 0)
-        sc_printf(out, "incomplete: the kernel had no timer for %zu threads\n",
-                  sc_sampling_missed_threads());
+    if (gaps.threads_without_timer > 0)
+        sc_printf(out, "incomplete: the kernel had no timer for %zu threads (see ulimit -i)\n",
+                  gaps.threads_without_timer);
+    else if (gaps.unsampled_ns > 0)
+        sc_printf(out,
+                  "incomplete: %" PRIu64 " ms of CPU time has no samples, since threads went round "
+                  "libc, or ran only between the kernel's ticks\n",
+                  gaps.unsampled_ns / 1000000);
     sc_profile_save(&profile_file, &samples, counter_types, COUNTER_COUNT, out);
     sc_print_top_functions(out, &samples, SAMPLES, top);
     sc_report_end();
-    is_reporting = false;
+    sc_sampling_resume();
+}
+
+static void report_at_end(sc_end *end)
+{
+    (void)end;
+    report();
 }
 
 __attribute__((constructor)) static void start(void)
@@ -90,6 +105,8 @@ __attribute__((constructor)) static void start(void)
     if (sc_options_load(&options) != SC_OK)
         _Exit(1);
     pthread_atfork(NULL, NULL, start_afresh_in_child);
-    sc_at_end(report);
+    sc_at_end(report_at_end);
     sc_sampling_start(period_ns(), take_sample);
+    if (sc_dumps_start(&dumps, report) != SC_OK)
+        _Exit(1);
 }

@@ -32,6 +32,7 @@
 #include "guarded_heap.h"
 #include "hooks.h"
 #include "leaks.h"
+#include "sampling.h"
 #include "signal_wrapper.h"
 #include "thread_wrapper.h"
 #include "world.h"

@@ -31,26 +31,6 @@ typedef bool sc_signal_filter(void *info, void *context);
  *          SC_ALREADY_EXISTS if it is shared already. SC_UNSUPPORTED in a static program. */
 sc_status sc_signal_share(int number, sc_signal_filter *filter);
 
-/* Gets the ucontext_t of the interrupted thread. The kernel looks at CPU clocks once a tick, so one
- * sample may stand for several periods. It need not keep errno. */
-typedef void sc_sample_handler(void *context, uint64_t periods);
-
-/* Calls `handler` on each thread, in forked children too, after every `period_ns` of that thread's
- * CPU time. The signal is one that libc lets no program block, handle or wait for.
- *
- * Threads: Any.
- * Signals: Not for a handler.
- * Failure: SC_INVALID_ARGUMENT for NULL or 0. SC_ALREADY_STARTED. SC_UNSUPPORTED in a static
- *          program. A thread for which the kernel has no timer is counted, and not sampled. */
-sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler);
-
-/* Returns how many threads of this process could get no timer.
- *
- * Threads: Any.
- * Signals: Safe.
- * Failure: None. */
-size_t sc_sampling_missed_threads(void);
-
 /* Defines the interposers through which the program sets actions, masks and signal stacks. Write it
  * once, outside any function, in a file with the POSIX declarations. */
 // clang-format off

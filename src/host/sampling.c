@@ -1,76 +1,311 @@
-/* Samples each thread with a timer on its own CPU clock. A thread starts its timer as it is
- * prepared for signals, and stops it in its last destructor. */
+/* Samples each thread with a timer on its own CPU clock.
+ *
+ * Shares. A timer can fire only at a kernel tick, so one on the exact clock would miss the end of
+ * every thread, and all of a short one. Ours count ticks, and start at a random point of the
+ * period, which is right on average for a thread of any length. But on a busy machine a thread can
+ * fall into step with the tick, and meet too few. So each thread compares the time that it has been
+ * credited with its exact clock, and its next sample makes up any difference above a small slack.
+ * A thread that ends leaves its difference to the first sample of a later one.
+ *
+ * Threads. A thread starts its timer as it is prepared for signals, and stops it in its last
+ * destructor. One that no hook saw, a *stray*, shows as CPU time of the process that no sample
+ * stands for. A sample that notices such time lists the threads, and gives each stray a timer. If
+ * only strays run, there are no samples. Then the *watchdog* fires: a timer on the process's clock,
+ * which each sample sets back. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 
 #include "host/signals.h"
+#include "platform/linux/libc/cpu_timers.h"
 #include "process/hooks.h"
 
+#include <sancommon/address_map.h>
+#include <sancommon/sampling.h>
 #include <sancommon/signal_wrapper.h>
 
+enum {
+    SAMPLING_SLACK_TICKS = 3,
+    UNSAMPLED_NS_BEFORE_SEARCH = 50000000,
+    /* By chance, so many periods pass without a sample less than once in ten million. */
+    WATCHDOG_PERIODS = 17
+};
+
+/* These are set before any timer is. */
 static _Atomic(sc_sample_handler *) sample_handler;
-static _Atomic uint64_t sample_period_ns;
-static _Atomic size_t unsampled_threads;
+static uint64_t sample_period_ns, sampling_tick_ns;
+static atomic_bool sampling_is_starting;
+static const volatile char *_Atomic libc_is_single_threaded;
+
+/* A child of a fork starts these afresh. */
+static struct sampled_process {
+    sc_address_map timers; /* From a thread's OS id to its sci_timer. */
+    _Atomic size_t timers_made, threads_without_timer, paused_threads;
+    _Atomic int64_t credited_ns; /* The part of the process's clock that is accounted for. */
+    _Atomic int64_t left_ns;     /* What ended threads were owed. */
+
+    atomic_bool is_watching; /* The one thread that has set this may use the rest. */
+    int64_t next_search_ns;
+    size_t timers_at_last_sample;
+    _Atomic sci_timer watchdog;
+} sampled;
+
+static sci_private_handler take_sample;
+
+/* ---- Timers ---- */
+
+static void *sample_signal_value(void)
+{
+    return sci_use_private_signal(SCI_USE_SAMPLE, take_sample);
+}
+
+/* Returns false if the thread is left without a timer. */
+static bool add_sample_timer(sci_os_id thread)
+{
+    void *value = sample_signal_value();
+    sci_timer timer = value ? sci_os_create_thread_timer(thread, value) : SCI_NO_TIMER;
+    sc_status status = sc_address_map_add(&sampled.timers, thread, &timer);
+    if (status != SC_OK) {
+        sci_os_delete_timer(timer);
+        return status == SC_ALREADY_EXISTS;
+    }
+    uint64_t phase_ns = sci_hash_index(sci_os_monotonic_ns(), 32) % sample_period_ns;
+    sci_os_set_timer(timer, 1 + phase_ns, sample_period_ns);
+    sampled.timers_made++;
+    return timer != SCI_NO_TIMER;
+}
+
+static void remove_sample_timer(sci_os_id thread)
+{
+    sci_timer timer;
+    if (sc_address_map_remove(&sampled.timers, thread, &timer) == SC_OK)
+        sci_os_delete_timer(timer);
+}
+
+static void start_own_sampling(struct sci_host_thread *host)
+{
+    if (host->sampling.has_started)
+        return;
+    host->sampling.has_started = true;
+    /* Time from before sampling began is nobody's, but a stray is owed all of its own. */
+    host->sampling.credited_ns = sampling_is_starting ? (int64_t)sci_os_thread_cpu_ns() : 0;
+    sci_os_id self = sci_os_thread_id();
+    remove_sample_timer(self); /* That of a stray, which may have been an earlier thread. */
+    sampled.threads_without_timer += !add_sample_timer(self);
+}
+
+static void end_own_sampling(struct sci_thread *self)
+{
+    struct sci_thread_sampling *own = &sci_host_of(self)->sampling;
+    bool was_sampled = own->has_started && !own->has_ended;
+    own->has_started = own->has_ended = true;
+    remove_sample_timer(sci_os_thread_id());
+    if (was_sampled)
+        sampled.left_ns += (int64_t)sci_os_thread_cpu_ns() - own->credited_ns;
+}
+
+/* ---- Strays ---- */
+
+static bool remove_timer_if_gone(void *unused, uintptr_t thread, const void *timer)
+{
+    (void)unused, (void)timer;
+    if (sci_os_thread_is_gone(thread))
+        remove_sample_timer(thread);
+    return true;
+}
+
+static void add_timer_if_stray(void *unused, struct sci_listed_thread listed)
+{
+    (void)unused;
+    if (sc_address_map_get(&sampled.timers, listed.os_id, NULL) == SC_NOT_FOUND &&
+        !add_sample_timer(listed.os_id))
+        sampled.threads_without_timer += !sci_os_thread_runs_no_code(listed.os_id);
+}
+
+static int64_t unsampled_cpu_ns(void)
+{
+    return (int64_t)sci_os_process_cpu_ns() - sampled.credited_ns;
+}
+
+/* One tick can advance the process's clock once for each thread. */
+static void set_back_watchdog(void)
+{
+    uint64_t periods = WATCHDOG_PERIODS + sc_address_map_count(&sampled.timers);
+    if (sampled.paused_threads == 0)
+        sci_os_set_timer(sampled.watchdog, periods * SCI_MAX(sample_period_ns, sampling_tick_ns),
+                         0);
+}
+
+static void watch_for_strays(bool watchdog_has_fired)
+{
+    if (atomic_exchange(&sampled.is_watching, true))
+        return;
+    int64_t unsampled_ns = unsampled_cpu_ns() - sampled.left_ns;
+    bool searches = watchdog_has_fired || unsampled_ns >= sampled.next_search_ns;
+    if (searches) {
+        sc_address_map_for_each(&sampled.timers, remove_timer_if_gone, NULL);
+        sci_os_list_threads(add_timer_if_stray, NULL);
+    }
+    if (searches || unsampled_ns + UNSAMPLED_NS_BEFORE_SEARCH < sampled.next_search_ns)
+        sampled.next_search_ns = unsampled_ns + UNSAMPLED_NS_BEFORE_SEARCH;
+    /* Then a running thread has blocked the signal by a raw system call, and the watchdog would go
+     * on waking one that sleeps. */
+    if (watchdog_has_fired && sampled.timers_made == sampled.timers_at_last_sample)
+        sci_os_delete_timer(atomic_exchange(&sampled.watchdog, SCI_NO_TIMER));
+    sampled.timers_at_last_sample = sampled.timers_made;
+    set_back_watchdog();
+    sampled.is_watching = false;
+}
+
+/* ---- Samples ---- */
+
+static int64_t sampling_slack_ns(void)
+{
+    return (int64_t)(SAMPLING_SLACK_TICKS * sampling_tick_ns + sample_period_ns);
+}
+
+/* Returns what the sample stands for, given that the timer has counted `periods`. */
+static int64_t settle_sample(struct sci_thread_sampling *own, int64_t periods)
+{
+    int64_t period_ns = (int64_t)sample_period_ns, slack_ns = sampling_slack_ns();
+    if (!own->has_had_sample)
+        own->credited_ns -= atomic_exchange(&sampled.left_ns, 0);
+    own->has_had_sample = true;
+    int64_t owed_ns = (int64_t)sci_os_thread_cpu_ns() - own->credited_ns;
+    periods = SCI_MAX(periods, (owed_ns - slack_ns) / period_ns);
+    periods = SCI_MAX(0, SCI_MIN(periods, (owed_ns + slack_ns) / period_ns));
+    own->credited_ns += periods * period_ns;
+    return periods;
+}
 
 static void take_sample(siginfo_t *info, ucontext_t *context)
 {
-    sample_handler(context, 1 + (uint64_t)info->si_overrun);
-}
-
-static void start_sample_timer(struct sci_host_thread *host)
-{
-    if (host->sampling != SCI_SAMPLING_NOT_TRIED)
+    struct sci_thread *self = sci_thread_self();
+    if (!self)
         return;
-    void *value = sci_use_private_signal(SCI_USE_SAMPLE, take_sample);
-    bool has_timer = value && sci_os_start_cpu_timer(sample_period_ns, value, &host->sample_timer);
-    host->sampling = has_timer ? SCI_SAMPLING_RUNS : SCI_SAMPLING_IS_OVER;
-    unsampled_threads += !has_timer;
+    struct sci_thread_sampling *own = &sci_host_of(self)->sampling;
+    /* The thread of a raw clone shares its maker's state, so the two take turns with it. */
+    bool is_own = self->os_id == sci_os_thread_id();
+    while (atomic_exchange(&own->is_in_sample, true))
+        continue;
+    bool is_watchdog = info->si_timerid == sampled.watchdog;
+    if (!is_watchdog && !(is_own && own->paused_at_ns)) {
+        int64_t periods = 1 + (int64_t)info->si_overrun;
+        periods = is_own ? settle_sample(own, periods) : periods;
+        sampled.credited_ns += periods * (int64_t)sample_period_ns;
+        if (periods > 0)
+            sample_handler(context, (uint64_t)periods);
+    }
+    watch_for_strays(is_watchdog);
+    own->is_in_sample = false;
 }
 
-static void stop_sample_timer(struct sci_thread *self)
+/* A report may hold off the signal for long, and the watchdog would then wake another thread. */
+void sc_sampling_pause(void)
 {
-    struct sci_host_thread *host = sci_host_of(self);
-    if (host->sampling == SCI_SAMPLING_RUNS)
-        sci_os_stop_timer(host->sample_timer);
-    host->sampling = SCI_SAMPLING_IS_OVER;
+    struct sci_thread *self = sample_handler ? sci_own_thread() : NULL;
+    if (!self || sci_host_of(self)->sampling.paused_at_ns)
+        return;
+    sci_host_of(self)->sampling.paused_at_ns = (int64_t)sci_os_thread_cpu_ns() + 1;
+    sampled.paused_threads++;
+    sci_os_set_timer(sampled.watchdog, 0, 0);
+}
+
+void sc_sampling_resume(void)
+{
+    struct sci_thread *self = sample_handler ? sci_own_thread() : NULL;
+    struct sci_thread_sampling *own = self ? &sci_host_of(self)->sampling : NULL;
+    if (!own || !own->paused_at_ns)
+        return;
+    int64_t paused_ns = (int64_t)sci_os_thread_cpu_ns() - own->paused_at_ns;
+    own->credited_ns += paused_ns;
+    sampled.credited_ns += paused_ns;
+    sampled.paused_threads--;
+    atomic_signal_fence(memory_order_seq_cst);
+    own->paused_at_ns = 0;
+    set_back_watchdog();
+}
+
+sc_sampling_gaps sc_sampling_get_gaps(void)
+{
+    if (!sample_handler)
+        return (sc_sampling_gaps){0};
+    int64_t unsampled_ns = unsampled_cpu_ns(), process_ns = unsampled_ns + sampled.credited_ns;
+    bool is_chance = unsampled_ns < process_ns / 10 + 3 * sampling_slack_ns();
+    return (sc_sampling_gaps){sampled.threads_without_timer,
+                              is_chance ? 0 : (uint64_t)unsampled_ns};
+}
+
+/* ---- Starting ---- */
+
+void sc_sampling_keep_signal(void)
+{
+    /* Relaxed: libc clears its flag while the process still has one thread. */
+    const volatile char *flag =
+        atomic_load_explicit(&libc_is_single_threaded, memory_order_relaxed);
+    if (SCI_UNLIKELY(flag && !*flag)) {
+        libc_is_single_threaded = NULL;
+        sample_signal_value();
+    }
+}
+
+static void start_sampled_process(void)
+{
+    sampled = (struct sampled_process){.timers = {.record_bytes = sizeof(sci_timer)},
+                                       .credited_ns = (int64_t)sci_os_process_cpu_ns(),
+                                       .next_search_ns = UNSAMPLED_NS_BEFORE_SEARCH,
+                                       .watchdog = SCI_NO_TIMER};
+}
+
+static void start_watchdog(void)
+{
+    void *value = sample_signal_value();
+    sampled.timers_at_last_sample = sampled.timers_made;
+    sampled.watchdog = value ? sci_os_create_process_timer(value) : SCI_NO_TIMER;
+    set_back_watchdog();
 }
 
 /* A child inherits no timer. */
 static void forget_sample_timers(void)
 {
     struct sci_thread *survivor = sci_fork_survivor;
-    unsampled_threads = 0;
+    sc_address_map_destroy(&sampled.timers);
+    start_sampled_process();
     if (survivor)
-        sci_host_of(survivor)->sampling = SCI_SAMPLING_NOT_TRIED;
+        sci_host_of(survivor)->sampling = (struct sci_thread_sampling){0};
 }
 
+/* This runs in the parent too, whose thread has started already. */
 static void sample_forking_thread(void)
 {
     struct sci_thread *self = sci_own_thread();
-    if (self)
-        start_sample_timer(sci_host_of(self));
+    if (!self || sci_host_of(self)->sampling.has_started)
+        return;
+    start_own_sampling(sci_host_of(self));
+    if (sampled.watchdog == SCI_NO_TIMER)
+        start_watchdog();
 }
 
 sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler)
 {
     static const struct sci_process_hooks hooks = {.reset_child = forget_sample_timers,
                                                    .after_fork = sample_forking_thread,
-                                                   .end_thread = stop_sample_timer};
-    if (!handler || period_ns == 0)
+                                                   .end_thread = end_own_sampling};
+    if (!handler || period_ns == 0 || period_ns > INT64_MAX / 1024 / 1024)
         return SC_INVALID_ARGUMENT;
     if (!SC_REAL(sigaction))
         return SC_UNSUPPORTED;
     if (!atomic_compare_exchange_strong(&sample_handler, &(sc_sample_handler *){NULL}, handler))
         return SC_ALREADY_STARTED;
     sample_period_ns = period_ns;
+    sampling_tick_ns = sci_os_tick_ns();
+    libc_is_single_threaded = sci_os_find_single_threaded_flag();
+    start_sampled_process();
     sci_set_hooks(SCI_HOOKS_HOST, &hooks);
-    sci_thread_prepared = start_sample_timer;
+    sampling_is_starting = true;
+    sci_thread_prepared = start_own_sampling;
     sci_watch_actions();
+    sampling_is_starting = false;
+    start_watchdog();
     return SC_OK;
-}
-
-size_t sc_sampling_missed_threads(void)
-{
-    return unsampled_threads;
 }

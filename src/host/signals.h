@@ -24,6 +24,14 @@ struct sci_hidden_faults {
     sci_signal_mask faults, beside;
 };
 
+/* See sampling.c. The times are on the thread's CPU clock. */
+struct sci_thread_sampling {
+    bool has_started, has_had_sample, has_ended;
+    atomic_bool is_in_sample;
+    int64_t credited_ns;
+    int64_t paused_at_ns; /* Or 0. */
+};
+
 struct sci_host_thread {
     const struct sci_hooked_call *hooked_call; /* See allocation_hooks.c. */
 
@@ -39,8 +47,7 @@ struct sci_host_thread {
     uint8_t handled_fault;
     struct sci_hidden_faults hidden;
 
-    enum { SCI_SAMPLING_NOT_TRIED, SCI_SAMPLING_RUNS, SCI_SAMPLING_IS_OVER } sampling;
-    int32_t sample_timer;
+    struct sci_thread_sampling sampling;
 
     struct sci_span own_stack; /* Empty if unknown. */
     struct sci_resumed_sleep resumed_sleep;

@@ -113,7 +113,8 @@ void sci_prepare_thread_now(struct sci_thread *self, ucontext_t *interrupted)
     void (*prepared)(struct sci_host_thread *) = sci_thread_prepared;
     if (prepared)
         prepared(host);
-    sci_os_restore_signals(signals);
+    /* Only a raw system call blocks the private signal, but a thread may inherit such a mask. */
+    sci_os_restore_signals(interrupted ? signals : signals & ~SCI_MASK_OF(SCI_PRIVATE_SIGNAL));
 }
 
 static void leave_threads_alone(void *context, const sc_world *world)

@@ -51,10 +51,6 @@ void sci_os_pass_on_private_signal(siginfo_t *info, void *context);
 /* It arrives with SI_QUEUE, and `value` in si_value. Returns SC_NOT_FOUND if the thread is gone. */
 sc_status sci_os_send_private_signal(sci_os_id thread, void *value);
 
-/* A timer on the calling thread's CPU clock. Its private signals arrive with SI_TIMER. */
-bool sci_os_start_cpu_timer(uint64_t period_ns, void *value, int32_t *timer);
-void sci_os_stop_timer(int32_t timer);
-
 /* ---- Stacks and contexts ---- */
 
 /* Makes the first page of a mapping fault, and returns the size of a page. */

@@ -1,4 +1,4 @@
-/* Signals, signal stacks and timers by raw system calls, since libc's functions refuse the private
+/* Signals and signal stacks by raw system calls, since libc's functions refuse the private
  * signal, and since a runtime's wrappers hide the others.
  *
  * The private signal is libc's: glibc uses it to make every thread follow a setuid, and musl to
@@ -13,7 +13,6 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <time.h>
 
 struct kernel_sigaction {
     sci_signal_handler *handler;
@@ -22,15 +21,8 @@ struct kernel_sigaction {
     sci_signal_mask mask;
 };
 
-struct kernel_sigevent {
-    void *value;
-    int32_t signal, notify, thread;
-    int32_t padding[11];
-};
-
 enum {
     KERNEL_SA_RESTORER = 0x04000000,
-    KERNEL_SIGEV_THREAD_ID = 4,
     /* This flag means nothing for the private signal, so it marks a copy of this library. */
     COPY_OF_THE_LIBRARY = SA_NOCLDSTOP,
     /* Copies that have displaced each other form a ring, so a signal counts its hops. */
@@ -119,26 +111,4 @@ sc_status sci_os_send_private_signal(sci_os_id thread, void *value)
     intptr_t result =
         SCI_LIBC_SYSCALL(rt_tgsigqueueinfo, sci_os_process_id(), thread, SCI_PRIVATE_SIGNAL, &info);
     return result == 0 ? SC_OK : result == -SCI_ESRCH ? SC_NOT_FOUND : SC_LIMIT_REACHED;
-}
-
-bool sci_os_start_cpu_timer(uint64_t period_ns, void *value, int32_t *timer)
-{
-    struct kernel_sigevent event = {
-        .value = value,
-        .signal = SCI_PRIVATE_SIGNAL,
-        .notify = KERNEL_SIGEV_THREAD_ID,
-        .thread = (int32_t)SCI_SYSCALL(gettid, 0),
-    };
-    if (SCI_LIBC_SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0)
-        return false;
-    struct sci_timespec period = {(intptr_t)(period_ns / 1000000000),
-                                  (intptr_t)(period_ns % 1000000000)};
-    struct sci_timespec interval_and_first[] = {period, period};
-    SCI_LIBC_SYSCALL(timer_settime, *timer, 0, interval_and_first, NULL);
-    return true;
-}
-
-void sci_os_stop_timer(int32_t timer)
-{
-    SCI_LIBC_SYSCALL(timer_delete, timer);
 }

@@ -1,0 +1,65 @@
+/* Samples of where each thread spends its CPU time. Needs a dynamically linked libc.
+ *
+ *     SC_DEFINE_THREAD_HOOKS(NULL, NULL)
+ *     SC_DEFINE_SIGNAL_WRAPPERS
+ *     sc_sampling_start(4000000, take_sample);    // In a constructor.
+ *
+ * The signal is one that libc lets no program block, handle or wait for. A thread that passes the
+ * hooks is sampled from its start. Any other is found once it has run for about 100 ms. To find it
+ * there is a timer on the process's CPU clock, which makes that clock advance only at the kernel's
+ * ticks. */
+#ifndef SANCOMMON_SAMPLING_H
+#define SANCOMMON_SAMPLING_H
+
+#include "status.h"
+
+SC_BEGIN_DECLS
+
+/* Gets the ucontext_t of the interrupted thread. The kernel looks at CPU clocks once a tick, so one
+ * sample may stand for several periods. It runs on the library's stack, and need not keep errno. */
+typedef void sc_sample_handler(void *context, uint64_t periods);
+
+/* Calls `handler` on each thread, in forked children too, once for every `period_ns` of CPU time.
+ * That holds on average for threads that live for less than a period, or less than a tick.
+ *
+ * Threads: Any.
+ * Signals: Not for a handler.
+ * Failure: SC_INVALID_ARGUMENT for NULL or 0. SC_ALREADY_STARTED. SC_UNSUPPORTED in a static
+ *          program. A thread for which the kernel has no timer is counted, and not sampled. */
+sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler);
+
+/* Leave what the calling thread does between them out of the samples, and out of the gaps. Put them
+ * around a report. Pairs do not nest.
+ *
+ * Threads: Any.
+ * Signals: Safe, but not in the sample handler.
+ * Failure: None. */
+void sc_sampling_pause(void);
+void sc_sampling_resume(void);
+
+/* What the samples of this process lack. */
+typedef struct sc_sampling_gaps {
+    size_t threads_without_timer;
+    /* CPU time that no sample stands for. It is 0 unless it is more than chance explains. */
+    uint64_t unsampled_ns;
+} sc_sampling_gaps;
+
+/* Returns the gaps so far.
+ *
+ * Threads: Any.
+ * Signals: Safe.
+ * Failure: None. */
+sc_sampling_gaps sc_sampling_get_gaps(void);
+
+/* glibc takes the signal for itself as it creates its first thread, and calls calloc next. Call
+ * this from an interposer of calloc, or from the `wants` hook, in case that creation goes round the
+ * thread hooks. It takes the signal back, and otherwise costs two loads.
+ *
+ * Threads: Any.
+ * Signals: Safe.
+ * Failure: None. */
+void sc_sampling_keep_signal(void);
+
+SC_END_DECLS
+
+#endif

@@ -1,0 +1,118 @@
+/* See cpu_timers.h. The system calls are raw, since libc's refuse the private signal. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "platform/linux/libc/cpu_timers.h"
+
+#include "platform/linux/libc/host_shared.h"
+#include "platform/linux/libc/link_map.h"
+
+#include <sys/utsname.h>
+#include <time.h>
+
+struct kernel_sigevent {
+    void *value;
+    int32_t signal, notify, thread;
+    int32_t padding[11];
+};
+
+enum { KERNEL_SIGEV_THREAD_ID = 4, NS_PER_SECOND = 1000000000 };
+
+/* As in the kernel's posix-timers_types.h. The first counts all ticks, and the second those that
+ * find a thread outside the kernel. */
+enum { CPUCLOCK_PROF = 0, CPUCLOCK_VIRT = 1, CPUCLOCK_PERTHREAD_MASK = 4 };
+
+/* An `owner` of 0 is the caller. */
+static int32_t cpu_clock_of(sci_os_id owner, uint32_t kind)
+{
+    return (int32_t)(~(uint32_t)owner << 3 | kind);
+}
+
+static uint64_t ns_of_timespec(struct sci_timespec time)
+{
+    return (uint64_t)time.seconds * NS_PER_SECOND + (uint64_t)time.nanoseconds;
+}
+
+static struct sci_timespec timespec_of_ns(uint64_t ns)
+{
+    return (struct sci_timespec){(intptr_t)(ns / NS_PER_SECOND), (intptr_t)(ns % NS_PER_SECOND)};
+}
+
+static uint64_t read_cpu_clock(int32_t clock)
+{
+    struct sci_timespec time = {0};
+    SCI_SYSCALL(clock_gettime, clock, &time);
+    return ns_of_timespec(time);
+}
+
+uint64_t sci_os_thread_cpu_ns(void)
+{
+    return read_cpu_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t sci_os_process_cpu_ns(void)
+{
+    return read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+uint64_t sci_os_tick_ns(void)
+{
+    struct sci_timespec tick = {0};
+    SCI_LIBC_SYSCALL(clock_getres, cpu_clock_of(0, CPUCLOCK_PROF), &tick);
+    return ns_of_timespec(tick);
+}
+
+static sci_timer create_cpu_timer(int32_t clock, struct kernel_sigevent event)
+{
+    sci_timer timer = SCI_NO_TIMER;
+    event.signal = SCI_PRIVATE_SIGNAL;
+    return SCI_LIBC_SYSCALL(timer_create, clock, &event, &timer) == 0 ? timer : SCI_NO_TIMER;
+}
+
+sci_timer sci_os_create_thread_timer(sci_os_id thread, void *value)
+{
+    return create_cpu_timer(cpu_clock_of(thread, CPUCLOCK_PERTHREAD_MASK | CPUCLOCK_PROF),
+                            (struct kernel_sigevent){.value = value,
+                                                     .notify = KERNEL_SIGEV_THREAD_ID,
+                                                     .thread = (int32_t)thread});
+}
+
+static bool kernel_is_at_least(unsigned major, unsigned minor)
+{
+    struct utsname names = {0};
+    SCI_LIBC_SYSCALL(uname, &names);
+    unsigned parts[2] = {0};
+    const char *at = names.release;
+    for (size_t i = 0; i < 2; i++, at++)
+        for (; *at >= '0' && *at <= '9'; at++)
+            parts[i] = parts[i] * 10 + (unsigned)(*at - '0');
+    return parts[0] != major ? parts[0] > major : parts[1] >= minor;
+}
+
+/* Linux before 6.4 would rather signal the main thread, and so would cut short its sleep. */
+sci_timer sci_os_create_process_timer(void *value)
+{
+    if (!kernel_is_at_least(6, 4))
+        return SCI_NO_TIMER;
+    return create_cpu_timer(cpu_clock_of(0, CPUCLOCK_VIRT),
+                            (struct kernel_sigevent){.value = value, .notify = SIGEV_SIGNAL});
+}
+
+void sci_os_set_timer(sci_timer timer, uint64_t first_ns, uint64_t period_ns)
+{
+    struct sci_timespec period_and_first[] = {timespec_of_ns(period_ns), timespec_of_ns(first_ns)};
+    if (timer != SCI_NO_TIMER)
+        SCI_LIBC_SYSCALL(timer_settime, timer, 0, period_and_first, NULL);
+}
+
+void sci_os_delete_timer(sci_timer timer)
+{
+    if (timer != SCI_NO_TIMER)
+        SCI_LIBC_SYSCALL(timer_delete, timer);
+}
+
+const volatile char *sci_os_find_single_threaded_flag(void)
+{
+    return (const volatile char *)sci_start_symbol("__libc_single_threaded", &(size_t){0});
+}
