@@ -13,7 +13,7 @@
 /* Options */
 
 static uint64_t frequency = 250, top = 20;
-static sc_profile_file profile_file;
+static sc_profile_file profile_file = {.period_type = {"cpu", "nanoseconds"}};
 static sc_dumps dumps;
 static sc_log output;
 
@@ -38,17 +38,12 @@ static const sc_counter_type counter_types[] = {
 static sc_depot samples = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static atomic_uint_least64_t sample_count;
 
-static uint64_t period_ns(void)
-{
-    return 1000000000 / frequency;
-}
-
 /* This may interrupt malloc, the loader, or the profiler itself. */
 static void take_sample(void *context, uint64_t periods)
 {
     sc_stack_id stack = sc_depot_capture_context(&samples, context);
     sc_profile_add(&samples, stack, SAMPLES, periods);
-    sc_profile_add(&samples, stack, NANOSECONDS, periods * period_ns());
+    sc_profile_add(&samples, stack, NANOSECONDS, periods * profile_file.period);
     sample_count += periods;
 }
 
@@ -104,9 +99,10 @@ __attribute__((constructor)) static void start(void)
 {
     if (sc_options_load(&options) != SC_OK)
         _Exit(1);
+    profile_file.period = 1000000000 / frequency;
     pthread_atfork(NULL, NULL, start_afresh_in_child);
     sc_at_end(report_at_end);
-    sc_sampling_start(period_ns(), take_sample);
+    sc_sampling_start(profile_file.period, take_sample);
     if (sc_dumps_start(&dumps, report) != SC_OK)
         _Exit(1);
 }

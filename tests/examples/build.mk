@@ -1,6 +1,10 @@
-WORKLOADS := heap_workload heap_bugs cpu_workload signal_habits leaky crashing
+WORKLOADS := heap_workload heap_bugs heap_habits cpu_workload cpu_threads signal_habits leaky crashing
 $(foreach name,$(WORKLOADS),$(eval flags.$(name) := -w -fno-builtin -fno-inline \
     -fno-optimize-sibling-calls -fno-unroll-loops))
+flags.heap_habits += -ldl
+flags.cpu_threads += -ldl -lrt
+flags.heap_habits-own_allocator := -DOWN_ALLOCATOR
+flags.freeing_plugin := -fno-builtin
 flags.worker_pool := -fno-builtin
 
 # The tutorial's blocks of C, one for each step.
@@ -12,7 +16,7 @@ $(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_%.c $(PLA
 	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
 
 test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so \
-    sandboxed host_tls_plugin.so) \
+    heap_habits-own_allocator freeing_plugin.so sandboxed host_tls_plugin.so) \
     $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)
 
 GO ?= go

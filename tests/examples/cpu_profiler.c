@@ -2,6 +2,8 @@
 #include "examples/preload.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 TestSuite(cpu_profiler, .timeout = 120);
@@ -39,4 +41,79 @@ Test(cpu_profiler, samples_threads_that_allocate_and_fork)
 {
     cr_assert_eq(count_of(profile("frequency=10000", "heap_workload fork"), "samples: "), 11);
     cr_assert_eq(count_of(profile("", "heap_workload vfork"), "samples: "), 1);
+}
+
+/* Reads a line such as "   50.0%        125  elsewhere". */
+static unsigned long samples_of(const char *report, const char *function)
+{
+    char ending[32];
+    snprintf(ending, sizeof ending, "  %s\n", function);
+    const char *at = strstr(report, ending);
+    while (at && *at != '%')
+        at--;
+    return at ? strtoul(at + 1, NULL, 10) : 0;
+}
+
+Test(cpu_profiler, gives_threads_that_live_for_less_than_a_tick_their_share)
+{
+    const char *report = profile("", "cpu_threads short");
+    unsigned long in_threads = samples_of(report, "elsewhere");
+    unsigned long in_main = samples_of(report, "in_main");
+    cr_assert(in_threads > in_main * 2 / 3 && in_threads < in_main * 3 / 2, "%s", report);
+}
+
+/* The work is worth 125 samples. */
+static void assert_samples_the_work(const char *command)
+{
+    const char *report = profile("", command);
+    cr_assert_gt(samples_of(report, "elsewhere"), 50, "%s: %s", command, report);
+}
+
+Test(cpu_profiler, finds_a_thread_that_passed_no_hook)
+{
+    assert_samples_the_work("cpu_threads libc busy");
+    assert_samples_the_work("cpu_threads clone busy");
+}
+
+Test(cpu_profiler, finds_such_a_thread_while_the_others_sleep_or_admits_the_gap)
+{
+    /* Before 6.4, Linux cannot signal whichever thread is running. */
+    if (succeeded(run_command("printf '6.4\\n%%s\\n' $(uname -r) | sort -CV"))) {
+        assert_samples_the_work("cpu_threads aio");
+        assert_samples_the_work("cpu_threads clone");
+    } else {
+        assert_contains(profile("", "cpu_threads aio"), "incomplete: ");
+    }
+}
+
+Test(cpu_profiler, samples_whatever_the_mask_and_hands_a_daemon_no_sample)
+{
+    assert_samples_the_work("cpu_threads daemon");
+    assert_samples_the_work("cpu_threads inherited");
+}
+
+Test(cpu_profiler, admits_time_that_it_could_not_sample)
+{
+    assert_contains(section_of(profile("", "cpu_threads hidden"), "incomplete: "),
+                    "has no samples");
+    assert_lacks(profile("", "cpu_threads daemon"), "incomplete: ");
+}
+
+Test(cpu_profiler, says_when_there_is_no_timer)
+{
+    struct outcome run =
+        run_command("prlimit --sigpending=0 env LD_PRELOAD=" RUNTIMES "/cpu_profiler.so " BUILD_DIR
+                    "/tests/programs/cpu_workload 1");
+    cr_assert_eq(run.exit_code, 3);
+    assert_contains(run.errors, "incomplete: the kernel had no timer for 2 threads");
+}
+
+Test(cpu_profiler, dumps_at_an_interval_and_goes_on_sampling)
+{
+    const char *report = profile("dump_interval_ms=100:top=1", "cpu_threads daemon");
+    cr_assert_geq(count_of(report, "samples: "), 2, "%s", report);
+    const char *last = report;
+    for (const char *next; (next = strstr(last + 1, "samples: "));)
+        last = next;
+    cr_assert_gt(samples_of(last, "elsewhere"), 50, "%s", report);
 }

@@ -3,6 +3,8 @@
 
 #include <criterion/criterion.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 
 TestSuite(guard_sanitizer, .timeout = 120);
 
@@ -115,4 +117,75 @@ Test(guard_sanitizer, leaves_other_faults_to_the_program)
 {
     cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs wild").signal, SIGSEGV);
     cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs raise").signal, SIGSEGV);
+}
+
+Test(guard_sanitizer, reports_a_free_of_the_middle_of_a_block)
+{
+    find_bug("", "heap_bugs bad-free", "bad-free", "offset 16 in a 32-byte block");
+    assert_line("found when freed by thread T4 here:", "last free");
+}
+
+static const char *run_habit(const char *options, const char *command)
+{
+    return run_workload("guard_sanitizer", options, command);
+}
+
+static void assert_still_finds_bug(const char *habit)
+{
+    char command[64];
+    snprintf(command, sizeof command, "heap_habits %s bug", habit);
+    assert_contains(run_preloaded("guard_sanitizer", "", command).errors, "heap-use-after-free");
+}
+
+Test(guard_sanitizer, lets_a_program_protect_its_own_blocks)
+{
+    cr_assert_str_empty(run_habit("", "heap_habits protect"));
+    assert_still_finds_bug("protect");
+}
+
+Test(guard_sanitizer, leaves_most_of_a_limited_address_space_and_says_so)
+{
+    assert_contains(run_habit("", "heap_habits limit"), "incomplete: ");
+}
+
+Test(guard_sanitizer, leaves_most_mappings_and_says_so)
+{
+    assert_contains(run_habit("", "heap_habits mappings"), "incomplete: ");
+}
+
+Test(guard_sanitizer, follows_its_blocks_into_a_plugin_that_binds_to_libc_first)
+{
+    cr_assert_str_empty(run_habit("", "heap_habits deepbind"));
+    assert_still_finds_bug("deepbind");
+}
+
+Test(guard_sanitizer, stands_aside_for_a_program_with_its_own_allocator)
+{
+    assert_contains(section_of(run_habit("", "heap_habits-own_allocator aligned"), "incomplete: "),
+                    "its own malloc");
+    cr_assert_str_empty(run_habit("", "heap_habits aligned"));
+}
+
+Test(guard_sanitizer, samples_other_blocks_in_each_run_unless_it_is_given_a_seed)
+{
+    const char *seeded = run_habit("one_in=4:seed=1", "heap_habits sample");
+    cr_assert_str_eq(run_habit("one_in=4:seed=1", "heap_habits sample"), seeded);
+    cr_assert_str_neq(run_habit("one_in=4:seed=2", "heap_habits sample"), seeded);
+    cr_assert_str_neq(run_habit("one_in=4", "heap_habits sample"),
+                      run_habit("one_in=4", "heap_habits sample"));
+    cr_assert(count_of(seeded, "G") > 24 && count_of(seeded, "G") < 72, "%s", seeded);
+    for (size_t process = 0; process < 3; process++)
+        cr_assert(strncmp(seeded + process * 65, seeded + (process + 1) % 3 * 65, 64) != 0);
+}
+
+Test(guard_sanitizer, prints_a_seed_that_finds_the_bug_again)
+{
+    const char *errors = "";
+    for (int run = 0; run < 200 && !*errors; run++)
+        errors = run_preloaded("guard_sanitizer", "one_in=4", "heap_habits none bug").errors;
+    char options[64];
+    snprintf(options, sizeof options, "one_in=4:seed=%llu", number_after(errors, "seed="));
+    for (int run = 0; run < 5; run++)
+        cr_assert_eq(run_preloaded("guard_sanitizer", options, "heap_habits none bug").exit_code,
+                     1);
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Checks the examples on real programs, and against LeakSanitizer, valgrind, pprof and perf.
-# Usage: outside_tools.sh BUILD_DIR [programs|leaks|crashes|count|pprof|perf]...
+# Usage: outside_tools.sh BUILD_DIR [programs|languages|redis|leaks|crashes|count|pprof|perf]...
 # GO and PYTHON name those tools.
 set -eu
 build=$(realpath "$1")
@@ -25,21 +25,48 @@ under() {
         LD_PRELOAD="$build/examples/$example.so" "$@"
 }
 
-# The profilers must report, the others must not, and the output must be the same under all.
+# What an example may say about a correct program. The profilers must report.
+report_is_right() {
+    case $example in
+    heap_profiler) grep -q '^allocations: [1-9]' report && ! grep -q ^incomplete report ;;
+    cpu_profiler) grep -q '^samples: ' report ;;
+    guard_sanitizer) ! grep -qv '^incomplete: ' report ;;
+    crash_reporter) ! test -s report ;;
+    esac
+}
+
+# Runs a command under the present example. The leak checker leaves the status alone.
+as_guest() {
+    case $example in
+    alone) "$@" ;;
+    leak_checker) under leak_checker exitcode=0 "$@" ;;
+    *_profiler) under "$example" "${profiler_options:-}" "$@" ;;
+    *) under "$example" "" "$@" ;;
+    esac
+}
+
+# The output and the status must be the same under each example as alone.
+same_from_each_example() {
+    name=$1
+    shift
+    for example in alone heap_profiler guard_sanitizer cpu_profiler leak_checker crash_reporter; do
+        status=0
+        "$@" > output 2> report || status=$?
+        echo "status $status" >> output
+        if [ $example = alone ]; then
+            test $status = "${expected_status:-0}" || fail "$name alone: $(tail output report)"
+            cp output expected
+        fi
+        cmp -s expected output || fail "$name differs under $example: $(tail -n 5 output report)"
+        report_is_right || fail "$name under $example: $(head report)"
+    done
+    echo "ok: $name is unchanged under each example"
+}
+
 same_under_each_example() {
     name=$1
     shift
-    "$@" > expected
-    for example in heap_profiler guard_sanitizer cpu_profiler crash_reporter; do
-        under $example "" "$@" > output 2> report || fail "$name under $example: $(tail report)"
-        cmp -s expected output || fail "$name prints something else under $example"
-        case $example in
-        heap_profiler) grep -q '^allocations: [1-9]' report && ! grep -q ^incomplete report ;;
-        guard_sanitizer | crash_reporter) ! test -s report ;;
-        cpu_profiler) grep -q '^samples: ' report ;;
-        esac || fail "$name under $example: $(head report)"
-    done
-    echo "ok: $name is unchanged under each example"
+    same_from_each_example "$name" as_guest "$@"
 }
 
 check_programs() {
@@ -59,6 +86,52 @@ print(*f.ThreadPoolExecutor(4).map(lambda n: len(json.dumps(list(range(n)))), ra
     same_under_each_example "make -j2" sh -c 'rm -rf objects && make -s -j2 -C "$0" BUILD="$1" \
         "$1/src/host/guard.o" "$1/src/output/log.o" && cat objects/src/host/*.o' \
         "$source" "$scratch/objects"
+}
+
+# Each program has threads, a child process and a fault or error that it handles, and exits with 3.
+check_languages() (
+    expected_status=3 guests=$source/tests/examples/guests
+    javac -d . "$guests/Guest.java"
+    same_under_each_example Java java -cp . Guest
+    rustc -O -g "$guests/guest.rs" -o rust_guest
+    same_under_each_example Rust ./rust_guest
+    same_under_each_example Perl perl "$guests/guest.pl"
+    CGO_ENABLED=1 "$GO" build -o go_guest "$guests/guest.go"
+    # Go ends by a raw system call, so its profiles come from dumps.
+    profiler_options=dump_interval_ms=50
+    same_under_each_example "Go with cgo" ./go_guest
+)
+
+ask_redis() {
+    timeout 60 redis-cli -s "$scratch/redis.sock" "$@"
+}
+
+# Polls for up to a minute.
+await_redis() {
+    for _ in $(seq 600); do
+        ask_redis info persistence 2> /dev/null | grep -q "$1" && return
+        sleep 0.1
+    done
+    return 1
+}
+
+# Fills a server of our own, has it save from a forked child, and reads back what that saved.
+serve_and_save() {
+    rm -f dump.rdb redis.pid
+    as_guest redis-server --port 0 --unixsocket "$scratch/redis.sock" --dir "$scratch" --save '' \
+        --pidfile "$scratch/redis.pid" --enable-debug-command local --logfile redis.log &
+    server=$!
+    await_redis loading:0 && ask_redis debug populate 30000 && ask_redis rpush list $(seq 500) &&
+        ask_redis eval "return redis.call('strlen', 'key:7')" 0 && ask_redis bgsave &&
+        await_redis rdb_bgsave_in_progress:0 && await_redis rdb_last_bgsave_status:ok &&
+        ask_redis debug reload nosave && ask_redis dbsize &&
+        ask_redis debug digest && ask_redis shutdown nosave || kill -KILL "$(cat redis.pid)"
+    wait $server
+}
+
+check_redis() {
+    same_from_each_example "A Redis server" serve_and_save
+    grep -qx 30001 expected || fail "Redis did not save its keys: $(cat expected)"
 }
 
 # Prints the kind and size of each leak in a report, and its total.
@@ -173,6 +246,6 @@ check_perf() {
     echo "ok: perf agrees on the top functions"
 }
 
-for part in ${*:-programs leaks crashes count pprof perf}; do
+for part in ${*:-programs languages redis leaks crashes count pprof perf}; do
     check_$part
 done

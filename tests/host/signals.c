@@ -1,6 +1,7 @@
 /* A program prints the same, and ends the same, with a runtime in it as it does alone. */
 #include "host/scenarios.h"
 
+#include <sancommon/sampling.h>
 #include <sancommon/signal_wrapper.h>
 
 #include <stdio.h>

@@ -51,7 +51,7 @@ static void *finish(void *unused)
     if (!is("double-free"))
         misuse(NULL);
     if (!is("unfreed"))
-        free(block); /* last free */
+        free(block + (is("bad-free") ? 16 : 0)); /* last free */
     return unused;
 }
 

@@ -1,0 +1,159 @@
+/* Runs `elsewhere` in the way that its argument names, prints "done" and exits with 3. A sleep that
+ * is cut short, or a signal that it did not ask for, makes it exit with 1. */
+#include <aio.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static long work_us = 500000, turns_per_us;
+static atomic_int is_done;
+
+static long thread_us(void)
+{
+    struct timespec now;
+    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* It counts turns, since a thread that keeps reading its clock may meet no tick. */
+static inline __attribute__((always_inline)) void burn(long us)
+{
+    uint64_t state = 1;
+    for (long turn = us * turns_per_us; turn > 0; turn--) {
+        state = state * state + 1;
+        __asm__ volatile("" : "+r"(state));
+    }
+}
+
+static void calibrate(void)
+{
+    enum { TURNS = 10000000 };
+    long start = thread_us();
+    turns_per_us = 1;
+    burn(TURNS);
+    turns_per_us = TURNS / (thread_us() - start + 1) + 1;
+}
+
+void *elsewhere(void *unused)
+{
+    burn(work_us);
+    is_done = 1;
+    return unused;
+}
+
+void in_main(long us)
+{
+    burn(us);
+}
+
+static void sleep_until_done(void)
+{
+    while (!is_done)
+        if (usleep(20000) != 0)
+            exit(1);
+}
+
+static void run_short_threads(void)
+{
+    enum { THREADS = 500 };
+    work_us = 1000;
+    for (int i = 0; i < THREADS; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, elsewhere, NULL);
+        pthread_join(thread, NULL);
+    }
+    in_main(THREADS * work_us);
+}
+
+static void start_thread_through_libc(void)
+{
+    void *handle = dlopen("libpthread.so.0", RTLD_NOW);
+    __typeof__(&pthread_create) create = dlsym(handle, "pthread_create");
+    create(&(pthread_t){0}, NULL, elsewhere, NULL);
+}
+
+static int run_cloned(void *unused)
+{
+    return elsewhere(unused) != NULL;
+}
+
+static void start_raw_thread(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    clone(run_cloned, stack + sizeof stack,
+          CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, NULL);
+}
+
+static void run_notified(union sigval unused)
+{
+    elsewhere(unused.sival_ptr);
+}
+
+static void start_notification(void)
+{
+    static char byte;
+    static struct aiocb request = {.aio_buf = &byte, .aio_nbytes = 1};
+    request.aio_fildes = open("/dev/null", O_RDONLY);
+    request.aio_sigevent.sigev_notify = SIGEV_THREAD;
+    request.aio_sigevent.sigev_notify_function = run_notified;
+    aio_read(&request);
+}
+
+static void change_raw_mask(int how)
+{
+    syscall(SYS_rt_sigprocmask, how, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
+}
+
+static void start_thread_with_raw_mask(void)
+{
+    change_raw_mask(SIG_BLOCK);
+    pthread_create(&(pthread_t){0}, NULL, elsewhere, NULL);
+    change_raw_mask(SIG_UNBLOCK);
+}
+
+static void work_as_daemon(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    elsewhere(NULL);
+    if (sigtimedwait(&all, NULL, &(struct timespec){0}) != -1)
+        exit(1);
+}
+
+/* No signal can reach this. */
+static void work_with_raw_mask(void)
+{
+    change_raw_mask(SIG_BLOCK);
+    elsewhere(NULL);
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*start)(void);
+    } ways[] = {{"short", run_short_threads},  {"libc", start_thread_through_libc},
+                {"clone", start_raw_thread},   {"aio", start_notification},
+                {"daemon", work_as_daemon},    {"inherited", start_thread_with_raw_mask},
+                {"hidden", work_with_raw_mask}};
+    calibrate();
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
+        if (strcmp(arguments[1], ways[i].name) == 0)
+            ways[i].start();
+    while (count > 2 && !is_done)
+        in_main(1000);
+    sleep_until_done();
+    puts("done");
+    return 3;
+}

@@ -1,0 +1,146 @@
+/* Has the correct habit that its argument names, prints "done" and exits with 3. With a second
+ * argument it then reads a freed block. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
+
+static char *volatile block;
+static size_t page;
+
+#ifdef OWN_ALLOCATOR
+/* It leaves memalign to libc, as some wrappers of libc's allocator do. */
+void *__libc_malloc(size_t size);
+void __libc_free(void *freed);
+
+void *malloc(size_t size)
+{
+    return __libc_malloc(size);
+}
+
+void free(void *freed)
+{
+    __libc_free(freed);
+}
+#endif
+
+static void require(int condition)
+{
+    if (!condition)
+        exit(2);
+}
+
+static void unprotect(int number)
+{
+    (void)number;
+    mprotect(block, 4 * page, PROT_READ | PROT_WRITE); /* NOLINT(bugprone-signal-handler) */
+}
+
+/* The blocks after the first end inside a page that cannot be read. */
+static void protect_own_blocks(void)
+{
+    signal(SIGSEGV, unprotect);
+    block = memalign(page, 4 * page);
+    mprotect(block + 2 * page, page, PROT_READ);
+    memset(block, 'a', 4 * page);
+    signal(SIGSEGV, SIG_DFL);
+    const size_t size = (4 << 20) + 100;
+    require(mprotect(memalign(page, size), size, PROT_NONE) == 0);
+    block = memalign(page, size);
+    require(mprotect(block, size, PROT_NONE) == 0);
+    free(block);
+}
+
+static void hoard_from_depth(int depth)
+{
+    if (depth > 0)
+        hoard_from_depth(depth - 1);
+    else
+        require((block = malloc(32)) != NULL);
+}
+
+static void hoard(void)
+{
+    for (int i = 0; i < 25000; i++)
+        hoard_from_depth(i % 16);
+}
+
+static void live_under_a_limit(void)
+{
+    setrlimit(RLIMIT_AS, &(struct rlimit){128 << 20, 128 << 20});
+    for (int i = 0; i < 1000; i++) {
+        require((block = malloc(1 << 20)) != NULL);
+        free(block);
+    }
+    hoard();
+    require(mmap(NULL, 64 << 20, PROT_NONE, ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
+/* Neighbours differ, so that the kernel cannot merge them. */
+static void use_many_mappings(void)
+{
+    for (int i = 0; i < 9000; i++)
+        free(malloc(32));
+    hoard();
+    for (int i = 0; i < 40000; i++)
+        require(mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
+static void hand_block_to_deep_plugin(void)
+{
+    block = malloc(100);
+    void *plugin = dlopen(BUILD_DIR "/tests/programs/freeing_plugin.so", RTLD_NOW | RTLD_DEEPBIND);
+    ((void (*)(void *))dlsym(plugin, "consume"))(block);
+}
+
+static void free_aligned_block(void)
+{
+    free(memalign(64, 100));
+}
+
+/* Prints, for this process and two children, which of 64 blocks have exactly the size asked for. */
+static void show_sample(void)
+{
+    for (int process = 0; process < 3; process++) {
+        if (process < 2 && fork() != 0) {
+            wait(NULL);
+            continue;
+        }
+        char line[] = {[64] = '\n'};
+        for (int i = 0; i < 64; i++)
+            line[i] = malloc_usable_size(malloc(1)) == 1 ? 'G' : '-';
+        require(write(STDERR_FILENO, line, sizeof line) > 0);
+        if (process < 2)
+            _exit(0);
+    }
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } habits[] = {{"protect", protect_own_blocks}, {"limit", live_under_a_limit},
+                  {"mappings", use_many_mappings}, {"deepbind", hand_block_to_deep_plugin},
+                  {"aligned", free_aligned_block}, {"sample", show_sample}};
+    require(errno == 0);
+    page = (size_t)getpagesize();
+    for (size_t i = 0; i < sizeof habits / sizeof *habits; i++)
+        if (strcmp(arguments[1], habits[i].name) == 0)
+            habits[i].run();
+    if (count > 2) {
+        free(block = malloc(32));
+        putchar(*block);
+    }
+    puts("done");
+    return 3;
+}
