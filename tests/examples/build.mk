@@ -27,3 +27,11 @@ check-examples: examples $(call programs,$(WORKLOADS)) ## Run the examples on re
 BENCHMARKS += leak_checker
 bench-leak_checker: $(BUILD)/examples/leak_checker.so
 	@$(PYTHON) -B tests/bench/leak_checker.py $(abspath $<) $$(gcc -print-file-name=liblsan.so)
+
+BENCHMARKS += cpu_profiler guard_sanitizer
+bench-cpu_profiler: $(BUILD)/examples/cpu_profiler.so
+	@$(PYTHON) -B tests/bench/samplers.py cpu_profiler $(abspath $<) $$(gcc -print-file-name=libprofiler.so.0)
+bench-guard_sanitizer: $(BUILD)/examples/guard_sanitizer.so
+	@$(PYTHON) -B tests/bench/samplers.py guard_sanitizer $(abspath $<) \
+	    /usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.scudo_standalone-$(ARCH).so \
+	    $$(gcc -print-file-name=libasan.so)
