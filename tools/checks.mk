@@ -10,7 +10,7 @@ CHECK_PACKAGES := lld-22 llvm-22 libclang-rt-22-dev git cmake pkg-config spin gd
     dwz zlib1g-dev libzstd-dev liblzma-dev libunwind-dev libtcc-dev python3
 # Hosts and peers, for the long checks and the benchmarks. A node or go from elsewhere will do.
 OUTSIDE_PACKAGES = luajit libboost-context-dev valgrind linux-perf heaptrack libnsync-dev \
-    llvm-22-dev libabsl-dev libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
+    llvm-22-dev libabsl-dev libmimalloc-dev libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
 
 # zig, which links for macOS, is not in Debian. It is kept outside the checkout.
 ZIG_FOLDER := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sancommon/zig

@@ -31,8 +31,15 @@ check-port-tls-none:
 	+$(PORT_MAKE) TLS=none TRAITS=tls-none test
 	$(CHECK_IMPORTS) glibc
 	+$(PORT_MAKE) TLS=none TRAITS=darwin-hook SUITES='ports/darwin thread_registry' \
-	    SUITE_SOURCES='src/platform/darwin/thread_events.c tests/ports/darwin/libpthread.c' \
-	    SUITE_LDFLAGS=-Wl,--wrap=pthread_create test-ports/darwin test-thread_registry
+	    SUITE_SOURCES='$(DARWIN_LOGIC) tests/ports/darwin/libpthread.c' \
+	    SUITE_LDFLAGS='-rdynamic -Wl,--wrap=pthread_create,-z,muldefs' \
+	    test-ports/darwin test-thread_registry
+
+# These come first in the link, and so replace their counterparts for Linux.
+DARWIN_LOGIC := $(call sources,platform/darwin/thread_events platform/darwin/signal_frame)
+$(PROGRAMS)/hooking_plugin.so: src/platform/darwin/thread_events.c $(TEST_LIBRARY)
+flags.hooking_plugin := -Wl,-Bsymbolic
+test-ports/darwin: $(PROGRAMS)/hooking_plugin.so
 
 check-port-static:
 	+$(PORT_MAKE) TRAITS=static SUITE_LDFLAGS='-static -Wl,--eh-frame-hdr' \
