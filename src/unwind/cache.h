@@ -20,7 +20,7 @@ enum sci_cache_topic {
 
     SCI_TOPIC_CALL_SITE, /* By address: see call_sites.h. */
     /* These are keyed by sci_pair_key. */
-    SCI_TOPIC_CROSSING, /* By pc and page: see stack_reader.h. */
+    SCI_TOPIC_CROSSING, /* By pc, frame size and page: see stack_reader.h. */
     SCI_TOPIC_DEAD_END, /* By word and frame record: see frame_pointers.c. */
     SCI_TOPIC_CHAIN_END /* By pc and frame record: see capture.c. */
 };
@@ -92,7 +92,7 @@ static inline uint32_t sci_recall(enum sci_cache_topic topic, uint64_t key)
 void sci_learn(enum sci_cache_topic topic, uint64_t key, uint32_t value);
 
 /* A hash of two words. Two pairs share one too seldom to matter. */
-static inline uint64_t sci_pair_key(uintptr_t first, uintptr_t second)
+static inline uint64_t sci_pair_key(uint64_t first, uint64_t second)
 {
     return (first * SCI_GOLDEN_RATIO + second) * SCI_GOLDEN_RATIO >> (64 - SCI_CACHE_KEY_BITS);
 }

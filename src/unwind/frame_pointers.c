@@ -56,9 +56,9 @@ static enum sci_pc_kind classify_word_in_record(struct sci_unwind_cache *cache, 
     return kind;
 }
 
-static uint64_t key_of_link(uintptr_t pc, uintptr_t next)
+static uint64_t key_of_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 {
-    return sci_crossing_key(pc, (struct sci_span){next, next + RECORD_BYTES});
+    return sci_crossing_key(pc, record, (struct sci_span){next, next + RECORD_BYTES});
 }
 
 /* For a link from `record`, whose return address is `pc`, that is no known crossing. */
@@ -68,8 +68,8 @@ static bool probe_link(uintptr_t record, uintptr_t pc, uintptr_t next, struct sc
         return false;
     if (sci_span_holds(own_stack, next) ||
         (next - record <= SCI_MAX_GUESSED_CROSSING_BYTES &&
-         sci_classify_return_address(return_address_in(next)) != SCI_PC_UNREADABLE))
-        sci_learn(SCI_TOPIC_CROSSING, key_of_link(pc, next), true);
+         sci_is_return_site(sci_classify_return_address(return_address_in(next)))))
+        sci_learn(SCI_TOPIC_CROSSING, key_of_link(record, pc, next), true);
     return true;
 }
 
@@ -83,7 +83,7 @@ static bool is_plausible_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 SCI_INLINE bool may_follow_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 {
     return next % SCI_WORD_BYTES == 0 && next >= record + RECORD_BYTES &&
-           (SCI_LIKELY(sci_recall(SCI_TOPIC_CROSSING, key_of_link(pc, next))) ||
+           (SCI_LIKELY(sci_recall(SCI_TOPIC_CROSSING, key_of_link(record, pc, next))) ||
             is_plausible_link(record, pc, next));
 }
 
@@ -93,17 +93,17 @@ SCI_INLINE bool may_follow_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 static uintptr_t leave_handler(struct sci_chain *chain, uintptr_t record, uintptr_t pc)
 {
     uintptr_t next = sci_peek(record);
-    /* With a link register, the kernel adds a record. Its return address may be stale. */
-    if (!SCI_CALL_PUSHES_RETURN_ADDRESS)
+    if (sci_os_signal_adds_frame_record())
         next = may_follow_link(record, pc, next) ? sci_peek(next) : 0;
     if (next % SCI_WORD_BYTES != 0 || (next <= record && next >= chain->lowest_record))
         return 0;
     chain->lowest_record = SCI_MIN(chain->lowest_record, next);
     struct sci_span own_stack = sci_own_stack(sci_thread_self(), next);
-    bool may_follow = sci_span_holds(own_stack, next)
-                          ? sci_recall(SCI_TOPIC_CROSSING, key_of_link(pc, next)) ||
-                                probe_link(record, pc, next, own_stack)
-                          : may_follow_link(record, pc, next);
+    if (!sci_span_holds(own_stack, next))
+        return may_follow_link(record, pc, next) ? next : 0;
+    /* The distance from a signal stack is no frame's size, so it is left out of the key. */
+    bool may_follow = sci_recall(SCI_TOPIC_CROSSING, key_of_link(next, pc, next)) ||
+                      probe_link(next, pc, next, own_stack);
     return may_follow ? next : 0;
 }
 

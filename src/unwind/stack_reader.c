@@ -83,13 +83,17 @@ static bool span_covers(struct sci_span outer, struct sci_span inner)
 
 static bool is_lasting_crossing(uintptr_t sp, struct sci_span words, enum sci_evidence evidence)
 {
-    uintptr_t most_bytes = evidence == SCI_BY_TABLE ? (uintptr_t)SCI_MAX_FOREIGN_FRAME_BYTES
-                                                    : (uintptr_t)SCI_MAX_GUESSED_CROSSING_BYTES;
-    if (words.start - sp > most_bytes)
-        return false;
-    /* The address that is planted under a fiber follows no call, so any readable one will do. */
+    enum { MAX_SIGNAL_FRAME_BYTES = 16 << 10 };
+    uintptr_t size_bytes = words.start - sp;
+    if (evidence == SCI_BY_KERNEL)
+        return size_bytes <= MAX_SIGNAL_FRAME_BYTES;
     uintptr_t pc = sci_cpu_strip_signature(sci_peek(words.end - SCI_WORD_BYTES));
-    return evidence == SCI_BY_KERNEL || sci_classify_return_address(pc) != SCI_PC_UNREADABLE;
+    if (evidence == SCI_BY_GUESS)
+        return size_bytes <= SCI_MAX_GUESSED_CROSSING_BYTES &&
+               sci_is_return_site(sci_classify_return_address(pc));
+    /* The address that is planted under a fiber follows no call, so any readable one will do. */
+    return size_bytes <= SCI_MAX_FOREIGN_FRAME_BYTES &&
+           sci_classify_return_address(pc) != SCI_PC_UNREADABLE;
 }
 
 bool sci_reach_words(struct sci_stack_reader *stack, uintptr_t pc, uintptr_t sp,
@@ -106,7 +110,7 @@ bool sci_reach_words(struct sci_stack_reader *stack, uintptr_t pc, uintptr_t sp,
     }
 
     bool may_recall = stack->is_proven && !stack->is_own;
-    uint64_t crossing = sci_crossing_key(pc, words);
+    uint64_t crossing = sci_crossing_key(pc, sp, words);
     if (!may_recall || !sci_recall(SCI_TOPIC_CROSSING, crossing)) {
         stack->is_proven = false;
         if (!sci_can_read(&(struct sci_span){0}, words.start, words.end - words.start))

@@ -4,10 +4,11 @@
  *
  * Any other is a foreign stack: a fiber's, or a signal stack. Its bounds are unknown, and it may be
  * unmapped between two walks, so it is not enough to remember that a page could be read. What is
- * remembered is a crossing: that the frame of this pc reached into that page, and a return address
- * was there. A walk that starts at its own live frame, and meets the same pc with the same reach,
- * is in such a frame again. A garbage pointer, or a wrong table at the top of a fiber, finds no
- * return address, and so is probed each time. */
+ * remembered is a crossing: that a frame of this pc and this size reached into that page, and a
+ * return address was there. A walk that starts at its own live frame, and meets the same pc with
+ * the same size, is in such a frame again. A stale pointer into that page gives another size. A
+ * garbage pointer, or a wrong table at the top of a fiber, finds no return address. Both are probed
+ * each time. */
 #ifndef SCI_UNWIND_STACK_READER_H
 #define SCI_UNWIND_STACK_READER_H
 
@@ -42,9 +43,9 @@ SCI_INLINE struct sci_span sci_own_stack(struct sci_thread *thread, uintptr_t ad
 
 enum {
     SCI_MAX_FOREIGN_FRAME_BYTES = 1 << 20,
-    /* A crossing that no table vouches for is remembered only if it is this
-     * short. A longer one may lead into the live frames of the next fiber. */
-    SCI_MAX_GUESSED_CROSSING_BYTES = 12 << 10
+    /* A crossing that no table vouches for is remembered only if it is this short. It cannot then
+     * reach the frames of the next fiber, which keeps as much stack free for its own walks. */
+    SCI_MAX_GUESSED_CROSSING_BYTES = 8 << 10
 };
 
 /* True if a frame record could be at `fp`, for a function whose stack pointer is `sp`. */
@@ -65,10 +66,11 @@ static inline struct sci_span sci_whole_pages(struct sci_span words)
                              sci_align_up(words.end, SCI_PAGE_BYTES)};
 }
 
-static inline uint64_t sci_crossing_key(uintptr_t pc, struct sci_span words)
+/* For the frame of `pc`, which starts at `sp` and has saved `words`. */
+static inline uint64_t sci_crossing_key(uintptr_t pc, uintptr_t sp, struct sci_span words)
 {
     struct sci_span pages = sci_whole_pages(words);
-    return sci_pair_key(pc, pages.start + pages.end);
+    return sci_pair_key(pc + (words.start - sp) * SCI_GOLDEN_RATIO, pages.start + pages.end);
 }
 
 struct sci_stack_reader {

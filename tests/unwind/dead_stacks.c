@@ -86,6 +86,88 @@ Test(dead_stacks, may_be_unmapped_above_a_smaller_fiber)
     run_on_fiber(take_with_link_past_top, stack, 3 * ROOM_BYTES);
 }
 
+static char *old_link;
+
+/* Walks with *link in place of its own record's. If that is NULL, it gets the true one. */
+static NOINLINE size_t count_frames_with_link(char **link)
+{
+    char *volatile *record = __builtin_frame_address(0), *saved = *record;
+    uintptr_t pcs[8];
+    *record = *link = *link ? *link : saved;
+    size_t count = sc_unwind_frame_pointers(pcs, 8);
+    *record = saved;
+    return count;
+}
+
+static size_t room_bytes;
+
+static NOINLINE void count_under_room(void)
+{
+    __asm__ volatile("" : : "r"(__builtin_alloca(room_bytes)));
+    taken.count = count_frames_with_link(&old_link);
+    KEEP_FRAME();
+}
+
+static void count_on_fiber(void)
+{
+    count_under_room();
+    KEEP_FRAME();
+}
+
+/* As when a function with no frame pointer leaves the register as the fiber's creator had it. */
+Test(dead_stacks, may_be_where_the_same_call_once_had_its_frame)
+{
+    char *stack =
+        mmap(NULL, 2 * ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    room_bytes = 5000;
+    run_on_fiber(count_on_fiber, stack, 2 * ROOM_BYTES);
+    cr_assert_gt(taken.count, 2);
+    cr_assert_eq(mprotect(stack + ROOM_BYTES, ROOM_BYTES, PROT_NONE), 0);
+    room_bytes = 16;
+    run_on_fiber(count_on_fiber, stack, ROOM_BYTES);
+    cr_assert_eq(taken.count, 2);
+}
+
+static uintptr_t interrupted_sp;
+static volatile bool is_cut;
+
+/* The first signal notes where the fiber was. Later ones pretend to have interrupted it there. */
+static void take_as_if_interrupted(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info;
+    uintptr_t sp = (uintptr_t)CONTEXT_SP((ucontext_t *)ucontext);
+    interrupted_sp = interrupted_sp ? interrupted_sp : sp;
+    CONTEXT_SP((ucontext_t *)ucontext) = interrupted_sp;
+    is_cut = sc_depot_is_cut(&depot, sc_depot_capture(&depot, 0));
+    CONTEXT_SP((ucontext_t *)ucontext) = sp;
+}
+
+static void raise_on_fiber(void)
+{
+    raise(SIGUSR1);
+    KEEP_FRAME();
+}
+
+/* As when a fiber overflows into a guard page that was part of an earlier fiber's stack. */
+Test(dead_stacks, may_be_where_an_earlier_signal_found_a_fiber)
+{
+    static _Alignas(16) char signal_stack[ROOM_BYTES];
+    for (size_t offset = 0; offset < 4096; offset += 512) {
+        char *stack =
+            mmap(NULL, ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        interrupted_sp = 0;
+        handle_signal(SIGUSR1, take_as_if_interrupted, 0);
+        run_on_fiber(raise_on_fiber, stack, ROOM_BYTES - offset);
+        cr_assert_not(is_cut);
+
+        cr_assert_eq(mprotect(stack, ROOM_BYTES, PROT_NONE), 0);
+        sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+        handle_signal(SIGUSR1, take_as_if_interrupted, SA_ONSTACK);
+        raise(SIGUSR1);
+        cr_assert(is_cut);
+    }
+}
+
 static ucontext_t suspended, home;
 
 static NOINLINE void suspend_deep_down(size_t depth)

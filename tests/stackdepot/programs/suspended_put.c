@@ -47,11 +47,14 @@ static void on_trap(int signal_number, siginfo_t *info, void *context)
     if (!is_stepping)
         return;
     step_count++;
+    sc_fork_before(); /* A port with no libc hears of a fork in no other way. */
     pid_t child = fork();
     if (child == 0) {
+        sc_fork_after_in_child();
         act_as_other_threads();
         return;
     }
+    sc_fork_after_in_parent();
     int status;
     require(waitpid(child, &status, 0) == child && status == 0, "the child failed");
     *flags |= TRAP_FLAG;
