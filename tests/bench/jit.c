@@ -3,7 +3,7 @@
  * naming a frame as its address is reused.
  *
  * Usage: jit [FUNCTIONS]. libgcc keeps a tree in recent versions. Older ones have a list, which is
- * too slow for the larger count. */
+ * no fair peer. */
 #include "jit/code_memory.h"
 #include "measure.h"
 #include "support/random.h"
@@ -143,32 +143,33 @@ static void measure(const char *name, struct contender contender, size_t count, 
         if (wait(&status) < 0 || status != 0)
             errx(1, "%s failed", name);
     }
-    printf("%-10s %9zu %-9s", name, count, is_shuffled ? "shuffled" : "in order");
-    for (size_t step = 0; step < STEP_COUNT; step++) {
+    for (size_t step = 0; step < STEP_COUNT; step++)
         medians[step] = median((double[]){runs[0][step], runs[1][step], runs[2][step]}, RUNS);
-        printf(" %11.0f", medians[step]);
-    }
-    printf("\n");
 }
 
 static void compare(size_t count, bool is_shuffled)
 {
+    static const char *const names[] = {"announce", "unwind through any",
+                                        "unwind through a hot one", "withdraw"};
+    static const double targets[] = {2, 1.5, 1.5, 2};
     /* This version came with gcc 14. */
     bool has_tree = dlvsym(RTLD_DEFAULT, "__gcc_nested_func_ptr_created", "GCC_14.0.0") != NULL;
     double ours[STEP_COUNT], theirs[STEP_COUNT];
     measure("sancommon", (struct contender){announce_to_us, unwind_with_us, withdraw_from_us},
             count, is_shuffled, ours);
-    if (!has_tree && count > 1000) {
-        printf("libgcc is older than 14: set LIBGCC_DIR to the folder of a newer one\n");
-        return;
-    }
-    measure("libgcc",
-            (struct contender){announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc}, count,
-            is_shuffled, theirs);
-    if (has_tree) {
-        print_at_most("announce, over libgcc's", ours[ANNOUNCE] / theirs[ANNOUNCE], 2);
-        print_at_most("unwind any, over libgcc's", ours[UNWIND_ANY] / theirs[UNWIND_ANY], 1.5);
-        print_at_most("withdraw, over libgcc's", ours[WITHDRAW] / theirs[WITHDRAW], 2);
+    if (has_tree)
+        measure("libgcc",
+                (struct contender){announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc},
+                count, is_shuffled, theirs);
+    for (size_t step = 0; step < STEP_COUNT; step++) {
+        char what[96];
+        snprintf(what, sizeof what, "JIT, %zu functions %s, %s", count,
+                 is_shuffled ? "shuffled" : "in order", names[step]);
+        if (has_tree)
+            print_cost(what, ours[step], "libgcc", theirs[step], "ns", targets[step]);
+        else
+            printf("%s: %.0f ns (set LIBGCC_DIR to compare with libgcc 14 or later)\n", what,
+                   ours[step]);
     }
 }
 
@@ -209,8 +210,6 @@ static double time_printing_after(size_t reuses)
 
 int main(int count, char **arguments)
 {
-    printf("JIT code, ns a call\n%-10s %9s %-9s %11s %11s %11s %11s\n", "", "functions", "",
-           "announce", "unwind any", "unwind hot", "withdraw");
     if (count > 1) {
         compare(strtoul(arguments[1], NULL, 10), true);
         return 0;

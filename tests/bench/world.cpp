@@ -59,25 +59,21 @@ int main()
 {
     enum { ROUNDS = 21 };
     size_t started = 0;
-    for (size_t sleeper_count : {1, 10, 100, 1000}) {
+    for (size_t sleeper_count : {1, 100, 1000}) {
         for (pthread_t thread; started < sleeper_count; started++)
             pthread_create(&thread, nullptr, sleep_for_ever, nullptr);
         double ours[ROUNDS];
         for (double &sample : ours)
             sample = time_stop_ms(stop_with_ours, sleeper_count);
-        double first = ours[0];
-        printf("%4zu sleeping threads: ours %.3f ms (the first stop %.3f)", sleeper_count,
-               median(ours, ROUNDS), first);
+        char what[64];
+        snprintf(what, sizeof what, "stop and resume sleeping threads, %zu", sleeper_count);
 #ifdef WITH_LLVM
         double theirs[ROUNDS];
         for (double &sample : theirs)
             sample = time_stop_ms(stop_with_llvm, sleeper_count);
-        printf(", LLVM %.3f ms\n", median(theirs, ROUNDS));
-        if (sleeper_count == 100)
-            print_at_most("time of a stop, over LLVM's",
-                          median(ours, ROUNDS) / median(theirs, ROUNDS), 1);
+        print_cost(what, median(ours, ROUNDS), "LLVM", median(theirs, ROUNDS), "ms", 1);
 #else
-        printf("\n");
+        printf("%s: %.3f ms\n", what, median(ours, ROUNDS));
 #endif
     }
 }

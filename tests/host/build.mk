@@ -19,3 +19,11 @@ $(PROGRAMS)/world: $(MEASURE) $(LIBRARY)
 flags.world := $(if $(LLVM_RUNTIME),-DWITH_LLVM $(LLVM_RUNTIME))
 bench-world: $(PROGRAMS)/world
 	@$<
+
+BENCHMARKS += host
+$(call programs,host host-shared.so): $(LIBRARY) tests/bench/measure.c
+$(PROGRAMS)/host-no_tls: $(BUILD)/no-tls/libsancommon.a tests/bench/measure.c
+flags.host-shared := -DVARIANT='"from a shared object"' -DTARGET=0
+flags.host-no_tls := -DVARIANT='"with TLS=none"' -DTARGET=8
+bench-host: $(call programs,host host-shared.so host-no_tls)
+	@$<; $<-no_tls; env LD_PRELOAD=$(abspath $<)-shared.so true
