@@ -408,7 +408,7 @@ static void use_shared_signals(void)
     raise(SIGBUS);
     require(text[0] == SIGBUS);
     require_ok(sc_sampling_start(1000000, take_sample));
-    require(sc_sampling_missed_threads() == 0);
+    require(sc_sampling_get_gaps().threads_without_timer == 0);
 }
 
 static void read_range(void *word, sc_range range)
