@@ -3,7 +3,13 @@
  *     LD_PRELOAD=build/examples/thread_history.so xz -T4 big-file
  *
  * It sees threads being made by pthread_create and thrd_create. One made some other way, such as
- * libc's timer thread, is listed with no parent if it is still running at exit. */
+ * libc's timer thread, is listed with no parent if it is still running at exit.
+ *
+ * THREAD_HISTORY_OPTIONS=help=1 lists its options. Names are the kernel's, so a thread that sets
+ * none has its creator's. Programs that the process starts inherit LD_PRELOAD, and report for
+ * themselves. A forked child lists the threads from before the fork as finished. It may be a
+ * daemon, so it holds no pipe or socket open: if stderr is one and the child closes it, that child
+ * prints nothing. */
 #include <sancommon/sancommon.h>
 
 #include <errno.h>

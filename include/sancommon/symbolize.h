@@ -114,11 +114,14 @@ sc_status sc_symbol_file_lookup(sc_symbol_file *file, sc_place *place, uint64_t 
 void sc_symbol_file_close(sc_symbol_file *file);
 
 /* Writes the source form of a C++ name as c++filt prints it, or of a Rust name as rustc-demangle
- * prints it without the hash, and returns the length needed, as snprintf does.
+ * prints it without the hash, and returns the length needed, as snprintf does. It does not read
+ * bare types such as typeid(T).name(), @VERSION suffixes, or clang's enable_if attribute.
  *
  * Threads: Any. Takes no lock.
- * Signals: Safe.
- * Failure: Returns 0 if the name is not mangled or not understood. */
+ * Signals: Safe. It uses under 8 KB of stack. An unusually long or deep name maps 4.6 MB during the
+ *          call, and holds off signals meanwhile.
+ * Failure: Returns 0, with `out` empty, if the name is not mangled, is not understood, has two
+ *          readings, is longer than 65,535 bytes or would print as more than 256 KB. */
 size_t sc_demangle(const char *name, char *out, size_t capacity);
 
 SC_END_DECLS

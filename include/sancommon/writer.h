@@ -69,7 +69,7 @@ void sc_writer_close(sc_writer *writer);
  * Failure: None here. Printing returns SC_TRUNCATED once the buffer is full. */
 sc_writer sc_writer_to_buffer(char *bytes, size_t capacity);
 
-/* Returns a writer that hands its text to `write`, in pieces.
+/* Returns a writer that hands its text to `write`, in pieces of up to 32 KB.
  *
  * Threads: Any.
  * Signals: Safe.
@@ -78,6 +78,7 @@ sc_writer sc_writer_to_callback(sc_write_callback *write, void *context);
 
 /* Prints as printf does. It knows the flags, width, precision and length modifiers of
  * %d %i %u %o %x %X %c %s %p %f and %%. Another conversion prints as it is, with all after it.
+ * %f is exact, to at most 64 decimals. A width counts as at most 4,096.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.

@@ -5,7 +5,11 @@
  * and the name may still parse, with wrong types in it. So a name that uses a disputed number is
  * read in each dialect that its compiler may have had. A wrong reading usually has oddities: things
  * that no compiler writes. The reading with the fewest wins. If two tie, the name is refused, since
- * a mangled name is better than a wrong one. */
+ * a mangled name is better than a wrong one.
+ *
+ * The text is that of c++filt 2.40, except where that is wrong. It takes a `T &` that two templates
+ * share from the one that printed it first, is off by one after an unnamed type, a decltype scope
+ * or a vendor's qualifier, and prints `new T[n]` as `new`. */
 #include "demangle/itanium.h"
 
 /* ---- Oddities of a whole tree. The parser counts those of single substitutions. ---- */

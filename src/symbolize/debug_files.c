@@ -1,5 +1,9 @@
 /* Finds the files of a binary, where GDB looks for them, and takes only those that prove to belong.
- * A search that finds nothing is cached too. */
+ * A search that finds nothing is cached too.
+ *
+ * A module's own file must have the build id that is in memory or, with none, the device, inode,
+ * size and time of the mapped file. A debug file proves itself by build id, or else by the CRC-32
+ * in the link. dwz's file has the id in its link, and a split unit has its skeleton's id. */
 #include "base/bytes.h"
 #include "formats/checksums.h"
 #include "symbolize/binary.h"

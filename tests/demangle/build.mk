@@ -3,7 +3,7 @@ DEMANGLE_COMPILERS ?= g++ clang++-22
 SYSTEM_LIBRARIES = /usr/lib/$(shell gcc -print-multiarch)
 # Every exported name of these must print exactly as c++filt prints it.
 DEMANGLE_EXACT ?= $(shell g++ -print-file-name=libstdc++.so.6) $(SYSTEM_LIBRARIES)/libLLVM-22.so
-# These have local names too, some of which c++filt gets wrong: see docs/demangling.md.
+# These have local names too, some of which c++filt gets wrong: see src/demangle/itanium.c.
 DEMANGLE_OTHERS ?= $(wildcard $(shell g++ -print-file-name=libstdc++.a) \
     $(shell g++ -print-prog-name=cc1plus) $(shell command -v node) \
     $(addprefix $(SYSTEM_LIBRARIES)/,libclang-cpp.so.22.1 libabsl_flags_parse.a libicui18n.a))
