@@ -4,14 +4,14 @@
 
 #if defined(__APPLE__)
 #define BEGIN_CALL_ON_STACK \
-    ".text\n.p2align 4\n.private_extern _sci_os_call_on_stack\n_sci_os_call_on_stack:\n"
+    ".text\n.p2align 4\n.private_extern _sci_switch_stack\n_sci_switch_stack:\n"
 #define END_CALL_ON_STACK ""
 #else
-#define BEGIN_CALL_ON_STACK                                                  \
-    ".pushsection .text.sci_os_call_on_stack,\"ax\",%progbits\n.p2align 4\n" \
-    ".globl sci_os_call_on_stack\n.hidden sci_os_call_on_stack\n"            \
-    ".type sci_os_call_on_stack,%function\nsci_os_call_on_stack:\n"
-#define END_CALL_ON_STACK ".size sci_os_call_on_stack,.-sci_os_call_on_stack\n.popsection\n"
+#define BEGIN_CALL_ON_STACK                                              \
+    ".pushsection .text.sci_switch_stack,\"ax\",%progbits\n.p2align 4\n" \
+    ".globl sci_switch_stack\n.hidden sci_switch_stack\n"                \
+    ".type sci_switch_stack,%function\nsci_switch_stack:\n"
+#define END_CALL_ON_STACK ".size sci_switch_stack,.-sci_switch_stack\n.popsection\n"
 #endif
 
 /* clang-format off */
@@ -60,3 +60,12 @@ __asm__(BEGIN_CALL_ON_STACK
         ".cfi_endproc\n"
         END_CALL_ON_STACK);
 /* clang-format on */
+
+__attribute__((visibility("hidden"))) void
+sci_switch_stack(void *argument, void (*function)(void *), uintptr_t top);
+
+/* In C, since an archive built with gcc's -flto does not index names that assembly defines. */
+void sci_os_call_on_stack(void *argument, void (*function)(void *argument), uintptr_t top)
+{
+    sci_switch_stack(argument, function, top);
+}

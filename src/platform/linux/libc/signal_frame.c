@@ -230,7 +230,7 @@ static void enter_moved_frame(siginfo_t *info, ucontext_t *context, uintptr_t di
     mcontext_t *machine = &context->uc_mcontext;
     machine->pc = (uintptr_t)handler;
     machine->sp = signal_frame_start(info, context) + distance;
-    machine->regs[0] = (uintptr_t)info->si_signo;
+    machine->regs[0] = (unsigned)info->si_signo;
     machine->regs[1] = (uintptr_t)info + distance;
     machine->regs[2] = (uintptr_t)copy;
     machine->regs[LINK_REGISTER] = (uintptr_t)sci_os_signal_return;

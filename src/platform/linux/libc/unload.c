@@ -10,9 +10,11 @@
 #include "platform/linux/libc/link_map.h"
 
 /* From the Itanium C++ ABI. With a handle of our own, dlclose does not run the handler for us. */
+#pragma GCC visibility push(default)
 int register_exit_handler(void (*run)(void *), void *argument,
                           void *handle) __asm__("__cxa_atexit");
 void run_exit_handlers(void *handle) __asm__("__cxa_finalize");
+#pragma GCC visibility pop
 extern const char own_dynamic_section[] __asm__("_DYNAMIC")
     __attribute__((weak, visibility("hidden")));
 
