@@ -1,10 +1,12 @@
 /* The condition variable: a count of signals, on which waiters sleep.
  *
- * A waiter reads `signals` while it holds the mutex, and waits for that to change. `sleepers`
- * spares a signal its system call. A waiter adds to it before each sleep, and a signal takes from
- * it for each thread that it wakes. It may be too high, after a time limit or a fork, which costs
- * one needless call for each. It is never too low. A waiter changes nothing else, so one that stops
- * for ever holds up nobody. */
+ * A waiter sets the low bit of `signals` while it holds the mutex, and waits for the word to
+ * change. A signal that finds the bit set adds one, which clears it. If it finds the bit clear, the
+ * word has changed for every waiter already, so a signal that nobody waits for writes nothing.
+ * `sleepers` spares a signal its system call. A waiter adds to it before each sleep, and a signal
+ * takes from it for each thread that it wakes. It may be too high, after a time limit or a fork,
+ * which costs one needless call for each. It is never too low. A waiter changes nothing else, so
+ * one that stops for ever holds up nobody. */
 #include "mutex/mutex.h"
 #include "mutex/order.h"
 #include "mutex/state.h"
@@ -12,6 +14,7 @@
 #include "process/lock.h"
 
 enum {
+    COND_IS_AWAITED = 1,
     COND_SPINS = 512, /* About as long as it takes to wake a thread. */
     MOST_SKIPPED_SPINS = 256,
     MOST_SLEEPERS = 1 << 30
@@ -65,7 +68,7 @@ static bool wait_on_cond(sc_cond *cond, sc_mutex *mutex, uint64_t timeout_ns, ui
         relock.place = place;
         sci_check_wait(self, &relock, record);
     }
-    uint32_t seen = atomic_load(SCI_ATOMIC(cond->signals));
+    uint32_t seen = atomic_fetch_or(SCI_ATOMIC(cond->signals), COND_IS_AWAITED) | COND_IS_AWAITED;
     sci_mutex_unlock_at(mutex, shared, place);
     bool was_signalled =
         timeout_ns > 0 && ((self && spin_for_signal(sci_holds_of(self), cond, seen)) ||
@@ -86,7 +89,8 @@ SCI_NOINLINE bool sc_cond_wait_for(sc_cond *cond, sc_mutex *mutex, uint64_t time
 
 static void wake_on_cond(sc_cond *cond, bool all)
 {
-    atomic_fetch_add(SCI_ATOMIC(cond->signals), 1);
+    if (atomic_load(SCI_ATOMIC(cond->signals)) & COND_IS_AWAITED)
+        atomic_fetch_add(SCI_ATOMIC(cond->signals), 1);
     uint32_t sleepers = atomic_load(SCI_ATOMIC(cond->sleepers));
     while (sleepers && !atomic_compare_exchange_weak(SCI_ATOMIC(cond->sleepers), &sleepers,
                                                      all ? 0 : sleepers - 1))
@@ -95,7 +99,7 @@ static void wake_on_cond(sc_cond *cond, bool all)
         return;
     /* The count that this took may be that of a waiter which came after the first change. The
      * second keeps that one from going to sleep uncounted. */
-    atomic_fetch_add(SCI_ATOMIC(cond->signals), 1);
+    atomic_fetch_add(SCI_ATOMIC(cond->signals), 2);
     sci_os_wake(SCI_ATOMIC(cond->signals), all);
 }
 

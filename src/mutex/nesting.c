@@ -85,9 +85,9 @@ static struct lock_node node_of_lock(struct sci_lock_record lock)
         .id = lock.id, .is_gate = lock.rank == SCI_RANK_GATE, .name = names[lock.rank]};
 }
 
-static bool is_same_node(struct lock_node a, struct lock_node b)
+static bool is_same_node(const struct lock_node *a, const struct lock_node *b)
 {
-    return a.id == b.id && a.type == b.type;
+    return a->id == b->id && a->type == b->type;
 }
 
 static bool nesting_leads_to(const struct nesting *first, const struct nesting *second)
@@ -179,7 +179,8 @@ static void keep_nesting(void)
 static void add_nesting(const struct nesting *added, struct lock_cycle *cycle)
 {
     for (const struct nesting *known = nestings.all; known < nestings.all + nestings.count; known++)
-        if (is_same_node(known->outer, added->outer) && is_same_node(known->inner, added->inner))
+        if (is_same_node(&known->outer, &added->outer) &&
+            is_same_node(&known->inner, &added->inner))
             return;
     nestings.all[nestings.count] = *added;
     if (closes_cycle())
@@ -190,28 +191,28 @@ static void add_nesting(const struct nesting *added, struct lock_cycle *cycle)
 
 /* `wanted` and `held` are the records of the inner and the outer lock, or NULL for the library's.
  */
-static void check_nesting(struct nesting nesting, const struct sci_held_lock *wanted,
+static void check_nesting(const struct nesting *nesting, const struct sci_held_lock *wanted,
                           const struct sci_held_lock *held)
 {
     struct lock_cycle cycle;
     cycle.count = 0;
     enum sci_lock_result taken = lock_nestings();
     if (sci_lock_was_acquired(taken))
-        add_nesting(&nesting, &cycle);
+        add_nesting(nesting, &cycle);
     sci_lock_release(&nestings.lock, taken);
     /* A crash can come under any lock, and its report matters more. */
     if (cycle.count == 0 || sci_may_be_crashing(sci_thread_self()))
         return;
     sc_lock_violation violation = sci_describe_violation(SC_VIOLATION_CYCLE, wanted, held);
-    violation.wanted.name = nesting.inner.name;
-    violation.conflict.name = nesting.outer.name;
+    violation.wanted.name = nesting->inner.name;
+    violation.conflict.name = nesting->outer.name;
     violation.earlier = cycle.steps;
     violation.earlier_count = cycle.count;
     sci_raise_violation(&violation);
 }
 
 /* Checks an inner lock under each of the library's locks that the thread holds. */
-static void check_under_library_locks(struct sci_thread *self, struct nesting nesting,
+static void check_under_library_locks(struct sci_thread *self, struct nesting *nesting,
                                       const struct sci_held_lock *wanted)
 {
     for (uint32_t index = 0; index < self->locks.count; index++) {
@@ -219,7 +220,7 @@ static void check_under_library_locks(struct sci_thread *self, struct nesting ne
         /* A host's handler may do anything in the child, where no other thread wants to fork. */
         if (!held.lock || !held.id || (held.rank == SCI_RANK_FORK && sci_fork_is_in_child()))
             continue;
-        nesting.outer = node_of_lock(held);
+        nesting->outer = node_of_lock(held);
         check_nesting(nesting, wanted, NULL);
     }
 }
@@ -231,13 +232,13 @@ void sci_check_mutex_nesting(struct sci_thread *self, const struct sci_held_lock
     uint64_t leads_to = ~sci_forbidden_under(wanted->table, wanted->type) | SC_BIT(wanted->type);
     struct nesting nesting = {
         .inner = node_of_mutex(wanted), .inner_leads_to = leads_to, .place = wanted->place};
-    check_under_library_locks(self, nesting, wanted);
+    check_under_library_locks(self, &nesting, wanted);
 }
 
-static void check_under_mutex(struct nesting nesting, const struct sci_held_lock *held)
+static void check_under_mutex(struct nesting *nesting, const struct sci_held_lock *held)
 {
-    nesting.outer = node_of_mutex(held);
-    nesting.place = held->place;
+    nesting->outer = node_of_mutex(held);
+    nesting->place = held->place;
     check_nesting(nesting, NULL, held);
 }
 
@@ -247,14 +248,14 @@ void sci_check_lock_nesting(struct sci_thread *self, struct sci_lock_record want
         return;
     /* The library's locks all count as type 0. */
     struct nesting nesting = {.inner = node_of_lock(wanted), .inner_leads_to = SC_BIT(0)};
-    check_under_library_locks(self, nesting, NULL);
+    check_under_library_locks(self, &nesting, NULL);
     for (const struct sci_held_lock *held = NULL; (held = sci_next_held(self, held));)
         if (!(held->mode & SCI_HELD_BY_FORK_HOOK))
-            check_under_mutex(nesting, held);
+            check_under_mutex(&nesting, held);
     /* The fork hook has just taken the enrolled mutexes, and keeps no records of them. */
     if (wanted.rank == SCI_RANK_FORK)
         for (const struct sci_held_lock *held = NULL; (held = sci_next_enrolled(held));)
-            check_under_mutex(nesting, held);
+            check_under_mutex(&nesting, held);
 }
 
 void sci_forget_nestings(uint32_t id)

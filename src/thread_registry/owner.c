@@ -164,9 +164,9 @@ void *sc_registry_payload(sc_registry *registry, sc_thread_id id)
     struct sci_thread_record *record = sci_registry_record(state, sci_thread_slot(id));
     if (!record || id == SC_THREAD_NONE)
         return NULL;
-    /* A record is never dropped while its owner runs. Without TLS, asking would cost more. */
-    bool is_on_record =
-        id_if_owned(record, sci_tls_get()) == id || sc_registry_get(registry, id, NULL) == SC_OK;
+    /* A record is never dropped while its owner runs. */
+    bool is_on_record = id_if_owned(record, sci_thread_cached()) == id ||
+                        sc_registry_get(registry, id, NULL) == SC_OK;
     return is_on_record ? sci_registry_payload(state, record) : NULL;
 }
 

@@ -1,5 +1,5 @@
-/* Times the mutex, with its checks on, beside peers that check nothing. Each row's figure is our
- * cost as a share of the fastest peer's. Arguments pick rows by the start of their keys. */
+/* Times the mutex, with its checks on, beside the fastest of the peers, which check nothing.
+ * Arguments pick rows by the start of their keys. */
 #include "measure.h"
 
 #include <sancommon/mutex.h>
@@ -11,6 +11,7 @@
 #include <cstring>
 #include <ctime>
 #include <pthread.h>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -28,7 +29,8 @@ using nsync_cv = nsync_mu;
 using nsync_once = uint32_t;
 void nsync_mu_lock(nsync_mu *), nsync_mu_unlock(nsync_mu *);
 void nsync_mu_rlock(nsync_mu *), nsync_mu_runlock(nsync_mu *);
-int nsync_mu_trylock(nsync_mu *);
+int nsync_mu_trylock(nsync_mu *), nsync_mu_rtrylock(nsync_mu *);
+void nsync_mu_assert_held(const nsync_mu *);
 void nsync_cv_wait(nsync_cv *, nsync_mu *), nsync_cv_signal(nsync_cv *);
 void nsync_run_once(nsync_once *, void (*)());
 }
@@ -46,10 +48,12 @@ struct ThreadRegistry {
 namespace
 {
 
-#ifdef WITHOUT_TLS
-constexpr bool HAS_TLS = false;
-#else
-constexpr bool HAS_TLS = SCI_TLS;
+/* How the library was built or linked. */
+#ifndef SETTING
+#define SETTING ""
+#endif
+#ifndef PAIR_TARGET
+#define PAIR_TARGET 0.75
 #endif
 
 enum Type { OUTER, MIDDLE, INNER, SHARD };
@@ -60,7 +64,6 @@ sc_lock_table table = SC_LOCK_TABLE(types);
 
 /* clang-format off */
 struct Ours {
-    static constexpr const char *name = "sancommon";
     sc_mutex mutex;
     sc_cond cond = {};
     sc_once_flag flag = {};
@@ -69,6 +72,8 @@ struct Ours {
     void unlock() { sc_mutex_unlock(&mutex); }
     bool try_lock() { return sc_mutex_try_lock(&mutex); }
     void read() { sc_mutex_read_lock(&mutex); sc_mutex_read_unlock(&mutex); }
+    void try_read() { if (sc_mutex_try_read_lock(&mutex)) sc_mutex_read_unlock(&mutex); }
+    void assert_held() { sc_mutex_assert_held(&mutex); }
     void wait() { sc_cond_wait(&cond, &mutex); }
     void signal() { sc_cond_signal(&cond); }
     void once() { sc_once(&flag, [](void *) {}, nullptr); }
@@ -85,6 +90,8 @@ struct Pthread {
     void unlock() { pthread_mutex_unlock(&mutex); }
     bool try_lock() { return pthread_mutex_trylock(&mutex) == 0; }
     void read() { pthread_rwlock_rdlock(&rwlock); pthread_rwlock_unlock(&rwlock); }
+    void try_read() { if (!pthread_rwlock_tryrdlock(&rwlock)) pthread_rwlock_unlock(&rwlock); }
+    void assert_held() { if (try_lock()) std::abort(); }
     void wait() { pthread_cond_wait(&cond, &mutex); }
     void signal() { pthread_cond_signal(&cond); }
     void once() { pthread_once(&flag, [] {}); }
@@ -101,6 +108,8 @@ struct Abseil {
     void unlock() { mutex.Unlock(); }
     bool try_lock() { return mutex.TryLock(); }
     void read() { mutex.ReaderLock(); mutex.ReaderUnlock(); }
+    void try_read() { if (mutex.ReaderTryLock()) mutex.ReaderUnlock(); }
+    void assert_held() { mutex.AssertHeld(); }
     void wait() { cond.Wait(&mutex); }
     void signal() { cond.Signal(); }
     void once() { absl::call_once(flag, [] {}); }
@@ -118,6 +127,8 @@ struct Nsync {
     void unlock() { nsync_mu_unlock(&mutex); }
     bool try_lock() { return nsync_mu_trylock(&mutex); }
     void read() { nsync_mu_rlock(&mutex); nsync_mu_runlock(&mutex); }
+    void try_read() { if (nsync_mu_rtrylock(&mutex)) nsync_mu_runlock(&mutex); }
+    void assert_held() { nsync_mu_assert_held(&mutex); }
     void wait() { nsync_cv_wait(&cond, &mutex); }
     void signal() { nsync_cv_signal(&cond); }
     void once() { nsync_run_once(&flag, [] {}); }
@@ -240,7 +251,29 @@ template <class Mutex, class Row> double time_with(Row row)
     return row(mutex);
 }
 
+constexpr size_t ROUNDS = 7;
+
+struct Round {
+    double ours, peer;
+    double cost() const
+    {
+        return ours / peer;
+    }
+};
+
 /* A virtual machine's CPUs move about, so the ratio is taken within each round. */
+Round median_round(Round (&rounds)[ROUNDS])
+{
+    std::sort(rounds, rounds + ROUNDS, [](Round a, Round b) { return a.cost() < b.cost(); });
+    return rounds[ROUNDS / 2];
+}
+
+void print_round(const std::string &what, Round round, const char *peer_name, double target)
+{
+    print_cost(("mutex: " + what + SETTING).c_str(), round.ours, peer_name, round.peer, "ns",
+               target);
+}
+
 template <class Row> void compare(const char *key, const char *what, double target, Row row)
 {
     if (!is_wanted(key))
@@ -248,8 +281,7 @@ template <class Row> void compare(const char *key, const char *what, double targ
     const struct {
         const char *name;
         double (*time)(Row);
-    } contenders[] = {
-        {Ours::name, time_with<Ours>},
+    } peers[] = {
         {Pthread::name, time_with<Pthread>},
 #ifdef WITH_ABSL
         {Abseil::name, time_with<Abseil>},
@@ -258,28 +290,25 @@ template <class Row> void compare(const char *key, const char *what, double targ
         {Nsync::name, time_with<Nsync>},
 #endif
     };
-    constexpr size_t ROUNDS = 7, COUNT = sizeof contenders / sizeof *contenders;
-    double samples[COUNT][ROUNDS], shares[COUNT][ROUNDS], worst_share = 0;
+    constexpr size_t COUNT = std::size(peers);
+    Round rounds[COUNT][ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
-        for (size_t index = 0; index < COUNT; index++) {
-            samples[index][round] = contenders[index].time(row);
-            shares[index][round] = samples[0][round] / samples[index][round];
-        }
+        double ours = time_with<Ours>(row);
+        for (size_t index = 0; index < COUNT; index++)
+            rounds[index][round] = {ours, peers[index].time(row)};
     }
+    size_t fastest = 0;
     for (size_t index = 1; index < COUNT; index++)
-        worst_share = std::max(worst_share, median(shares[index], ROUNDS));
-    print_at_most(what, worst_share, target);
-    std::printf("      %s, ns:", key);
-    for (size_t index = 0; index < COUNT; index++)
-        std::printf("  %s %.1f", contenders[index].name, median(samples[index], ROUNDS));
-    std::printf("\n");
+        if (median_round(rounds[index]).cost() > median_round(rounds[fastest]).cost())
+            fastest = index;
+    print_round(what, median_round(rounds[fastest]), peers[fastest].name, target);
 }
 
 template <class Like> using Same = std::remove_reference_t<Like>;
 
 void compare_alone()
 {
-    compare("pair", HAS_TLS ? "one pair" : "one pair, with TLS=none", HAS_TLS ? 0.75 : 1.25,
+    compare("pair", "one pair", PAIR_TARGET,
             [](auto &mutex) { return time_alone(100000, [&] { mutex.lock(), mutex.unlock(); }); });
     for (bool oldest_first : {false, true}) {
         compare("three", oldest_first ? "three, released oldest first" : "three nested",
@@ -300,6 +329,30 @@ void compare_alone()
     });
     compare("read", "a read lock", 1.25,
             [](auto &mutex) { return time_alone(100000, [&] { mutex.read(); }); });
+    compare("read", "a try-lock to read", 1.25,
+            [](auto &mutex) { return time_alone(100000, [&] { mutex.try_read(); }); });
+    compare("assert", "an assertion that it is held", 2, [](auto &mutex) {
+        mutex.lock();
+        double cost = time_alone(400000, [&] { mutex.assert_held(); });
+        mutex.unlock();
+        return cost;
+    });
+    compare("cond", "a signal with no waiter", 2,
+            [](auto &mutex) { return time_alone(400000, [&] { mutex.signal(); }); });
+    compare("report", "one pair inside a report", 2, [](auto &mutex) {
+        sc_report_begin();
+        double cost = time_alone(100000, [&] { mutex.lock(), mutex.unlock(); });
+        sc_report_end();
+        return cost;
+    });
+    compare("tables", "one pair under another table's mutex", 2, [](auto &mutex) {
+        static sc_lock_table other_table = SC_LOCK_TABLE(types);
+        sc_mutex foreign = SC_MUTEX(&other_table, OUTER);
+        sc_mutex_lock(&foreign);
+        double cost = time_alone(100000, [&] { mutex.lock(), mutex.unlock(); });
+        sc_mutex_unlock(&foreign);
+        return cost;
+    });
     compare("once", "once, when it is done", 2,
             [](auto &mutex) { return time_alone(1000000, [&] { mutex.once(); }); });
 }
@@ -313,7 +366,7 @@ void compare_contended()
         compare("held", what, 1.25, [=](auto &mutex) {
             return time_contended(mutex, threads, cpu_ns, one_microsecond, 100);
         });
-        for (unsigned work : {0, 100}) {
+        for (unsigned work : {0, 100, 1000}) {
             std::snprintf(what, sizeof what, "%u threads, %u multiplies between pairs", threads,
                           work);
             compare("busy", what, 1.1,
@@ -331,13 +384,12 @@ void compare_with_llvm()
     static __sanitizer::ThreadRegistry registry;
     Ours ours;
     for (unsigned threads : {1, 2, 8}) {
-        double shares[7];
-        for (double &share : shares)
-            share = time_contended(ours, threads, now_ns, 0, 0) /
-                    time_threads(threads, now_ns, [] { registry.GetMaxAliveThreads(); });
-        char what[64];
-        std::snprintf(what, sizeof what, "one pair, %u thread(s), over LLVM's", threads);
-        print_at_most(what, median(shares, 7), threads == 1 ? 1 : 1.1);
+        Round rounds[ROUNDS];
+        for (Round &round : rounds)
+            round = {time_contended(ours, threads, now_ns, 0, 0),
+                     time_threads(threads, now_ns, [] { registry.GetMaxAliveThreads(); })};
+        print_round("pairs on " + std::to_string(threads) + " thread(s)", median_round(rounds),
+                    "LLVM", threads == 1 ? 1 : 1.1);
     }
 }
 #endif

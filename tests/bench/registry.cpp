@@ -3,15 +3,15 @@
 #include "measure.h"
 
 #include <sancommon/report.h>
-#include <sancommon/thread_registry.h>
+#include <sancommon/thread_wrapper.h>
 #include <sancommon/unwind.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <string>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
@@ -34,6 +34,8 @@ struct ThreadRegistry {
     void StartThread(uint32_t tid, unsigned long long os_id, ThreadType, void *);
     int FinishThread(uint32_t tid);
     void JoinThread(uint32_t tid, void *);
+    ThreadContextBase *FindThreadContextByOsIDLocked(unsigned long long os_id);
+    void GetNumberOfThreads(uintptr_t *total, uintptr_t *running, uintptr_t *alive);
     void RunCallbackForEachThreadLocked(void (*visit)(ThreadContextBase *, void *), void *);
     uint64_t fields[64];
 };
@@ -57,6 +59,12 @@ void InitAsStandalone();
 
 namespace
 {
+
+#ifdef WITHOUT_TLS
+constexpr bool HAS_TLS = false;
+#else
+constexpr bool HAS_TLS = SCI_TLS;
+#endif
 
 enum { SAMPLES = 5, LIFECYCLES = 1000000, FIRST_OS_ID = 1 << 23, CREATION_STACKS = 10 };
 
@@ -88,7 +96,7 @@ struct Ours {
         return text;
     }
 
-    void live(unsigned number, uint32_t stack = 0)
+    sc_thread_id start(unsigned number, uint32_t stack = 0)
     {
         sc_thread_spec spec = {};
         spec.stack = stack;
@@ -96,9 +104,26 @@ struct Ours {
         spec.user_id = user_id_of(number);
         sc_thread_id id;
         if (sc_registry_add(&threads, &spec, &id) ||
-            sc_registry_start(&threads, id, FIRST_OS_ID + number) ||
-            sc_registry_finish(&threads, id) || sc_registry_join(&threads, id))
+            sc_registry_start(&threads, id, FIRST_OS_ID + number))
             std::abort();
+        return id;
+    }
+
+    void live(unsigned number, uint32_t stack = 0)
+    {
+        sc_thread_id id = start(number, stack);
+        if (sc_registry_finish(&threads, id) || sc_registry_join(&threads, id))
+            std::abort();
+    }
+
+    bool has_os_id(uint64_t os_id)
+    {
+        return sc_registry_find_os_id(&threads, os_id) != SC_THREAD_NONE;
+    }
+
+    uint64_t count()
+    {
+        return sc_registry_counts(&threads).total;
     }
 
     uint64_t walk()
@@ -139,18 +164,47 @@ template <uint32_t kept = UINT32_MAX> struct Llvm {
         return static_cast<char *>(out.text);
     }
 
-    void live(unsigned number, uint32_t stack = 0)
+    uint32_t start(unsigned number, uint32_t stack = 0)
     {
         uint32_t id = threads.CreateThread(user_id_of(number), false, main_thread, stack, nullptr);
         threads.StartThread(id, FIRST_OS_ID + number, __sanitizer::ThreadType::Regular, nullptr);
+        return id;
+    }
+
+    void live(unsigned number, uint32_t stack = 0)
+    {
+        uint32_t id = start(number, stack);
         threads.FinishThread(id);
         threads.JoinThread(id, nullptr);
     }
 
+    /* Its Lock() is inline, and so out of reach. */
+    void seem_locked(bool is_locked = true)
+    {
+        enum { MUTEX_FIELD = 3, WRITER_BIT = 60 };
+        threads.fields[MUTEX_FIELD] = uint64_t(is_locked) << WRITER_BIT;
+    }
+
+    bool has_os_id(uint64_t os_id)
+    {
+        count(); /* A lock and an unlock, which the search needs. */
+        seem_locked();
+        bool is_found = threads.FindThreadContextByOsIDLocked(os_id);
+        seem_locked(false);
+        return is_found;
+    }
+
+    uint64_t count()
+    {
+        uintptr_t total;
+        threads.GetNumberOfThreads(&total, nullptr, nullptr);
+        return total;
+    }
+
     uint64_t walk()
     {
-        enum { OS_ID_FIELD = 4, MUTEX_FIELD = 3, WRITER_BIT = 60 };
-        threads.fields[MUTEX_FIELD] = UINT64_C(1) << WRITER_BIT; /* Its Lock() is inline. */
+        enum { OS_ID_FIELD = 4 };
+        seem_locked();
         uint64_t sum = 0;
         threads.RunCallbackForEachThreadLocked(
             [](__sanitizer::ThreadContextBase *thread, void *sum) {
@@ -180,24 +234,44 @@ double in_child(double (*measure)())
     return figure;
 }
 
-struct Row {
-    const char *what;
-    double (*measure)();
-};
-
-/* The rows take turns, so that a slow spell of the machine falls on all of them. */
-template <size_t count> std::array<double, count> print_medians(const Row (&rows)[count])
+/* The two take turns, so that a slow spell of the machine falls on both. */
+void compare(const std::string &what, double (*ours)(), const char *peer_name, double (*peer)(),
+             const char *unit, double target, size_t sample_count = SAMPLES)
 {
-    double samples[count][SAMPLES];
-    std::array<double, count> medians;
-    for (size_t turn = 0; turn < SAMPLES; turn++)
-        for (size_t row = 0; row < count; row++)
-            samples[row][turn] = in_child(rows[row].measure);
-    for (size_t row = 0; row < count; row++) {
-        medians[row] = median(samples[row], SAMPLES);
-        std::printf("  %-58s %9.2f\n", rows[row].what, medians[row]);
+    double our_samples[SAMPLES], peer_samples[SAMPLES];
+    for (size_t turn = 0; turn < sample_count; turn++) {
+        our_samples[turn] = in_child(ours);
+        peer_samples[turn] = in_child(peer);
     }
-    return medians;
+    print_cost(("registry: " + what + (HAS_TLS ? "" : ", with TLS=none")).c_str(),
+               median(our_samples, sample_count), peer_name, median(peer_samples, sample_count),
+               unit, target);
+}
+
+/* `call` gets the number of its turn, and returns whether it worked. */
+template <class Call> double time_calls(unsigned count, Call call)
+{
+    double start = now_ns();
+    for (unsigned turn = 0; turn < count; turn++)
+        if (!call(turn))
+            std::abort();
+    return (now_ns() - start) / count;
+}
+
+template <class Registry, unsigned thread_count> double find_ns()
+{
+    Registry registry;
+    for (unsigned number = 0; number < thread_count; number++)
+        registry.start(number);
+    return time_calls(20000, [&](unsigned turn) {
+        return registry.has_os_id(FIRST_OS_ID + turn % thread_count);
+    });
+}
+
+template <class Registry> double count_ns()
+{
+    Registry registry;
+    return time_calls(1000000, [&](unsigned) { return registry.count(); });
 }
 
 template <class Registry> double lifecycle_ns()
@@ -261,53 +335,73 @@ template <class Registry, unsigned thread_count> double history_ms()
     return elapsed_ms;
 }
 
+enum { SELF_CALLS = 5000000 };
+
 template <bool with_payload> double self_ns()
 {
-    enum { CALLS = 10000000 };
     sc_registry threads = SC_REGISTRY(0, 16, nullptr, nullptr);
-    double start = now_ns();
-    for (unsigned call = 0; call < CALLS; call++) {
+    return time_calls(SELF_CALLS, [&](unsigned) {
         sc_thread_id id = sc_registry_self(&threads);
-        if (with_payload)
-            sc_registry_payload(&threads, id);
-    }
-    return (now_ns() - start) / CALLS;
+        return with_payload ? sc_registry_payload(&threads, id) != nullptr : id != SC_THREAD_NONE;
+    });
 }
+
+double key_ns()
+{
+    pthread_key_t key;
+    pthread_key_create(&key, nullptr);
+    pthread_setspecific(key, &key);
+    return time_calls(SELF_CALLS, [&](unsigned) { return pthread_getspecific(key); });
+}
+
+template <bool is_wrapped> double real_thread_ns()
+{
+    Ours registry;
+    return time_calls(1000, [&](unsigned) {
+        pthread_t thread;
+        auto routine = [](void *unused) { return unused; };
+        int error = is_wrapped
+                        ? sc_registry_create_thread(&registry.threads, nullptr, pthread_create,
+                                                    &thread, nullptr, routine, nullptr)
+                        : pthread_create(&thread, nullptr, routine, nullptr);
+        return !error && !pthread_join(thread, nullptr);
+    });
+}
+
+#ifdef WITH_LLVM
+void compare_with_llvm()
+{
+    __ubsan::InitAsStandalone();
+    compare("add, start, finish, join", lifecycle_ns<Ours>, "LLVM", lifecycle_ns<Llvm<>>, "ns", 1);
+    compare("walk of 100, each thread", walk_ns<Ours, 100>, "LLVM", walk_ns<Llvm<>, 100>, "ns", 4);
+    compare("walk of 10,000, each thread", walk_ns<Ours, 10000>, "LLVM", walk_ns<Llvm<>, 10000>,
+            "ns", 4);
+    compare("find by OS id among 16", find_ns<Ours, 16>, "LLVM", find_ns<Llvm<>, 16>, "ns", 0);
+    compare("find by OS id among 10,000", find_ns<Ours, 10000>, "LLVM", find_ns<Llvm<>, 10000>,
+            "ns", 0);
+    compare("counts", count_ns<Ours>, "LLVM", count_ns<Llvm<>>, "ns", 0);
+    compare("resident after a million threads", resident_mb<Ours>, "LLVM", resident_mb<Llvm<>>,
+            "MB", 0, 1);
+    /* One sample, since LLVM's takes seconds. */
+    compare("history of 10,000 threads", history_ms<Ours, 10000>, "LLVM", history_ms<Llvm<>, 10000>,
+            "ms", 0.02, 1);
+}
+#endif
 
 } // namespace
 
-/* With an argument, it leaves out LLVM's history, which takes most of the time. */
-int main(int argument_count, char **)
+int main()
 {
-    std::puts("Thread registry");
-    print_medians({{"sc_registry_self, ns", self_ns<false>},
-                   {"sc_registry_self and sc_registry_payload, ns", self_ns<true>}});
-    const Row lifecycle = {"add, start, finish, join, ns", lifecycle_ns<Ours>};
-    const Row short_walk = {"walk of 100 threads, ns for each", walk_ns<Ours, 100>};
-    const Row long_walk = {"walk of 10,000 threads, ns for each", walk_ns<Ours, 10000>};
-    auto ms = print_medians({{"history of 10,000 threads, ms", history_ms<Ours, 10000>},
-                             {"history of 100,000 threads, ms", history_ms<Ours, 100000>}});
-    print_at_most("100,000 threads over 10,000", ms[1] / ms[0], 15);
+    compare("own id", self_ns<false>, "pthread_getspecific", key_ns, "ns", 0);
+    compare("own id and payload", self_ns<true>, "pthread_getspecific", key_ns, "ns", 0);
+    if (!HAS_TLS)
+        return 0;
+    compare("create and join a thread", real_thread_ns<true>, "pthread_create",
+            real_thread_ns<false>, "ns", 0);
 #ifdef WITH_LLVM
-    __ubsan::InitAsStandalone();
-    if (argument_count == 1) {
-        auto llvm_ms = print_medians({{"LLVM's history of 10,000, ms", history_ms<Llvm<>, 10000>}});
-        print_at_least("history, times as fast as LLVM", llvm_ms[0] / ms[0], 50);
-    }
-    auto ns = print_medians({lifecycle, {"  LLVM", lifecycle_ns<Llvm<>>}});
-    print_at_most("lifecycle, cost over LLVM's", ns[0] / ns[1], 1);
-    auto walks = print_medians({short_walk,
-                                {"  LLVM", walk_ns<Llvm<>, 100>},
-                                long_walk,
-                                {"  LLVM", walk_ns<Llvm<>, 10000>}});
-    print_at_most("walk of 100, cost over LLVM's", walks[0] / walks[1], 4);
-    print_at_most("walk of 10,000, cost over LLVM's", walks[2] / walks[3], 4);
-#else
-    (void)argument_count;
-    print_medians({lifecycle, short_walk, long_walk});
+    compare_with_llvm();
 #endif
     print_at_most("resident after a million threads, MB", in_child(resident_mb<Ours>), 8);
-#ifdef WITH_LLVM
-    std::printf("  %-58s %9.2f\n", "  LLVM", in_child(resident_mb<Llvm<>>));
-#endif
+    print_at_most("history of 100,000 threads, over that of 10,000",
+                  in_child(history_ms<Ours, 100000>) / in_child(history_ms<Ours, 10000>), 15);
 }

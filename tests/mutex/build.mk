@@ -23,13 +23,17 @@ check-annotations: ## Check the thread-safety annotations with clang
 BENCHMARKS += mutex
 flags.mutex := -DNDEBUG $(call if_installed,nsync_mu.h,-DWITH_NSYNC -lnsync) \
     $(call if_installed,absl/synchronization/mutex.h,-DWITH_ABSL -labsl_synchronization -labsl_base \
-        -labsl_spinlock_wait -labsl_raw_logging_internal) \
-    $(if $(LLVM_RUNTIME),-DWITH_LLVM $(LLVM_RUNTIME))
-flags.mutex-no_tls := -DWITHOUT_TLS
-$(PROGRAMS)/mutex: $(MEASURE) $(LIBRARY)
+        -labsl_spinlock_wait -labsl_raw_logging_internal)
+flags.mutex-all := $(if $(LLVM_RUNTIME),-DWITH_LLVM $(LLVM_RUNTIME))
+flags.mutex-no_tls := -DSETTING='", with TLS=none"' -DPAIR_TARGET=1.25
+flags.mutex-shared := -DSETTING='", in a shared object"' -DPAIR_TARGET=1
+$(call programs,mutex-all mutex-shared.so): $(MEASURE) $(LIBRARY)
 $(PROGRAMS)/mutex-no_tls: $(MEASURE) $(BUILD)/no-tls/libsancommon.a
 $(BUILD)/no-tls/libsancommon.a: FORCE
 	@$(MAKE) -s library BUILD=$(@D) TLS=none
+# The shared object has all the code, and main too.
+$(PROGRAMS)/mutex-shared: $(PROGRAMS)/mutex-shared.so
+	$(CC) $(abspath $<) -o $@
 
-bench-mutex: $(call programs,mutex mutex-no_tls)
-	@echo Mutex; $<; $<-no_tls pair
+bench-mutex: $(call programs,mutex-all mutex-no_tls mutex-shared)
+	@$< && $(PROGRAMS)/mutex-no_tls pair && $(PROGRAMS)/mutex-shared pair

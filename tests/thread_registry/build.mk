@@ -6,6 +6,8 @@ flags.registry_static := -static
 
 BENCHMARKS += registry
 $(PROGRAMS)/registry: $(MEASURE) $(LIBRARY)
+$(PROGRAMS)/registry-no_tls: $(MEASURE) $(BUILD)/no-tls/libsancommon.a
 flags.registry := $(if $(LLVM_RUNTIME),-DWITH_LLVM $(LLVM_RUNTIME))
-bench-registry: $(PROGRAMS)/registry
-	@$<
+flags.registry-no_tls := -DWITHOUT_TLS
+bench-registry: $(call programs,registry registry-no_tls)
+	@$< && $<-no_tls
