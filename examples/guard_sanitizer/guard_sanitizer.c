@@ -71,7 +71,7 @@ static void die(sc_heap_error error, const char *verb, sc_heap_event now)
     _Exit(1);
 }
 
-enum gap { NO_ROOM, REFUSED, CREEPING, BYPASSED, GAP_COUNT };
+enum gap { NO_ROOM, REFUSED, CREEPING, BYPASSED, RIVALLED, GAP_COUNT };
 
 /* It speaks at once, since the end of the process may never be seen. */
 static void admit(enum gap gap, const char *cause)
@@ -139,6 +139,11 @@ static void stand_aside(const char *cause)
     admit(BYPASSED, cause);
 }
 
+static void note_second_heap(const char *cause)
+{
+    admit(RIVALLED, cause);
+}
+
 /* Guarded blocks */
 
 /* Returns zeroed memory, or NULL to leave the request to the real allocator. */
@@ -192,7 +197,8 @@ static const sc_allocation_hooks hooks = {.wants = wants_guard,
                                           .supply = allocate,
                                           .size_of = size_of_block,
                                           .take_back = release,
-                                          .bypassed = stand_aside};
+                                          .bypassed = stand_aside,
+                                          .rivalled = note_second_heap};
 
 /* Starting and ending */
 

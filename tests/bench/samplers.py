@@ -1,4 +1,4 @@
-"""Runs two Python programs under the CPU profiler or the guard sanitizer, and under their peers.
+"""Runs Python programs under the CPU profiler or the guard sanitizer, and under their peers.
 
 Usage: samplers.py cpu_profiler|guard_sanitizer EXAMPLE.so PEER.so...
 Each row is the CPU time of a whole run, report included: the median of rounds that alternate."""
@@ -11,15 +11,16 @@ from heap_runs import python_workload, run_once
 from measure import print_cost
 
 
-def compare(what, rounds, target, ours, peer_name, peer):
+def compare(what, rounds, target, ours, peer_name, peer, workloads=("json", "parser")):
     if not os.path.exists(peer["LD_PRELOAD"]):
         print(f"{what}: {peer_name} is not installed")
         return
-    for workload in "json", "parser":
+    for workload in workloads:
         command = python_workload(workload)
-        pairs = [(run_once(command, **ours)[0], run_once(command, **peer)[0]) for _ in range(rounds)]
-        our_seconds, peer_seconds = map(statistics.median, zip(*pairs))
-        print_cost(f"{what}, Python's {workload}", our_seconds, peer_name, peer_seconds, "s", target)
+        runs = [(run_once(command, **ours), run_once(command, **peer)) for _ in range(rounds)]
+        our_seconds, peer_seconds = (statistics.median(run[0] for run in side) for side in zip(*runs))
+        gap = " (incomplete)" if "incomplete:" in runs[0][0][3] else ""
+        print_cost(f"{what}, Python's {workload}{gap}", our_seconds, peer_name, peer_seconds, "s", target)
 
 
 def cpu_profiler(example, gperftools):
@@ -31,8 +32,9 @@ def cpu_profiler(example, gperftools):
 def guard_sanitizer(example, scudo, asan):
     compare("guard, one_in=5000", 5, 0.95, dict(LD_PRELOAD=example, GUARD_SANITIZER_OPTIONS="one_in=5000"),
             "Scudo with GWP-ASan", dict(LD_PRELOAD=scudo, SCUDO_OPTIONS="GWP_ASAN_SampleRate=5000"))
+    # Only the first has few enough live blocks for all to be guarded.
     compare("guard, every block", 1, 15, dict(LD_PRELOAD=example),
-            "ASan", dict(LD_PRELOAD=asan, ASAN_OPTIONS="detect_leaks=0"))
+            "ASan", dict(LD_PRELOAD=asan, ASAN_OPTIONS="detect_leaks=0"), ("strings", "json", "parser"))
 
 
 {"cpu_profiler": cpu_profiler, "guard_sanitizer": guard_sanitizer}[sys.argv[1]](*sys.argv[2:])
