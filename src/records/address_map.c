@@ -230,12 +230,13 @@ sc_status sc_address_map_find_at_or_below(sc_address_map *map, uintptr_t address
     return status;
 }
 
-static sc_status copy_shard(struct sci_address_shard *shard, struct sci_array *copy)
+static sc_status copy_shard(struct sci_address_shard *shard, sc_pool *pool,
+                            struct sci_shard_copy *copy)
 {
     enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
     if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
-    sc_status status = sci_shard_copy(shard, copy);
+    sc_status status = sci_shard_copy(shard, pool, copy);
     sci_lock_release(&shard->lock, lock);
     return status;
 }
@@ -243,17 +244,19 @@ static sc_status copy_shard(struct sci_address_shard *shard, struct sci_array *c
 sc_status sc_address_map_for_each(sc_address_map *map, sc_address_visitor *visit, void *context)
 {
     struct address_map_state *state = address_map_state(map);
-    struct sci_array copy = {0};
+    if (!state)
+        return SC_OK;
+    struct sci_shard_copy copy = {0};
     sc_status status = SC_OK;
-    for (size_t i = 0; state && i < ADDRESS_SHARD_COUNT; i++) {
+    for (size_t i = 0; i < ADDRESS_SHARD_COUNT; i++) {
         /* A handler cannot have the shard that it interrupted, but can have the others. */
-        sc_status copied = copy_shard(&state->shards[i], &copy);
+        sc_status copied = copy_shard(&state->shards[i], &state->pool, &copy);
         if (copied != SC_OK)
             status = copied;
         else if (!sci_shard_visit_copy(&copy, visit, context))
             break;
     }
-    sci_array_release(&copy);
+    sci_shard_release_copy(&copy, &state->pool);
     return status;
 }
 

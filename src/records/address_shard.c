@@ -15,6 +15,9 @@ enum { NO_ADDRESS_KEY = 0, KEYS_PER_ROW = 8 };
 typedef address_key key_row __attribute__((vector_size(KEYS_PER_ROW * sizeof(address_key))));
 
 /* Keys in whole rows, and then the records in that order. One store of a key adds or removes one.
+ * A key's home is the slot that lies as far through the bucket as its address lies through the
+ * 2 KB. Blocks do not overlap, so most keys find a free slot at their home or near it.
+ *
  * A full bucket is replaced by a larger copy. If it is pinned, because a user has a pointer into
  * it, the larger one starts empty and links to it. */
 struct address_bucket {
@@ -24,8 +27,12 @@ struct address_bucket {
     _Alignas(key_row) address_key keys[];
 };
 
+enum { CAPACITY_HINT_BITS = 10, LARGEST_CAPACITY_HINT = (1 << CAPACITY_HINT_BITS) - 1 };
+
 struct bucket_entry {
-    uintptr_t label; /* The bucket's number plus one, or 0 in an empty entry. */
+    uint64_t label : 64 - CAPACITY_HINT_BITS; /* The bucket's number plus one, or 0 if empty. */
+    /* Lets a search fetch a record while it still waits for the bucket's keys. */
+    uint64_t capacity_hint : CAPACITY_HINT_BITS;
     struct address_bucket *bucket;
 };
 
@@ -52,44 +59,52 @@ static uintptr_t address_from_key(uintptr_t label, address_key key)
     return ((label - 1) << SCI_BUCKET_ADDRESS_BITS) + key - 1;
 }
 
-static char *bucket_record(const struct address_bucket *bucket, size_t index)
+static size_t record_offset(size_t capacity, size_t record_bytes, size_t index)
 {
-    const address_key *end = bucket->keys + sci_align_up(bucket->capacity, KEYS_PER_ROW);
-    return (char *)end + index * bucket->record_bytes;
+    return sizeof(struct address_bucket) +
+           sci_align_up(capacity, KEYS_PER_ROW) * sizeof(address_key) + index * record_bytes;
 }
 
-/* Returns an index that holds `wanted`, or else the capacity. Allocators hand out fresh blocks in
- * order, so it starts at the row where `key` would be among keys that are sorted and evenly spread.
- */
+static char *bucket_record(const struct address_bucket *bucket, size_t index)
+{
+    return (char *)bucket + record_offset(bucket->capacity, bucket->record_bytes, index);
+}
+
+static size_t home_slot(size_t capacity, address_key key)
+{
+    return (key - 1U) * capacity >> SCI_BUCKET_ADDRESS_BITS;
+}
+
+/* Returns an index that holds `wanted`, or else the capacity. It starts at the home of `key`. */
 SCI_INLINE size_t search_key_rows(const struct address_bucket *bucket, address_key key,
                                   address_key wanted)
 {
-    typedef uint8_t byte_row __attribute__((vector_size(KEYS_PER_ROW)));
-    size_t guess = (key - 1U) * bucket->count >> SCI_BUCKET_ADDRESS_BITS;
-    __builtin_prefetch(bucket_record(bucket, guess));
-    size_t home = guess - guess % KEYS_PER_ROW, start = home;
+    typedef uint64_t row_halves __attribute__((vector_size(sizeof(key_row))));
+    size_t home = home_slot(bucket->capacity, key);
+    if (bucket->keys[home] == wanted)
+        return home;
+    size_t first = home - home % KEYS_PER_ROW, start = first;
     do {
         key_row row;
         sci_copy(&row, bucket->keys + start, sizeof row);
-        /* A byte for each key. Every port with an address map is little-endian. */
-        uint64_t matches = (uint64_t) __builtin_convertvector(row == wanted, byte_row);
-        if (SCI_LIKELY(matches)) {
-            size_t index = start + (unsigned)__builtin_ctzll(matches) / 8;
+        row_halves halves = (row_halves)(row == wanted);
+        if (halves[0] | halves[1]) {
+            /* Every port with an address map is little-endian. */
+            size_t half = !halves[0];
+            uint64_t matches = halves[0] | (halves[1] & -(uint64_t)half);
+            size_t index = start + (half * 64 + (unsigned)__builtin_ctzll(matches)) / 16;
             if (SCI_LIKELY(index < bucket->capacity))
                 return index;
         }
         start = start + KEYS_PER_ROW < bucket->capacity ? start + KEYS_PER_ROW : 0;
-    } while (start != home);
+    } while (start != first);
     return bucket->capacity;
 }
 
 /* Stores a copy of `record`, or zeros if that is NULL, and returns where. There must be room. */
 SCI_INLINE size_t add_to_bucket(struct address_bucket *bucket, address_key key, const void *record)
 {
-    /* A bucket that only fills has its first gap at its count. */
-    size_t index = bucket->count;
-    if (bucket->keys[index] != NO_ADDRESS_KEY)
-        index = search_key_rows(bucket, key, NO_ADDRESS_KEY);
+    size_t index = search_key_rows(bucket, key, NO_ADDRESS_KEY);
     SCI_ASSERT(index < bucket->capacity);
     if (record)
         sci_copy_record(bucket_record(bucket, index), record, bucket->record_bytes);
@@ -102,21 +117,25 @@ SCI_INLINE size_t add_to_bucket(struct address_bucket *bucket, address_key key, 
 }
 
 /* Searches a bucket and its older ones. Returns the link to the one that has `key`, or NULL. */
-SCI_INLINE struct address_bucket **find_key_in_chain(struct address_bucket **link, address_key key,
+SCI_INLINE struct address_bucket **find_key_in_chain(const struct sci_address_shard *shard,
+                                                     struct bucket_entry *entry, address_key key,
                                                      size_t *index)
 {
-    for (; *link; link = &(*link)->older)
+    size_t capacity = entry->capacity_hint;
+    size_t offset = record_offset(capacity, shard->record_bytes, home_slot(capacity, key));
+    __builtin_prefetch((const void *)((uintptr_t)entry->bucket + offset));
+    for (struct address_bucket **link = &entry->bucket; *link; link = &(*link)->older)
         if ((*index = search_key_rows(*link, key, key)) < (*link)->capacity)
             return link;
     return NULL;
 }
 
-/* Gives `*link`, which is NULL or full, room for one more record. Returns its new bucket, or NULL.
- */
-static struct address_bucket *grow_bucket(struct address_bucket **link, sc_pool *pool,
+/* Gives an entry whose bucket is NULL or full room for one more record. Returns its new bucket, or
+ * NULL. */
+static struct address_bucket *grow_bucket(struct bucket_entry *entry, sc_pool *pool,
                                           size_t record_bytes, sc_status *failure)
 {
-    struct address_bucket *old = *link;
+    struct address_bucket *old = entry->bucket;
     size_t fixed_bytes = sizeof *old + (KEYS_PER_ROW - 1) * sizeof(address_key);
     size_t slot_bytes = sizeof(address_key) + record_bytes;
     size_t size = sci_pool_round_up(fixed_bytes + (old ? old->capacity + 1U : 1) * slot_bytes);
@@ -127,13 +146,11 @@ static struct address_bucket *grow_bucket(struct address_bucket **link, sc_pool 
     fresh->record_bytes = (uint16_t)record_bytes;
     bool moves = old && !old->is_pinned;
     fresh->older = moves ? old->older : old;
-    if (moves) {
-        fresh->count = old->count;
-        sci_copy(fresh->keys, old->keys, old->capacity * sizeof *old->keys);
-        sci_copy(bucket_record(fresh, 0), bucket_record(old, 0), old->capacity * record_bytes);
-    }
+    for (size_t index = 0; moves && index < old->capacity; index++)
+        add_to_bucket(fresh, old->keys[index], bucket_record(old, index));
     SCI_KEEP_ORDER_FOR_FORK();
-    *link = fresh;
+    entry->bucket = fresh;
+    entry->capacity_hint = SCI_MIN(fresh->capacity, LARGEST_CAPACITY_HINT) & LARGEST_CAPACITY_HINT;
     if (moves)
         sc_pool_free(pool, old);
     return fresh;
@@ -223,17 +240,18 @@ static struct address_bucket *make_bucket_room(struct sci_address_shard *shard, 
         for (struct address_bucket *bucket = entry->bucket; bucket; bucket = bucket->older)
             if (bucket->count < bucket->capacity)
                 return bucket;
-        return grow_bucket(&entry->bucket, pool, record_bytes, failure);
+        return grow_bucket(entry, pool, record_bytes, failure);
     }
     bool is_full = !shard->table || shard->table->count >= shard->table->capacity / 2;
     if (is_full && !grow_bucket_table(shard, pool, failure))
         return NULL;
     entry = probe_entries(shard->table, label);
     entry->bucket = NULL;
-    if (!grow_bucket(&entry->bucket, pool, record_bytes, failure))
+    shard->record_bytes = (uint16_t)record_bytes;
+    if (!grow_bucket(entry, pool, record_bytes, failure))
         return NULL;
     SCI_KEEP_ORDER_FOR_FORK();
-    entry->label = label;
+    entry->label = label & UINT64_MAX >> CAPACITY_HINT_BITS;
     shard->table->count++;
     return entry->bucket;
 }
@@ -251,7 +269,7 @@ void *sci_shard_find(struct sci_address_shard *shard, uintptr_t address)
     struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
     size_t index;
     struct address_bucket **link =
-        entry ? find_key_in_chain(&entry->bucket, address_key_for(address), &index) : NULL;
+        entry ? find_key_in_chain(shard, entry, address_key_for(address), &index) : NULL;
     return link ? bucket_record(*link, index) : NULL;
 }
 
@@ -295,7 +313,7 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
     address_key key = address_key_for(address);
     struct bucket_entry *entry = find_entry(shard, label);
     size_t index;
-    struct address_bucket **link = entry ? find_key_in_chain(&entry->bucket, key, &index) : NULL;
+    struct address_bucket **link = entry ? find_key_in_chain(shard, entry, key, &index) : NULL;
     struct address_bucket *bucket = link ? *link : entry ? entry->bucket : NULL;
     if (!link) {
         sc_status failure;
@@ -318,7 +336,7 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
     struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
     size_t index;
     struct address_bucket **link =
-        entry ? find_key_in_chain(&entry->bucket, address_key_for(address), &index) : NULL;
+        entry ? find_key_in_chain(shard, entry, address_key_for(address), &index) : NULL;
     if (!link)
         return false;
     struct address_bucket *bucket = *link;
@@ -366,20 +384,45 @@ static size_t copied_bucket_bytes(const struct address_bucket *bucket)
                         _Alignof(struct copied_label));
 }
 
-sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *copy)
+void sci_shard_release_copy(struct sci_shard_copy *copy, sc_pool *pool)
 {
-    /* Asking for all the room at once spares the array's growth. */
+    if (copy->is_pooled)
+        sc_pool_free(pool, copy->bytes);
+    else
+        sci_unmap(copy->bytes, copy->room_bytes);
+    *copy = (struct sci_shard_copy){0};
+}
+
+/* Mapping a small copy would cost more than the walk. But the pool keeps what it is given back, so
+ * it serves only copies that are a small part of its bound. */
+static bool make_room_for_copy(struct sci_shard_copy *copy, sc_pool *pool, size_t size_bytes)
+{
+    enum { LARGEST_POOLED_COPY_BYTES = 256 << 10, POOL_PARTS = 256 };
+    sci_shard_release_copy(copy, pool);
+    bool is_small = size_bytes < SCI_MIN(LARGEST_POOLED_COPY_BYTES, pool->max_bytes / POOL_PARTS);
+    size_t room_bytes = is_small ? sci_pool_round_up(size_bytes) : 2 * size_bytes;
+    copy->is_pooled = is_small && (copy->bytes = sc_pool_allocate(pool, room_bytes));
+    if (!copy->is_pooled)
+        copy->bytes = sci_map(room_bytes);
+    copy->room_bytes = copy->bytes ? room_bytes : 0;
+    return copy->bytes;
+}
+
+sc_status sci_shard_copy(struct sci_address_shard *shard, sc_pool *pool,
+                         struct sci_shard_copy *copy)
+{
     size_t size_bytes = 0;
     for (size_t i = 0; shard->table && i < shard->table->capacity; i++)
         for (struct bucket_entry entry = shard->table->entries[i]; entry.label && entry.bucket;
              entry.bucket = entry.bucket->older)
             size_bytes += copied_bucket_bytes(entry.bucket);
-    copy->count = 0;
+    copy->size_bytes = 0;
     if (size_bytes == 0)
         return SC_OK;
-    char *end = sci_array_add(copy, 1, size_bytes);
-    if (!end)
+    if (size_bytes > copy->room_bytes && !make_room_for_copy(copy, pool, size_bytes))
         return SC_NO_MEMORY;
+    copy->size_bytes = size_bytes;
+    char *end = copy->bytes;
     for (size_t i = 0; i < shard->table->capacity; i++) {
         for (struct bucket_entry entry = shard->table->entries[i]; entry.label && entry.bucket;
              entry.bucket = entry.bucket->older) {
@@ -392,11 +435,12 @@ sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *copy
     return SC_OK;
 }
 
-bool sci_shard_visit_copy(const struct sci_array *copy, sc_address_visitor *visit, void *context)
+bool sci_shard_visit_copy(const struct sci_shard_copy *copy, sc_address_visitor *visit,
+                          void *context)
 {
     uint64_t aligned[SC_ADDRESS_MAP_MAX_RECORD_BYTES / sizeof(uint64_t)];
-    for (size_t offset = 0; offset < copy->count;) {
-        const struct copied_label *copied = (const void *)((const char *)copy->items + offset);
+    for (size_t offset = 0; offset < copy->size_bytes;) {
+        const struct copied_label *copied = (const void *)(copy->bytes + offset);
         const struct address_bucket *bucket = (const void *)(copied + 1);
         const char *record = bucket_record(bucket, 0);
         for (size_t index = 0; index < bucket->capacity; index++, record += bucket->record_bytes) {

@@ -21,6 +21,7 @@ struct sci_address_shard {
     struct sci_bucket_table *table;
     /* The number of records. Relaxed: the lock orders it, but for readers who want an estimate. */
     _Atomic size_t count;
+    uint16_t record_bytes;
     bool is_ordered; /* The map's order lists its buckets: see address_order.h. */
 };
 
@@ -41,10 +42,20 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
 /* Steps `*index`, from 0, through the shard's buckets. Returns false at the end. */
 bool sci_shard_next_bucket(struct sci_address_shard *shard, size_t *index, uintptr_t *number);
 
-/* The first replaces the bytes of `copy` with the shard's records. The second needs no lock, and
+/* Room for a copy of a shard. It works zeroed. */
+struct sci_shard_copy {
+    char *bytes;
+    size_t size_bytes, room_bytes;
+    bool is_pooled;
+};
+
+/* The first replaces the contents of `copy` with the shard's records. The second needs no lock, and
  * returns false if the visitor did. */
-sc_status sci_shard_copy(struct sci_address_shard *shard, struct sci_array *copy);
-bool sci_shard_visit_copy(const struct sci_array *copy, sc_address_visitor *visit, void *context);
+sc_status sci_shard_copy(struct sci_address_shard *shard, sc_pool *pool,
+                         struct sci_shard_copy *copy);
+bool sci_shard_visit_copy(const struct sci_shard_copy *copy, sc_address_visitor *visit,
+                          void *context);
+void sci_shard_release_copy(struct sci_shard_copy *copy, sc_pool *pool);
 
 void sci_shard_repair(struct sci_address_shard *shard);
 

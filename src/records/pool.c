@@ -1,7 +1,10 @@
 /* The pool carves records in order, in units of 16 bytes, from chunks that double in size up to a
  * limit. A record's name is its chunk's number above its first unit, so that a free list's head and
  * a count of its changes fit one atomic word. Headers lie outside the user's bytes and stay mapped,
- * so a thread that loses a race reads nothing that it must not. */
+ * so a thread that loses a race reads nothing that it must not.
+ *
+ * Those lists cost an atomic exchange each way. So in a pool that can spare the room, a thread also
+ * keeps a few small free records in a cache of its own. */
 #include "records/pool.h"
 
 #include "base/bytes.h"
@@ -22,7 +25,11 @@ enum {
     POOL_EXACT_CLASSES = 16,
     POOL_CLASS_COUNT = 32,
     /* Threads free to different lists, so that they seldom share a cache line. */
-    POOL_LANE_COUNT = 8
+    POOL_LANE_COUNT = 8,
+    /* No other thread can have a cached record. All the caches hold at most 2.2 MB. */
+    POOL_CACHE_BITS = 6,
+    POOL_CACHE_DEPTH = 16,
+    POOL_LEAST_BYTES_FOR_CACHES = 256 << 20
 };
 
 /* In a header's link, with the class: the record is not free. */
@@ -34,9 +41,20 @@ struct pool_header {
     uint32_t name;
 };
 
+/* Only its owner, and the owner's signal handlers, touch it. It passes on with the thread's state.
+ */
+struct pool_cache {
+    const struct sci_thread *owner;
+    bool is_busy; /* A handler that finds it so uses the shared lists. */
+    uint8_t counts[POOL_EXACT_CLASSES];
+    struct pool_header *records[POOL_EXACT_CLASSES][POOL_CACHE_DEPTH];
+};
+
 struct pool_state {
     /* The first free record in the low half. The count in the high half defeats ABA. */
     _Atomic uint64_t free_lists[POOL_LANE_COUNT][POOL_CLASS_COUNT];
+    /* By a hash of the owner. A thread whose place is taken goes without. */
+    _Atomic(struct pool_cache *) caches[1 << POOL_CACHE_BITS];
     void *_Atomic chunks[POOL_CHUNK_COUNT];
     /* The name of the first unit that is not carved. It shares a cache line only with late chunks.
      */
@@ -114,7 +132,7 @@ static uint64_t pool_next_head(uint64_t head, uint32_t first)
 
 static struct pool_header *pool_pop(struct pool_state *state, _Atomic uint64_t *list)
 {
-    /* Acquire, here and below: pairs with the release in sc_pool_free. */
+    /* Acquire, here and below: pairs with the release in pool_put_shared. */
     uint64_t head = atomic_load_explicit(list, memory_order_acquire);
     while ((uint32_t)head) {
         struct pool_header *header = pool_header_at(state, (uint32_t)head);
@@ -127,9 +145,8 @@ static struct pool_header *pool_pop(struct pool_state *state, _Atomic uint64_t *
     return NULL;
 }
 
-/* Out of line, so that the reuse of a record saves few registers. */
-static SCI_NOINLINE struct pool_header *pool_carve(sc_pool *pool, struct pool_state *state,
-                                                   uint32_t units, sc_status *failure)
+static struct pool_header *pool_carve(sc_pool *pool, struct pool_state *state, uint32_t units,
+                                      sc_status *failure)
 {
     /* Relaxed, here and below: it hands out fresh memory, and publishes nothing. */
     uint32_t uncarved = atomic_load_explicit(&state->uncarved, memory_order_relaxed), name;
@@ -169,7 +186,9 @@ static struct pool_state *open_pool(sc_pool *pool, sc_status *failure)
     return pool_limit_units(pool) ? sci_map_once(SCI_ATOMIC(pool->state), sizeof *state) : NULL;
 }
 
-void *sci_pool_allocate(sc_pool *pool, size_t size_bytes, sc_status *failure)
+/* Returns a zeroed record from the shared lists or else from fresh memory. */
+static SCI_NOINLINE struct pool_header *pool_take_shared(sc_pool *pool, size_t size_bytes,
+                                                         sc_status *failure)
 {
     *failure = SC_LIMIT_REACHED;
     struct pool_state *state =
@@ -180,21 +199,129 @@ void *sci_pool_allocate(sc_pool *pool, size_t size_bytes, sc_status *failure)
     struct pool_header *header = NULL;
     for (unsigned i = 0; i < POOL_LANE_COUNT && !header; i++)
         header = pool_pop(state, &state->free_lists[(lane + i) % POOL_LANE_COUNT][size_class]);
-    if (header) {
-        sci_race_acquire(header);
-        sci_fill(header + 1, 0, size_bytes);
-    } else if (!(header = pool_carve(pool, state, pool_class_units(size_class), failure))) {
+    if (!header)
+        return pool_carve(pool, state, pool_class_units(size_class), failure);
+    sci_race_acquire(header);
+    sci_fill(header + 1, 0, size_bytes);
+    return header;
+}
+
+static void pool_put_shared(struct pool_state *state, struct pool_header *header,
+                            unsigned size_class)
+{
+    sci_race_release(header);
+    _Atomic uint64_t *list = &state->free_lists[pool_own_lane()][size_class];
+    uint64_t head = atomic_load_explicit(list, memory_order_relaxed);
+    /* Release: pairs with pool_pop, which reads the link and reuses the bytes. */
+    do
+        atomic_store_explicit(&header->link, (uint32_t)head, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(list, &head, pool_next_head(head, header->name),
+                                                  memory_order_release, memory_order_relaxed));
+}
+
+/* ---- The threads' caches ---- */
+
+static _Atomic(struct pool_cache *) *pool_cache_place(struct pool_state *state,
+                                                      const struct sci_thread *self)
+{
+    return &state->caches[sci_hash_index((uintptr_t)self / SCI_PAGE_BYTES, POOL_CACHE_BITS)];
+}
+
+/* Returns the calling thread's cache, marked as busy, or NULL. */
+SCI_INLINE struct pool_cache *enter_pool_cache(struct pool_state *state)
+{
+    const struct sci_thread *self = sci_thread_self();
+    /* Acquire: pairs with the exchange in offer_pool_cache. */
+    struct pool_cache *cache =
+        atomic_load_explicit(pool_cache_place(state, self), memory_order_acquire);
+    if (SCI_UNLIKELY(!cache || cache->owner != self || cache->is_busy))
         return NULL;
-    }
+    cache->is_busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return cache;
+}
+
+SCI_INLINE void leave_pool_cache(struct pool_cache *cache)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    cache->is_busy = false;
+}
+
+/* Gives the calling thread a cache if it may have one. A race detector could not follow a cache to
+ * its next owner. The loser of a race wastes one cache, once. */
+static SCI_NOINLINE void offer_pool_cache(sc_pool *pool, struct pool_state *state)
+{
+    const struct sci_thread *self = sci_thread_self();
+    _Atomic(struct pool_cache *) *place = pool_cache_place(state, self);
+    /* Relaxed: only a hint that the exchange may succeed. */
+    if (atomic_load_explicit(place, memory_order_relaxed) || !self ||
+        sci_race_detector_is_present() ||
+        pool_limit_units(pool) < POOL_LEAST_BYTES_FOR_CACHES / POOL_UNIT_BYTES)
+        return;
+    struct pool_header *header = pool_carve(
+        pool, state, pool_class_units(pool_class_for(sizeof(struct pool_cache))), &(sc_status){0});
+    if (!header)
+        return;
+    struct pool_cache *cache = (struct pool_cache *)(header + 1);
+    cache->owner = self;
+    /* Release: pairs with the load in enter_pool_cache. */
+    atomic_compare_exchange_strong_explicit(place, &(struct pool_cache *){NULL}, cache,
+                                            memory_order_release, memory_order_relaxed);
+}
+
+/* Returns a zeroed record, or NULL. */
+SCI_INLINE struct pool_header *pool_take_cached(sc_pool *pool, size_t size_bytes)
+{
+    /* Acquire: pairs with the exchange in sci_map_once. */
+    struct pool_state *state = atomic_load_explicit(SCI_ATOMIC(pool->state), memory_order_acquire);
+    bool is_small = size_bytes <= POOL_EXACT_CLASSES * POOL_UNIT_BYTES - sizeof(struct pool_header);
+    struct pool_cache *cache = state && is_small ? enter_pool_cache(state) : NULL;
+    if (!cache)
+        return NULL;
+    unsigned size_class = pool_class_for(size_bytes);
+    struct pool_header *header =
+        cache->counts[size_class] ? cache->records[size_class][--cache->counts[size_class]] : NULL;
+    leave_pool_cache(cache);
+    if (header)
+        sci_fill(header + 1, 0, size_bytes);
+    return header;
+}
+
+SCI_INLINE bool pool_put_cached(struct pool_state *state, struct pool_header *header,
+                                unsigned size_class)
+{
+    struct pool_cache *cache = size_class < POOL_EXACT_CLASSES ? enter_pool_cache(state) : NULL;
+    if (!cache)
+        return false;
+    bool has_room = cache->counts[size_class] < POOL_CACHE_DEPTH;
+    if (has_room)
+        cache->records[size_class][cache->counts[size_class]++] = header;
+    leave_pool_cache(cache);
+    return has_room;
+}
+
+/* ---- The calls ---- */
+
+SCI_INLINE void *allocate_from_pool(sc_pool *pool, size_t size_bytes, sc_status *failure)
+{
+    struct pool_header *header = pool_take_cached(pool, size_bytes);
+    if (!header && !(header = pool_take_shared(pool, size_bytes, failure)))
+        return NULL;
     /* Relaxed: the caller passes the record on, with its own ordering. */
-    atomic_store_explicit(&header->link, POOL_IN_USE | size_class, memory_order_relaxed);
+    atomic_store_explicit(&header->link, POOL_IN_USE | pool_class_for(size_bytes),
+                          memory_order_relaxed);
     return header + 1;
+}
+
+void *sci_pool_allocate(sc_pool *pool, size_t size_bytes, sc_status *failure)
+{
+    return allocate_from_pool(pool, size_bytes, failure);
 }
 
 void *sc_pool_allocate(sc_pool *pool, size_t size_bytes)
 {
     sc_status failure;
-    return sci_pool_allocate(pool, size_bytes, &failure);
+    return allocate_from_pool(pool, size_bytes, &failure);
 }
 
 sc_status sc_pool_free(sc_pool *pool, void *record)
@@ -210,14 +337,12 @@ sc_status sc_pool_free(sc_pool *pool, void *record)
         pool_header_at(state, header->name) != header)
         return SC_INVALID_ARGUMENT;
 
-    sci_race_release(header);
-    _Atomic uint64_t *list = &state->free_lists[pool_own_lane()][size_class];
-    uint64_t head = atomic_load_explicit(list, memory_order_relaxed);
-    /* Release: pairs with pool_pop, which reads the link and reuses the bytes. */
-    do
-        atomic_store_explicit(&header->link, (uint32_t)head, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak_explicit(list, &head, pool_next_head(head, header->name),
-                                                  memory_order_release, memory_order_relaxed));
+    /* Relaxed: it only marks the record as free. */
+    atomic_store_explicit(&header->link, 0, memory_order_relaxed);
+    if (!pool_put_cached(state, header, size_class)) {
+        pool_put_shared(state, header, size_class);
+        offer_pool_cache(pool, state);
+    }
     return SC_OK;
 }
 

@@ -39,7 +39,7 @@ static const char peer_pool_name[] = "mimalloc";
 static const char peer_pool_name[] = "calloc";
 #endif
 
-enum { STEPS = 300000, ROUNDS = 3, BLOCK_BYTES = 48, POOL_RECORD_BYTES = 64 };
+enum { STEPS = 200000, ROUNDS = 5, BLOCK_BYTES = 48, POOL_RECORD_BYTES = 64 };
 
 struct our_map {
     sc_address_map map = {sizeof(record), 0, nullptr};
@@ -200,11 +200,12 @@ template <typename Map> static void measure_map(uint32_t live, double *figures)
     }
 }
 
-static void print_row(const char *name, double ours, double theirs, double target)
+static void print_row(const char *name, uint32_t live, double ours, const char *peer_name,
+                      double theirs, double target)
 {
-    char row[100];
-    snprintf(row, sizeof row, "%-28s %6.1f /%6.1f ns", name, ours, theirs);
-    print_at_most(row, ours / theirs, target);
+    char what[100];
+    snprintf(what, sizeof what, "%s, %u records", name, live);
+    print_cost(what, ours, peer_name, theirs, "ns", target);
 }
 
 /* Asks which block holds an address, beside a binary search of a sorted array. */
@@ -226,26 +227,29 @@ static void measure_search(uint32_t live)
     double theirs_ns = step_ns(STEPS, [&](uint64_t *seed) {
         return std::upper_bound(sorted.begin(), sorted.end(), any(seed))[-1];
     });
-    print_row("search, over upper_bound", ours_ns, theirs_ns, 2);
+    print_row("Address map: search", live, ours_ns, "upper_bound", theirs_ns, 2);
 }
 
 static void measure_maps(uint32_t live)
 {
+    static const struct {
+        const char *name;
+        double target;
+    } rows[MAP_FIGURE_COUNT] = {{"Address map: get", 1.5},
+                                {"Address map: update in place", 2},
+                                {"Address map: walk", 3},
+                                {"Address map: remove and add", 2},
+                                {"Address map: remove and add in two threads", 2}};
     double ours[MAP_FIGURE_COUNT], theirs[MAP_FIGURE_COUNT];
     measure_map<our_map>(live, ours);
     measure_map<peer_map>(live, theirs);
-    printf("Address map of %u records, ours / %s\n", live, peer_map_name);
-    print_row("get", ours[GET], theirs[GET], 1.5);
-    print_row("update in place", ours[UPDATE], theirs[UPDATE], 2);
-    print_row("walk, a record", ours[WALK], theirs[WALK], 3);
-    print_row("remove and add", ours[REPLACE], theirs[REPLACE], 2);
-    print_row("the same in two threads", ours[REPLACE_IN_TWO], theirs[REPLACE_IN_TWO], 2);
+    for (size_t i = 0; i < MAP_FIGURE_COUNT; i++)
+        print_row(rows[i].name, live, ours[i], peer_map_name, theirs[i], rows[i].target);
     measure_search(live);
 }
 
 static void measure_pools(uint32_t live)
 {
-    printf("Pool of %u records, ours / %s\n", live, peer_pool_name);
     for (unsigned thread_count : {1, 2}) {
         sc_pool pool = {};
         double ours = replacement_ns(
@@ -256,8 +260,8 @@ static void measure_pools(uint32_t live)
         double theirs = replacement_ns(
             thread_count, live, [](uintptr_t) { return (uintptr_t)mi_zalloc(POOL_RECORD_BYTES); },
             [](uintptr_t item) { mi_free((void *)item); });
-        print_row(thread_count == 1 ? "free and allocate" : "the same in two threads", ours, theirs,
-                  1.5);
+        print_row(thread_count == 1 ? "Pool: free and allocate" : "Pool: the same in two threads",
+                  live, ours, peer_pool_name, theirs, 1.5);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include <sancommon/address_map.h>
 #include <sancommon/process.h>
+#include <sancommon/world.h>
 
 #include <criterion/criterion.h>
 #include <pthread.h>
@@ -13,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 TestSuite(address_map, .timeout = 120);
 
@@ -229,6 +231,7 @@ static bool remove_visited(void *visits_left, uintptr_t address, const void *rec
 
 Test(address_map, lets_a_visitor_change_it_and_stop)
 {
+    map.max_bytes = 2 << 20; /* Too little to spare, so each walk maps room for its copies. */
     for (uintptr_t address = 1; address <= 500; address++)
         add(address);
     size_t visits_left = 200;
@@ -312,6 +315,54 @@ Test(address_map, is_whole_in_a_child_forked_while_threads_change_it)
     for (size_t i = 0; i < THREAD_COUNT; i++)
         pthread_join(threads[i], NULL);
     cr_assert_eq(sc_address_map_count(&map), THREAD_COUNT * KEYS_PER_THREAD);
+}
+
+static bool count_record(void *count, uintptr_t address, const void *record)
+{
+    uintptr_t found = 0;
+    *(size_t *)count += sc_address_map_find_at_or_below(&map, address + 1, &found, NULL) == SC_OK &&
+                        found == address && is_record_for(address, record) &&
+                        add(address + 1) == SC_OK &&
+                        sc_address_map_remove(&map, address + 1, NULL) == SC_OK;
+    return true;
+}
+
+static void use_map_in_stopped_world(void *whole_count, const sc_world *world)
+{
+    size_t count = 0;
+    *(size_t *)whole_count += sc_address_map_for_each(&map, count_record, &count) == SC_OK &&
+                              count == sc_address_map_count(&map) &&
+                              count >= THREAD_COUNT * (KEYS_PER_THREAD - 1) &&
+                              world->thread_count > THREAD_COUNT;
+}
+
+Test(address_map, serves_every_call_while_the_threads_that_change_it_are_stopped)
+{
+    enum { STOPS = 30 };
+    for (uintptr_t number = 1; number <= THREAD_COUNT * KEYS_PER_THREAD; number++)
+        add(spread(number));
+    pthread_t threads[THREAD_COUNT];
+    for (uintptr_t i = 0; i < THREAD_COUNT; i++)
+        pthread_create(&threads[i], NULL, cycle_own_addresses, (void *)(1 + i * KEYS_PER_THREAD));
+    size_t whole_count = 0;
+    for (unsigned i = 0; i < STOPS; i++, usleep(500))
+        cr_assert_eq(sc_stop_world(NULL, use_map_in_stopped_world, &whole_count), SC_OK);
+    stop = true;
+    for (size_t i = 0; i < THREAD_COUNT; i++)
+        pthread_join(threads[i], NULL);
+    cr_assert_eq(whole_count, STOPS);
+}
+
+Test(address_map, holds_every_address_of_a_range)
+{
+    sc_address_map set = {0};
+    size_t right_count = 0;
+    for (uintptr_t i = 0; i < 5000; i++)
+        right_count += sc_address_map_add(&set, 1 + i * 7 % 5000, NULL) == SC_OK;
+    for (uintptr_t address = 1; address <= 5000; address++)
+        right_count += sc_address_map_remove(&set, address, NULL) == SC_OK;
+    cr_assert_eq(right_count, 10000);
+    cr_assert_eq(sc_address_map_count(&set), 0);
 }
 
 static atomic_uint interruptions, wrong_answers;

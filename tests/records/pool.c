@@ -102,6 +102,31 @@ Test(pool, stays_within_its_bound_and_reuses_what_another_thread_freed)
     cr_assert_null(sc_pool_allocate(&(sc_pool){.max_bytes = 100}, 1));
 }
 
+static void *free_all_records(void *list)
+{
+    for (void **record = list; *record; record++)
+        sc_pool_free(&pool, *record);
+    return NULL;
+}
+
+Test(pool, lets_a_thread_keep_back_only_a_few_free_records)
+{
+    enum { COUNT = 1000 };
+    void *records[COUNT + 1] = {0};
+    for (size_t i = 0; i < COUNT; i++)
+        records[i] = sc_pool_allocate(&pool, 24);
+    pthread_t thread;
+    pthread_create(&thread, NULL, free_all_records, records);
+    pthread_join(thread, NULL);
+    size_t refused_count = 0, reused_count = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        refused_count += sc_pool_free(&pool, records[i]) == SC_INVALID_ARGUMENT;
+    for (size_t i = 0; i < COUNT; i++)
+        reused_count += (char *)sc_pool_allocate(&pool, 24) <= (char *)records[COUNT - 1];
+    cr_assert_eq(refused_count, COUNT);
+    cr_assert_geq(reused_count, COUNT - 16);
+}
+
 Test(pool, refuses_a_second_free_and_the_record_of_another_pool)
 {
     sc_pool other = {0};

@@ -222,12 +222,12 @@ static void *note_thread(void *result)
     return result;
 }
 
-static void check_last_thread(void)
+static void check_last_thread(const char *creator)
 {
     sc_thread_info info;
     require(sc_registry_get(&threads, last_thread, &info) == SC_OK);
     require(info.state == SC_THREAD_JOINED && sc_thread_number(info.parent) == 0);
-    require(starts_in(info.stack, "creates_threads"));
+    require(starts_in(info.stack, creator));
 }
 
 static void creates_threads(void)
@@ -236,12 +236,16 @@ static void creates_threads(void)
     void *result;
     require(pthread_create(&thread, NULL, note_thread, own_block) == 0);
     require(pthread_join(thread, &result) == 0 && result == own_block);
-    check_last_thread();
+    check_last_thread("creates_threads");
+}
+
+static void creates_c11_threads(void)
+{
     thrd_t c11_thread;
     int c11_result;
     require(thrd_create(&c11_thread, note_c11_thread, (void *)-42) == thrd_success);
     require(thrd_join(c11_thread, &c11_result) == thrd_success && c11_result == -42);
-    check_last_thread();
+    check_last_thread("creates_c11_threads");
 }
 
 static atomic_int finished_sum;
