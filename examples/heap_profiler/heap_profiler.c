@@ -4,8 +4,6 @@
  *
  * malloc is called long before any constructor runs. That needs no care here, because every
  * object below works from its initializer. */
-#include <sancommon/dump.h>
-#include <sancommon/heap_profile.h>
 #include <sancommon/sancommon.h>
 
 #include <inttypes.h>

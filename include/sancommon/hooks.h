@@ -35,7 +35,8 @@ typedef struct sc_allocation_hooks {
      * opened with RTLD_DEEPBIND, and those through dlsym on libc, do not, if libc's allocator is
      * the real one. */
     void (*bypassed)(const char *cause);
-    /* Says that the program has a second heap, which shares no blocks with malloc's. */
+    /* Says that the program also gets blocks that the hooks never see, as from an operator new
+     * with a heap of its own. Those that the hooks do see still come back through them. */
     void (*rivalled)(const char *cause);
     /* Asked of the real allocator on top of each size. */
     size_t padding_bytes;

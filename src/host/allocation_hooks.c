@@ -262,6 +262,11 @@ SCI_NOINLINE size_t sc_internal_usable_size(const sc_allocation_hooks *hooks, vo
 
 /* ---- Calls that would go round the hooks ---- */
 
+#define RIVAL_NEW_CAUSE "operator new has a heap of its own, and does not call malloc"
+
+/* No code that was loaded at start calls it, but a module that is opened may. */
+static _Atomic bool has_idle_rival_new;
+
 SCI_NOINLINE static void tell_runtime(void (*hook)(const char *cause), const char *cause)
 {
     struct sci_hooked_call call;
@@ -281,8 +286,10 @@ static bool follows_lookups_in_libc(void)
     return state == FOLLOWS;
 }
 
-static void watch_binding(const sc_allocation_hooks *hooks, int flags)
+static void watch_opening(const sc_allocation_hooks *hooks, int flags)
 {
+    if (has_idle_rival_new)
+        tell_runtime(hooks->rivalled, RIVAL_NEW_CAUSE);
     if (!follows_lookups_in_libc() && sci_os_binds_deeply(flags))
         tell_runtime(hooks->bypassed,
                      "a module was opened with RTLD_DEEPBIND, and calls libc's allocator directly");
@@ -290,7 +297,7 @@ static void watch_binding(const sc_allocation_hooks *hooks, int flags)
 
 sc_internal_opener *sc_internal_before_dlopen(const sc_allocation_hooks *hooks, int flags)
 {
-    watch_binding(hooks, flags);
+    watch_opening(hooks, flags);
     return SC_INTERNAL_REAL(sc_internal_opener *, "dlopen");
 }
 
@@ -299,7 +306,7 @@ sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *
 {
     enum { BASE_NAME_SPACE = 0 }; /* LM_ID_BASE, which musl lacks. */
     if (space == BASE_NAME_SPACE)
-        watch_binding(hooks, flags);
+        watch_opening(hooks, flags);
     else
         tell_runtime(hooks->rivalled, "dlmopen gave a module a libc and a heap of its own");
     return SC_INTERNAL_REAL(sc_internal_space_opener *, "dlmopen");
@@ -308,13 +315,14 @@ sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks)
 {
     follows_lookups_in_libc();
-    enum sci_allocator_owner owner = sci_os_find_allocator();
-    if (owner == SCI_MALLOC_IS_ELSEWHERE)
+    struct sci_other_allocators others = sci_os_find_other_allocators();
+    has_idle_rival_new = others.new_avoids_malloc && !others.uses_new;
+    if (others.new_avoids_malloc && others.uses_new)
+        tell_runtime(hooks->rivalled, RIVAL_NEW_CAUSE);
+    if (others.allocates_directly)
+        tell_runtime(hooks->rivalled, "the program calls its allocator by other names than malloc");
+    if (others.frees_directly)
+        tell_runtime(hooks->bypassed, "the program calls its allocator by other names than free");
+    if (others.has_own_malloc)
         tell_runtime(hooks->bypassed, "the program has its own malloc");
-    if (owner == SCI_NEW_IS_ELSEWHERE)
-        tell_runtime(hooks->bypassed,
-                     "operator new belongs to another allocator, and does not call malloc");
-    if (owner == SCI_ALLOCATOR_IS_OURS && hooks->rivalled && sci_os_new_avoids_malloc())
-        tell_runtime(hooks->rivalled,
-                     "the program has its own operator new, which does not call malloc");
 }

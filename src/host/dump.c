@@ -17,7 +17,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <strings.h>
 
 #define DUMP_THREAD_NAME "sancommon-dump"
 
@@ -139,11 +138,14 @@ static int parse_dump_signal(const char *text)
     } signals[] = {{"USR1", SIGUSR1}, {"USR2", SIGUSR2},   {"HUP", SIGHUP},   {"INT", SIGINT},
                    {"QUIT", SIGQUIT}, {"TERM", SIGTERM},   {"ALRM", SIGALRM}, {"PROF", SIGPROF},
                    {"URG", SIGURG},   {"WINCH", SIGWINCH}, {"PWR", SIGPWR}};
-    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    char capitals[sizeof((sc_dumps){0}.signal)] = "";
+    for (size_t i = 0; i + 1 < sizeof capitals && text[i]; i++)
+        capitals[i] = (char)(text[i] >= 'a' && text[i] <= 'z' ? text[i] - 'a' + 'A' : text[i]);
+    const char *name = sci_string_starts_with(capitals, "SIG") ? capitals + 3 : capitals;
     for (size_t i = 0; i < SCI_COUNT(signals); i++) {
         char digits[sizeof "64"];
         sc_snprintf(digits, sizeof digits, "%d", signals[i].number);
-        if (strcasecmp(name, signals[i].name) == 0 || sci_string_equals(text, digits))
+        if (sci_string_equals(name, signals[i].name) || sci_string_equals(text, digits))
             return signals[i].number;
     }
     struct sci_out out;

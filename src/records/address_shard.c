@@ -160,9 +160,11 @@ static struct address_bucket *grow_bucket(struct bucket_entry *entry, sc_pool *p
 
 static struct bucket_entry *home_entry(struct sci_bucket_table *table, uintptr_t label)
 {
-    /* One product alone crowds some strides of addresses into a few runs of entries. */
-    uint64_t mixed = label * SCI_GOLDEN_RATIO;
-    uint64_t fraction = sci_hash_index(mixed ^ mixed >> 32, 32);
+    /* A product spreads neighbouring labels evenly, but crowds some strides into a few runs of
+     * entries. So each group of neighbours is also moved by an amount that is well mixed. */
+    enum { NEIGHBOUR_BITS = 5 };
+    uint64_t group = (label - 1) >> NEIGHBOUR_BITS, mixed = group * SCI_GOLDEN_RATIO;
+    uint64_t fraction = sci_hash_index((mixed ^ mixed >> 32) + label, 32);
     return &table->entries[fraction * table->capacity >> 32];
 }
 

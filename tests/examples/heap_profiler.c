@@ -140,25 +140,33 @@ Test(heap_profiler, follows_a_plugin_that_binds_deeply)
     assert_lacks(report, "incomplete");
 }
 
-Test(heap_profiler, says_that_a_deep_plugin_is_unseen_if_libc_is_not_the_allocator)
-{
-    struct outcome run = run_command("LD_PRELOAD='" RUNTIMES "/heap_profiler.so " BUILD_DIR
-                                     "/tests/programs/heap_rival-malloc.so' " BUILD_DIR
-                                     "/tests/programs/heap_workload deep_plugin " PLUGIN);
-    cr_assert_eq(run.exit_code, 3);
-    assert_contains(run.errors, "\nincomplete: a module was opened with RTLD_DEEPBIND");
-}
-
 Test(heap_profiler, says_when_the_program_has_an_allocator_of_its_own)
 {
     assert_contains(profile("", "heap_rival-malloc"),
                     "\nincomplete: the program has its own malloc");
     assert_contains(profile("", "heap_rival-arena"),
-                    "\nincomplete: the program has its own operator");
+                    "\nincomplete: operator new has a heap of its");
     assert_lacks(profile("", "heap_rival-forwarding"), "incomplete");
     assert_contains(profile("", "heap_workload own_memory 80"),
                     " MB of the program's memory is not");
     assert_lacks(profile("", "heap_workload own_memory 20"), "incomplete");
+}
+
+static const char *profile_over_allocator(const char *command)
+{
+    return run_command("LD_PRELOAD='" RUNTIMES "/heap_profiler.so " BUILD_DIR
+                       "/tests/programs/heap_allocator.so' " BUILD_DIR "/tests/programs/%s",
+                       command)
+        .errors;
+}
+
+Test(heap_profiler, says_when_the_real_allocator_is_called_by_other_names)
+{
+    assert_lacks(profile_over_allocator("heap_workload"), "incomplete");
+    assert_contains(profile_over_allocator("heap_rival-plain"), "\nincomplete: operator new has");
+    assert_contains(profile_over_allocator("heap_rival-sized"), " by other names than free\n");
+    assert_contains(profile_over_allocator("heap_workload deep_plugin " PLUGIN),
+                    "\nincomplete: a module was opened with RTLD_DEEPBIND");
 }
 
 Test(heap_profiler, dumps_at_a_signal_whether_the_program_handles_or_blocks_it)

@@ -35,10 +35,16 @@ Test(hooks, follow_calls_through_libcs_own_handle)
     assert_plays("hooked", "calls_through_libc");
 }
 
-Test(hooks, record_posix_and_c11_threads_with_their_creators)
+Test(hooks, record_posix_threads_with_their_creators)
 {
     assert_plays("hooked", "creates_threads");
     assert_plays("hooked-unoptimized", "creates_threads");
+}
+
+Test(hooks, record_c11_threads_with_their_creators)
+{
+    assert_plays("hooked", "creates_c11_threads");
+    assert_plays("hooked-unoptimized", "creates_c11_threads");
 }
 
 Test(hooks, give_each_of_many_threads_its_own_argument)

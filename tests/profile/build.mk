@@ -1,5 +1,13 @@
 # For the tests of the heap profiler.
-test-examples: $(call programs,heap_plugin.so heap_rival-malloc.so $(addprefix heap_rival-,malloc arena forwarding))
+test-examples: $(call programs,heap_plugin.so heap_allocator.so \
+    $(addprefix heap_rival-,plain malloc arena forwarding sized))
 flags.heap_plugin := -fno-builtin -fno-optimize-sibling-calls
 flags.heap_rival-malloc := -DOWN_MALLOC
 flags.heap_rival-arena := -DOWN_ARENA
+flags.heap_rival-forwarding := -DFORWARDING
+flags.heap_rival-sized := -DSIZED
+
+BENCHMARKS += heap_profiler
+flags.heap_loops := -fno-builtin
+bench-heap_profiler: $(BUILD)/examples/heap_profiler.so $(PROGRAMS)/heap_loops
+	@$(PYTHON) -B tests/bench/heap_profiler.py $(abspath $^)

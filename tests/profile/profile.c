@@ -4,6 +4,7 @@
 #include "support/failures.h"
 #include "support/setting.h"
 
+#include <sancommon/jit.h>
 #include <sancommon/profile.h>
 #include <sancommon/report.h>
 #include <sancommon/suppressions.h>
@@ -13,6 +14,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 TestSuite(profile, .timeout = 120);
 
@@ -176,6 +178,55 @@ Test(profile, writes_pprof_that_reads_back)
                              "branch root 3 0\nleaf [unknown] root 4 7\n/");
     assert_contains(decoded, "/tests/profile/run ");
     cr_assert_eq(sc_print_pprof(fresh_text(), &sites, types, 3), SC_INVALID_ARGUMENT);
+}
+
+Test(profile, saves_each_profile_to_a_new_file_with_its_period)
+{
+    sc_profile_file file = {.period = 1 << 19, .period_type = {"space", "bytes"}};
+    snprintf(file.path, sizeof file.path, BUILD_DIR "/tests/profile/saved");
+    count_samples();
+    for (unsigned i = 0; i < 2; i++)
+        cr_assert_eq(sc_profile_save(&file, &sites, types, COUNTER_COUNT, fresh_text()), SC_OK);
+    FILE *saved = fopen(strtok(text + strlen("profile: "), "\n"), "r");
+    struct field profile = {(const uint8_t *)text, fread(text, 1, sizeof text, saved)};
+    fclose(saved);
+    cr_assert(succeeded(run_command("rm %s.%d %s.%d.1", file.path, getpid(), file.path, getpid())));
+    cr_assert_eq(field_of(profile, 12, 0).size, 1 << 19);
+    struct field unit = field_of(profile, 6, field_of(field_of(profile, 11, 0), 2, 0).size);
+    cr_assert(unit.size == 5 && memcmp(unit.bytes, "bytes", 5) == 0);
+}
+
+Test(profile, prints_a_stack_within_a_size_and_counts_what_it_left_out)
+{
+    enum { DEPTH = 50 };
+    uintptr_t pcs[DEPTH];
+    for (size_t i = 0; i < DEPTH; i++)
+        pcs[i] = branch();
+    sc_stack_id stack = count(1, 1, pcs, DEPTH);
+    cr_assert_eq(sc_print_stack(fresh_text(), &sites, stack), SC_OK);
+    size_t whole_bytes = writer.length;
+    cr_assert_eq(sc_print_stack_within(fresh_text(), &sites, stack, 60000), SC_OK);
+    cr_assert_eq(writer.length, whole_bytes);
+    cr_assert_eq(sc_print_stack_within(fresh_text(), &sites, stack, 1000), SC_OK);
+    cr_assert_leq(writer.length, 1000);
+    char note[50];
+    snprintf(note, sizeof note, "\n    <%zu frames left out>\n", DEPTH - count_of(text, "#"));
+    assert_contains(text, note);
+}
+
+Test(profile, cuts_a_frame_whose_name_alone_is_too_long)
+{
+    static char code[16], name[4000];
+    memset(name, 'n', sizeof name - 1);
+    cr_assert_eq(sc_jit_announce(&(sc_jit_code){.start = code, .size_bytes = 16, .name = name}),
+                 SC_OK);
+    sc_stack_id stack = count(1, 1, (uintptr_t[]){(uintptr_t)code + 1, root()}, 2);
+    cr_assert_eq(sc_print_stack_within(fresh_text(), &sites, stack, 1000), SC_OK);
+    cr_assert_leq(writer.length, 1000);
+    assert_contains(text, "nnn...\n    <1 frames left out>\n");
+    cr_assert_eq(sc_print_top_functions(fresh_text(), &sites, CALLS, 1), SC_OK);
+    cr_assert_lt(writer.length, 2100);
+    assert_contains(text, "nnn...\n");
 }
 
 Test(profile, puts_the_program_first_among_the_mappings_of_pprof)

@@ -1,4 +1,4 @@
-/* Replaces malloc or operator new, prints "done" and exits with 3. */
+/* Goes round malloc or free in the way that its flags choose, prints "done" and exits with 3. */
 #include <cstdlib>
 #include <new>
 #include <string>
@@ -10,7 +10,7 @@ extern "C" void *malloc(size_t size) noexcept
 {
     return __libc_malloc(size);
 }
-#else
+#elif defined(OWN_ARENA) || defined(FORWARDING)
 void *operator new(size_t size)
 {
 #if defined(OWN_ARENA)
@@ -33,8 +33,13 @@ void operator delete(void *, size_t) noexcept
 }
 #endif
 
+extern "C" __attribute__((weak)) void sdallocx(void *block, size_t size, int flags);
+
 int main()
 {
+#if defined(SIZED)
+    sdallocx(malloc(1), 1, 0);
+#endif
     std::string line(100, ' ');
     line = "done\n";
     return write(STDOUT_FILENO, line.data(), line.size()) == 5 ? 3 : 1;

@@ -274,10 +274,15 @@ static void creates_many_threads(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(family),          SCENARIO(failures),
-        SCENARIO(sampled),         SCENARIO(supplied),
-        SCENARIO(opens_plugins),   SCENARIO(calls_through_libc),
-        SCENARIO(creates_threads), SCENARIO(creates_many_threads),
+        SCENARIO(family),
+        SCENARIO(failures),
+        SCENARIO(sampled),
+        SCENARIO(supplied),
+        SCENARIO(opens_plugins),
+        SCENARIO(calls_through_libc),
+        SCENARIO(creates_threads),
+        SCENARIO(creates_c11_threads),
+        SCENARIO(creates_many_threads),
     };
     require(count == 2);
     PLAY_SCENARIO(scenarios, arguments[1]);

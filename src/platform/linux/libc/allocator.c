@@ -1,4 +1,4 @@
-/* Follows the lookups that would go round an interposer of malloc.
+/* Finds the calls that would go round an interposer of malloc, and follows those that it can.
  *
  * A module opened with RTLD_DEEPBIND, and dlsym on libc's handle, search libc before the object
  * that interposes. They would then give libc's free a block that a runtime has supplied, or leave
@@ -44,6 +44,8 @@ static const struct link_map *next_exporter(const struct link_map *previous, con
     }
     return NULL;
 }
+
+/* ---- Lookups in libc ---- */
 
 /* An interposer between the two would find us as its next function, and recurse for ever. */
 static bool only_we_precede_libc(const struct link_map *own, const struct link_map *libc)
@@ -116,8 +118,54 @@ bool sci_os_redirect_libc_allocator(void)
     return true;
 }
 
-bool sci_os_new_avoids_malloc(void)
+/* ---- Other allocators ---- */
+
+/* Each list ends with NULL. The first two are from jemalloc, mimalloc and tcmalloc. */
+static const char *const direct_frees[] = {"dallocx", "sdallocx",   "rallocx", "xallocx",
+                                           "sallocx", "free_sized", "mi_free", "mi_realloc",
+                                           "tc_free", "tc_realloc", NULL};
+static const char *const direct_allocations[] = {"mallocx",           "mi_malloc", "mi_zalloc",
+                                                 "mi_malloc_aligned", "tc_malloc", NULL};
+static const char *const hooked_allocations[] = {
+    "malloc", "calloc", "realloc", "memalign", "aligned_alloc", "posix_memalign", NULL};
+static const char *const signs_of_cxx[] = {
+    "_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "__gxx_personality_v0", NULL};
+
+/* `exporter` may be NULL. If not, only the names that it exports count. */
+static bool imports_any(const struct link_map *object, const char *const *names,
+                        const struct link_map *exporter)
 {
-    const struct link_map *of_new = next_exporter(NULL, "_Znwm");
-    return of_new && !sci_names_symbol(of_new, "alloc") && !sci_names_symbol(of_new, "memalign");
+    for (; *names; names++)
+        if ((!exporter || sci_exported_symbol(exporter, *names)) &&
+            sci_imports_symbol(object, *names))
+            return true;
+    return false;
+}
+
+struct sci_other_allocators sci_os_find_other_allocators(void)
+{
+    const struct link_map *own = next_exporter(NULL, "malloc");
+    if (!own || own->l_ld != _DYNAMIC)
+        return (struct sci_other_allocators){.has_own_malloc = true};
+    const struct link_map *real = next_exporter(own, "malloc"),
+                          *of_new = next_exporter(NULL, "_Znwm");
+    struct sci_other_allocators found = {.new_avoids_malloc =
+                                             of_new && of_new != own &&
+                                             (sci_exported_symbol(of_new, "malloc") ||
+                                              !imports_any(of_new, hooked_allocations, NULL)),
+                                         .uses_new = of_new && of_new != real};
+    if (!real || sci_exported_symbol(real, "__libc_start_main"))
+        return found;
+    const struct r_debug *loader = sci_loader_debug_record();
+    const struct link_map *last = sci_last_start_object(loader);
+    for (const struct link_map *object = loader->r_map; object;
+         object = object == last ? NULL : object->l_next) {
+        /* The program itself may hold a C++ runtime. */
+        if (object == real || (object->l_prev && sci_exported_symbol(object, "__cxa_throw")))
+            continue;
+        found.frees_directly |= imports_any(object, direct_frees, real);
+        found.allocates_directly |= imports_any(object, direct_allocations, real);
+        found.uses_new |= imports_any(object, signs_of_cxx, NULL);
+    }
+    return found;
 }

@@ -1,4 +1,4 @@
-/* What the allocation hooks ask of the loader, beside host.h's sci_os_find_allocator. */
+/* What the allocation hooks ask of the loader. */
 #ifndef SCI_PLATFORM_LINUX_LIBC_ALLOCATOR_H
 #define SCI_PLATFORM_LINUX_LIBC_ALLOCATOR_H
 
@@ -9,7 +9,17 @@
  * loader's lock. */
 bool sci_os_redirect_libc_allocator(void);
 
-/* True if operator new is in an object that imports no allocating function. */
-bool sci_os_new_avoids_malloc(void);
+/* What the objects that were loaded at start show of allocators that go round this one. */
+struct sci_other_allocators {
+    bool has_own_malloc; /* An object before this one defines it. */
+    /* A function of the real allocator that takes malloc's blocks, such as sdallocx, is imported.
+     */
+    bool frees_directly;
+    bool allocates_directly; /* Likewise one that makes blocks, such as mallocx. */
+    bool new_avoids_malloc;  /* operator new has a heap of its own. */
+    bool uses_new;           /* Some code other than the C++ runtime may call it. */
+};
+
+struct sci_other_allocators sci_os_find_other_allocators(void);
 
 #endif

@@ -36,6 +36,15 @@ struct dynamic_symbols {
     const uint16_t *versions; /* Or NULL. */
 };
 
+/* Not strcmp, which may be the function that is being looked for. */
+static bool symbol_names_match(const char *a, const char *b)
+{
+    for (; *a == *b; a++)
+        if (!*b++)
+            return true;
+    return false;
+}
+
 static bool symbol_is_export_of(const struct dynamic_symbols *table, uint32_t index,
                                 const char *name)
 {
@@ -44,11 +53,7 @@ static bool symbol_is_export_of(const struct dynamic_symbols *table, uint32_t in
     if (symbol->st_shndx == SHN_UNDEF ||
         (table->versions && table->versions[index] & VERSION_IS_HIDDEN))
         return false;
-    /* Not strcmp, which may be the function that is being looked for. */
-    for (const char *exported = table->names + symbol->st_name; *exported == *name; exported++)
-        if (!*name++)
-            return true;
-    return false;
+    return symbol_names_match(table->names + symbol->st_name, name);
 }
 
 /* DT_GNU_HASH is four words, a Bloom filter, buckets and chains. */
@@ -112,15 +117,18 @@ const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char 
     return symbol;
 }
 
-/* The linker lets a name share the end of a longer one, so only the end can be told. */
-bool sci_names_symbol(const struct link_map *object, const char *name)
+/* The second word of either hash table bounds the imports: DT_GNU_HASH leaves them out, and puts
+ * them first. It does hash a function whose address is taken by code that is not PIC. */
+bool sci_imports_symbol(const struct link_map *object, const char *name)
 {
+    const ElfW(Sym) *symbols = sci_dynamic_table(object, DT_SYMTAB);
     const char *names = sci_dynamic_table(object, DT_STRTAB);
-    const ElfW(Dyn) *size = sci_dynamic_entry(object, DT_STRSZ);
-    for (size_t start = 0; names && size && start < size->d_un.d_val; start++)
-        for (size_t i = 0; names[start + i] == name[i]; i++)
-            if (!name[i])
-                return true;
+    const uint32_t *hash = sci_dynamic_table(object, DT_HASH);
+    hash = hash ? hash : sci_dynamic_table(object, DT_GNU_HASH);
+    for (uint32_t index = 1; symbols && names && hash && index < hash[1]; index++)
+        if (symbols[index].st_shndx == SHN_UNDEF &&
+            symbol_names_match(names + symbols[index].st_name, name))
+            return true;
     return false;
 }
 

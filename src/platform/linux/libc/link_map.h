@@ -26,8 +26,8 @@ const ElfW(Sym) * sci_exported_symbol(const struct link_map *object, const char 
 enum { SCI_MAX_REDIRECTED_SYMBOLS = 20 };
 void sci_redirect_symbol(const ElfW(Sym) * symbol, uintptr_t value);
 
-/* True if an object imports or exports a symbol whose name ends with `name`. */
-bool sci_names_symbol(const struct link_map *object, const char *name);
+/* True if an object leaves a symbol for another to define. */
+bool sci_imports_symbol(const struct link_map *object, const char *name);
 
 /* Returns the address of the first exported symbol among the objects that were loaded at start, or
  * 0.

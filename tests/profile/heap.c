@@ -1,0 +1,131 @@
+/* The sampler, and a heap profile's accounts against a model. */
+#include "support/child.h"
+#include "support/random.h"
+
+#include <sancommon/heap_profile.h>
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+TestSuite(sampler, .timeout = 120);
+TestSuite(heap_profile, .timeout = 120);
+
+static uint32_t offer(sc_sampler *sampler, size_t size, size_t period_bytes)
+{
+    return sc_sampler_skips(sampler, size) ? 0 : sc_sampler_weigh(sampler, size, period_bytes);
+}
+
+/* The sizes add up to the period, so each would get all or nothing from a fixed stride. */
+Test(sampler, counts_blocks_of_each_size_without_bias)
+{
+    enum { ROUNDS = 200000, PERIOD = 1000 };
+    static const size_t sizes[] = {30, 300, 670};
+    sc_sampler sampler = {.seed = 1};
+    double counts[3] = {0};
+    for (size_t i = 0; i < 3 * ROUNDS; i++)
+        counts[i % 3] += offer(&sampler, sizes[i % 3], PERIOD);
+    for (size_t i = 0; i < 3; i++)
+        cr_assert_float_eq(counts[i], ROUNDS, ROUNDS * 0.04, "%zu bytes: %f", sizes[i], counts[i]);
+}
+
+Test(sampler, has_no_bias_for_threads_that_allocate_less_than_a_period)
+{
+    double count = 0;
+    for (uint64_t seed = 1; seed <= 100000; seed++)
+        count += offer(&(sc_sampler){.seed = seed}, 100, 1000);
+    cr_assert_float_eq(count, 100000, 4000);
+}
+
+Test(sampler, keeps_each_block_of_a_period_or_more_as_itself)
+{
+    sc_sampler sampler = {0};
+    size_t kept_count = 0;
+    for (size_t i = 0; i < 10000; i++) {
+        offer(&sampler, i % 999, 1000);
+        kept_count += offer(&sampler, i % 2 ? 1000 : SIZE_MAX, 1000) == 1;
+    }
+    cr_assert_eq(kept_count, 10000);
+}
+
+static sc_heap_profile heap = SC_HEAP_PROFILE;
+
+static void *address_of(uintptr_t number)
+{
+    return (void *)(16 * (number + 1));
+}
+
+static sc_stack_id site_of(uintptr_t number)
+{
+    return sc_depot_put(&heap.sites, &number, 1);
+}
+
+Test(heap_profile, agrees_with_a_model_that_copies_every_site_at_each_peak)
+{
+    enum { SITES = 20, BLOCKS = 300 };
+    uint64_t held[BLOCKS] = {0}, live[SITES] = {0}, at_peak[SITES] = {0};
+    uint64_t seed = 3, total = 0, peak = 0, totals[SC_HEAP_COUNTER_COUNT];
+    for (unsigned step = 0; step < 50000; step++) {
+        uint32_t number = random_below(&seed, BLOCKS), site = number % SITES;
+        sc_heap_block block = {1 + random_below(&seed, 100 + step / 50), site_of(site),
+                               1 + step % 3, 0};
+        total -= held[number], live[site] -= held[number];
+        if (!held[number]) {
+            sc_heap_add(&heap, address_of(number), &block);
+            held[number] = block.size * block.weight;
+        } else if (sc_heap_remove(&heap, address_of(number), &block) && step % 7 == 0) {
+            sc_heap_restore(&heap, address_of(number), &block);
+        } else {
+            held[number] = 0;
+        }
+        total += held[number], live[site] += held[number];
+        if (total > peak)
+            peak = total, memcpy(at_peak, live, sizeof live);
+        if (step % 997)
+            continue;
+        sc_heap_settle(&heap, totals);
+        cr_assert(totals[SC_HEAP_PEAK_BYTES] == peak && totals[SC_HEAP_LIVE_BYTES] == total);
+        cr_assert_eq(sc_heap_may_hold(address_of(number)), held[number] != 0);
+        for (uint32_t i = 0; i < SITES; i++)
+            cr_assert(sc_profile_get(&heap.sites, site_of(i), SC_HEAP_PEAK_BYTES) == at_peak[i] &&
+                      sc_profile_get(&heap.sites, site_of(i), SC_HEAP_LIVE_BYTES) == live[i]);
+    }
+}
+
+static const char *gaps(void)
+{
+    static char text[500];
+    sc_writer writer = sc_writer_to_buffer(text, sizeof text);
+    cr_assert_eq(sc_print_heap_gaps(&writer, &heap), SC_OK);
+    return text;
+}
+
+Test(heap_profile, replaces_a_block_whose_free_went_unseen_and_says_so)
+{
+    sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
+    assert_lacks(gaps(), "unseen");
+    sc_heap_add(&heap, address_of(0), &(sc_heap_block){7, site_of(1), 1, 0});
+    assert_contains(gaps(), "incomplete: 1 blocks were freed by calls that went unseen\n");
+    assert_lacks(gaps(), "no room");
+    cr_assert_eq(sc_profile_get(&heap.sites, site_of(0), SC_HEAP_LIVE_BYTES), 0);
+    cr_assert_eq(sc_profile_get(&heap.sites, site_of(1), SC_HEAP_LIVE_BYTES), 7);
+}
+
+Test(heap_profile, calls_no_block_live_that_it_had_no_room_to_follow)
+{
+    heap.blocks.max_bytes = 1;
+    sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
+    uint64_t totals[SC_HEAP_COUNTER_COUNT];
+    sc_heap_settle(&heap, totals);
+    cr_assert(totals[SC_HEAP_ALLOCATED_BYTES] == 100 && totals[SC_HEAP_LIVE_BYTES] == 0);
+    assert_contains(gaps(), "incomplete: there was no room to follow 1 blocks\n");
+}
+
+Test(heap_profile, may_hold_each_of_many_blocks_that_share_a_slot)
+{
+    enum { COUNT = 300 };
+    for (uintptr_t i = 0; i < COUNT; i++)
+        sc_heap_add(&heap, address_of(i << 24), &(sc_heap_block){1, site_of(0), 1, 0});
+    for (uintptr_t i = 0; i < COUNT; i++)
+        cr_assert(sc_heap_may_hold(address_of(i << 24)) &&
+                  sc_heap_remove(&heap, address_of(i << 24), NULL));
+}
