@@ -23,8 +23,11 @@ static sc_dumps dumps;
 static sc_log output;
 
 static const sc_option option_list[] = {
-    SC_OPTION_NUMBER("top", &top, 0, MAX_SHOWN, "How many sites to print, in each ranking."),
-    SC_OPTION_NUMBER("leaks", &leaks, 0, MAX_SHOWN, "How many groups of unfreed blocks to print."),
+    SC_OPTION_NUMBER("top", &top, 0, MAX_SHOWN,
+                     "How many sites to print in each ranking. Over 10 lifts the limit on size."),
+    SC_OPTION_NUMBER(
+        "leaks", &leaks, 0, MAX_SHOWN,
+        "How many groups of unfreed blocks to print. Over 100 lifts the limit on size."),
     SC_OPTION_NUMBER("sample_bytes", &sample_bytes, 0, SC_SAMPLER_MAX_PERIOD_BYTES,
                      "Follow one block for each so many bytes, such as 512K. 0 follows all."),
     SC_OPTION_PATH("suppressions", suppressions_path, "A file of leak:PATTERN lines."),
@@ -179,8 +182,7 @@ static void print_leaks(struct report *report)
     size_t rest = sc_depot_get_stats(groups).stack_count - next;
     if (rest > 0)
         sc_printf(report->out,
-                  "\n%zu smaller groups of unfreed blocks are not shown; see leaks=N, above %d\n",
-                  rest, DEFAULT_LEAKS);
+                  "\n%zu smaller groups of unfreed blocks are not shown; see leaks=N\n", rest);
     sc_print_suppressions(report->out, &suppressions);
 }
 

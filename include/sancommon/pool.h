@@ -1,4 +1,8 @@
 /* Bounded memory for a runtime's own records, apart from the program's heap.
+ * A record costs an 8-byte header, and is rounded up to 16 bytes, or above 256 to a power of two.
+ * The pool grows in pieces that double, and no record spans two, so a large record needs a
+ * max_bytes of three times its rounded size.
+ *
  * No call takes a lock, so a pool works inside malloc, in a handler and in a forked child. */
 #ifndef SANCOMMON_POOL_H
 #define SANCOMMON_POOL_H
@@ -18,6 +22,7 @@ typedef struct sc_pool {
 } sc_pool;
 
 /* Returns zeroed memory aligned to 16 bytes. A freed record is reused for one of a similar size.
+ * In a pool of over 256 MiB, each thread keeps a few small ones back for its own use.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe, even in a handler that interrupts this call.

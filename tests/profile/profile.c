@@ -210,7 +210,7 @@ Test(profile, prints_a_stack_within_a_size_and_counts_what_it_left_out)
     cr_assert_eq(sc_print_stack_within(fresh_text(), &sites, stack, 1000), SC_OK);
     cr_assert_leq(writer.length, 1000);
     char note[50];
-    snprintf(note, sizeof note, "\n    <%zu frames left out>\n", DEPTH - count_of(text, "#"));
+    snprintf(note, sizeof note, "\n    <%u frames left out>\n", DEPTH - count_of(text, "#"));
     assert_contains(text, note);
 }
 
