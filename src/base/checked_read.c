@@ -25,11 +25,16 @@ bool sci_can_read(struct sci_span *known, uintptr_t address, size_t size)
 __attribute__((no_sanitize("address", "thread"))) size_t sci_read_checked(uintptr_t address,
                                                                           void *out, size_t size)
 {
-    for (size_t done = 0; done < size; done++, address++) {
-        size_t within_page = address % SCI_PAGE_BYTES;
-        if ((done == 0 || within_page == 0) && !sci_os_page_is_readable(address - within_page))
+    typedef uint64_t any_word __attribute__((aligned(1), may_alias));
+    for (size_t done = 0; done < size;) {
+        size_t within_page = (address + done) % SCI_PAGE_BYTES;
+        if (!sci_os_page_is_readable(address + done - within_page))
             return done;
-        ((uint8_t *)out)[done] = *(const volatile uint8_t *)address;
+        size_t end = done + SCI_MIN(size - done, SCI_PAGE_BYTES - within_page);
+        for (; end - done >= sizeof(any_word); done += sizeof(any_word))
+            *(any_word *)((uintptr_t)out + done) = *(const volatile any_word *)(address + done);
+        for (; done < end; done++)
+            ((uint8_t *)out)[done] = *(const volatile uint8_t *)(address + done);
     }
     return size;
 }

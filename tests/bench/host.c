@@ -6,7 +6,7 @@
 #include <sancommon/sancommon.h>
 
 #include <dlfcn.h>
-#include <link.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/uio.h>
@@ -198,6 +198,9 @@ int main(void)
     read_bytes = sizeof source;
     compare("checked read of 64 KB", read_with_us, "process_vm_readv", read_through_kernel, 1000,
             0);
+    /* Otherwise malloc would keep the pages of the last round, and only we would pay for new ones.
+     */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     compare("append a million words", append_with_us, "realloc", append_with_realloc, 2, 0);
 
     signal(SIGUSR2, note_signal);
