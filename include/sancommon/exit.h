@@ -14,10 +14,11 @@
 SC_BEGIN_DECLS
 
 typedef enum sc_end_kind {
-    SC_END_EXIT,       /* exit, or a return from main. The exit handlers have run. */
+    SC_END_EXIT,       /* exit, or a return from main. The exit handlers have run, and on glibc
+                        * the destructors too. */
     SC_END_QUICK_EXIT, /* _exit, _Exit or quick_exit. */
     SC_END_EXEC,
-    SC_END_SIGNAL /* A signal whose default action ends the process. */
+    SC_END_SIGNAL /* A signal whose default action ends the process, or an abort. */
 } sc_end_kind;
 
 typedef struct sc_end {
@@ -43,7 +44,7 @@ typedef void sc_end_hook(sc_end *end);
 sc_status sc_at_end(sc_end_hook *hook);
 
 /* Defines the interposers that sc_at_end needs. They include SC_DEFINE_SIGNAL_WRAPPERS, so write
- * this in its place. */
+ * this in its place. They also keep an ignored signal ignored in a program that is started. */
 // clang-format off
 #define SC_DEFINE_END_WRAPPERS                                                                    \
     SC_DEFINE_SIGNAL_WRAPPERS                                                                     \

@@ -5,7 +5,8 @@
  *     sc_jit_withdraw(code);
  *
  * Announce code before it runs, and withdraw it before its memory is put to another use. The record
- * copies all that it is given, and never reads the code itself. */
+ * copies all that it is given, and never reads the code itself. If a fork catches another thread
+ * announcing or withdrawing, that code may count as withdrawn in the child. */
 #ifndef SANCOMMON_JIT_H
 #define SANCOMMON_JIT_H
 
@@ -34,8 +35,9 @@ typedef struct sc_jit_code {
     const sc_jit_line *lines; /* In order of offset. */
     size_t line_count;
 
-    /* CIEs and FDEs, at the address that their relative pointers count from. Without them the code
-     * is unwound by its frame pointer. */
+    /* CIEs and FDEs, at the address that their relative pointers count from. They need no
+     * terminator, and FDEs for other code are left out. DW_EH_PE_textrel counts from `start`.
+     * DW_CFA_set_loc is refused, and so is a CIE with over 512 bytes of instructions. */
     const void *eh_frame;
     size_t eh_frame_bytes;
 } sc_jit_code;
@@ -51,7 +53,8 @@ typedef struct sc_jit_code {
 sc_status sc_jit_announce(const sc_jit_code *code);
 
 /* Adds the executable sections of a 64-bit little-endian ELF object, with its symbols, DWARF and
- * .eh_frame. Each section header gives the address at which that section was placed.
+ * .eh_frame. Each section header gives the address at which that section was placed. The code's
+ * own bytes may be left out, as SHT_NOBITS.
  *
  * Threads: As sc_jit_announce.
  * Signals: As sc_jit_announce.
@@ -77,7 +80,8 @@ sc_status sc_jit_withdraw(const void *address);
 sc_status sc_jit_publish(const void *address);
 
 /* Sets the most that is kept about withdrawn code. The default is 128 MB. The oldest goes first,
- * and its frames then print as "unloaded code".
+ * and its frames then print as "unloaded code", as may those of nearby code that was never
+ * announced. A small function takes about 250 bytes, and 16 more for each line.
  *
  * Threads: As sc_jit_announce.
  * Signals: As sc_jit_announce.

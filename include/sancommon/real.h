@@ -16,6 +16,7 @@ typedef void sc_function(void);
 
 /* Returns the next definition of a function after the object that links this library, in load
  * order and in its default version. For an object that dlopen loaded, it is the first definition.
+ * Unlike dlsym, it also sees libraries that were loaded with RTLD_LOCAL, and leaves dlerror alone.
  *
  * Threads: Any. Takes the loader's lock only if the search has to go on past the C library.
  * Signals: Safe when it takes no lock.

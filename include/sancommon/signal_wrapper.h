@@ -7,7 +7,8 @@
  * The runtime's code runs on a stack that the library gives each thread, with other signals held
  * off. The program's handlers run where and how they would alone, and it is shown only its own
  * handlers, masks and signal stacks. Add SC_DEFINE_THREAD_HOOKS, of hooks.h, so that a new thread
- * has that stack before it can overflow its own. */
+ * has that stack before it can overflow its own. A handler with SA_ONSTACK runs on the library's
+ * stack if its thread has no signal stack. */
 #ifndef SANCOMMON_SIGNAL_WRAPPER_H
 #define SANCOMMON_SIGNAL_WRAPPER_H
 

@@ -4,7 +4,17 @@
  *
  * The names may bind to another JIT's definitions, and nothing locks a list that two JITs share. So
  * entries only go on this copy's own list. Changes are signalled through whatever the names bind
- * to, since gdb reads the program's descriptor in place of a library's. */
+ * to, since gdb reads the program's descriptor in place of a library's. Where the other
+ * definitions are decides what gdb sees:
+ *
+ * - In a shared object that binds to its own: the code of both.
+ * - Exported by the program, or global in our module: both, but a gdb that attaches later misses
+ *   what we published before.
+ * - In a shared object that binds to ours: both. That JIT then changes our list, so its changes
+ *   must not run beside sc_jit_publish or the withdrawal of published code.
+ * - Static in our module: the code of only one.
+ * - In the program, while a shared object uses a pair of its own: gdb 13 sees only the program's
+ *   code. Exporting the program's symbols cures that for this library. */
 #include "jit/record.h"
 
 /* The object of a function lies behind its entry. */
