@@ -106,11 +106,11 @@ static size_t mapping_count(const struct guarded_state *state)
     return state->live_count + state->closed.count;
 }
 
-/* An eighth of the mappings is kept for freed blocks, however many are live. */
+/* A sixteenth of the mappings is kept for freed blocks, however many are live. */
 static void heed_memory_limit(struct guarded_state *state, size_t page_bytes)
 {
     state->most_mappings = SCI_MIN(state->most_mappings, sci_os_memory_limit() / 8 / page_bytes);
-    state->most_live = SCI_MIN(state->most_live, state->most_mappings - state->most_mappings / 8);
+    state->most_live = SCI_MIN(state->most_live, state->most_mappings - state->most_mappings / 16);
     state->next_limit_check = mapping_count(state) + MAPPINGS_BETWEEN_LIMIT_CHECKS;
 }
 

@@ -170,9 +170,9 @@ Test(guard_sanitizer, samples_other_blocks_in_each_run_unless_it_is_given_a_seed
 {
     const char *seeded = run_habit("one_in=4:seed=1", "heap_habits sample");
     cr_assert_str_eq(run_habit("one_in=4:seed=1", "heap_habits sample"), seeded);
-    cr_assert_str_neq(run_habit("one_in=4:seed=2", "heap_habits sample"), seeded);
-    cr_assert_str_neq(run_habit("one_in=4", "heap_habits sample"),
-                      run_habit("one_in=4", "heap_habits sample"));
+    cr_assert(strcmp(run_habit("one_in=4:seed=2", "heap_habits sample"), seeded) != 0);
+    cr_assert(strcmp(run_habit("one_in=4", "heap_habits sample"),
+                     run_habit("one_in=4", "heap_habits sample")) != 0);
     cr_assert(count_of(seeded, "G") > 24 && count_of(seeded, "G") < 72, "%s", seeded);
     for (size_t process = 0; process < 3; process++)
         cr_assert(strncmp(seeded + process * 65, seeded + (process + 1) % 3 * 65, 64) != 0);
