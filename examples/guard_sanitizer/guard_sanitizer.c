@@ -44,6 +44,22 @@ static sc_heap_event event_at(sc_stack_id stack)
 
 /* Reporting */
 
+/* A parent may wait for its child before it reads the child's pipe, which holds 64 KB. So a report
+ * to stderr has this much room for each of its three stacks and three threads. */
+enum { PART_BYTES = 10 << 10 };
+
+static void print_ancestry(sc_writer *out, sc_thread_id thread)
+{
+    static char text[PART_BYTES];
+    sc_writer bounded = sc_writer_to_buffer(text, sizeof text);
+    sc_printf(out, "\n");
+    if (*output.path ||
+        sc_print_thread_ancestry(&bounded, &threads, &stacks, thread) != SC_TRUNCATED)
+        sc_print_thread_ancestry(out, &threads, &stacks, thread);
+    else
+        sc_printf(out, "%s...\nincomplete: the rest would not fit a pipe; see log_path\n", text);
+}
+
 static void die(sc_heap_error error, const char *verb, sc_heap_event now)
 {
     sc_report_begin(); /* Never ended, so only one thread reports. */
@@ -58,14 +74,11 @@ static void die(sc_heap_error error, const char *verb, sc_heap_event now)
     for (size_t i = 0; i < count; i++) {
         sc_printf(out, "\n%s by thread T%lld here:\n", verbs[i],
                   (long long)sc_thread_number(events[i].thread));
-        sc_print_stack(out, &stacks, events[i].stack);
+        sc_print_stack_within(out, &stacks, events[i].stack, *output.path ? SIZE_MAX : PART_BYTES);
     }
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && (events[i].thread == now.thread || events[i].thread == events[i - 1].thread))
-            continue;
-        sc_printf(out, "\n");
-        sc_print_thread_ancestry(out, &threads, &stacks, events[i].thread);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || (events[i].thread != now.thread && events[i].thread != events[i - 1].thread))
+            print_ancestry(out, events[i].thread);
     if (one_in > 1)
         sc_printf(out, "\nTo guard the same blocks again, add seed=%" PRIu64 "\n", seed);
     _Exit(1);

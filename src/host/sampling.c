@@ -59,6 +59,19 @@ static void *sample_signal_value(void)
     return sci_use_private_signal(SCI_USE_SAMPLE, take_sample);
 }
 
+static void run_sample_timer(sci_timer timer)
+{
+    uint64_t phase_ns = sci_hash_index(sci_os_monotonic_ns(), 32) % sample_period_ns;
+    sci_os_set_timer(timer, 1 + phase_ns, sample_period_ns);
+}
+
+static sci_timer own_sample_timer(void)
+{
+    sci_timer timer = SCI_NO_TIMER;
+    sc_address_map_get(&sampled.timers, sci_os_thread_id(), &timer);
+    return timer;
+}
+
 /* Returns false if the thread is left without a timer. */
 static bool add_sample_timer(sci_os_id thread)
 {
@@ -69,8 +82,7 @@ static bool add_sample_timer(sci_os_id thread)
         sci_os_delete_timer(timer);
         return status == SC_ALREADY_EXISTS;
     }
-    uint64_t phase_ns = sci_hash_index(sci_os_monotonic_ns(), 32) % sample_period_ns;
-    sci_os_set_timer(timer, 1 + phase_ns, sample_period_ns);
+    run_sample_timer(timer);
     sampled.timers_made++;
     return timer != SCI_NO_TIMER;
 }
@@ -209,6 +221,7 @@ void sc_sampling_pause(void)
     sci_host_of(self)->sampling.paused_at_ns = (int64_t)sci_os_thread_cpu_ns() + 1;
     sampled.paused_threads++;
     sci_os_set_timer(sampled.watchdog, 0, 0);
+    sci_os_set_timer(own_sample_timer(), 0, 0);
 }
 
 void sc_sampling_resume(void)
@@ -223,6 +236,7 @@ void sc_sampling_resume(void)
     sampled.paused_threads--;
     atomic_signal_fence(memory_order_seq_cst);
     own->paused_at_ns = 0;
+    run_sample_timer(own_sample_timer());
     set_back_watchdog();
 }
 

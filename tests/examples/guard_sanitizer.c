@@ -189,3 +189,14 @@ Test(guard_sanitizer, prints_a_seed_that_finds_the_bug_again)
         cr_assert_eq(run_preloaded("guard_sanitizer", options, "heap_habits none bug").exit_code,
                      1);
 }
+
+Test(guard_sanitizer, fits_its_report_to_a_pipe_unless_it_has_a_log)
+{
+    const char *errors = run_preloaded("guard_sanitizer", "", "heap_habits far").errors;
+    cr_assert_lt(strlen(errors), 65536);
+    assert_contains(errors, "\nincomplete: ");
+    run_preloaded("guard_sanitizer", "log_path=log", "heap_habits far");
+    const char *whole = run_command("cat %s/log.*", scratch_folder()).output;
+    cr_assert_gt(strlen(whole), 65536);
+    assert_lacks(whole, "incomplete: ");
+}

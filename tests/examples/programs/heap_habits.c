@@ -1,9 +1,11 @@
 /* Has the correct habit that its argument names, prints "done" and exits with 3. With a second
- * argument it then reads a freed block. */
+ * argument it then reads a freed block. So does the habit "far". */
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,6 +126,29 @@ static void show_sample(void)
     }
 }
 
+/* Each of 300 threads makes the next. The last one reads a freed block, from a deep stack. */
+static void *descend(void *depth)
+{
+    enum { THREADS = 300, FRAMES = 240 };
+    uintptr_t next = (uintptr_t)depth + 1;
+    pthread_t thread;
+    if (next < THREADS) {
+        require(pthread_create(&thread, NULL, descend, (void *)next) == 0);
+        pthread_join(thread, NULL);
+    } else if (next < THREADS + FRAMES) {
+        descend((void *)next);
+    } else {
+        free(block = malloc(32));
+        putchar(*block);
+    }
+    return NULL;
+}
+
+static void commit_bug_far_down(void)
+{
+    descend(NULL);
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -131,7 +156,8 @@ int main(int count, char **arguments)
         void (*run)(void);
     } habits[] = {{"protect", protect_own_blocks}, {"limit", live_under_a_limit},
                   {"mappings", use_many_mappings}, {"deepbind", hand_block_to_deep_plugin},
-                  {"aligned", free_aligned_block}, {"sample", show_sample}};
+                  {"aligned", free_aligned_block}, {"sample", show_sample},
+                  {"far", commit_bug_far_down}};
     require(errno == 0);
     page = (size_t)getpagesize();
     for (size_t i = 0; i < sizeof habits / sizeof *habits; i++)
