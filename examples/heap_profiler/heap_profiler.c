@@ -135,15 +135,14 @@ static void print_site(struct report *report, sc_stack_id site)
 
 static void print_top_sites(struct report *report, size_t counter)
 {
-    size_t count = sc_profile_top(&heap.sites, counter, shown, top);
+    size_t count = sc_heap_top(&heap, counter, shown, top);
     for (size_t i = 0; i < count; i++) {
-        sc_printf(report->out, "\n%" PRIu64 " bytes ",
-                  sc_profile_get(&heap.sites, shown[i], counter));
+        sc_printf(report->out, "\n%" PRIu64 " bytes ", sc_heap_get(&heap, shown[i], counter));
         if (counter == SC_HEAP_PEAK_BYTES)
             sc_printf(report->out, "at the peak from:\n");
         else
             sc_printf(report->out, "in %" PRIu64 " calls from:\n",
-                      sc_profile_get(&heap.sites, shown[i], SC_HEAP_ALLOCATIONS));
+                      sc_heap_get(&heap, shown[i], SC_HEAP_ALLOCATIONS));
         print_site(report, shown[i]);
     }
 }
@@ -189,7 +188,7 @@ static void print_leaks(struct report *report)
 static void print_totals(sc_writer *out)
 {
     uint64_t totals[SC_HEAP_COUNTER_COUNT];
-    sc_heap_settle(&heap, totals);
+    sc_heap_totals(&heap, totals);
     sc_printf(out, "heap_profiler: process %d\n", getpid());
     if (sample_bytes)
         sc_printf(out, "estimates from one sample in %" PRIu64 " bytes\n", sample_bytes);

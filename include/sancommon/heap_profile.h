@@ -1,6 +1,6 @@
 /* The accounts of a heap profiler: which blocks are live, and for each site what it has allocated,
- * what it holds now, and what it held at the peak. A site is a stack in `sites`, which is a profile
- * as in profile.h. The peak is the first moment at which the most bytes were live.
+ * what it holds now, and what it held at the peak. A site is a stack in `sites`. The peak is the
+ * first moment at which the most bytes were live.
  *
  *     static sc_heap_profile heap = SC_HEAP_PROFILE;
  *     sc_heap_add(&heap, address, &(sc_heap_block){size, sc_hook_capture(&heap.sites), 1});
@@ -10,15 +10,16 @@
 #define SANCOMMON_HEAP_PROFILE_H
 
 #include "address_map.h"
+#include "pool.h"
 #include "profile.h"
 
 SC_BEGIN_DECLS
 
-/* The counters of a site. */
+/* The counters of a site, and of the whole heap. */
 enum {
     SC_HEAP_LIVE_BLOCKS,
     SC_HEAP_LIVE_BYTES,
-    SC_HEAP_PEAK_BYTES, /* Out of date until sc_heap_settle. */
+    SC_HEAP_PEAK_BYTES,
     SC_HEAP_ALLOCATIONS,
     SC_HEAP_ALLOCATED_BYTES,
     SC_HEAP_COUNTER_COUNT
@@ -33,18 +34,19 @@ typedef struct sc_heap_block {
 
 /* Start it from SC_HEAP_PROFILE. */
 typedef struct sc_heap_profile {
-    sc_depot sites;
+    sc_depot sites;        /* Its payloads are private. */
     sc_address_map blocks; /* Of sc_heap_block. You may read and walk it. */
 
     /* The rest is private. */
+    sc_pool wide_sites;
     uint64_t totals[SC_HEAP_COUNTER_COUNT];
     size_t lost_count, unseen_free_count;
 } sc_heap_profile;
 
-#define SC_HEAP_PROFILE                                              \
-    {                                                                \
-        SC_DEPOT(0, (SC_HEAP_COUNTER_COUNT + 1) * sizeof(uint64_t)), \
-            {sizeof(sc_heap_block), 0, NULL}, {0, 0, 0, 0, 0}, 0, 0  \
+#define SC_HEAP_PROFILE                                                                 \
+    {                                                                                   \
+        SC_DEPOT(0, 2 * sizeof(uint64_t)), {sizeof(sc_heap_block), 0, NULL}, {0, NULL}, \
+            {0, 0, 0, 0, 0}, 0, 0                                                       \
     }
 
 /* The first counts an allocation. The second counts a free, copies the record to `block` unless
@@ -65,12 +67,15 @@ void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *
  * Failure: None. */
 static inline bool sc_heap_may_hold(const void *address);
 
-/* Brings each site's SC_HEAP_PEAK_BYTES up to date, and writes the whole heap's counters.
+/* These read the whole heap's counters at one moment, read one counter of a site, and rank the
+ * sites as sc_profile_top does.
  *
- * Threads: Any. The sites add up to the totals unless another thread changes them afterwards.
+ * Threads: Any. The sites add up to the totals unless another thread changes them meanwhile.
  * Signals: Safe.
- * Failure: None. */
-void sc_heap_settle(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT]);
+ * Failure: An unknown site or counter reads as 0. */
+void sc_heap_totals(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT]);
+uint64_t sc_heap_get(sc_heap_profile *heap, sc_stack_id site, size_t counter);
+size_t sc_heap_top(sc_heap_profile *heap, size_t counter, sc_stack_id *sites, size_t capacity);
 
 /* Prints an "incomplete:" line for each thing that the counts are known to lack: blocks for which
  * there was no room, frees that went unseen, and much memory that is in no block.
@@ -81,7 +86,7 @@ void sc_heap_settle(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT
 sc_status sc_print_heap_gaps(sc_writer *writer, sc_heap_profile *heap);
 
 /* Does what sc_profile_save does, with the counters named as pprof's users know them:
- * inuse_objects, inuse_space, peak_space, alloc_objects and alloc_space. Settle first.
+ * inuse_objects, inuse_space, peak_space, alloc_objects and alloc_space.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.

@@ -4,17 +4,17 @@
 #include "base/bytes.h"
 #include "symbolize/symbolize.h"
 
-sc_status sci_export_begin(struct sci_export **begun, sc_writer *writer, sc_depot *depot,
+sc_status sci_export_begin(struct sci_export **begun, sc_writer *writer, struct sci_counts counts,
                            size_t first_counter, size_t counter_count)
 {
-    size_t available = depot->payload_bytes / sizeof(uint64_t);
+    size_t available = counts.counter_count;
     if (counter_count == 0 || first_counter >= available ||
         counter_count > available - first_counter)
         return SC_INVALID_ARGUMENT;
     struct sci_export *walk = *begun = sci_map(sizeof *walk);
     if (!walk)
         return SC_NO_MEMORY;
-    walk->depot = depot;
+    walk->counts = counts;
     walk->first_counter = first_counter;
     walk->counter_count = counter_count;
     walk->frames.options = sci_report_options(writer);
@@ -45,10 +45,10 @@ void *sci_export_check(struct sci_export *walk, void *memory)
 /* Moves to the next stack with a count, and hides nothing of it. */
 static bool read_counted_stack(struct sci_export *walk)
 {
-    sc_depot *depot = walk->depot;
+    sc_depot *depot = walk->counts.depot;
     while (walk->out.status == SC_OK && (walk->stack = sc_depot_next(depot, walk->stack))) {
         for (size_t i = 0; i < walk->counter_count; i++) {
-            if (sc_profile_get(depot, walk->stack, walk->first_counter + i) > 0) {
+            if (sci_count_of(walk->counts, walk->stack, walk->first_counter + i) > 0) {
                 walk->depth = sc_depot_get(depot, walk->stack, walk->pcs, SC_STACK_MAX_DEPTH);
                 walk->generation = sc_depot_generation(depot, walk->stack);
                 walk->first = walk->hidden_inlined_count = 0;
@@ -69,7 +69,7 @@ static struct sci_site *find_or_add_site(struct sci_export *walk, size_t index, 
 {
     struct sci_site_key key = {walk->pcs[index], walk->generation,
                                index == walk->first ? walk->hidden_inlined_count : 0,
-                               sc_depot_is_exact(walk->depot, walk->stack, index)};
+                               sc_depot_is_exact(walk->counts.depot, walk->stack, index)};
     uint64_t hash = key.pc + key.generation * SCI_GOLDEN_RATIO;
     uint64_t *list = sci_export_check(walk, sci_hash_table_add(&walk->sites, hash));
     *is_new = false;
@@ -147,7 +147,7 @@ bool sci_export_next_stack(struct sci_export *walk)
 
 void sci_export_seek(struct sci_export *walk, size_t index)
 {
-    walk->frames.stack = sci_stack_in_depot(walk->depot, walk->stack);
+    walk->frames.stack = sci_stack_in_depot(walk->counts.depot, walk->stack);
     walk->frames.stack.first = walk->first;
     walk->frames.hidden_inlined_count = walk->hidden_inlined_count;
     sci_frames_seek(&walk->frames, index);

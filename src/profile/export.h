@@ -7,9 +7,8 @@
 #include "base/hash_table.h"
 #include "base/memory.h"
 #include "output/out.h"
+#include "profile/counts.h"
 #include "report/frames.h"
-
-#include <sancommon/profile.h>
 
 /* The name of a made-up outermost frame, for a stack that was cut. */
 #define SCI_CUT_FRAME_NAME "[truncated]"
@@ -38,7 +37,7 @@ struct sci_site {
 /* Too large for a signal stack, so it is mapped. */
 struct sci_export {
     struct sci_out out; /* Its status is the whole export's. */
-    sc_depot *depot;
+    struct sci_counts counts;
     size_t first_counter, counter_count;
 
     /* The current stack. It shows the addresses from `first` up to `depth`. */
@@ -54,7 +53,7 @@ struct sci_export {
 };
 
 /* Enters the report gate. On success, pair it with sci_export_end. */
-sc_status sci_export_begin(struct sci_export **begun, sc_writer *writer, sc_depot *depot,
+sc_status sci_export_begin(struct sci_export **begun, sc_writer *writer, struct sci_counts counts,
                            size_t first_counter, size_t counter_count);
 /* Also returns why any names or lines were lost. The export has gone on without them. */
 sc_status sci_export_end(struct sci_export *walk);
@@ -76,9 +75,5 @@ struct sci_site *sci_export_site(struct sci_export *walk, size_t index);
 void sci_export_seek(struct sci_export *walk, size_t index);
 /* Returns a frame of that address. One that has no name gets "[module]", as in perf's output. */
 sc_frame sci_export_named(struct sci_export *walk, const sc_frame *frame);
-
-/* sc_print_pprof, with the period of `file`, which may be NULL. */
-sc_status sci_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
-                          size_t counter_count, const sc_profile_file *file);
 
 #endif

@@ -26,7 +26,7 @@ static const char *fold_address(struct sci_export *walk, size_t index)
 static void print_folded_stack(struct sci_export *walk)
 {
     struct sci_out *out = &walk->out;
-    if (sc_depot_is_cut(walk->depot, walk->stack))
+    if (sc_depot_is_cut(walk->counts.depot, walk->stack))
         sci_out_text(out, SCI_CUT_FRAME_NAME ";");
     for (size_t index = walk->depth; index-- > walk->first;) {
         struct sci_site *site = sci_export_site(walk, index);
@@ -35,18 +35,23 @@ static void print_folded_stack(struct sci_export *walk)
         sci_out_escaped(out, site->name);
         sci_out_bytes(out, index > walk->first ? ";" : " ", 1);
     }
-    uint64_t count = sc_profile_get(walk->depot, walk->stack, walk->first_counter);
+    uint64_t count = sci_count_of(walk->counts, walk->stack, walk->first_counter);
     sci_out_format(out, "%llu\n", (unsigned long long)count);
 }
 
-sc_status sc_print_folded(sc_writer *writer, sc_depot *depot, size_t counter)
+sc_status sci_print_folded(sc_writer *writer, struct sci_counts counts, size_t counter)
 {
     struct sci_export *walk;
-    sc_status status = sci_export_begin(&walk, writer, depot, counter, 1);
+    sc_status status = sci_export_begin(&walk, writer, counts, counter, 1);
     if (status != SC_OK)
         return status;
     sci_export_prepare(walk, SC_STACK_MAX_DEPTH);
     while (sci_export_next_stack(walk))
         print_folded_stack(walk);
     return sci_export_end(walk);
+}
+
+sc_status sc_print_folded(sc_writer *writer, sc_depot *depot, size_t counter)
+{
+    return sci_print_folded(writer, sci_counts_in(depot), counter);
 }

@@ -4,20 +4,15 @@
  * stood when it last changed. If there has been a higher one since, the site held at that peak just
  * what it holds now, and it notes that before it changes again.
  *
- * One lock gives all changes one order, which is what defines the peak. Counters are atomic only
- * for readers that take no lock, so every access is relaxed. A fork may cut short the counting of
- * one block, which no thread of the child will free, so the child needs no repair. */
+ * One lock gives all changes one order, which is what defines the peak. A fork may cut short the
+ * counting of one block, which no thread of the child will free, so the child needs no repair. A
+ * reader that cannot have the lock is in a handler that interrupted its owner, and reads without.
+ */
 #include <sancommon/heap_profile.h>
 
-#include "output/out.h"
+#include "base/bytes.h"
 #include "process/lock.h"
-
-#include <sancommon/process.h>
-
-struct heap_site {
-    _Atomic uint64_t counters[SC_HEAP_COUNTER_COUNT];
-    uint64_t known_peak; /* The total that its SC_HEAP_PEAK_BYTES is a part of. */
-};
+#include "profile/counts.h"
 
 enum heap_event { BLOCK_ALLOCATED, BLOCK_FREED, BLOCK_RESTORED };
 
@@ -25,47 +20,87 @@ enum heap_event { BLOCK_ALLOCATED, BLOCK_FREED, BLOCK_RESTORED };
 static struct sci_lock heap_accounts_lock;
 uint8_t sc_internal_heap_filter[SC_INTERNAL_HEAP_SLOTS];
 
-static uint64_t heap_count(_Atomic uint64_t *counters, size_t counter)
+/* ---- Sites ---- */
+
+struct heap_site {
+    uint64_t counters[SC_HEAP_COUNTER_COUNT];
+    uint64_t known_peak; /* The total that its SC_HEAP_PEAK_BYTES is a part of. */
+};
+
+/* A site's payload. An interpreter has a million sites, and nearly all allocate less than 4 KB. So
+ * the counters share one word until they outgrow it, and then the site moves to the pool. */
+struct packed_site {
+    uint64_t counters; /* Or SITE_IS_WIDE. */
+    union {
+        uint64_t known_peak;
+        struct heap_site *wide;
+    };
+};
+
+#define SITE_IS_WIDE UINT64_MAX
+enum { PACKED_COUNTER_BITS = 12, LARGEST_PACKED_COUNT = (1 << PACKED_COUNTER_BITS) - 1 };
+
+SCI_INLINE uint64_t packed_counter(const struct packed_site *packed, unsigned counter)
 {
-    return atomic_load_explicit(&counters[counter], memory_order_relaxed);
+    return packed->counters >> counter * PACKED_COUNTER_BITS & LARGEST_PACKED_COUNT;
 }
 
-static void set_heap_count(_Atomic uint64_t *counters, size_t counter, uint64_t count)
+/* Returns a site as it stands while the heap's peak is `peak`. */
+SCI_INLINE struct heap_site read_site(const struct packed_site *packed, uint64_t peak)
 {
-    atomic_store_explicit(&counters[counter], count, memory_order_relaxed);
+    struct heap_site site =
+        packed->counters == SITE_IS_WIDE
+            ? *packed->wide
+            : (struct heap_site){{packed_counter(packed, 0), packed_counter(packed, 1),
+                                  packed_counter(packed, 2), packed_counter(packed, 3),
+                                  packed_counter(packed, 4)},
+                                 packed->known_peak};
+    if (site.known_peak != peak)
+        site.counters[SC_HEAP_PEAK_BYTES] = site.counters[SC_HEAP_LIVE_BYTES];
+    site.known_peak = peak;
+    return site;
 }
 
-static _Atomic uint64_t *heap_totals(sc_heap_profile *heap)
+/* Returns false, with nothing changed, if there is no room. */
+SCI_INLINE bool write_site(struct packed_site *packed, sc_pool *pool, struct heap_site site)
 {
-    return SCI_ATOMIC(heap->totals[0]);
-}
-
-static void catch_up_with_peak(struct heap_site *site, uint64_t peak)
-{
-    if (site->known_peak != peak) {
-        site->known_peak = peak;
-        set_heap_count(site->counters, SC_HEAP_PEAK_BYTES,
-                       heap_count(site->counters, SC_HEAP_LIVE_BYTES));
+    const uint64_t *counts = site.counters;
+    if (packed->counters == SITE_IS_WIDE) {
+        *packed->wide = site;
+    } else if ((counts[0] | counts[1] | counts[2] | counts[3] | counts[4]) <=
+               LARGEST_PACKED_COUNT) {
+        enum { BITS = PACKED_COUNTER_BITS };
+        packed->counters = counts[0] | counts[1] << BITS | counts[2] << 2 * BITS |
+                           counts[3] << 3 * BITS | counts[4] << 4 * BITS;
+        packed->known_peak = site.known_peak;
+    } else {
+        struct heap_site *wide = sc_pool_allocate(pool, sizeof *wide);
+        if (!wide)
+            return false;
+        *wide = site;
+        packed->wide = wide;
+        SCI_KEEP_ORDER_FOR_FORK();
+        packed->counters = SITE_IS_WIDE;
     }
+    return true;
 }
 
-SCI_INLINE void apply_heap_event(_Atomic uint64_t *counters, enum heap_event event,
+/* ---- Changes ---- */
+
+SCI_INLINE void apply_heap_event(uint64_t *counters, enum heap_event event,
                                  const sc_heap_block *block)
 {
     uint64_t blocks = event == BLOCK_FREED ? -(uint64_t)block->weight : block->weight;
-    uint64_t bytes = blocks * block->size;
-    set_heap_count(counters, SC_HEAP_LIVE_BLOCKS,
-                   heap_count(counters, SC_HEAP_LIVE_BLOCKS) + blocks);
-    set_heap_count(counters, SC_HEAP_LIVE_BYTES, heap_count(counters, SC_HEAP_LIVE_BYTES) + bytes);
-    if (event != BLOCK_ALLOCATED)
-        return;
-    set_heap_count(counters, SC_HEAP_ALLOCATIONS,
-                   heap_count(counters, SC_HEAP_ALLOCATIONS) + blocks);
-    set_heap_count(counters, SC_HEAP_ALLOCATED_BYTES,
-                   heap_count(counters, SC_HEAP_ALLOCATED_BYTES) + bytes);
+    counters[SC_HEAP_LIVE_BLOCKS] += blocks;
+    counters[SC_HEAP_LIVE_BYTES] += blocks * block->size;
+    if (event == BLOCK_ALLOCATED) {
+        counters[SC_HEAP_ALLOCATIONS] += blocks;
+        counters[SC_HEAP_ALLOCATED_BYTES] += blocks * block->size;
+    }
 }
 
-/* A slot counts its live blocks. One that has overflowed stays set for good. */
+/* A slot counts its live blocks. One that has overflowed stays set for good.
+ * Relaxed: the lock orders the changes. */
 static void update_heap_filter(const void *address, int change)
 {
     _Atomic uint8_t *slot = SCI_ATOMIC(*sc_internal_heap_slot(address));
@@ -78,23 +113,23 @@ static void update_heap_filter(const void *address, int change)
 SCI_INLINE bool count_heap_event(sc_heap_profile *heap, enum heap_event event, const void *address,
                                  const sc_heap_block *block)
 {
-    struct heap_site *site = sc_depot_payload(&heap->sites, block->site);
+    struct packed_site *packed = sc_depot_payload(&heap->sites, block->site);
     enum sci_lock_result lock = sci_lock_acquire(&heap_accounts_lock, SCI_RANK_RECORDS);
-    if (!sci_lock_was_acquired(lock))
-        return false;
-    _Atomic uint64_t *totals = heap_totals(heap);
-    uint64_t peak = heap_count(totals, SC_HEAP_PEAK_BYTES);
-    if (SCI_LIKELY(site)) {
-        catch_up_with_peak(site, peak);
-        apply_heap_event(site->counters, event, block);
+    bool is_counted = sci_lock_was_acquired(lock);
+    uint64_t *totals = heap->totals;
+    if (SCI_LIKELY(is_counted && packed)) {
+        struct heap_site site = read_site(packed, totals[SC_HEAP_PEAK_BYTES]);
+        apply_heap_event(site.counters, event, block);
+        is_counted = write_site(packed, &heap->wide_sites, site);
     }
-    apply_heap_event(totals, event, block);
-    if (event != BLOCK_FREED)
-        set_heap_count(totals, SC_HEAP_PEAK_BYTES,
-                       SCI_MAX(peak, heap_count(totals, SC_HEAP_LIVE_BYTES)));
-    update_heap_filter(address, event == BLOCK_FREED ? -1 : 1);
+    if (SCI_LIKELY(is_counted)) {
+        apply_heap_event(totals, event, block);
+        totals[SC_HEAP_PEAK_BYTES] =
+            SCI_MAX(totals[SC_HEAP_PEAK_BYTES], totals[SC_HEAP_LIVE_BYTES]);
+        update_heap_filter(address, event == BLOCK_FREED ? -1 : 1);
+    }
     sci_lock_release(&heap_accounts_lock, lock);
-    return true;
+    return is_counted;
 }
 
 bool sc_heap_remove(sc_heap_profile *heap, void *address, sc_heap_block *block)
@@ -108,24 +143,23 @@ bool sc_heap_remove(sc_heap_profile *heap, void *address, sc_heap_block *block)
     return status == SC_OK;
 }
 
+/* A block stays live only if it is both counted and in the map, or its free would unbalance them.
+ */
 SCI_INLINE void follow_heap_block(sc_heap_profile *heap, enum heap_event event, void *address,
                                   const sc_heap_block *block)
 {
-    sc_status status = sc_address_map_add(&heap->blocks, (uintptr_t)address, block);
+    bool is_counted = count_heap_event(heap, event, address, block);
+    sc_status status =
+        is_counted ? sc_address_map_add(&heap->blocks, (uintptr_t)address, block) : SC_NO_MEMORY;
     if (SCI_UNLIKELY(status == SC_ALREADY_EXISTS)) {
         ++*SCI_ATOMIC(heap->unseen_free_count);
         sc_heap_remove(heap, address, NULL);
         status = sc_address_map_add(&heap->blocks, (uintptr_t)address, block);
     }
-    bool is_counted = count_heap_event(heap, event, address, block);
-    if (SCI_LIKELY(is_counted && status == SC_OK && block->site))
-        return;
-    ++*SCI_ATOMIC(heap->lost_count);
-    /* Only what is both counted and in the map may stay live, or its free would unbalance them. */
-    if (is_counted && status != SC_OK)
+    if (SCI_UNLIKELY(status != SC_OK || !block->site))
+        ++*SCI_ATOMIC(heap->lost_count);
+    if (SCI_UNLIKELY(status != SC_OK && is_counted))
         count_heap_event(heap, BLOCK_FREED, address, block);
-    if (!is_counted && status == SC_OK)
-        sc_address_map_remove(&heap->blocks, (uintptr_t)address, NULL);
 }
 
 void sc_heap_add(sc_heap_profile *heap, void *address, const sc_heap_block *block)
@@ -138,68 +172,40 @@ void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *
     follow_heap_block(heap, BLOCK_RESTORED, address, block);
 }
 
-/* Without the lock, this is in a handler that has interrupted its owner, and no one else writes. */
-void sc_heap_settle(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT])
+/* ---- Readers ---- */
+
+void sc_heap_totals(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT])
 {
     enum sci_lock_result lock = sci_lock_acquire(&heap_accounts_lock, SCI_RANK_RECORDS);
-    for (size_t counter = 0; counter < SC_HEAP_COUNTER_COUNT; counter++)
-        totals[counter] = heap_count(heap_totals(heap), counter);
-    for (sc_stack_id site = SC_STACK_NONE; (site = sc_depot_next(&heap->sites, site));)
-        catch_up_with_peak(sc_depot_payload(&heap->sites, site), totals[SC_HEAP_PEAK_BYTES]);
+    sci_copy(totals, heap->totals, sizeof heap->totals);
     sci_lock_release(&heap_accounts_lock, lock);
 }
 
-/* Returns the resident memory that no file backs, or 0 if the OS does not say. */
-static uint64_t resident_anonymous_bytes(void)
+uint64_t sc_heap_get(sc_heap_profile *heap, sc_stack_id site, size_t counter)
 {
-    static const char label[] = "\nRssAnon:";
-    char text[2048];
-    size_t size = 0;
-    sci_fd fd;
-    if (sci_os_open("/proc/self/status", &fd) != SC_OK)
+    const struct packed_site *packed = sc_depot_payload(&heap->sites, site);
+    if (!packed || counter >= SC_HEAP_COUNTER_COUNT)
         return 0;
-    sci_os_read(fd, 0, text, sizeof text - 1, &size);
-    sci_os_close(fd);
-    text[size] = '\0';
-    const char *at = text;
-    while (*at && !sci_string_starts_with(at, label))
-        at++;
-    uint64_t kilobytes = 0;
-    for (at += *at ? 1 : 0; *at && *at != '\n'; at++)
-        if (*at >= '0' && *at <= '9')
-            kilobytes = kilobytes * 10 + (uint64_t)(*at - '0');
-    return kilobytes << 10;
+    enum sci_lock_result lock = sci_lock_acquire(&heap_accounts_lock, SCI_RANK_RECORDS);
+    struct heap_site present = read_site(packed, heap->totals[SC_HEAP_PEAK_BYTES]);
+    sci_lock_release(&heap_accounts_lock, lock);
+    return present.counters[counter];
 }
 
-/* Returns the memory that the blocks cannot explain, if there is too much of it to be stacks, data
- * and an allocator's waste. */
-static uint64_t unexplained_bytes(sc_heap_profile *heap)
+/* The depot is the profile's first member. */
+static uint64_t count_in_heap_depot(sc_depot *sites, sc_stack_id site, size_t counter)
 {
-    enum { USUAL_BYTES = 64 << 20, WASTE_FACTOR = 4, BLOCK_OVERHEAD_BYTES = 32 };
-    uint64_t peak = heap_count(heap_totals(heap), SC_HEAP_PEAK_BYTES);
-    uint64_t most_blocks = SCI_MIN(peak, heap_count(heap_totals(heap), SC_HEAP_ALLOCATIONS));
-    uint64_t known = peak + sc_mapped_bytes(), resident = resident_anonymous_bytes();
-    uint64_t usual = USUAL_BYTES + WASTE_FACTOR * peak + BLOCK_OVERHEAD_BYTES * most_blocks;
-    return resident > known + usual ? resident - known : 0;
+    return sc_heap_get((sc_heap_profile *)sites, site, counter);
 }
 
-sc_status sc_print_heap_gaps(sc_writer *writer, sc_heap_profile *heap)
+static struct sci_counts counts_of_heap(sc_heap_profile *heap)
 {
-    size_t lost = *SCI_ATOMIC(heap->lost_count), unseen = *SCI_ATOMIC(heap->unseen_free_count);
-    unsigned long long unexplained_megabytes = unexplained_bytes(heap) >> 20;
-    struct sci_out out;
-    sci_out_begin(&out, writer);
-    if (lost > 0)
-        sci_out_format(&out, "incomplete: there was no room to follow %zu blocks\n", lost);
-    if (unseen > 0)
-        sci_out_format(&out, "incomplete: %zu blocks were freed by calls that went unseen\n",
-                       unseen);
-    if (unexplained_megabytes > 0)
-        sci_out_format(&out,
-                       "incomplete: at least %llu MB of the program's memory is not from malloc; "
-                       "it may have an allocator of its own\n",
-                       unexplained_megabytes);
-    return sci_out_end(&out);
+    return (struct sci_counts){&heap->sites, SC_HEAP_COUNTER_COUNT, count_in_heap_depot};
+}
+
+size_t sc_heap_top(sc_heap_profile *heap, size_t counter, sc_stack_id *sites, size_t capacity)
+{
+    return sci_rank_stacks(counts_of_heap(heap), counter, sites, capacity);
 }
 
 sc_status sc_heap_save(const sc_profile_file *file, sc_heap_profile *heap, sc_writer *messages)
@@ -211,5 +217,5 @@ sc_status sc_heap_save(const sc_profile_file *file, sc_heap_profile *heap, sc_wr
         [SC_HEAP_ALLOCATIONS] = {"alloc_objects", "count"},
         [SC_HEAP_ALLOCATED_BYTES] = {"alloc_space", "bytes"},
     };
-    return sc_profile_save(file, &heap->sites, types, SC_HEAP_COUNTER_COUNT, messages);
+    return sci_save_profile(file, counts_of_heap(heap), types, SC_HEAP_COUNTER_COUNT, messages);
 }

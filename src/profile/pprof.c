@@ -187,11 +187,11 @@ static void pprof_write_sample(struct pprof *pprof)
     const uint8_t location = PPROF_TAG(PPROF_SAMPLE_LOCATION, PPROF_WIRE_NUMBER);
     for (size_t index = walk->first; index < walk->depth; index++)
         size += pprof_encode(bytes + size, location, pprof_address_location(pprof, index));
-    if (sc_depot_is_cut(walk->depot, walk->stack))
+    if (sc_depot_is_cut(walk->counts.depot, walk->stack))
         size += pprof_encode(bytes + size, location, pprof_cut_location(pprof));
     for (size_t counter = 0; counter < walk->counter_count; counter++)
         size += pprof_encode(bytes + size, PPROF_TAG(PPROF_SAMPLE_VALUE, PPROF_WIRE_NUMBER),
-                             sc_profile_get(walk->depot, walk->stack, counter));
+                             sci_count_of(walk->counts, walk->stack, counter));
     pprof_write(pprof, PPROF_SAMPLE, bytes, size);
 }
 
@@ -210,11 +210,11 @@ static void pprof_write_period(struct pprof *pprof, const sc_profile_file *file)
     sci_out_bytes(&pprof->walk->out, (const char *)bytes, size);
 }
 
-sc_status sci_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
+sc_status sci_print_pprof(sc_writer *writer, struct sci_counts counts, const sc_counter_type *types,
                           size_t counter_count, const sc_profile_file *file)
 {
     struct pprof pprof = {0};
-    sc_status status = sci_export_begin(&pprof.walk, writer, depot, 0, counter_count);
+    sc_status status = sci_export_begin(&pprof.walk, writer, counts, 0, counter_count);
     if (status != SC_OK)
         return status;
     pprof_string(&pprof, "");
@@ -237,5 +237,5 @@ sc_status sci_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_t
 sc_status sc_print_pprof(sc_writer *writer, sc_depot *depot, const sc_counter_type *types,
                          size_t counter_count)
 {
-    return sci_print_pprof(writer, depot, types, counter_count, NULL);
+    return sci_print_pprof(writer, sci_counts_in(depot), types, counter_count, NULL);
 }

@@ -1,10 +1,9 @@
 /* Saves a profile to a file of its own, in the format that the user chose. */
-#include <sancommon/profile.h>
+#include "output/out.h"
+#include "profile/counts.h"
 
-#include "profile/export.h"
-
-sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
-                          const sc_counter_type *types, size_t counter_count, sc_writer *messages)
+sc_status sci_save_profile(const sc_profile_file *file, struct sci_counts counts,
+                           const sc_counter_type *types, size_t counter_count, sc_writer *messages)
 {
     if (!*file->path)
         return SC_OK;
@@ -14,8 +13,8 @@ sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
     const char *failure = status == SC_OK ? "incomplete profile " : "cannot save the profile ";
     if (status == SC_OK) {
         status = file->format == SC_FORMAT_FOLDED
-                     ? sc_print_folded(&writer, depot, file->folded_counter)
-                     : sci_print_pprof(&writer, depot, types, counter_count, file);
+                     ? sci_print_folded(&writer, counts, file->folded_counter)
+                     : sci_print_pprof(&writer, counts, types, counter_count, file);
         sc_writer_close(&writer);
     }
     struct sci_out out;
@@ -27,4 +26,10 @@ sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
     sci_out_text(&out, "\n");
     sci_out_end(&out);
     return status;
+}
+
+sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
+                          const sc_counter_type *types, size_t counter_count, sc_writer *messages)
+{
+    return sci_save_profile(file, sci_counts_in(depot), types, counter_count, messages);
 }

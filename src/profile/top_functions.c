@@ -75,7 +75,7 @@ static void print_function_count(struct sci_out *out, struct function_count func
 sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t counter, size_t limit)
 {
     struct sci_export *walk;
-    sc_status status = sci_export_begin(&walk, writer, depot, counter, 1);
+    sc_status status = sci_export_begin(&walk, writer, sci_counts_in(depot), counter, 1);
     if (status != SC_OK)
         return status;
     sci_export_prepare(walk, 1);

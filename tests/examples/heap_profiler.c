@@ -108,14 +108,22 @@ Test(heap_profiler, has_sites_that_add_up_to_the_peak_among_threads)
     cr_assert_eq(sum_of_lines(report, " at the peak"), number_after(report, "\npeak bytes: "));
 }
 
+static void assert_near(const char *report, const char *label, double truth, double error)
+{
+    double estimate = (double)number_after(report, label);
+    cr_assert(estimate > truth - error && estimate < truth + error, "%s%f", label, estimate);
+}
+
 Test(heap_profiler, estimates_each_site_from_samples)
 {
     const char *report = profile("sample_bytes=8K", "heap_workload alternate");
-    cr_assert_float_eq(number_after(report, "\nallocations: "), 2e6, 2e5);
-    cr_assert_float_eq(number_after(report, "\nallocated bytes: "), 1024e6, 1e7);
-    cr_assert_float_eq(number_after(report, "\nunfreed bytes: "), 250e6, 1e7);
-    cr_assert_float_eq(number_after(report, "\npeak bytes: "), 250e6, 1e7);
-    cr_assert_eq(count_of(report, " calls from:"), 2);
+    assert_near(report, "\nallocations: ", 2e6, 2e5);
+    assert_near(report, "\nallocated bytes: ", 1024e6, 1e7);
+    assert_near(report, "\nunfreed bytes: ", 250e6, 1e7);
+    assert_near(report, "\npeak bytes: ", 250e6, 1e7);
+    /* The small blocks' site comes second. */
+    const char *second = strstr(strstr(report, " calls from:"), "\n\n");
+    cr_assert(atof(second) > 21.6e6 && atof(second) < 26.4e6, "%s", report);
     assert_lacks(report, "incomplete");
     report = profile("sample_bytes=512K", "heap_workload peak");
     assert_contains(report, "\n5000000 bytes at the peak from:");

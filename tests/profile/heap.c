@@ -15,6 +15,11 @@ static uint32_t offer(sc_sampler *sampler, size_t size, size_t period_bytes)
     return sc_sampler_skips(sampler, size) ? 0 : sc_sampler_weigh(sampler, size, period_bytes);
 }
 
+static void assert_within_4_percent(double estimate, double truth)
+{
+    cr_assert(estimate > 0.96 * truth && estimate < 1.04 * truth, "%f", estimate);
+}
+
 /* The sizes add up to the period, so each would get all or nothing from a fixed stride. */
 Test(sampler, counts_blocks_of_each_size_without_bias)
 {
@@ -25,7 +30,7 @@ Test(sampler, counts_blocks_of_each_size_without_bias)
     for (size_t i = 0; i < 3 * ROUNDS; i++)
         counts[i % 3] += offer(&sampler, sizes[i % 3], PERIOD);
     for (size_t i = 0; i < 3; i++)
-        cr_assert_float_eq(counts[i], ROUNDS, ROUNDS * 0.04, "%zu bytes: %f", sizes[i], counts[i]);
+        assert_within_4_percent(counts[i], ROUNDS);
 }
 
 Test(sampler, has_no_bias_for_threads_that_allocate_less_than_a_period)
@@ -33,7 +38,7 @@ Test(sampler, has_no_bias_for_threads_that_allocate_less_than_a_period)
     double count = 0;
     for (uint64_t seed = 1; seed <= 100000; seed++)
         count += offer(&(sc_sampler){.seed = seed}, 100, 1000);
-    cr_assert_float_eq(count, 100000, 4000);
+    assert_within_4_percent(count, 100000);
 }
 
 Test(sampler, keeps_each_block_of_a_period_or_more_as_itself)
@@ -80,14 +85,14 @@ Test(heap_profile, agrees_with_a_model_that_copies_every_site_at_each_peak)
         total += held[number], live[site] += held[number];
         if (total > peak)
             peak = total, memcpy(at_peak, live, sizeof live);
-        if (step % 997)
+        if (step > 500 && step % 997)
             continue;
-        sc_heap_settle(&heap, totals);
+        sc_heap_totals(&heap, totals);
         cr_assert(totals[SC_HEAP_PEAK_BYTES] == peak && totals[SC_HEAP_LIVE_BYTES] == total);
         cr_assert_eq(sc_heap_may_hold(address_of(number)), held[number] != 0);
         for (uint32_t i = 0; i < SITES; i++)
-            cr_assert(sc_profile_get(&heap.sites, site_of(i), SC_HEAP_PEAK_BYTES) == at_peak[i] &&
-                      sc_profile_get(&heap.sites, site_of(i), SC_HEAP_LIVE_BYTES) == live[i]);
+            cr_assert(sc_heap_get(&heap, site_of(i), SC_HEAP_PEAK_BYTES) == at_peak[i] &&
+                      sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BYTES) == live[i]);
     }
 }
 
@@ -106,8 +111,8 @@ Test(heap_profile, replaces_a_block_whose_free_went_unseen_and_says_so)
     sc_heap_add(&heap, address_of(0), &(sc_heap_block){7, site_of(1), 1, 0});
     assert_contains(gaps(), "incomplete: 1 blocks were freed by calls that went unseen\n");
     assert_lacks(gaps(), "no room");
-    cr_assert_eq(sc_profile_get(&heap.sites, site_of(0), SC_HEAP_LIVE_BYTES), 0);
-    cr_assert_eq(sc_profile_get(&heap.sites, site_of(1), SC_HEAP_LIVE_BYTES), 7);
+    cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 0);
+    cr_assert_eq(sc_heap_get(&heap, site_of(1), SC_HEAP_LIVE_BYTES), 7);
 }
 
 Test(heap_profile, calls_no_block_live_that_it_had_no_room_to_follow)
@@ -115,8 +120,18 @@ Test(heap_profile, calls_no_block_live_that_it_had_no_room_to_follow)
     heap.blocks.max_bytes = 1;
     sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
     uint64_t totals[SC_HEAP_COUNTER_COUNT];
-    sc_heap_settle(&heap, totals);
+    sc_heap_totals(&heap, totals);
     cr_assert(totals[SC_HEAP_ALLOCATED_BYTES] == 100 && totals[SC_HEAP_LIVE_BYTES] == 0);
+    assert_contains(gaps(), "incomplete: there was no room to follow 1 blocks\n");
+}
+
+Test(heap_profile, keeps_its_counts_when_a_site_has_no_room_to_grow)
+{
+    heap.wide_sites.max_bytes = 1;
+    sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
+    sc_heap_add(&heap, address_of(1), &(sc_heap_block){5000, site_of(0), 1, 0});
+    cr_assert(!sc_heap_remove(&heap, address_of(1), NULL));
+    cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 100);
     assert_contains(gaps(), "incomplete: there was no room to follow 1 blocks\n");
 }
 
