@@ -139,10 +139,11 @@ sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *co
     sc_status status = sc_visit_modules(visit_module_root, &walk);
     /* It outlasts the main thread, on whose stack it lies, and putenv stores pointers there. */
     visit_root(&walk, SC_ROOT_MODULE, sci_os_first_environment());
-    /* The thread hooks make a thread's pthread_t its user id. */
+    /* The thread hooks make a thread's pthread_t its user id. One that seems to be running may have
+     * ended unseen, as any does after the library's destructor. */
     sc_thread_info info;
     for (size_t cursor = 0; sc_registry_next(world->registry, &cursor, &info);)
-        if (info.state == SC_THREAD_FINISHED && info.user_id)
+        if ((info.state == SC_THREAD_RUNNING || info.state == SC_THREAD_FINISHED) && info.user_id)
             visit_root(&walk, SC_ROOT_RESULT, sci_os_descriptor_span(info.user_id));
     for (size_t i = 0; i < world->thread_count; i++)
         if (world->threads[i].state != SC_NOT_STOPPED)

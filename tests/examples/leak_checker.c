@@ -40,6 +40,7 @@ Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
     for (unsigned i = 0; i < 5; i++)
         cr_assert_str_empty(check("", "leaky keeps", 0).errors);
     cr_assert_str_empty(check("", "leaky keeps_in_environment", 0).errors);
+    cr_assert_str_empty(check("", "leaky keeps_in_last_result", 0).errors);
 }
 
 Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)

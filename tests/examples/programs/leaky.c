@@ -10,6 +10,7 @@
 static void *volatile global, *volatile protected_block, *volatile empty_block;
 static _Thread_local void *volatile in_tls;
 static atomic_int ready_count;
+static bool has_last_thread;
 
 static void wipe_stack(void)
 {
@@ -159,6 +160,33 @@ static void keeps_in_environment(void)
     pthread_exit(NULL);
 }
 
+static void *return_block_last(void *os_id)
+{
+    *(atomic_int *)os_id = (int)syscall(SYS_gettid);
+    return malloc(21);
+}
+
+static void run_last_thread(int status, void *unused)
+{
+    (void)status, (void)unused;
+    static atomic_int os_id;
+    start_thread(return_block_last, &os_id);
+    while (!os_id || syscall(SYS_tgkill, getpid(), os_id, 0) == 0)
+        usleep(200);
+}
+
+/* A handler that a destructor registers runs after every module's destructors. */
+__attribute__((destructor)) static void register_last_thread(void)
+{
+    if (has_last_thread)
+        on_exit(run_last_thread, NULL);
+}
+
+static void keeps_in_last_result(void)
+{
+    has_last_thread = true;
+}
+
 static void leave_at_once(int number)
 {
     (void)number;
@@ -207,6 +235,7 @@ int main(int count, char **arguments)
         SCENARIO(keeps_in_thread),
         SCENARIO(keeps_in_deaf_thread),
         SCENARIO(keeps_in_environment),
+        SCENARIO(keeps_in_last_result),
         SCENARIO(ends_inside_realloc),
         SCENARIO(forks_among_threads),
         SCENARIO(binds_deeply),

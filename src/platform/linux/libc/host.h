@@ -155,13 +155,6 @@ bool sci_os_context_is_in_abort(const ucontext_t *context);
 /* False only if exec is sure to refuse the file. */
 bool sci_os_may_execute(const char *path);
 
-enum sci_allocator_owner {
-    SCI_ALLOCATOR_IS_OURS,
-    SCI_MALLOC_IS_ELSEWHERE, /* An object before the one that holds this library defines it. */
-    SCI_NEW_IS_ELSEWHERE     /* operator new is in an object that has its own malloc. */
-};
-
-enum sci_allocator_owner sci_os_find_allocator(void);
 /* Returns an address in the loader, or 0 if the loader's blocks never pass the allocation hooks. */
 uintptr_t sci_os_address_in_allocating_loader(void);
 /* True for flags with which dlopen lets a module bind to libc before it looks at us. */

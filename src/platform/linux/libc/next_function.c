@@ -71,26 +71,6 @@ uintptr_t sci_os_next_function(const char *name)
     return search.found;
 }
 
-static const struct link_map *first_definer(const struct r_debug *loader, const char *name)
-{
-    const struct link_map *last = sci_last_start_object(loader), *object = loader->r_map;
-    while (object && !sci_exported_symbol(object, name))
-        object = object == last ? NULL : object->l_next;
-    return object;
-}
-
-enum sci_allocator_owner sci_os_find_allocator(void)
-{
-    const struct r_debug *loader = sci_loader_debug_record();
-    const struct link_map *of_malloc = loader ? first_definer(loader, "malloc") : NULL;
-    if (!of_malloc || !is_own_object(of_malloc))
-        return SCI_MALLOC_IS_ELSEWHERE;
-    const struct link_map *of_new = first_definer(loader, "_Znwm");
-    if (of_new && !is_own_object(of_new) && sci_exported_symbol(of_new, "malloc"))
-        return SCI_NEW_IS_ELSEWHERE;
-    return SCI_ALLOCATOR_IS_OURS;
-}
-
 /* musl's loader is its libc too, and takes the memory for threads from the kernel. */
 uintptr_t sci_os_address_in_allocating_loader(void)
 {
