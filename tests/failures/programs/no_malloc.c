@@ -377,7 +377,9 @@ static void use_profiles(void)
     sc_heap_add(&heap, text, &block);
     require(sc_heap_remove(&heap, text, &block));
     sc_heap_restore(&heap, text, &block);
-    sc_heap_settle(&heap, (uint64_t[SC_HEAP_COUNTER_COUNT]){0});
+    sc_heap_totals(&heap, (uint64_t[SC_HEAP_COUNTER_COUNT]){0});
+    require(sc_heap_top(&heap, SC_HEAP_LIVE_BYTES, &top, 1) ==
+            (sc_heap_get(&heap, block.site, SC_HEAP_LIVE_BYTES) > 0));
     require_ok(sc_print_heap_gaps(&out, &heap));
     require_ok(sc_heap_save(&file, &heap, &out));
     require(sc_dumps_start(&(sc_dumps){0}, capture) == SC_OK);
