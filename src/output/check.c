@@ -6,15 +6,16 @@
 #include "platform/cpu.h"
 
 /* The largest double has 309 digits before its point. */
-enum { OPERAND_TEXT_BYTES = 352, LARGEST_HANDLER_STACK_BYTES = 256 << 10 };
+enum { OPERAND_TEXT_BYTES = 352 };
+enum { CANARY_WORDS = 16, LARGEST_HANDLER_STACK_BYTES = 256 << 10 };
 
 static _Atomic(sc_check_handler *) check_handler;
 
 sc_check_handler *sc_set_check_handler(sc_check_handler *handler)
 {
     struct sci_thread *self = sci_thread_peek();
-    if (self && sci_output_thread_of(self)->check_frame) {
-        sci_output_thread_of(self)->check_frame = 0;
+    if (self && sci_output_thread_of(self)->check_canary) {
+        sci_output_thread_of(self)->check_canary = 0;
         sci_set_crashing(false);
     }
     return atomic_exchange(&check_handler, handler);
@@ -59,24 +60,36 @@ static void print_check_failure(const sc_check_failure *failure, uintptr_t retur
     sci_out_end(&out);
 }
 
-/* Returns false if this failure, at `frame`, is inside the handler of an earlier one. A handler may
- * leave by longjmp or by an exception, unseen. So the earlier one counts only if its frame is still
- * there: wholly above this one, and with the same return address beside its frame pointer. */
-static bool enter_check_handler(uintptr_t frame)
+/* A handler may leave by longjmp or by an exception, unseen. So the call to it puts a canary on the
+ * stack, in which each word holds its own address. A later failure is inside that handler only if
+ * the canary lies above it, and is whole. */
+static bool is_inside_check_handler(struct sci_thread *self)
 {
     static _Atomic sci_os_id stateless_thread_in_handler;
-    struct sci_thread *self = sci_thread_self();
     if (!self)
-        return atomic_exchange(&stateless_thread_in_handler, sci_os_thread_id()) !=
+        return atomic_exchange(&stateless_thread_in_handler, sci_os_thread_id()) ==
                sci_os_thread_id();
-    struct sci_output_thread *own = sci_output_thread_of(self);
-    uintptr_t distance = own->check_frame - frame;
-    if (distance > 2 * (size_t)OPERAND_TEXT_BYTES && distance < LARGEST_HANDLER_STACK_BYTES &&
-        sci_peek(own->check_frame + sizeof frame) == own->check_mark)
+    uintptr_t word = sci_output_thread_of(self)->check_canary;
+    if (word - (uintptr_t)__builtin_frame_address(0) >= LARGEST_HANDLER_STACK_BYTES)
         return false;
-    own->check_frame = frame;
-    own->check_mark = sci_peek(frame + sizeof frame);
+    for (size_t index = 0; index < CANARY_WORDS; index++, word += sizeof word)
+        if (sci_peek(word) != word)
+            return false;
     return true;
+}
+
+/* AddressSanitizer would move the canary off the stack. */
+SCI_NOINLINE __attribute__((no_sanitize("address"))) _Noreturn static void
+call_check_handler(struct sci_thread *self, sc_check_handler *handler,
+                   const sc_check_failure *failure)
+{
+    volatile uintptr_t canary[CANARY_WORDS];
+    for (size_t index = 0; index < CANARY_WORDS; index++)
+        canary[index] = (uintptr_t)&canary[index];
+    if (self)
+        sci_output_thread_of(self)->check_canary = canary[0];
+    handler(failure);
+    sci_os_abort();
 }
 
 SCI_NOINLINE void sc_internal_check_failed(const char *file, unsigned line, const char *condition,
@@ -93,9 +106,9 @@ SCI_NOINLINE void sc_internal_check_failed(const char *file, unsigned line, cons
     }
     sc_check_handler *handler = atomic_load(&check_handler);
     sci_set_crashing(true);
-    if (handler && enter_check_handler((uintptr_t)__builtin_frame_address(0)))
-        handler(&failure);
-    else
-        print_check_failure(&failure, SCI_CALLER());
+    struct sci_thread *self = sci_thread_self();
+    if (handler && !is_inside_check_handler(self))
+        call_check_handler(self, handler, &failure);
+    print_check_failure(&failure, SCI_CALLER());
     sci_os_abort();
 }

@@ -10,8 +10,7 @@ struct sci_output_thread {
     uint32_t ungated_reports; /* Its open sc_report_begin calls that went on without the gate. */
     uint16_t fatal_reports;   /* Its open ones from an sc_report_begin_fatal inwards. */
     bool is_crashing;
-    /* The frame that called the check handler, and a word in it. See check.c. */
-    uintptr_t check_frame, check_mark;
+    uintptr_t check_canary; /* An address on the stack, or 0. See check.c. */
 };
 
 SCI_DEFINE_THREAD_PART(output, struct sci_output_thread, sci_output_thread_of)

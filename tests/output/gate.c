@@ -1,4 +1,5 @@
 /* Who gets past the report gate while another thread holds it. */
+#include "platform/os.h"
 #include "support/child.h"
 
 #include <sancommon/check.h>
@@ -121,16 +122,25 @@ Test(gate, lets_a_crash_handler_through_that_blocks_every_signal)
 
 static void *print_with_signals_blocked(void *unused)
 {
+    static char signal_stack[1 << 16];
+    stack_t earlier;
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, &earlier);
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     sc_printf(NULL, "worker");
+    sigaltstack(&earlier, NULL);
     return unused;
 }
 
 static void keep_a_worker_waiting(void)
 {
-    signal(SIGSEGV, print_in_crash_handler);
+    /* One handler would have another stack, and one another mask. */
+    struct sigaction action = {.sa_handler = print_in_crash_handler, .sa_flags = SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGSEGV, &action, NULL);
+    if (!sci_race_detector_is_present()) /* It has every handler block every signal. */
+        signal(SIGFPE, print_in_crash_handler);
     sc_report_begin();
     pthread_t worker;
     pthread_create(&worker, NULL, print_with_signals_blocked, NULL);
