@@ -14,6 +14,7 @@ typedef struct sc_once_flag {
 
 /* Calls `initialize` unless a call on this flag has finished, and waits for one in progress.
  * If the thread inside `initialize` ends, or a fork leaves it behind, the next caller starts over.
+ * `initialize` must not leave by longjmp or by an exception.
  *
  * Threads: Any.
  * Signals: Safe if `initialize` is.

@@ -43,22 +43,22 @@ plant depot-model src/stackdepot/put.c \
     'FAIL.*depot_model' test-stackdepot TEST_ARGS='--filter "depot_model/*"'
 
 # A detached thread can be joined, or detached again.
-plant registry-model src/thread_registry/change.h \
+plant registry-model src/thread_registry/lifecycle.c \
     'return SC_ALREADY_DETACHED;' 'return SC_OK;' \
     'FAIL.*model' test-thread_registry TEST_ARGS='--filter "model/*"'
 
 # A dropped parent is taken for the thread that has its slot now.
-plant history-model src/thread_registry/snapshot.c \
+plant history-model src/thread_registry/query.c \
     'thread->id == id ? thread' 'thread->id ? thread' \
     'FAIL.*history_model' test-report TEST_ARGS='--filter "history_model/*"'
 
 # An export hides that it lost names.
 plant injection src/profile/export.c \
-    'status = walk->naming_status;' 'status = SC_OK;' \
+    'status = walk->frames.failure;' 'status = SC_OK;' \
     'FAIL.*end_to_end' test-failures TEST_ARGS='--filter "end_to_end/*"'
 
 # A profile's file stays open after a failure.
-plant injection-leak src/profile/profile_save.c \
+plant injection-leak src/profile/save.c \
     'sc_writer_close(&writer);' 'if (status == SC_OK) sc_writer_close(&writer);' \
     'FAIL.*first_calls' test-failures TEST_ARGS='--filter "first_calls/save*"'
 
@@ -68,20 +68,20 @@ plant no-malloc src/platform/linux/libc/describe_thread.c \
     'the library allocated' test-failures TEST_ARGS='--filter "no_malloc/holds*"'
 
 # A match runs past the end of the name.
-plant fuzzer src/options/suppressions_match.c \
+plant fuzzer src/options/patterns.c \
     'else if (!*name) {' 'else if (!*name && wants_end) {' \
     'heap-buffer-overflow' fuzz-suppressions FUZZ_SECONDS=60
 
 # A bit is shifted into the sign of an int.
-plant ubsan src/output/format.c \
+plant ubsan src/output/printf.c \
     'UINT64_C(1) << (8 * size_bytes - 1)' '(unsigned)(1 << (8 * size_bytes - 1))' \
-    'runtime error: left shift' check-asan SANITIZER_SUITES=base TEST_ARGS='--filter "format/*"'
+    'runtime error: left shift' check-asan SANITIZER_SUITES=output TEST_ARGS='--filter "format/*"'
 
-# A table of the radix sort is one short.
-plant asan src/thread_registry/snapshot.c \
-    'starts[SNAPSHOT_DIGITS + 1]' 'starts[SNAPSHOT_DIGITS]' \
+# The text of a failed check's operand overruns its buffer.
+plant asan src/output/check.c \
+    'char left[OPERAND_TEXT_BYTES]' 'char left[4]' \
     'AddressSanitizer: stack-buffer-overflow' \
-    check-asan SANITIZER_SUITES=thread_registry TEST_ARGS='--filter "snapshot/*"'
+    check-asan SANITIZER_SUITES=output TEST_ARGS='--filter "check/*"'
 
 # The initializer's work is published with no order.
 plant tsan src/mutex/once.c \
@@ -89,7 +89,7 @@ plant tsan src/mutex/once.c \
     'data race' check-tsan SANITIZER_SUITES=mutex TEST_ARGS='--filter "once/*"'
 
 # Each history leaks its snapshot.
-plant soak src/thread_registry/snapshot.c \
+plant soak src/thread_registry/query.c \
     'sci_unmap(snapshot->by_slot, ' 'sci_unmap(NULL, ' \
     'now.mapped_kb <= warm.mapped_kb' soak SOAK_SECONDS=0
 
