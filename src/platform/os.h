@@ -267,6 +267,9 @@ bool sci_os_list_images(sci_image_visitor *visit, void *context);
 uintptr_t sci_os_program_image(void);
 uintptr_t sci_os_vdso_image(void);
 
+/* Returns the path by which the program was started, which may be relative or stale, or "". */
+const char *sci_os_program_name(void);
+
 /* True only if the image with this dynamic section was loaded at start, and so stays. */
 bool sci_os_was_loaded_at_start(uintptr_t dynamic_section);
 
