@@ -100,6 +100,13 @@ check_languages() (
     # Go ends by a raw system call, so its profiles come from dumps.
     profiler_options=dump_interval_ms=50
     same_under_each_example "Go with cgo" ./go_guest
+    # Without cgo, Go makes its own threads and handles libc's signals.
+    printf 'package main\nimport "time"\nfunc main() {
+        for start := time.Now(); time.Since(start) < time.Second / 2; {} }' > pure.go
+    CGO_ENABLED=0 "$GO" build -buildmode=pie -o pure_go pure.go
+    under cpu_profiler $profiler_options ./pure_go 2> report && grep -q '^samples: ' report ||
+        fail "Go without cgo: $(tail report)"
+    echo "ok: Go without cgo bears the CPU profiler's dumps"
 )
 
 ask_redis() {

@@ -90,10 +90,19 @@ static bool kernel_is_at_least(unsigned major, unsigned minor)
     return parts[0] != major ? parts[0] > major : parts[1] >= minor;
 }
 
+/* A program that needs no library, such as one in pure Go, has libc only because we are preloaded.
+ * It takes the private signal for itself, and dies if that reaches a thread which it did not make.
+ */
+static bool program_uses_libc(void)
+{
+    const struct r_debug *loader = sci_loader_debug_record();
+    return loader && sci_dynamic_entry(loader->r_map, DT_NEEDED);
+}
+
 /* Linux before 6.4 would rather signal the main thread, and so would cut short its sleep. */
 sci_timer sci_os_create_process_timer(void *value)
 {
-    if (!kernel_is_at_least(6, 4))
+    if (!kernel_is_at_least(6, 4) || !program_uses_libc())
         return SCI_NO_TIMER;
     return create_cpu_timer(cpu_clock_of(0, CPUCLOCK_VIRT),
                             (struct kernel_sigevent){.value = value, .notify = SIGEV_SIGNAL});
