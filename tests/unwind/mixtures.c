@@ -149,6 +149,7 @@ static void act(struct chain *unused)
     sc_depot *depot = &depots[scene->depot];
     sc_stack_id id = SC_STACK_NONE;
     if (scene->capacity) {
+#pragma GCC unroll 1
         for (volatile size_t i = 0; i < 2; i++)
             listed.count = unwinds[i](listed.pcs, scene->capacity);
         if (listed.count != walked.count ||
@@ -162,6 +163,7 @@ static void act(struct chain *unused)
         walk_plainly(context, (struct sci_frame){0}, 0, SC_CAPTURE_MAX_FRAMES + 1);
         id = sc_depot_capture_context(depot, context);
     } else {
+#pragma GCC unroll 1
         for (volatile size_t i = 0; i < 2; i++)
             id = captures[i](depot, scene->skip);
     }

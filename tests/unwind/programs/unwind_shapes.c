@@ -4,7 +4,8 @@
 
 typedef void link_function(struct chain *chain, size_t depth);
 
-static link_function *const links[SHAPE_COUNT];
+/* Volatile, or one shape could be inlined into another. */
+static link_function *const volatile links[SHAPE_COUNT];
 
 /* Makes the compiler keep a value, or the memory that it points to, up to this place. */
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
@@ -69,8 +70,8 @@ static void realigned_variable(struct chain *chain, size_t depth)
     KEEP(more);
 }
 
-static link_function *const links[SHAPE_COUNT] = {plain,    plain_twin, saves_registers,   large,
-                                                  variable, realigned,  realigned_variable};
+static link_function *const volatile links[SHAPE_COUNT] = {
+    plain, plain_twin, saves_registers, large, variable, realigned, realigned_variable};
 
 void run_chain(struct chain *chain)
 {

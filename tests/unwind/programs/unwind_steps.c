@@ -29,7 +29,7 @@ static void follow_calls(uintptr_t pc, uintptr_t sp)
     while (shadow[shadow_depth - 1].slot < sp)
         shadow_depth--;
     uintptr_t top = *(const uintptr_t *)sp;
-    if (sp == last_sp - sizeof top && top - last_pc <= LONGEST_INSTRUCTION && top != pc) {
+    if (sp == last_sp - sizeof top && top - last_pc - 1 < LONGEST_INSTRUCTION && top != pc) {
         shadow[shadow_depth].pc = top;
         shadow[shadow_depth++].slot = sp;
     }
