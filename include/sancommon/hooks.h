@@ -175,6 +175,7 @@ const char *sc_allocator_name(sc_allocator allocator);
         sc_registry_self(registry);                                                               \
     }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own. */
 #define SC_INTERNAL_CALLER __builtin_return_address(0)
 #define SC_INTERNAL_ALLOCATOR(hooks, name, allocator, parameters, arguments, alignment)            \
     SC_INTERNAL_SHORTCUT(void *, name, parameters, arguments)                                      \
@@ -200,6 +201,7 @@ const char *sc_allocator_name(sc_allocator allocator);
             (__typeof__(&sc_internal_find_##name))sc_real_function(#name), __ATOMIC_RELAXED);      \
         maybe_return SC_INTERNAL_TAKE_SHORTCUT(name) arguments;                                    \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SC_INTERNAL_TAKE_SHORTCUT(name)                                                            \
     __atomic_load_n(&sc_internal_shortcut_##name, __ATOMIC_RELAXED)
 

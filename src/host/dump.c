@@ -25,6 +25,9 @@ enum { LONE_THREAD_CHECK_US = 50000 };
 static _Atomic(sc_dump_hook *) dump_hook;
 static uint64_t dump_interval_ns;
 static int dump_signal;
+static _Atomic sci_os_id dump_thread;
+/* The thread that started it: the main thread, or in a child the one that forked. */
+static pthread_t dump_starter;
 static pthread_key_t dump_starter_key;
 
 /* The bits of `dump_events`, for which the thread waits. */
@@ -37,13 +40,20 @@ static void post_dump_event(uint32_t event)
     sci_os_wake(&dump_events, false);
 }
 
-/* Keeps the signal only from its default action, which may be to end the process. */
+/* Keeps the signal only from its default action, which may be to end the process. The program's
+ * handler must not run on a thread that the program does not know, as Go's would then end it. */
 static bool request_dump(void *info, void *context)
 {
     (void)info, (void)context;
     post_dump_event(DUMP_IS_WANTED);
     struct sigaction action;
-    return sc_internal_sigaction(dump_signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+    if (sc_internal_sigaction(dump_signal, NULL, &action) != 0 || action.sa_handler == SIG_DFL)
+        return true;
+    if (dump_thread != sci_os_thread_id())
+        return false;
+    if (!(dump_events & DUMP_STARTER_HAS_ENDED))
+        pthread_kill(dump_starter, dump_signal);
+    return true;
 }
 
 static void note_end_of_dump_starter(void *unused)
@@ -89,6 +99,7 @@ static bool await_dump(void)
 
 static void *run_dumps(void *unused)
 {
+    dump_thread = sci_os_thread_id();
     pthread_setname_np(pthread_self(), DUMP_THREAD_NAME);
     sci_signal_mask accepted = SCI_MASK_OF(SCI_MARKER_SIGNAL) | SCI_MASK_OF(SCI_PRIVATE_SIGNAL) |
                                (dump_signal ? SCI_MASK_OF(dump_signal) : 0);
@@ -107,6 +118,7 @@ static sc_status start_dump_thread(void)
 {
     int saved_errno = errno;
     bool is_guarded = sc_guard_enter();
+    dump_starter = pthread_self();
     pthread_setspecific(dump_starter_key, &dump_starter_key);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

@@ -35,13 +35,6 @@ sc_status sci_export_end(struct sci_export *walk)
     return status;
 }
 
-void *sci_export_check(struct sci_export *walk, void *memory)
-{
-    if (!memory && walk->out.status == SC_OK)
-        walk->out.status = SC_NO_MEMORY;
-    return memory;
-}
-
 /* Moves to the next stack with a count, and hides nothing of it. */
 static bool read_counted_stack(struct sci_export *walk)
 {

@@ -66,7 +66,12 @@ void sci_export_prepare(struct sci_export *walk, size_t depth);
 bool sci_export_next_stack(struct sci_export *walk);
 
 /* Records a lack of memory if `memory` is NULL, and returns it. */
-void *sci_export_check(struct sci_export *walk, void *memory);
+static inline void *sci_export_check(struct sci_export *walk, void *memory)
+{
+    if (!memory && walk->out.status == SC_OK)
+        walk->out.status = SC_NO_MEMORY;
+    return memory;
+}
 
 /* Returns the site of one of the stack's addresses, or NULL. */
 struct sci_site *sci_export_site(struct sci_export *walk, size_t index);

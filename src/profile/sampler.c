@@ -27,21 +27,23 @@ uint32_t sc_sampler_weigh(sc_sampler *sampler, size_t size, size_t period_bytes)
     period_bytes = SCI_MIN(period_bytes, SC_SAMPLER_MAX_PERIOD_BYTES);
     if (size >= period_bytes)
         return 1;
-    /* `bytes_to_skip` leads to the pick if `bytes_from_pick` is set, and else to the next period.
-     */
+    /* `to_skip` leads to the pick if `from_pick` is set, and else to the next period. They are
+     * copies, since a signal handler may lower the sampler's own countdown. */
+    size_t to_skip = sampler->bytes_to_skip, from_pick = sampler->bytes_from_pick;
     size_t sampled_bytes = 0, rest = size;
-    while (rest > sampler->bytes_to_skip) {
-        rest -= sampler->bytes_to_skip;
-        if (sampler->bytes_from_pick) {
+    while (rest > to_skip) {
+        rest -= to_skip;
+        if (from_pick) {
             sampled_bytes += period_bytes;
-            sampler->bytes_to_skip = sampler->bytes_from_pick;
-            sampler->bytes_from_pick = 0;
+            to_skip = from_pick;
+            from_pick = 0;
         } else {
-            sampler->bytes_to_skip = sampler_random_below(sampler, period_bytes);
-            sampler->bytes_from_pick = period_bytes - sampler->bytes_to_skip;
+            to_skip = sampler_random_below(sampler, period_bytes);
+            from_pick = period_bytes - to_skip;
         }
     }
-    sampler->bytes_to_skip -= rest;
+    sampler->bytes_to_skip = to_skip - rest;
+    sampler->bytes_from_pick = from_pick;
     /* Rounding at random keeps the estimates of both blocks and bytes unbiased. */
     return sampled_bytes ? (uint32_t)((sampled_bytes + sampler_random_below(sampler, size)) / size)
                          : 0;

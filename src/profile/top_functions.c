@@ -45,7 +45,7 @@ static struct function_count *innermost_entry(struct sci_export *walk, struct sc
         *entry = (struct function_count){.name = sci_copy(kept, name, size)};
         site->id = (uint32_t)entries->count;
     }
-    return site ? (struct function_count *)entries->items + site->id - 1 : NULL;
+    return site && entries->items ? (struct function_count *)entries->items + site->id - 1 : NULL;
 }
 
 /* Moves the counts of each name to one of its entries, and sorts the greatest first. */

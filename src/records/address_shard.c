@@ -27,11 +27,12 @@ struct address_bucket {
     _Alignas(key_row) address_key keys[];
 };
 
-enum { CAPACITY_HINT_BITS = 10, LARGEST_CAPACITY_HINT = (1 << CAPACITY_HINT_BITS) - 1 };
+enum { CAPACITY_HINT_BITS = 10, CAPACITY_HINT_MASK = (1 << CAPACITY_HINT_BITS) - 1 };
 
 struct bucket_entry {
     uint64_t label : 64 - CAPACITY_HINT_BITS; /* The bucket's number plus one, or 0 if empty. */
-    /* Lets a search fetch a record while it still waits for the bucket's keys. */
+    /* Lets a search fetch a record while it still waits for the bucket's keys. A wrong
+     * hint costs only time. */
     uint64_t capacity_hint : CAPACITY_HINT_BITS;
     struct address_bucket *bucket;
 };
@@ -150,7 +151,7 @@ static struct address_bucket *grow_bucket(struct bucket_entry *entry, sc_pool *p
         add_to_bucket(fresh, old->keys[index], bucket_record(old, index));
     SCI_KEEP_ORDER_FOR_FORK();
     entry->bucket = fresh;
-    entry->capacity_hint = SCI_MIN(fresh->capacity, LARGEST_CAPACITY_HINT) & LARGEST_CAPACITY_HINT;
+    entry->capacity_hint = fresh->capacity & CAPACITY_HINT_MASK;
     if (moves)
         sc_pool_free(pool, old);
     return fresh;

@@ -191,8 +191,10 @@ static void ask_for_dumps(void)
         sigset_t all;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, NULL);
+        stop = 0;
         kill(getpid(), SIGUSR2);
         await_dump(0);
+        EXPECT(!stop && sigpending(&all) == 0 && sigismember(&all, SIGUSR2));
         _exit(0);
     }
     wait_for_success(child);
