@@ -165,7 +165,7 @@ static const char *name_in_section_header(struct sci_elf_object *file,
 }
 
 /* Returns SCI_SECTION_NAME_COUNT for a section that is not read. */
-static enum sci_section_name known_section_name(const char *name)
+static enum sci_section_name known_section_name(const struct sci_elf_object *file, const char *name)
 {
     static const char *const names[] = {
         [SCI_DEBUG_INFO] = "debug_info",
@@ -195,7 +195,7 @@ static enum sci_section_name known_section_name(const char *name)
         if (!sci_string_starts_with(name, names[i]))
             continue;
         const char *ending = name + sci_string_length(names[i]);
-        if (!ending[0] || sci_string_equals(ending, ".dwo"))
+        if (ending[0] ? sci_string_equals(ending, ".dwo") : !file->is_dwo)
             return (enum sci_section_name)i;
     }
     return SCI_SECTION_NAME_COUNT;
@@ -227,7 +227,7 @@ static void survey_section_table(struct sci_elf_object *file)
     struct Elf64_Shdr header;
     for (size_t index = 1; sci_elf_read_sections(&file->elf, index, 1, &header); index++) {
         const char *name = name_in_section_header(file, &header);
-        enum sci_section_name known = known_section_name(name);
+        enum sci_section_name known = known_section_name(file, name);
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
             add_symbol_table(file, index, &header);
         else if (known != SCI_SECTION_NAME_COUNT && !file->sections[known].size)
@@ -245,7 +245,7 @@ bool sci_elf_object_next_section(struct sci_elf_object *file, enum sci_section_n
     struct Elf64_Shdr header;
     for (size_t index = file->sections[name].index + (size_t)1;
          sci_elf_read_sections(&file->elf, index, 1, &header); index++) {
-        if (known_section_name(name_in_section_header(file, &header)) == name) {
+        if (known_section_name(file, name_in_section_header(file, &header)) == name) {
             file->sections[name] = section_with_header(file, index, &header);
             return true;
         }
@@ -392,6 +392,7 @@ static struct sci_elf_object *take_elf_object(struct sci_cache *cache, struct sc
     file->cache = cache;
     file->serial = sci_cache_next_serial(cache);
     file->origin = origin;
+    file->is_dwo = key.kind == SCI_CACHED_SPLIT_FILE;
     file->version.size_bytes = size_bytes;
     file->whole = (struct sci_section){.file = file, .size = size_bytes};
     grant_budget_once(file);

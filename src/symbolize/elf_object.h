@@ -87,6 +87,9 @@ struct sci_elf_object {
     uint64_t granted_at; /* Tells which lookup it last added to the budget of. */
 
     enum sci_file_origin origin;
+    /* It is read for its .dwo sections alone. With clang's -gsplit-dwarf=single it is an object
+     * file, which also has a skeleton with the same id. */
+    bool is_dwo;
     struct sci_file_info version; /* Unless it is on disk, only the size is set. */
     const uint8_t *memory;
     const struct sci_module *module;

@@ -59,6 +59,21 @@ Test(split_dwarf, reads_compressed_dwo_files)
     assert_both_units_are_whole(offset);
 }
 
+/* As clang's -gsplit-dwarf=single leaves them. */
+Test(split_dwarf, finds_a_unit_in_an_object_file_that_has_its_skeleton_too)
+{
+    for (unsigned version = FIRST_VERSION; version <= LAST_VERSION; version++) {
+        uint64_t offset = copy_moved_plugin(version);
+        shell("dwo=moved%u-main.dwo && objcopy --decompress-debug-sections $dwo && "
+              "cp " PLUGINS "moved%u-main.o single && "
+              "for name in $(readelf -SW $dwo | grep -o '[.]debug_[a-z_]*[.]dwo'); do "
+              "  objcopy --dump-section $name=part $dwo && "
+              "  objcopy --add-section $name=part single || exit; done && mv single $dwo",
+              version, version);
+        assert_chain("lib.so", offset);
+    }
+}
+
 Test(split_dwarf, finds_each_unit_in_a_version_4_package)
 {
     uint64_t offset = copy_moved_plugin(FIRST_VERSION);
