@@ -195,11 +195,16 @@ Test(signals, answers_while_the_tables_grow)
 
 static atomic_bool is_child;
 
-/* The child returns into the interrupted change. */
+/* The child returns into the interrupted change. Under a sanitizer, the change has many times the
+ * instructions, and a fork is slow. */
 static void fork_now(int signal)
 {
+    enum { PLAIN_INSTRUCTIONS = 800 };
     (void)signal;
-    if (is_child || must_stop || ++handled % 3)
+    if (is_child || must_stop)
+        return;
+    unsigned step = ++handled;
+    if (step % (step < PLAIN_INSTRUCTIONS ? 3 : 53))
         return;
     int status = -1;
     pid_t child = fork();
