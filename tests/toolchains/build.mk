@@ -9,6 +9,11 @@ OTHER_GLIBC = TRAITS=other-glibc,$* --assume-old=$(BUILD)/$*/tests/programs/unwi
 ifneq ($(findstring other-glibc,$(TRAITS)),)
 TEST_FLAGS += -isystem tests/toolchains/old_glibc -include names.h
 endif
+# The oldest glibc is tested with the system calls of the oldest kernel.
+ifneq ($(findstring glibc-2.17,$(TRAITS)),)
+TEST_RUNNER := $(PROGRAMS)/old_kernel $(TEST_RUNNER)
+$(SUITES:%=test-%): $(PROGRAMS)/old_kernel
+endif
 
 $(TOOLCHAINS:%=check-toolchain-%): check-toolchain-%:
 	@tests/toolchains/prepare $* $(BUILD)/$*/bin

@@ -11,7 +11,6 @@ enum {
     SCI_SYS_mkdirat = 34,
     SCI_SYS_openat = 56,
     SCI_SYS_close = 57,
-    SCI_SYS_pipe2 = 59,
     SCI_SYS_read = 63,
     SCI_SYS_write = 64,
     SCI_SYS_pread64 = 67,
@@ -30,7 +29,6 @@ enum {
     SCI_SYS_gettid = 178,
     SCI_SYS_munmap = 215,
     SCI_SYS_mmap = 222,
-    SCI_SYS_process_vm_readv = 270,
     SCI_SYS_fstat = 80,
     SCI_SYS_newfstatat = 79
 };

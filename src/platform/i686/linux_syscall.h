@@ -29,8 +29,6 @@ enum {
     SCI_SYS_mkdirat = 296,
     SCI_SYS_readlinkat = 305,
     SCI_SYS_ppoll = 309,
-    SCI_SYS_pipe2 = 331,
-    SCI_SYS_process_vm_readv = 347,
     SCI_SYS_fstat = 197,
     SCI_SYS_newfstatat = 300
 };

@@ -29,8 +29,6 @@ enum {
     SCI_SYS_mkdirat = 258,
     SCI_SYS_readlinkat = 267,
     SCI_SYS_ppoll = 271,
-    SCI_SYS_pipe2 = 293,
-    SCI_SYS_process_vm_readv = 310,
     SCI_SYS_fstat = 5,
     SCI_SYS_newfstatat = 262
 };
