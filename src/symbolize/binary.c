@@ -14,6 +14,7 @@ struct binary_search {
     struct sci_elf_object *own, *debug; /* Either may be NULL. */
     struct sci_symbol symbol;
     struct sci_answer answer;
+    bool is_stub, has_dwarf_frames;
     enum sci_compiler compiler;
     sc_status trouble; /* The first that any source had. */
 };
@@ -80,6 +81,7 @@ static void add_dwarf_frames(struct binary_search *search, bool skips_outermost_
     /* Half a chain would put one function's line beside another's name. */
     if (source_went_well(search) && !has_corrupt_dwarf(query.file))
         search->answer.frame_count = count;
+    search->has_dwarf_frames = search->answer.frame_count > 0;
 }
 
 /* ---- Symbols ---- */
@@ -158,6 +160,7 @@ static void name_outermost_frame(struct sci_answer *answer, struct sci_symbol sy
 
 /* ---- Demangling ---- */
 
+/* This repeats a search that succeeded, so it scans no unit, and the frames' text stays pinned. */
 static enum sci_compiler compiler_of_unit(struct binary_search *search)
 {
     struct sci_dwarf_query query;
@@ -184,7 +187,7 @@ static void find_compiler_if_needed(struct binary_search *search)
     bool is_needed = false;
     for (size_t i = 0; i < search->answer.frame_count; i++)
         is_needed |= sci_depends_on_compiler(search->answer.frames[i].function);
-    if (is_needed)
+    if (is_needed && search->has_dwarf_frames)
         search->compiler = compiler_of_unit(search);
     if (is_needed && search->compiler == SCI_ANY_COMPILER)
         search->compiler = compiler_of_file(search);
@@ -216,6 +219,16 @@ static const char *demangled_through_cache(struct sci_cache *cache, enum sci_com
     return sci_copy(both + raw_bytes, text, length);
 }
 
+static const char *demangled_function(const struct binary_search *search, const char *raw)
+{
+    struct sci_cache *cache = search->cache;
+    if (!search->is_stub)
+        return demangled_through_cache(cache, search->compiler, raw);
+    const char *target = sci_with_symbol_ending(cache, raw, "");
+    return sci_with_symbol_ending(cache, demangled_through_cache(cache, search->compiler, target),
+                                  SCI_STUB_ENDING);
+}
+
 /* ---- Answers ---- */
 
 /* Not inlined, so that the stack which it needs is free again for the demangler. */
@@ -228,7 +241,8 @@ static SCI_NOINLINE void search_all_sources(struct binary_search *search)
     if (!source_went_well(search))
         return;
     open_binary_files(search);
-    if (search->kind != SCI_CODE_SYMBOL || !find_plt_stub(search))
+    search->is_stub = search->kind == SCI_CODE_SYMBOL && find_plt_stub(search);
+    if (!search->is_stub)
         find_symbol_and_lines(search);
     name_outermost_frame(answer, search->symbol);
     find_compiler_if_needed(search);
@@ -318,8 +332,7 @@ sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *b
     }
     struct sci_answer *answer = &search.answer;
     for (size_t i = 0; i < answer->frame_count; i++)
-        answer->frames[i].demangled =
-            demangled_through_cache(cache, search.compiler, answer->frames[i].function);
+        answer->frames[i].demangled = demangled_function(&search, answer->frames[i].function);
 
     size_t used_bytes = sci_place_pack(place, answer);
     sc_status status = used_bytes ? search.trouble : SC_NO_MEMORY;

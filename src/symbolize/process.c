@@ -124,6 +124,9 @@ static struct sci_binary binary_at(struct location location)
     sci_copy(binary.build_id.bytes, module->build_id, sizeof module->build_id);
     if (module->kind == SCI_MODULE_PROGRAM)
         binary.lasting_path = sci_os_program_file();
+    /* A sandbox may hide the program's path. Its frames still have a module and an offset. */
+    if (binary.lasting_path && !binary.path[0])
+        binary.path = binary.lasting_path;
     if (module->kind == SCI_MODULE_VDSO) {
         binary.memory = (const void *)module->span.start;
         binary.memory_bytes = module->span.end - module->span.start;

@@ -177,8 +177,7 @@ static const struct sci_range *find_label(struct symbol_table *table,
     return reaches || address == label->low ? label : NULL;
 }
 
-/* Returns `name` with `ending` in the place of any version, as in memcpy@@GLIBC_2.14. */
-static const char *with_symbol_ending(struct sci_cache *cache, const char *name, const char *ending)
+const char *sci_with_symbol_ending(struct sci_cache *cache, const char *name, const char *ending)
 {
     size_t length = 0, ending_length = sci_string_length(ending);
     while (name && name[length] && name[length] != '@')
@@ -211,7 +210,7 @@ struct sci_symbol sci_symbol_at(struct sci_elf_object *file, enum sci_symbol_kin
     if (!range || !read_symbol(&table, range->value, &symbol))
         return (struct sci_symbol){0};
     const char *name = sci_section_string(table.names, symbol.st_name);
-    return (struct sci_symbol){with_symbol_ending(file->cache, name, ""), range->low,
+    return (struct sci_symbol){sci_with_symbol_ending(file->cache, name, ""), range->low,
                                symbol.st_size, range->value};
 }
 
@@ -364,6 +363,7 @@ struct sci_symbol sci_plt_stub_at(struct sci_elf_object *file, uint64_t address)
         !(find_relocation(&file->sections[SCI_RELA_PLT], stub.slot, &found) ||
           find_relocation(&file->sections[SCI_RELA_DYN], stub.slot, &found)))
         return (struct sci_symbol){0};
-    const char *name = with_symbol_ending(file->cache, target_of_relocation(file, &found), "@plt");
+    const char *name =
+        sci_with_symbol_ending(file->cache, target_of_relocation(file, &found), SCI_STUB_ENDING);
     return (struct sci_symbol){.name = name, .address = stub.address, .size = stub.size};
 }

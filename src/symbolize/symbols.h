@@ -20,4 +20,10 @@ const char *sci_source_file_of_symbol(struct sci_elf_object *file, struct sci_sy
 /* Names a stub in the procedure linkage table, as "name@plt". `file` may be NULL. */
 struct sci_symbol sci_plt_stub_at(struct sci_elf_object *file, uint64_t address);
 
+#define SCI_STUB_ENDING "@plt"
+
+/* Returns pinned text, or NULL: `name` with `ending` in the place of any that it has, such as the
+ * version in memcpy@@GLIBC_2.14. */
+const char *sci_with_symbol_ending(struct sci_cache *cache, const char *name, const char *ending);
+
 #endif

@@ -135,6 +135,16 @@ Test(exports, name_every_byte_of_a_plt_stub_for_its_target)
     }
 }
 
+Test(exports, demangle_the_target_of_a_plt_stub)
+{
+    enter_scratch_folder();
+    shell("echo 'void _ZN3app3runEi(int); void call(void) { _ZN3app3runEi(1); }' |"
+          "gcc -x c -fPIC -shared - -o lib.so");
+    sc_place place = look_up_in_file("lib.so", offset_of_stub("lib.so", "_ZN3app3runEi"));
+    cr_assert_str_eq(place.frames[0].function, "app::run(int)@plt");
+    cr_assert_str_eq(place.frames[0].raw_function, "_ZN3app3runEi@plt");
+}
+
 Test(exports, name_a_plt_stub_from_memory)
 {
     struct call call = run_copy_of(PLUGINS "lazy_plt.so");
