@@ -148,10 +148,11 @@ static void act(struct chain *unused)
     (void)unused;
     sc_depot *depot = &depots[scene->depot];
     sc_stack_id id = SC_STACK_NONE;
-    if (scene->capacity) {
-#pragma GCC unroll 1
+    /* Read once, or clang peels the first call off each loop. */
+    size_t capacity = scene->capacity, skip = scene->skip;
+    if (capacity) {
         for (volatile size_t i = 0; i < 2; i++)
-            listed.count = unwinds[i](listed.pcs, scene->capacity);
+            listed.count = unwinds[i](listed.pcs, capacity);
         if (listed.count != walked.count ||
             memcmp(listed.pcs, walked.pcs, listed.count * sizeof(uintptr_t)) != 0)
             cr_assert(false, "step %zu listed another stack", step);
@@ -163,13 +164,12 @@ static void act(struct chain *unused)
         walk_plainly(context, (struct sci_frame){0}, 0, SC_CAPTURE_MAX_FRAMES + 1);
         id = sc_depot_capture_context(depot, context);
     } else {
-#pragma GCC unroll 1
         for (volatile size_t i = 0; i < 2; i++)
-            id = captures[i](depot, scene->skip);
+            id = captures[i](depot, skip);
     }
     check_capture(depot, id);
     if (asks_libgcc && id && !uses_context)
-        compare_with_libgcc(scene->skip);
+        compare_with_libgcc(skip);
     KEEP_FRAME();
 }
 
