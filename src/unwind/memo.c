@@ -106,6 +106,7 @@ SCI_INLINE bool may_join(const struct sci_walk *walk, const struct sci_unwind_me
         return false;
 
     const struct sci_memo_check *check = &memo->checks[needed.first_check];
+#pragma GCC unroll 8
     while (sci_peek(check->address) == check->value)
         check++;
     progress->least_check = (size_t)(check - memo->checks) + 1;
