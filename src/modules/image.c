@@ -40,8 +40,10 @@ static uint64_t read_loader_name(struct sci_module_draft *draft, char *copy)
     uintptr_t name = 0;
     size_t length = 0;
     uint64_t hash = 0;
-    bool goes_on = draft->image.name_slot &&
-                   read_image_memory(draft, draft->image.name_slot, &name, sizeof name);
+    if (draft->module.kind == SCI_MODULE_PROGRAM)
+        name = (uintptr_t)sci_os_program_name(); /* The loader may have none for it. */
+    bool goes_on = name || (draft->image.name_slot &&
+                            read_image_memory(draft, draft->image.name_slot, &name, sizeof name));
     while (goes_on && length + PIECE_BYTES < SCI_PATH_BYTES) {
         /* Pieces are aligned, so that none runs from the name's last page into the next. */
         char piece[PIECE_BYTES];
@@ -309,7 +311,7 @@ bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTE
     if (status != SC_NOT_FOUND)
         return status == SC_OK;
     read_loader_name(draft, path);
-    if (path[0] == '/' && !image_needs_file(module))
+    if (module->kind != SCI_MODULE_PROGRAM && path[0] == '/' && !image_needs_file(module))
         return true;
 
     /* The loader's name may be relative, or lead to a newer file. The kernel knows the right one.

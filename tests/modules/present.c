@@ -262,3 +262,18 @@ Test(present, leaves_nothing_mapped_when_the_library_is_unloaded)
     sci_hook_table[SCI_HOOKS_MODULES]->unload();
     cr_assert_eq(sc_mapped_bytes(), mapped_bytes);
 }
+
+static void look_up_program_without_proc(void)
+{
+    if (chroot(SOURCE_DIR "/docs") != 0) /* Only root may. */
+        _exit(2);
+    _exit(strcmp(module_at((uintptr_t)module_at)->path, (const char *)getauxval(AT_EXECFN)) != 0);
+}
+
+Test(present, names_the_program_as_it_was_started_if_there_is_no_proc)
+{
+    struct outcome child = run_in_child(look_up_program_without_proc);
+    bool cannot_hide_proc = child.exit_code == 2;
+    cr_assert(succeeded(child) || cannot_hide_proc, "signal %d, status %d", child.signal,
+              child.exit_code);
+}

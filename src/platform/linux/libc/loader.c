@@ -215,6 +215,15 @@ uintptr_t sci_os_vdso_image(void)
     return sci_auxiliary_value(AT_SYSINFO_EHDR);
 }
 
+const char *sci_os_program_name(void)
+{
+    /* If the loader was run by name, the kernel knows of no other program. */
+    const struct r_debug *loader = sci_loader_debug_record();
+    bool is_loaders = loader && loader->r_ldbase != sci_auxiliary_value(AT_BASE);
+    const char *name = (const char *)sci_auxiliary_value(AT_EXECFN);
+    return name && !is_loaders ? name : "";
+}
+
 /* glibc's struct dl_find_object, from 2.35, with room to spare. */
 struct found_object {
     uint64_t flags;

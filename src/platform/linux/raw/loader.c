@@ -29,6 +29,11 @@ uintptr_t sci_os_vdso_image(void)
     return 0;
 }
 
+const char *sci_os_program_name(void)
+{
+    return "";
+}
+
 bool sci_os_was_loaded_at_start(uintptr_t dynamic_section)
 {
     (void)dynamic_section;
