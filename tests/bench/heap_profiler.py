@@ -46,7 +46,7 @@ def compare_sampled(name, command, target):
 
 
 compare_exact("Python's parser", python_workload("parser"), 0.2, 0.4)
-compare_exact("Python's json", python_workload("json"), 0.33)
+compare_exact("Python's json", python_workload("json"), 0.25)
 compare_exact("java -version", ["java", "-version"], 0.33)
 compare_exact("64 fibers", [loops, "fibers", "1000000"], 0.33)
 compare_sampled("Python's parser", python_workload("parser"), 1.15)
