@@ -151,7 +151,7 @@ static struct address_bucket *grow_bucket(struct bucket_entry *entry, sc_pool *p
         add_to_bucket(fresh, old->keys[index], bucket_record(old, index));
     SCI_KEEP_ORDER_FOR_FORK();
     entry->bucket = fresh;
-    entry->capacity_hint = fresh->capacity & CAPACITY_HINT_MASK;
+    entry->capacity_hint = (uint64_t)fresh->capacity & CAPACITY_HINT_MASK;
     if (moves)
         sc_pool_free(pool, old);
     return fresh;
