@@ -3,8 +3,6 @@
 
 #include "base/bytes.h"
 
-#include "base/bytes.h"
-
 size_t sci_utf8_decode(const char *text, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};

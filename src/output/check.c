@@ -63,8 +63,9 @@ static void print_check_failure(const sc_check_failure *failure, uintptr_t retur
 /* A handler may leave by longjmp or by an exception, unseen. So the call to it puts a canary on the
  * stack, in which each word holds its own address. A later failure is inside that handler only if
  * the canary lies above it, and is whole. */
-static bool is_inside_check_handler(struct sci_thread *self)
+static bool is_inside_check_handler(void)
 {
+    struct sci_thread *self = sci_thread_self();
     static _Atomic sci_os_id stateless_thread_in_handler;
     if (!self)
         return atomic_exchange(&stateless_thread_in_handler, sci_os_thread_id()) ==
@@ -80,9 +81,9 @@ static bool is_inside_check_handler(struct sci_thread *self)
 
 /* AddressSanitizer would move the canary off the stack. */
 SCI_NOINLINE __attribute__((no_sanitize("address"))) _Noreturn static void
-call_check_handler(struct sci_thread *self, sc_check_handler *handler,
-                   const sc_check_failure *failure)
+call_check_handler(sc_check_handler *handler, const sc_check_failure *failure)
 {
+    struct sci_thread *self = sci_thread_self();
     volatile uintptr_t canary[CANARY_WORDS];
     for (size_t index = 0; index < CANARY_WORDS; index++)
         canary[index] = (uintptr_t)&canary[index];
@@ -92,23 +93,33 @@ call_check_handler(struct sci_thread *self, sc_check_handler *handler,
     sci_os_abort();
 }
 
+/* Not inlined, since an old canary could lie whole in its buffers. */
+SCI_NOINLINE _Noreturn static void report_check_failure(sc_check_failure *failure,
+                                                        sc_check_handler *handler,
+                                                        sc_internal_operand_kind kind,
+                                                        size_t operand_bytes, const char *operands,
+                                                        uintptr_t return_address)
+{
+    char left[OPERAND_TEXT_BYTES], right[OPERAND_TEXT_BYTES];
+    if (kind != SC_INTERNAL_OPERANDS_NONE) {
+        describe_operand(left, kind, operand_bytes, operands);
+        describe_operand(right, kind, operand_bytes, operands + operand_bytes);
+        failure->left = left;
+        failure->right = right;
+    }
+    if (handler)
+        call_check_handler(handler, failure);
+    print_check_failure(failure, return_address);
+    sci_os_abort();
+}
+
 SCI_NOINLINE void sc_internal_check_failed(const char *file, unsigned line, const char *condition,
                                            sc_internal_operand_kind kind, size_t operand_bytes,
                                            const volatile void *operands)
 {
     sc_check_failure failure = {.file = file, .line = line, .condition = condition};
-    char left[OPERAND_TEXT_BYTES], right[OPERAND_TEXT_BYTES];
-    if (kind != SC_INTERNAL_OPERANDS_NONE) {
-        describe_operand(left, kind, operand_bytes, (const char *)operands);
-        describe_operand(right, kind, operand_bytes, (const char *)operands + operand_bytes);
-        failure.left = left;
-        failure.right = right;
-    }
-    sc_check_handler *handler = atomic_load(&check_handler);
+    sc_check_handler *handler = is_inside_check_handler() ? NULL : atomic_load(&check_handler);
     sci_set_crashing(true);
-    struct sci_thread *self = sci_thread_self();
-    if (handler && !is_inside_check_handler(self))
-        call_check_handler(self, handler, &failure);
-    print_check_failure(&failure, SCI_CALLER());
-    sci_os_abort();
+    report_check_failure(&failure, handler, kind, operand_bytes, (const char *)operands,
+                         SCI_CALLER());
 }
