@@ -82,9 +82,11 @@ static void start_thread_through_libc(void)
     create(&(pthread_t){0}, NULL, elsewhere, NULL);
 }
 
+/* On an old glibc, a return would end the whole process. */
 static int run_cloned(void *unused)
 {
-    return elsewhere(unused) != NULL;
+    elsewhere(unused);
+    return (int)syscall(SYS_exit, 0);
 }
 
 static void start_raw_thread(void)
