@@ -117,7 +117,7 @@ static _Atomic uint64_t last_stream; /* Each thread and each child gets a stream
 /* This is SplitMix64. */
 __attribute__((cold, noinline)) static uint64_t start_stream(void)
 {
-    uint64_t bits = last_stream += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = atomic_fetch_add(&last_stream, UINT64_C(0x9e3779b97f4a7c15));
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return (bits ^ bits >> 31) | 1;

@@ -190,16 +190,26 @@ static int64_t settle_sample(struct sci_thread_sampling *own, int64_t periods)
     return periods;
 }
 
+/* The thread of a raw clone shares its maker's state, so the two take turns with it. The wait has a
+ * limit, since a handler that crashes never ends its turn. */
+static bool take_sampling_turn(struct sci_thread_sampling *own)
+{
+    enum { LONGEST_TURN_NS = 2000000 };
+    for (uint64_t since_ns = 0; atomic_exchange(&own->is_in_sample, true);) {
+        since_ns = since_ns ? since_ns : sci_os_monotonic_ns();
+        if (sci_os_monotonic_ns() - since_ns > LONGEST_TURN_NS)
+            return false;
+    }
+    return true;
+}
+
 static void take_sample(siginfo_t *info, ucontext_t *context)
 {
     struct sci_thread *self = sci_thread_self();
-    if (!self)
+    struct sci_thread_sampling *own = self ? &sci_host_of(self)->sampling : NULL;
+    if (!own || !take_sampling_turn(own))
         return;
-    struct sci_thread_sampling *own = &sci_host_of(self)->sampling;
-    /* The thread of a raw clone shares its maker's state, so the two take turns with it. */
     bool is_own = self->os_id == sci_os_thread_id();
-    while (atomic_exchange(&own->is_in_sample, true))
-        continue;
     bool is_watchdog = info->si_timerid == sampled.watchdog;
     if (!is_watchdog && !(is_own && own->paused_at_ns)) {
         int64_t periods = 1 + (int64_t)info->si_overrun;
