@@ -6,10 +6,7 @@
 #include "base/checked_read.h"
 #include "host/world.h"
 #include "modules/modules.h"
-
-/* Nothing says where a fiber's stack ends, so this much above its stack pointer counts as in use.
- */
-enum { FIBER_ROOT_BYTES = 32 << 10 };
+#include "unwind/walk.h"
 
 size_t sc_read_memory(uintptr_t address, void *out, size_t size)
 {
@@ -99,6 +96,21 @@ static void visit_dynamic_tls_root(void *walk, struct sci_span span)
     visit_root(walk, SC_ROOT_DYNAMIC_TLS, span);
 }
 
+/* Nothing says where a fiber's stack ends, so this walks its frames. A walk may stop short, hence
+ * the least size. A step down, or a very long one, leads to another stack. */
+static uintptr_t end_of_fiber_in_use(const sc_stopped_thread *thread)
+{
+    enum { LEAST_FIBER_BYTES = 32 << 10, LARGEST_FIBER_FRAME_BYTES = 8 << 20 };
+    uintptr_t end = thread->stack_pointer;
+    struct sci_walk walk;
+    sci_walk_start(&walk, thread->context, (struct sci_frame){0});
+    while (walk.state == SCI_WALK_GOES_ON && walk.frame.sp - end <= LARGEST_FIBER_FRAME_BYTES) {
+        end = walk.frame.sp;
+        sci_walk_pass_frame(&walk, 0);
+    }
+    return SCI_MAX(end, thread->stack_pointer + LEAST_FIBER_BYTES);
+}
+
 static void visit_stack_roots(struct root_walk *walk, const sc_stopped_thread *thread)
 {
     const struct sci_host_thread *host = thread->parked->host;
@@ -112,11 +124,13 @@ static void visit_stack_roots(struct root_walk *walk, const sc_stopped_thread *t
     }
     /* Where the thread left its own stack is not known, so all of that counts. */
     visit_root(walk, SC_ROOT_STACK, own);
-    uintptr_t end = sp + FIBER_ROOT_BYTES;
+    uintptr_t end;
     if (host && sci_span_holds(host->program_stack, sp))
         end = host->program_stack.end;
-    if (host && sci_span_holds(host->library_stack, sp))
+    else if (host && sci_span_holds(host->library_stack, sp))
         end = host->library_stack.end;
+    else
+        end = end_of_fiber_in_use(thread);
     visit_root(walk, SC_ROOT_STACK, (struct sci_span){lowest, end});
 }
 

@@ -85,13 +85,26 @@ static void *hold_in_thread(void *argument)
     return kept;
 }
 
+static void sleep_far_down(void)
+{
+    volatile char room[100 << 10];
+    room[0] = 0;
+    hold_and_sleep();
+}
+
+static void hold_far_up(void)
+{
+    void *volatile in_outermost_frame = malloc(22);
+    sleep_far_down();
+}
+
 static void *hold_on_fiber(void *unused)
 {
     void *volatile on_own_stack = malloc(14);
     ucontext_t fiber, caller;
     getcontext(&fiber);
-    fiber.uc_stack = (stack_t){.ss_sp = map_guarded(65536), .ss_size = 65536};
-    makecontext(&fiber, hold_and_sleep, 0);
+    fiber.uc_stack = (stack_t){.ss_sp = map_guarded(1 << 18), .ss_size = 1 << 18};
+    makecontext(&fiber, hold_far_up, 0);
     swapcontext(&caller, &fiber);
     return unused ? unused : on_own_stack;
 }

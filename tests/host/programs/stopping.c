@@ -67,7 +67,11 @@ static void *live_as(void *kind)
     known[(uintptr_t)kind] =
         (struct known_thread){sc_os_thread_id(), (uintptr_t)&all, (uintptr_t)&in_static_tls};
     ready_count++;
-    require(kind != (void *)WAITING || sigwait(&all, &number) == -1);
+    sigdelset(&all, SIGCONT); /* It comes if the test is suspended for a time. */
+    if (kind == (void *)WAITING) {
+        sigwait(&all, &number);
+        fail_scenario(__LINE__, "sigwait sees no signal");
+    }
     for (;;)
         usleep(500);
 }
