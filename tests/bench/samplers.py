@@ -25,7 +25,7 @@ def compare(what, rounds, target, ours, peer_name, peer, workloads=("json", "par
 
 def cpu_profiler(example, gperftools):
     with tempfile.TemporaryDirectory() as folder:
-        compare("CPU profile", 7, 1.1, dict(LD_PRELOAD=example),
+        compare("CPU profile", 15, 1.1, dict(LD_PRELOAD=example),
                 "gperftools", dict(LD_PRELOAD=gperftools, CPUPROFILE=folder + "/profile"))
 
 
