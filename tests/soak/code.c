@@ -94,7 +94,7 @@ void run_plugin(struct worker *worker)
 {
     static const char *const names[] = {"first", "other", "third"};
     const char *name = names[random_below(&worker->seed, 3)];
-    char path[sizeof BUILD_DIR + 32];
+    char path[sizeof BUILD_DIR + 64];
     snprintf(path, sizeof path, BUILD_DIR "/tests/programs/report_plugin-%s.so", name);
     void *plugin = dlopen(path, RTLD_NOW);
     require_of(path, plugin);
