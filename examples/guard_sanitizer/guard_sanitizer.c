@@ -25,7 +25,7 @@ static const sc_option option_list[] = {
     SC_OPTION_NUMBER("one_in", &one_in, 1, UINT32_MAX, "Guard one in this many allocations."),
     SC_OPTION_NUMBER("seed", &seed, 0, UINT64_MAX, "Repeat the sample of an earlier run."),
     SC_OPTION_NUMBER("max_live", &max_live, 0, UINT32_MAX, "Guard at most this many at a time."),
-    SC_OPTION_NUMBER("max_freed", &max_freed, 1, 1 << 24, "Watch this many freed blocks."),
+    SC_OPTION_NUMBER("max_freed", &max_freed, 1, UINT32_MAX, "Watch this many freed blocks."),
     SC_OPTION_FLAG("underflow", &heap.underflow, "Put each block against the page before it."),
     SC_OPTION_FLAG("warn", &warn, "Say when blocks go unguarded."),
     SC_OPTION_LOG_PATH(&output),

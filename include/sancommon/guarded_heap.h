@@ -15,7 +15,7 @@ SC_BEGIN_DECLS
 /* Works zeroed. Set the public fields before first use. */
 typedef struct sc_guarded_heap {
     size_t max_live;  /* The most blocks at a time. 0 means 20,000. */
-    size_t max_freed; /* How many freed blocks of each size class stay inaccessible. */
+    size_t max_freed; /* The most freed blocks of each size class that stay inaccessible. */
     bool underflow;   /* Puts blocks against the page before them, not the one after. */
 
     /* The rest is private. */

@@ -125,7 +125,7 @@ static void set_up_guarded_state(sc_guarded_heap *heap, struct guarded_state *st
     state->most_mappings = sci_os_mapping_limit() / 3;
     state->most_live = heap->max_live ? heap->max_live : DEFAULT_MAX_LIVE;
     heed_memory_limit(state, page_bytes);
-    state->most_slots = state->most_live + SCI_MIN(heap->max_freed, UINT32_MAX) + 1;
+    state->most_slots = state->most_live + SCI_MIN(heap->max_freed, state->most_mappings) + 1;
     *SCI_ATOMIC(heap->window_start) = quiet.start + offset;
     *SCI_ATOMIC(heap->window_bytes) = window_bytes;
     state->page_bytes = page_bytes;
