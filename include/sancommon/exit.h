@@ -44,7 +44,8 @@ typedef void sc_end_hook(sc_end *end);
 sc_status sc_at_end(sc_end_hook *hook);
 
 /* Defines the interposers that sc_at_end needs. They include SC_DEFINE_SIGNAL_WRAPPERS, so write
- * this in its place. They also keep an ignored signal ignored in a program that is started. */
+ * this in its place. They also keep an ignored signal ignored in a program that is started. While
+ * posix_spawn or the like runs, no filter sees such a signal. */
 // clang-format off
 #define SC_DEFINE_END_WRAPPERS                                                                    \
     SC_DEFINE_SIGNAL_WRAPPERS                                                                     \

@@ -45,8 +45,10 @@ static void set_block_mark(struct leak_marking *marking, uintptr_t start, enum b
     if (mark != MARK_REACHABLE)
         return;
     sc_range *range = sci_array_add(&marking->unscanned, sizeof *range, 1);
-    if (marking_goes_on(marking, range ? SC_OK : SC_NO_MEMORY))
+    if (range)
         *range = (sc_range){start, start + block->size};
+    else
+        marking->status = SC_NO_MEMORY;
 }
 
 /* An empty block is known by its end. So is an empty C++ array, which follows its count. */

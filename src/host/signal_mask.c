@@ -88,8 +88,8 @@ const void *sc_internal_spare_faults(const void *set, void *room)
 /* A copy would not fit on a small fiber's stack, so the context itself is changed. */
 void *sc_internal_spare_faults_in_context(void *context)
 {
-    sigset_t *set = context ? &((ucontext_t *)context)->uc_sigmask : NULL;
-    sci_signal_mask wanted = set ? sci_mask_of_set(set) : 0;
+    sigset_t *set = &((ucontext_t *)context)->uc_sigmask;
+    sci_signal_mask wanted = sci_mask_of_set(set);
     struct sci_thread *self = wanted & sci_spared_faults ? sci_thread_self() : NULL;
     if (self) {
         hide_faults(sci_host_of(self), wanted);

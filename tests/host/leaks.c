@@ -41,9 +41,9 @@ static void add_blocks(void)
 {
     hidden_base = -(uintptr_t)mmap(NULL, (BLOCK_COUNT + 1) * (size_t)getpagesize(),
                                    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    for (uint16_t i = 0; i < BLOCK_COUNT; i++)
+    for (size_t i = 0; i < BLOCK_COUNT; i++)
         sc_address_map_add(&blocks, (uintptr_t)block_at(i),
-                           &(sc_block){.size = BLOCK_BYTES, .tag = i});
+                           &(sc_block){.size = BLOCK_BYTES, .tag = (uint16_t)i});
     block_at(0)[1] = (uintptr_t)block_at(1) + BLOCK_BYTES - 1;
     block_at(1)[0] = (uintptr_t)block_at(2) + BLOCK_BYTES;
     block_at(3)[3] = (uintptr_t)block_at(4);

@@ -96,6 +96,7 @@ static void hold_far_up(void)
 {
     void *volatile in_outermost_frame = malloc(22);
     sleep_far_down();
+    free(in_outermost_frame);
 }
 
 static void *hold_on_fiber(void *unused)

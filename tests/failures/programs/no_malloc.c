@@ -411,6 +411,9 @@ static void use_shared_signals(void)
     require(text[0] == SIGBUS);
     require_ok(sc_sampling_start(1000000, take_sample));
     require(sc_sampling_get_gaps().threads_without_timer == 0);
+    sc_sampling_pause();
+    sc_sampling_resume();
+    sc_sampling_keep_signal();
 }
 
 static void read_range(void *word, sc_range range)
@@ -461,8 +464,19 @@ static void print_crash(sc_end *end)
     require_ok(sc_print_summary(&out, "tool", signal.kind, &depot, captured));
 }
 
+static void use_guarded_heap(void)
+{
+    static sc_guarded_heap heap = {.max_freed = 1};
+    char *block = sc_guarded_allocate(&heap, 16, 1, (sc_heap_event){0});
+    require(block && sc_guarded_may_hold(&heap, block) && sc_guarded_room(&heap) > 0);
+    require(sc_guarded_find(&heap, block, &(sc_guarded_block){0}) && !sc_guarded_check(&heap).kind);
+    require(!sc_guarded_free(&heap, block, (sc_heap_event){0}).kind);
+    require(sc_guarded_explain_fault(&heap, block).kind);
+}
+
 static void use_host(void)
 {
+    use_guarded_heap();
     sc_array words = {0};
     require_ok(sc_stop_world(NULL, read_roots, sc_array_add(&words, sizeof(uintptr_t), 1)));
     sc_array_destroy(&words);

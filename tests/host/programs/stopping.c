@@ -485,7 +485,8 @@ int main(int count, char **arguments)
         SCENARIO(sleeps),     SCENARIO(busy),
         SCENARIO(roots),
     };
-    foreign_count = getenv("EMULATOR") && *getenv("EMULATOR");
+    const char *emulator = getenv("EMULATOR");
+    foreign_count = emulator && *emulator;
     if (count > 2)
         stop_count = strtol(arguments[2], NULL, 10);
     PLAY_SCENARIO(scenarios, arguments[1]);
