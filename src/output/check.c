@@ -71,7 +71,8 @@ static bool is_inside_check_handler(void)
         return atomic_exchange(&stateless_thread_in_handler, sci_os_thread_id()) ==
                sci_os_thread_id();
     uintptr_t word = sci_output_thread_of(self)->check_canary;
-    if (word - (uintptr_t)__builtin_frame_address(0) >= LARGEST_HANDLER_STACK_BYTES)
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (word < frame || word - frame >= LARGEST_HANDLER_STACK_BYTES)
         return false;
     for (size_t index = 0; index < CANARY_WORDS; index++, word += sizeof word)
         if (sci_peek(word) != word)
