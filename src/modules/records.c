@@ -69,8 +69,8 @@ uint64_t sci_take_aliases(struct sci_span span)
 
 /* The record that was last found in each zone of addresses, and in each page. Zones serve large
  * modules, and pages the small ones that share a zone. A hint may be stale or another zone's. */
-enum { HINT_ZONE_BYTES = 256 << 10, HINT_COUNT = 512 };
-static _Atomic(struct sci_module_record *) zone_hints[HINT_COUNT], page_hints[HINT_COUNT];
+enum { HINT_ZONE_BYTES = 256 << 10, ZONE_HINT_COUNT = 512, PAGE_HINT_COUNT = 4096 };
+static _Atomic(struct sci_module_record *) zone_hints[ZONE_HINT_COUNT], page_hints[PAGE_HINT_COUNT];
 
 static bool record_is_loaded(struct sci_module_record *record, struct sci_loader_version version)
 {
@@ -88,9 +88,9 @@ static bool record_is_loaded_at(struct sci_module_record *record, uintptr_t addr
 struct sci_module_record *sci_known_record(uintptr_t address, struct sci_loader_version version)
 {
     _Atomic(struct sci_module_record *) *by_zone =
-        &zone_hints[address / HINT_ZONE_BYTES % HINT_COUNT];
+        &zone_hints[address / HINT_ZONE_BYTES % ZONE_HINT_COUNT];
     _Atomic(struct sci_module_record *) *by_page =
-        &page_hints[address / SCI_PAGE_BYTES % HINT_COUNT];
+        &page_hints[address / SCI_PAGE_BYTES % PAGE_HINT_COUNT];
     struct sci_module_record *record = atomic_load(by_zone);
     if (record_is_loaded_at(record, address, version))
         return record;
@@ -507,10 +507,8 @@ static void release_module_records(void)
         if (loaded && loaded->mapped_bytes)
             sci_unmap(loaded, loaded->mapped_bytes);
     }
-    for (size_t i = 0; i < HINT_COUNT; i++) {
-        atomic_store(&zone_hints[i], NULL);
-        atomic_store(&page_hints[i], NULL);
-    }
+    sci_fill(zone_hints, 0, sizeof zone_hints);
+    sci_fill(page_hints, 0, sizeof page_hints);
     atomic_store(&all_recorded_at, 0);
     for (struct record_chunk *chunk = atomic_exchange(&newest_record_chunk, NULL), *older; chunk;
          chunk = older) {

@@ -34,18 +34,17 @@ enum subject { OURS, LLVM, SUBJECT_COUNT };
 enum figure { MEMORY, FIRST_PASS, REPEATED, SHUFFLED, GET, ITERATION, SPREAD, FIGURE_COUNT };
 typedef double figures[FIGURE_COUNT][SUBJECT_COUNT][ROUNDS];
 
-/* Each target is for LLVM's figure over ours. */
 static const struct {
-    const char *name;
+    const char *name, *unit;
     double target;
 } rows[FIGURE_COUNT] = {
-    [MEMORY] = {"resident bytes a stack", 9},
-    [FIRST_PASS] = {"first pass, ns a put", 1.5},
-    [REPEATED] = {"repeated put, ns", 1.5},
-    [SHUFFLED] = {"shuffled put, ns", 0.67},
-    [GET] = {"get, ns", 0.3},
-    [ITERATION] = {"iteration with get, ns", 0.3},
-    [SPREAD] = {"repeated put over 48 regions, ns", 1.5},
+    [MEMORY] = {"depot, resident memory a stack", "bytes", 1 / 9.0},
+    [FIRST_PASS] = {"depot, put in the first pass", "ns", 1 / 1.5},
+    [REPEATED] = {"depot, repeated put", "ns", 1 / 1.5},
+    [SHUFFLED] = {"depot, put in shuffled order", "ns", 1.5},
+    [GET] = {"depot, get", "ns", 1 / 0.3},
+    [ITERATION] = {"depot, iteration with get", "ns", 1 / 0.3},
+    [SPREAD] = {"depot, repeated put over 48 regions", "ns", 1 / 1.5},
 };
 
 static sc_depot depot;
@@ -145,9 +144,8 @@ static void measure_round(figures results, unsigned round)
         errx(1, "a round failed");
 }
 
-/* Prints the rows, and multiplies `ratios` by LLVM's figures over ours. Returns our repeated put's
- * time. */
-static double compare_with_llvm(double ratios[FIGURE_COUNT])
+/* Prints one corpus's figures, and multiplies `products` by them. */
+static void compare_with_llvm(double products[FIGURE_COUNT][SUBJECT_COUNT])
 {
     figures *results =
         mmap(NULL, sizeof *results, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -159,12 +157,11 @@ static double compare_with_llvm(double ratios[FIGURE_COUNT])
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         double ours = median((*results)[figure][OURS], ROUNDS);
         double theirs = median((*results)[figure][LLVM], ROUNDS);
-        printf("    %-34s %7.1f /%7.1f %6.2fx\n", rows[figure].name, ours, theirs, theirs / ours);
-        ratios[figure] *= theirs / ours;
+        printf("    %-36s %7.1f /%7.1f %s\n", rows[figure].name, ours, theirs, rows[figure].unit);
+        products[figure][OURS] *= ours;
+        products[figure][LLVM] *= theirs;
     }
-    double repeated_ns = median((*results)[REPEATED][OURS], ROUNDS);
     munmap(results, sizeof *results);
-    return repeated_ns;
 }
 
 /* Pushes each call's innermost frame onto its callers. The corpus's addresses are those of another
@@ -220,25 +217,26 @@ static double measure_two_threads(void)
 static void measure_corpora(char **paths, int count)
 {
     printf("Stack depot, ours / LLVM's%s\n", llvm_put ? "" : " (which is not installed)");
-    double ratios[FIGURE_COUNT], push_share = 1, gain = 1, root = 1.0 / count;
+    double products[FIGURE_COUNT][SUBJECT_COUNT], push_product = 1, gain = 1, root = 1.0 / count;
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        ratios[figure] = 1;
+        products[figure][OURS] = products[figure][LLVM] = 1;
     shuffled_calls = calloc(SHUFFLED_CALLS, sizeof *shuffled_calls);
     for (int i = 0; i < count; i++) {
         corpus = read_corpus(paths[i]);
         ids = calloc(corpus.counts.stacks, sizeof *ids);
         printf("  %s: %llu stacks\n", basename(paths[i]), (unsigned long long)corpus.counts.stacks);
-        double repeated_ns = compare_with_llvm(ratios), push_ns = push_known_frames();
-        printf("    %-34s %7.1f\n", "push of a known frame, ns", push_ns);
-        push_share *= push_ns / repeated_ns;
+        compare_with_llvm(products);
+        push_product *= push_known_frames();
         gain *= measure_two_threads();
         free(ids);
         free_corpus(&corpus);
     }
-    puts("Geometric means, LLVM's figure over ours");
+    puts("Geometric means");
     for (enum figure figure = 0; llvm_put && figure < FIGURE_COUNT; figure++)
-        print_at_least(rows[figure].name, pow(ratios[figure], root), rows[figure].target);
-    print_at_most("a push over a repeated put", pow(push_share, root), 0.5);
+        print_cost(rows[figure].name, pow(products[figure][OURS], root), "LLVM",
+                   pow(products[figure][LLVM], root), rows[figure].unit, rows[figure].target);
+    print_cost("depot, push of a known frame", pow(push_product, root), "our repeated put",
+               pow(products[REPEATED][OURS], root), "ns", 0.5);
     print_at_least("repeated puts of two threads over one", pow(gain, root), 1.7);
 }
 

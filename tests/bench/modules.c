@@ -1,6 +1,6 @@
 /* What plugins add to the cost of a capture: when one is first met, when it is met again, and when
- * it is met after another was unloaded. The peer is dlopen itself, and a capture in the program.
- * Build it with another libc to compare the two. Usage: modules PLUGIN... */
+ * it is met after another was unloaded. The peers are dlopen itself and, if WITH_LIBUNWIND is
+ * defined, libunwind. Build it with another libc to compare the two. Usage: modules PLUGIN... */
 #include "measure.h"
 #include "unwind/programs/unwind_plugin.h"
 
@@ -13,6 +13,11 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#ifdef WITH_LIBUNWIND
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+#endif
+
 enum { PLUGINS = 300, REPEATS = 200, RELOADS = 50 };
 
 static sc_depot depot;
@@ -20,24 +25,28 @@ static sc_depot depot;
 static uintptr_t capture(uintptr_t unused)
 {
     (void)unused;
-    return sc_depot_capture(&depot, 0);
+    if (sc_depot_is_cut(&depot, sc_depot_capture(&depot, 0)))
+        errx(1, "a stack is cut");
+    return 0;
 }
 
-static __attribute__((noinline)) uintptr_t call_in_program(plugin_callback *callback)
+#ifdef WITH_LIBUNWIND
+static uintptr_t take_by_libunwind(uintptr_t unused)
 {
-    uintptr_t result = callback(0);
-    __asm__ volatile("");
-    return result;
+    (void)unused;
+    void *pcs[SC_CAPTURE_MAX_FRAMES];
+    return (uintptr_t)unw_backtrace(pcs, SC_CAPTURE_MAX_FRAMES);
 }
+#endif
 
-/* Returns the mean time of a capture through each of the functions in turn. */
-static double time_captures(const struct plugin *plugins, size_t count, unsigned repeats)
+/* Returns the mean time of `take`, called through each of the plugins in turn. */
+static double time_calls(plugin_callback *take, const struct plugin *plugins, size_t count,
+                         unsigned repeats)
 {
     double start = now_ns();
     for (unsigned repeat = 0; repeat < repeats; repeat++)
         for (size_t i = 0; i < count; i++)
-            if (sc_depot_is_cut(&depot, (sc_stack_id)plugins[i].call(capture)))
-                errx(1, "a stack is cut");
+            plugins[i].call(take);
     return (now_ns() - start) / (double)count / repeats;
 }
 
@@ -48,6 +57,14 @@ static void copy_file(const char *from, const char *to)
         err(1, "%s", to);
     close(source);
     close(target);
+}
+
+static void print_row(const char *what, const char *path, double ns, const char *peer,
+                      double peer_ns)
+{
+    char text[128];
+    snprintf(text, sizeof text, "%s, %s build id", what, strstr(path, "no_id") ? "no" : "with a");
+    print_cost(text, ns, peer, peer_ns, "ns", 0);
 }
 
 static void measure(const char *original)
@@ -66,15 +83,23 @@ static void measure(const char *original)
         double start = now_ns();
         plugins[i] = load_plugin(paths[i]);
         load_ns += (now_ns() - start) / PLUGINS;
-        first_ns += time_captures(&plugins[i], 1, 1) / PLUGINS;
+        first_ns += time_calls(capture, &plugins[i], 1, 1) / PLUGINS;
     }
-    double again_ns = time_captures(plugins, PLUGINS, REPEATS);
+    double again_ns = time_calls(capture, plugins, PLUGINS, REPEATS);
     for (size_t i = 0; i < RELOADS; i++) {
         dlclose(load_plugin(paths[PLUGINS]).handle);
-        after_unload_ns += time_captures(&plugins[i * PLUGINS / RELOADS], 1, 1) / RELOADS;
+        after_unload_ns += time_calls(capture, &plugins[i * PLUGINS / RELOADS], 1, 1) / RELOADS;
     }
-    printf("%-32s %9.0f %9.0f %9.0f %13.0f\n", strrchr(original, '/') + 1, load_ns, first_ns,
-           again_ns, after_unload_ns);
+    print_row("the first capture through a plugin", original, first_ns, "its dlopen", load_ns);
+#ifdef WITH_LIBUNWIND
+    time_calls(take_by_libunwind, plugins, PLUGINS, 1);
+    print_row("a capture through one of 300 plugins", original, again_ns, "unw_backtrace",
+              time_calls(take_by_libunwind, plugins, PLUGINS, REPEATS));
+#else
+    printf("a capture through one of 300 plugins: %.0f ns\n", again_ns);
+#endif
+    print_row("a capture through a plugin after a dlclose", original, after_unload_ns, "its dlopen",
+              load_ns);
     for (size_t i = 0; i <= PLUGINS; i++) {
         if (i < PLUGINS)
             dlclose(plugins[i].handle);
@@ -85,11 +110,7 @@ static void measure(const char *original)
 
 int main(int count, char **arguments)
 {
-    struct plugin program = {.call = call_in_program};
-    time_captures(&program, 1, 1);
-    printf("A capture through one of %d plugins, ns; in the program it takes %.0f\n", PLUGINS,
-           time_captures(&program, 1, PLUGINS * REPEATS));
-    printf("%-32s %9s %9s %9s %13s\n", "", "dlopen", "first", "again", "after unload");
+    capture(0);
     for (int i = 1; i < count; i++)
         measure(arguments[i]);
     return 0;

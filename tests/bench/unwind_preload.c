@@ -145,12 +145,9 @@ __attribute__((destructor)) static void print_results(void)
     printf("%s: %lu stacks of %.1f frames, %lu differ from libunwind's\n",
            program_invocation_short_name, stack_count, (double)frame_count / (double)stack_count,
            difference_count);
-    printf("  ns a stack: sc_unwind %.0f, sc_depot_capture %.0f, unw_backtrace %.0f, "
+    printf("  ns a stack: sc_unwind %.1f, sc_depot_capture %.1f, unw_backtrace %.1f, "
            "backtrace %.0f\n",
            ns[UNWIND], ns[CAPTURE], ns[LIBUNWIND], ns[GLIBC]);
-    print_at_least("sc_unwind, times as fast as unw_backtrace", ns[LIBUNWIND] / ns[UNWIND], 3);
-    print_at_least("sc_depot_capture, times as fast as unw_backtrace", ns[LIBUNWIND] / ns[CAPTURE],
-                   3);
     fflush(report);
     if (difference_count > 0)
         _exit(1);

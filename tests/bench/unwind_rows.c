@@ -17,6 +17,10 @@
 #include <string.h>
 #include <ucontext.h>
 
+#ifndef SETTING
+#define SETTING ""
+#endif
+
 enum { CHAIN_COUNT = 64, MAX_DEPTH = 200, PASSES = 8, ROUNDS = 21, OTHER_STACK_BYTES = 1 << 18 };
 
 struct llvm_stack {
@@ -117,8 +121,10 @@ static const struct row {
             {"handler on a fiber", 30, NULL, IN_HANDLER_ON_FIBER, false},
             {"plugin", 30, "with_id", ON_OWN_STACK, false},
             {"plugin, no build id", 30, "no_id", ON_OWN_STACK, false},
+            {"6 frames", 6, NULL, ON_OWN_STACK, false},
             {"200 frames", 200, NULL, ON_OWN_STACK, false},
             {"frame pointers", 30, NULL, ON_OWN_STACK, true},
+            {"frame pointers, 200 frames", 200, NULL, ON_OWN_STACK, true},
             {"frame pointers, fiber", 30, NULL, ON_FIBER, true}},
   *row;
 
@@ -211,10 +217,13 @@ static bool measure_row(void)
     for (size_t i = 0; i < METHOD_COUNT; i++)
         ns[i] = median(samples[i], ROUNDS) - median(samples[NOTHING], ROUNDS);
     for (size_t i = OUR_UNWIND; i < METHOD_COUNT; i += 2) {
-        char what[100];
-        snprintf(what, sizeof what, "%s, %s: %.0f ns to %.0f", row->name,
-                 i == OUR_UNWIND ? "unwind" : "capture", ns[i], ns[i + 1]);
-        print_at_least(what, ns[i + 1] / ns[i], row->has_frame_pointers ? 0.67 : 0.8);
+        char what[100], peer[100];
+        snprintf(what, sizeof what, "%s a stack unlike the last, %s" SETTING,
+                 i == OUR_UNWIND ? "unwind" : "capture", row->name);
+        snprintf(peer, sizeof peer, "%s%s",
+                 row->has_frame_pointers ? "UnwindFast" : "unw_backtrace",
+                 i == OUR_UNWIND ? "" : " and LLVM's put");
+        print_cost(what, ns[i], peer, ns[i + 1], "ns", row->has_frame_pointers ? 1.5 : 1.25);
     }
     return true;
 }
@@ -235,31 +244,40 @@ static void make_shadow_stacks(uintptr_t stacks[SHADOW_COUNT][SHADOW_DEPTH])
     }
 }
 
-static void measure_pushes(void)
+static uintptr_t shadow_stacks[SHADOW_COUNT][SHADOW_DEPTH];
+static sc_stack_id shadow_callers[SHADOW_COUNT];
+
+enum shadow_method { BY_PUT_CODE, BY_PUSH, BY_LLVM };
+
+static inline double time_shadow_stacks(enum shadow_method method)
 {
-    static uintptr_t stacks[SHADOW_COUNT][SHADOW_DEPTH];
-    static sc_stack_id callers[SHADOW_COUNT];
-    double put[ROUNDS], put_code[ROUNDS], push[ROUNDS];
-    make_shadow_stacks(stacks);
-    for (size_t i = 0; i < SHADOW_COUNT; i++)
-        callers[i] = sc_depot_put_code(&depot, stacks[i] + 1, SHADOW_DEPTH - 1);
+    double samples[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
         double start = now_ns();
-        for (size_t i = 0; i < SHADOW_COUNT; i++)
-            last_id = sc_depot_put(&depot, stacks[i], SHADOW_DEPTH);
-        put[round] = now_ns() - start;
-        for (size_t i = 0; i < SHADOW_COUNT; i++)
-            last_id = sc_depot_put_code(&depot, stacks[i], SHADOW_DEPTH);
-        put_code[round] = now_ns() - start - put[round];
-        for (size_t i = 0; i < SHADOW_COUNT; i++)
-            last_id = sc_depot_push(&depot, callers[i], stacks[i][0]);
-        push[round] = now_ns() - start - put[round] - put_code[round];
+        for (size_t i = 0; i < SHADOW_COUNT; i++) {
+            const uintptr_t *stack = shadow_stacks[i];
+            if (method == BY_PUT_CODE)
+                last_id = sc_depot_put_code(&depot, stack, SHADOW_DEPTH);
+            else if (method == BY_PUSH)
+                last_id = sc_depot_push(&depot, shadow_callers[i], stack[0]);
+            else
+                last_id = llvm_put((struct llvm_stack){stack, SHADOW_DEPTH, 0});
+        }
+        samples[round] = (now_ns() - start) / SHADOW_COUNT;
     }
-    printf("Shadow stacks, ns: sc_depot_put %.1f, sc_depot_put_code %.1f, sc_depot_push %.1f\n",
-           median(put, ROUNDS) / SHADOW_COUNT, median(put_code, ROUNDS) / SHADOW_COUNT,
-           median(push, ROUNDS) / SHADOW_COUNT);
-    print_at_most("sc_depot_push, as a share of a repeated put",
-                  median(push, ROUNDS) / median(put, ROUNDS), 0.5);
+    return median(samples, ROUNDS);
+}
+
+static void measure_shadow_stacks(void)
+{
+    make_shadow_stacks(shadow_stacks);
+    for (size_t i = 0; i < SHADOW_COUNT; i++)
+        shadow_callers[i] = sc_depot_put_code(&depot, shadow_stacks[i] + 1, SHADOW_DEPTH - 1);
+    double llvm_ns = time_shadow_stacks(BY_LLVM);
+    print_cost("sc_depot_put_code of a known shadow stack" SETTING, time_shadow_stacks(BY_PUT_CODE),
+               "LLVM's put", llvm_ns, "ns", 0);
+    print_cost("sc_depot_push onto a known shadow stack" SETTING, time_shadow_stacks(BY_PUSH),
+               "LLVM's put", llvm_ns, "ns", 0);
 }
 
 int main(int argument_count, char **arguments)
@@ -275,11 +293,9 @@ int main(int argument_count, char **arguments)
         continue;
     ns_per_tick = (now_ns() - start_ns) / (double)(read_ticks() - start_ticks);
 
-    puts("Stacks that share nothing with the last, times as fast as libunwind or UnwindFast\n"
-         "(for a capture, followed by LLVM's put)");
     for (row = rows; row < rows + sizeof rows / sizeof *rows; row++)
         if (strstr(row->name, word) && !measure_row())
             return printf("%s: a stack is short\n", row->name), 1;
-    if (strstr("push", word))
-        measure_pushes();
+    if (strstr("shadow", word))
+        measure_shadow_stacks();
 }

@@ -10,7 +10,7 @@ flags.modules_plugin-prelinked := -Wl,-Ttext-segment=0x30000000
 flags.modules_plugin-debug_frame_zlib := -gz
 
 $(PROGRAMS)/modules: $(MEASURE) $(LIBRARY)
-flags.modules := -ldl
+flags.modules := -ldl $(call if_installed,libunwind.h,-DWITH_LIBUNWIND -lunwind)
 BENCHMARKS += modules
 bench-modules: $(call programs,modules unwind_plugin-small.so unwind_plugin-small_no_id.so)
 	@$^

@@ -48,7 +48,7 @@ check-unwind-hosts: $(addprefix $(PROGRAMS)/unwind_,sampler.so tcc fibers) ## Sa
 	@$(UNWIND_SAMPLE) luajit tests/unwind/programs/unwind_luajit.lua
 	@$(UNWIND_SAMPLE) $(PROGRAMS)/unwind_fibers
 
-# Takes the stack at every malloc of three real programs, beside libunwind and glibc.
+# Takes the stack at every malloc of real programs, beside libunwind and glibc.
 BENCHMARKS += unwind
 UNWIND_COPIES := $(call programs,unwind_copy-lists.so unwind_copy-captures.so)
 $(UNWIND_COPIES): $(LIBRARY)
@@ -57,14 +57,19 @@ flags.unwind_copy-captures := -DCAPTURES
 $(PROGRAMS)/unwind_preload.so: $(MEASURE) | $(UNWIND_COPIES)
 flags.unwind_preload := -fno-plt $(abspath $(UNWIND_COPIES)) -lunwind
 
-$(PROGRAMS)/unwind_rows: $(call programs,unwind_chain-plain.o unwind_chain-pointers.o) $(MEASURE) $(LIBRARY) \
+UNWIND_ROWS := $(call programs,unwind_rows unwind_rows-no_tls)
+$(UNWIND_ROWS): $(call programs,unwind_chain-plain.o unwind_chain-pointers.o) $(MEASURE) \
     | $(call programs,unwind_chain-with_id.so unwind_chain-no_id.so)
+$(PROGRAMS)/unwind_rows: $(LIBRARY)
+$(PROGRAMS)/unwind_rows-no_tls: $(BUILD)/no-tls/libsancommon.a
+flags.unwind_rows-no_tls := -DSETTING='", with TLS=none"'
 flags.unwind_rows := -fno-omit-frame-pointer -lunwind $(LLVM_RUNTIME) -lm
 flags.unwind_chain = -DRUNNER=$(if $(findstring pointers,$*),run_chain_with_frame_pointers,run_plain_chain)
 flags.unwind_chain-pointers := -fno-omit-frame-pointer
 flags.unwind_chain-no_id := -Wl,--build-id=none
 
-bench-unwind: check-unwind-libunwind $(if $(LLVM_RUNTIME),$(PROGRAMS)/unwind_rows)
-	@$(if $(LLVM_RUNTIME),$(PROGRAMS)/unwind_rows,echo The other rows need libclang-rt-22-dev.)
+bench-unwind: check-unwind-libunwind $(if $(LLVM_RUNTIME),$(UNWIND_ROWS))
+	@$(if $(LLVM_RUNTIME),$(PROGRAMS)/unwind_rows && $(PROGRAMS)/unwind_rows-no_tls '6 frames' && \
+	    $(PROGRAMS)/unwind_rows-no_tls shadow,echo The other rows need libclang-rt-22-dev.)
 check-unwind-libunwind: $(PROGRAMS)/unwind_preload.so ## Compare our stacks with libunwind's in real programs
-	@tests/bench/unwind_programs $(abspath $<) $(PYTHON)
+	@$(PYTHON) -B tests/bench/unwind_programs.py $(abspath $<)

@@ -1,7 +1,7 @@
 /* Preloaded, this samples the main thread at 10 kHz and at each malloc. At exit it prints how many
  * stacks were whole: they reached the program's entry, or its function run_fiber. It fails unless
  * 99% of those with no generated frame were, and GENERATED_PERCENT of the others, if that is set.
- */
+ * It also fails if any stack that is not whole lacks the mark that says so. */
 #include <sancommon/unwind.h>
 
 #include <dlfcn.h>
@@ -15,10 +15,10 @@
 
 void *__libc_malloc(size_t size);
 
-enum { CAPACITY = 1024, START_CODE_BYTES = 64, FIBER_CODE_BYTES = 128 };
+enum { START_CODE_BYTES = 64, FIBER_CODE_BYTES = 128 };
 
 struct share {
-    size_t stacks, whole;
+    size_t stacks, whole, unmarked;
 };
 
 static struct tally {
@@ -27,6 +27,7 @@ static struct tally {
 static _Thread_local bool is_main __attribute__((tls_model("initial-exec")));
 static uintptr_t entry, fiber_entry;
 static double generated_percent;
+static sc_depot depot;
 
 static bool is_whole(const uintptr_t *pcs, size_t count)
 {
@@ -36,29 +37,30 @@ static bool is_whole(const uintptr_t *pcs, size_t count)
            (count > 1 && pcs[count - 2] - fiber_entry < FIBER_CODE_BYTES);
 }
 
-static void count_stack(struct tally *tally, const uintptr_t *pcs, size_t count)
+static void count_stack(struct tally *tally, sc_stack_id id)
 {
+    uintptr_t pcs[SC_CAPTURE_MAX_FRAMES];
+    size_t count = sc_depot_get(&depot, id, pcs, SC_CAPTURE_MAX_FRAMES);
     struct dl_find_object unused;
     bool has_generated = false;
     for (size_t i = 0; i < count; i++)
         has_generated |= _dl_find_object((void *)pcs[i], &unused) != 0;
     struct share *share = has_generated ? &tally->generated : &tally->native;
     share->stacks++;
-    share->whole += is_whole(pcs, count);
+    share->whole += is_whole(pcs, count) || count == SC_CAPTURE_MAX_FRAMES;
+    share->unmarked += !is_whole(pcs, count) && !sc_depot_is_cut(&depot, id);
 }
 
 static void on_timer(int signal, siginfo_t *info, void *ucontext)
 {
     (void)signal, (void)info;
-    static uintptr_t pcs[CAPACITY];
-    count_stack(&at_timer, pcs, sc_unwind_context(ucontext, pcs, CAPACITY));
+    count_stack(&at_timer, sc_depot_capture_context(&depot, ucontext));
 }
 
 void *malloc(size_t size)
 {
-    static uintptr_t pcs[CAPACITY];
     if (is_main)
-        count_stack(&at_malloc, pcs, sc_unwind(pcs, CAPACITY));
+        count_stack(&at_malloc, sc_depot_capture(&depot, 0));
     return __libc_malloc(size);
 }
 
@@ -84,10 +86,12 @@ __attribute__((constructor)) static void start_sampling(void)
 static bool report(const char *when, const char *kind, struct share share, double least_percent)
 {
     if (share.stacks > 0)
-        dprintf(STDERR_FILENO, "%s, %s, %s code: %zu of %zu stacks are whole\n",
-                program_invocation_short_name, when, kind, share.whole, share.stacks);
+        dprintf(
+            STDERR_FILENO, "%s, %s, %s code: %zu of %zu stacks are whole, %zu wrongly marked so\n",
+            program_invocation_short_name, when, kind, share.whole, share.stacks, share.unmarked);
     /* A few more may be short, so that a small count does not fail by chance. */
-    return 100.0 * (double)(share.whole + 5) >= least_percent * (double)share.stacks;
+    return share.unmarked == 0 &&
+           100.0 * (double)(share.whole + 5) >= least_percent * (double)share.stacks;
 }
 
 __attribute__((destructor)) static void print_results(void)
@@ -96,7 +100,7 @@ __attribute__((destructor)) static void print_results(void)
     is_good &= report("malloc", "generated", at_malloc.generated, generated_percent);
     is_good &= report("timer", "native", at_timer.native, 99);
     is_good &= report("timer", "generated", at_timer.generated, generated_percent);
-    if (!is_good || at_timer.native.stacks + at_timer.generated.stacks < 100 ||
+    if (!is_good || at_timer.native.whole + at_timer.generated.whole < 100 ||
         (generated_percent > 0 && at_timer.generated.stacks == 0))
         _exit(1);
 }
