@@ -22,7 +22,7 @@
 void __register_frame(void *frames);
 void __deregister_frame(void *frames);
 
-enum { DEPTH = 3, SAMPLES = 20000, HOT_FUNCTIONS = 16, RUNS = 3 };
+enum { DEPTH = 3, SAMPLES = 20000, HOT_FUNCTIONS = 16, RUNS = 9 };
 enum step { ANNOUNCE, UNWIND_ANY, UNWIND_HOT, WITHDRAW, STEP_COUNT };
 
 struct function {
@@ -128,23 +128,22 @@ static void time_steps(struct contender contender, struct function *functions, s
 }
 
 /* Each run has a process of its own, so that both contenders pay for fresh memory. */
-static void measure(const char *name, struct contender contender, size_t count, bool is_shuffled,
-                    double medians[STEP_COUNT])
+static void measure(struct contender contender, size_t count, bool is_shuffled, size_t run,
+                    double samples[STEP_COUNT][RUNS])
 {
-    double(*runs)[STEP_COUNT] =
-        mmap(NULL, RUNS * sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    for (size_t run = 0; run < RUNS; run++) {
-        int status = 0;
-        fflush(stdout);
-        if (fork() == 0) {
-            time_steps(contender, lay_out_functions(count, is_shuffled), count, runs[run]);
-            _exit(0);
-        }
-        if (wait(&status) < 0 || status != 0)
-            errx(1, "%s failed", name);
+    size_t size = STEP_COUNT * sizeof(double);
+    double *ns = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int status = 0;
+    fflush(stdout);
+    if (fork() == 0) {
+        time_steps(contender, lay_out_functions(count, is_shuffled), count, ns);
+        _exit(0);
     }
+    if (wait(&status) < 0 || status != 0)
+        errx(1, "a run failed");
     for (size_t step = 0; step < STEP_COUNT; step++)
-        medians[step] = median((double[]){runs[0][step], runs[1][step], runs[2][step]}, RUNS);
+        samples[step][run] = ns[step];
+    munmap(ns, size);
 }
 
 static void compare(size_t count, bool is_shuffled)
@@ -154,22 +153,24 @@ static void compare(size_t count, bool is_shuffled)
     static const double targets[] = {2, 1.5, 1.5, 2};
     /* This version came with gcc 14. */
     bool has_tree = dlvsym(RTLD_DEFAULT, "__gcc_nested_func_ptr_created", "GCC_14.0.0") != NULL;
-    double ours[STEP_COUNT], theirs[STEP_COUNT];
-    measure("sancommon", (struct contender){announce_to_us, unwind_with_us, withdraw_from_us},
-            count, is_shuffled, ours);
-    if (has_tree)
-        measure("libgcc",
-                (struct contender){announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc},
-                count, is_shuffled, theirs);
+    struct contender us = {announce_to_us, unwind_with_us, withdraw_from_us};
+    struct contender libgcc = {announce_to_libgcc, unwind_with_libgcc, withdraw_from_libgcc};
+    double ours[STEP_COUNT][RUNS], theirs[STEP_COUNT][RUNS];
+    for (size_t run = 0; run < RUNS; run++) {
+        measure(us, count, is_shuffled, run, ours);
+        if (has_tree)
+            measure(libgcc, count, is_shuffled, run, theirs);
+    }
     for (size_t step = 0; step < STEP_COUNT; step++) {
         char what[96];
         snprintf(what, sizeof what, "JIT, %zu functions %s, %s", count,
                  is_shuffled ? "shuffled" : "in order", names[step]);
         if (has_tree)
-            print_cost(what, ours[step], "libgcc", theirs[step], "ns", targets[step]);
+            print_cost(what, median(ours[step], RUNS), "libgcc", median(theirs[step], RUNS), "ns",
+                       targets[step]);
         else
             printf("%s: %.0f ns (set LIBGCC_DIR to compare with libgcc 14 or later)\n", what,
-                   ours[step]);
+                   median(ours[step], RUNS));
     }
 }
 
