@@ -21,6 +21,7 @@ enum site_verdict { SITE_UNTRIED, SITE_REPORTED, SITE_EXCUSED };
 struct leak_marking {
     const sc_leak_search *search;
     sc_status status;
+    size_t unreached_count;
     struct sci_span heap;           /* Holds every block, and the address after each. */
     struct sci_array unscanned;     /* The ranges of reachable blocks. */
     uintptr_t scanned_leak;         /* The block that is being scanned, if it has leaked. */
@@ -39,11 +40,12 @@ static void set_block_mark(struct leak_marking *marking, uintptr_t start, enum b
 {
     sc_block *block;
     sc_status status = sc_address_map_find_or_add(marking->search->blocks, start, (void **)&block);
-    if (!marking_goes_on(marking, status))
+    if (!marking_goes_on(marking, status) || block->mark == mark)
         return;
     block->mark = (uint8_t)mark;
     if (mark != MARK_REACHABLE)
         return;
+    marking->unreached_count--;
     sc_range *range = sci_array_add(&marking->unscanned, sizeof *range, 1);
     if (range)
         *range = (sc_range){start, start + block->size};
@@ -144,6 +146,7 @@ static bool prepare_block(void *argument, uintptr_t start, const void *record)
 {
     struct leak_marking *marking = argument;
     const sc_block *block = record;
+    marking->unreached_count++;
     marking->heap.start = SCI_MIN(marking->heap.start, start);
     marking->heap.end = SCI_MAX(marking->heap.end, start + block->size + 1);
     if (block->mark != MARK_DIRECT_LEAK)
@@ -197,10 +200,12 @@ static bool find_loader_span(void *loader, const sc_segment *segment)
     return true;
 }
 
+/* Returns whether any block is left for a later pass. */
 static bool run_leak_pass(struct leak_marking *marking, sc_address_visitor *pass)
 {
     return marking_goes_on(marking,
-                           sc_address_map_for_each(marking->search->blocks, pass, marking));
+                           sc_address_map_for_each(marking->search->blocks, pass, marking)) &&
+           marking->unreached_count > 0;
 }
 
 sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search)
@@ -219,7 +224,8 @@ sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search)
     if (marking_goes_on(&marking, sc_visit_modules(find_loader_span, &marking.loader)) &&
         run_leak_pass(&marking, prepare_block) &&
         marking_goes_on(&marking, sc_visit_roots(world, mark_from_root, &marking)) &&
-        run_leak_pass(&marking, mark_from_excused_block) && run_leak_pass(&marking, mark_from_leak))
+        marking.unreached_count > 0 && run_leak_pass(&marking, mark_from_excused_block) &&
+        run_leak_pass(&marking, mark_from_leak))
         run_leak_pass(&marking, visit_if_leaked);
     sci_array_release(&marking.unscanned);
     sci_hash_table_release(&marking.verdicts);
