@@ -10,7 +10,8 @@ CHECK_PACKAGES := lld-22 llvm-22 libclang-rt-22-dev git cmake pkg-config spin gd
     dwz zlib1g-dev libzstd-dev liblzma-dev libunwind-dev libtcc-dev python3
 # Hosts and peers, for the long checks and the benchmarks. A node or go from elsewhere will do.
 OUTSIDE_PACKAGES = luajit libboost-context-dev valgrind linux-perf heaptrack libnsync-dev \
-    llvm-22-dev libabsl-dev libmimalloc-dev libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
+    llvm-22-dev libabsl-dev libmimalloc-dev redis-server redis-tools libgoogle-perftools4 \
+    libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
 
 # zig, which links for macOS, is not in Debian. It is kept outside the checkout.
 ZIG_FOLDER := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sancommon/zig
@@ -84,6 +85,10 @@ tsan_EXCLUDED += creation/adopts_a_c11_thread creation/adopts_a_timer_thread
 tsan_EXCLUDED += mutex_fork/has_explicit_hooks_that_nest
 # TSan turns vfork into fork, which waits for the other fork to end.
 tsan_EXCLUDED += identity/does_not_take_a_vfork_child_*
+
+# Its seccomp filter allows only the library's system calls, and a sanitizer makes its own.
+asan_EXCLUDED += checked_reads/let_a_first_walk_*
+tsan_EXCLUDED += checked_reads/let_a_first_walk_*
 
 # The short form leaves these out too. They are slow, or run only uninstrumented programs.
 SLOW_WHEN_SANITIZED := interruptions/* signals/*_after_every_instruction_of_* \
