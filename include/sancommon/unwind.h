@@ -45,7 +45,9 @@ sc_stack_id sc_depot_capture(sc_depot *depot, size_t skip);
 sc_stack_id sc_depot_capture_context(sc_depot *depot, const void *ucontext);
 
 /* Like sc_unwind and sc_depot_capture, but by frame pointers alone. They miss the caller of each
- * function that was built without a frame pointer.
+ * function that was built without a frame pointer, and the function that a signal interrupted. From
+ * a signal stack they go on to the thread's own stack, but not to a fiber's. A stack counts as
+ * whole if only start-up code is missing.
  *
  * Threads: Any. Take no lock.
  * Signals: Safe, even in a handler that interrupts these calls. Keep errno.
@@ -71,7 +73,8 @@ sc_stack_id sc_depot_put_code(sc_depot *depot, const uintptr_t *pcs, size_t coun
 sc_stack_id sc_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc);
 
 /* A compiler may turn `return sc_depot_capture(depot, 1)` into a jump. The caller's frame would be
- * gone before the walk began, and `skip` would take the wrong one. These macros prevent that. */
+ * gone before the walk began, and `skip` would take the wrong one. These macros prevent that,
+ * except in a call through a function pointer. */
 static inline size_t sc_internal_keep_frame(size_t count)
 {
     __asm__ __volatile__("");

@@ -58,9 +58,10 @@ void *sci_take_record_memory(size_t size_bytes, size_t limit_bytes)
 
 uint64_t sci_take_aliases(struct sci_span span)
 {
-    /* With a page to spare on each side, for a return address just past the end. */
+    /* With a page to spare on each side, for a return address just past the end. The odd line keeps
+     * modules of one layout from crowding into the same sets of a cache. */
     static _Atomic uint64_t taken; /* Relaxed: it only has to give out each number once. */
-    uint64_t size = span.end - span.start + 2 * (uint64_t)SCI_PAGE_BYTES;
+    uint64_t size = span.end - span.start + 2 * (uint64_t)SCI_PAGE_BYTES + SCI_CACHE_LINE_BYTES;
     uint64_t first = atomic_fetch_add_explicit(&taken, size, memory_order_relaxed);
     return first + size < UINT64_C(1) << 48 ? first + SCI_PAGE_BYTES - span.start : 0;
 }

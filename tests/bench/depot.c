@@ -1,4 +1,5 @@
 /* Replays corpora of real stacks into our depot and LLVM's, and then grows ours to ten million.
+ * `make bench-depot` records the corpora; see tests/stackdepot/build.mk.
  * Usage: depot [--no-growth] [CORPUS...] */
 #include "corpus.h"
 #include "measure.h"

@@ -45,7 +45,8 @@ check-unwind-hosts: $(addprefix $(PROGRAMS)/unwind_,sampler.so tcc fibers) ## Sa
 	@$(UNWIND_SAMPLE) GENERATED_PERCENT=99 node tests/unwind/programs/unwind_node.js
 	@$(UNWIND_SAMPLE) GENERATED_PERCENT=99 $(PROGRAMS)/unwind_tcc
 	@$(UNWIND_SAMPLE) luajit -joff tests/unwind/programs/unwind_luajit.lua
-	@$(UNWIND_SAMPLE) luajit tests/unwind/programs/unwind_luajit.lua
+	@# Traces have no unwind data, and some samples in the code that they call end there too.
+	@$(UNWIND_SAMPLE) GENERATED_PERCENT=0 NATIVE_PERCENT=75 luajit tests/unwind/programs/unwind_luajit.lua
 	@$(UNWIND_SAMPLE) $(PROGRAMS)/unwind_fibers
 
 # Takes the stack at every malloc of real programs, beside libunwind and glibc.

@@ -108,10 +108,10 @@ static uintptr_t raise_in_sandbox(uintptr_t unused)
 #ifndef __GLIBC__
         SYS_mremap,
 #endif
-        SYS_rt_sigprocmask, SYS_mmap,       SYS_munmap,       SYS_gettid,    SYS_getpid,
-        SYS_getrlimit,      SYS_tkill,      SYS_newfstatat,   SYS_prlimit64, SYS_openat,
-        SYS_pread64,        SYS_fstat,      SYS_readlinkat,   SYS_close,     SYS_getcwd,
-        SYS_tgkill,         SYS_exit_group, SYS_clock_gettime};
+        SYS_rt_sigprocmask, SYS_mmap,         SYS_munmap,     SYS_gettid,    SYS_getpid,
+        SYS_getrlimit,      SYS_tkill,        SYS_newfstatat, SYS_prlimit64, SYS_openat,
+        SYS_pread64,        SYS_fstat,        SYS_readlinkat, SYS_close,     SYS_tgkill,
+        SYS_exit_group,     SYS_clock_gettime};
     if (!filter_system_calls(allowed, SCI_COUNT(allowed), SECCOMP_RET_ALLOW,
                              SECCOMP_RET_KILL_PROCESS))
         _exit(2);

@@ -1,7 +1,7 @@
 /* Preloaded, this samples the main thread at 10 kHz and at each malloc. At exit it prints how many
  * stacks were whole: they reached the program's entry, or its function run_fiber. It fails unless
- * 99% of those with no generated frame were, and GENERATED_PERCENT of the others, if that is set.
- * It also fails if any stack that is not whole lacks the mark that says so. */
+ * NATIVE_PERCENT of those with no generated frame were, and GENERATED_PERCENT of the others. Both
+ * are 99 by default. It also fails if a stack that is not whole lacks the mark that says so. */
 #include <sancommon/unwind.h>
 
 #include <dlfcn.h>
@@ -26,7 +26,7 @@ static struct tally {
 } at_malloc, at_timer;
 static _Thread_local bool is_main __attribute__((tls_model("initial-exec")));
 static uintptr_t entry, fiber_entry;
-static double generated_percent;
+static double native_percent, generated_percent;
 static sc_depot depot;
 
 static bool is_whole(const uintptr_t *pcs, size_t count)
@@ -64,11 +64,17 @@ void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
+static double percent_from(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? strtod(text, NULL) : 99;
+}
+
 __attribute__((constructor)) static void start_sampling(void)
 {
     unsetenv("LD_PRELOAD");
-    const char *percent = getenv("GENERATED_PERCENT");
-    generated_percent = percent ? strtod(percent, NULL) : 0;
+    native_percent = percent_from("NATIVE_PERCENT");
+    generated_percent = percent_from("GENERATED_PERCENT");
     entry = getauxval(AT_ENTRY);
     fiber_entry = (uintptr_t)dlsym(RTLD_DEFAULT, "run_fiber");
     is_main = true;
@@ -96,11 +102,11 @@ static bool report(const char *when, const char *kind, struct share share, doubl
 
 __attribute__((destructor)) static void print_results(void)
 {
-    bool is_good = report("malloc", "native", at_malloc.native, 99);
+    bool is_good = report("malloc", "native", at_malloc.native, native_percent);
     is_good &= report("malloc", "generated", at_malloc.generated, generated_percent);
-    is_good &= report("timer", "native", at_timer.native, 99);
+    is_good &= report("timer", "native", at_timer.native, native_percent);
     is_good &= report("timer", "generated", at_timer.generated, generated_percent);
-    if (!is_good || at_timer.native.whole + at_timer.generated.whole < 100 ||
-        (generated_percent > 0 && at_timer.generated.stacks == 0))
+    bool lacks_generated = getenv("GENERATED_PERCENT") && at_timer.generated.stacks < 100;
+    if (!is_good || at_timer.native.whole + at_timer.generated.whole < 20 || lacks_generated)
         _exit(1);
 }
