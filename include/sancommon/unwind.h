@@ -69,7 +69,8 @@ sc_stack_id sc_depot_put_code(sc_depot *depot, const uintptr_t *pcs, size_t coun
  *
  * Threads: Any. Takes no lock. The code of all the frames must be loaded, and stay so meanwhile.
  * Signals: Safe, even in a handler that interrupts this call. Keeps errno.
- * Failure: Returns SC_STACK_NONE if the depot never issued `callers`, or refuses the stack. */
+ * Failure: Returns SC_STACK_NONE if the depot never issued `callers`, or refuses the stack. Do not
+ *          push onto that result: it would start a new stack, which lacks the callers. */
 sc_stack_id sc_depot_push(sc_depot *depot, sc_stack_id callers, uintptr_t pc);
 
 /* A compiler may turn `return sc_depot_capture(depot, 1)` into a jump. The caller's frame would be

@@ -64,11 +64,13 @@ static uint64_t key_of_link(uintptr_t record, uintptr_t pc, uintptr_t next)
 /* For a link from `record`, whose return address is `pc`, that is no known crossing. */
 static bool probe_link(uintptr_t record, uintptr_t pc, uintptr_t next, struct sci_span own_stack)
 {
-    if (!sci_can_read(&(struct sci_span){0}, next, RECORD_BYTES))
+    /* A link that passes a guard page has left its fiber, for the one that created it. */
+    bool is_own = sci_span_holds(own_stack, next);
+    uintptr_t start = is_own ? next : record + RECORD_BYTES;
+    if (!sci_can_read(&(struct sci_span){0}, start, next + RECORD_BYTES - start))
         return false;
-    if (sci_span_holds(own_stack, next) ||
-        (next - record <= SCI_MAX_GUESSED_CROSSING_BYTES &&
-         sci_is_return_site(sci_classify_return_address(return_address_in(next)))))
+    if (is_own || (next - record <= SCI_MAX_GUESSED_CROSSING_BYTES &&
+                   sci_is_return_site(sci_classify_return_address(return_address_in(next)))))
         sci_learn(SCI_TOPIC_CROSSING, key_of_link(record, pc, next), true);
     return true;
 }

@@ -113,7 +113,11 @@ bool sci_reach_words(struct sci_stack_reader *stack, uintptr_t pc, uintptr_t sp,
     uint64_t crossing = sci_crossing_key(pc, sp, words);
     if (!may_recall || !sci_recall(SCI_TOPIC_CROSSING, crossing)) {
         stack->is_proven = false;
-        if (!sci_can_read(&(struct sci_span){0}, words.start, words.end - words.start))
+        /* A guess that passes a guard page has left its fiber, for the one that created it. But
+         * an interrupted frame, where nothing has been read yet, may have overflowed into one. */
+        bool must_adjoin = evidence == SCI_BY_GUESS && stack->readable.end != 0;
+        uintptr_t start = must_adjoin ? SCI_MIN(sp, words.start) : words.start;
+        if (!sci_can_read(&(struct sci_span){0}, start, words.end - start))
             return false;
         stack->is_proven = may_recall && is_lasting_crossing(sp, words, evidence);
         if (stack->is_proven)

@@ -114,18 +114,29 @@ static void count_on_fiber(void)
     KEEP_FRAME();
 }
 
-/* As when a function with no frame pointer leaves the register as the fiber's creator had it. */
-Test(dead_stacks, may_be_where_the_same_call_once_had_its_frame)
+/* Walks on a fiber, then on a lower one whose link leads to the first. That is what happens when a
+ * function with no frame pointer leaves the register as the fiber's creator had it. */
+static void link_to_other_fiber(size_t unreadable_bytes)
 {
     char *stack =
         mmap(NULL, 2 * ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     room_bytes = 5000;
     run_on_fiber(count_on_fiber, stack, 2 * ROOM_BYTES);
     cr_assert_gt(taken.count, 2);
-    cr_assert_eq(mprotect(stack + ROOM_BYTES, ROOM_BYTES, PROT_NONE), 0);
+    cr_assert_eq(mprotect(stack + ROOM_BYTES, unreadable_bytes, PROT_NONE), 0);
     room_bytes = 16;
     run_on_fiber(count_on_fiber, stack, ROOM_BYTES);
     cr_assert_eq(taken.count, 2);
+}
+
+Test(dead_stacks, may_be_where_the_same_call_once_had_its_frame)
+{
+    link_to_other_fiber(ROOM_BYTES);
+}
+
+Test(dead_stacks, may_be_readable_beyond_a_fibers_guard_page)
+{
+    link_to_other_fiber((size_t)getpagesize());
 }
 
 static uintptr_t interrupted_sp;
