@@ -16,6 +16,14 @@ struct sci_compressed {
     uint64_t offset;
 };
 
+/* Records which parts of some earlier output are repeated: a bit for each SCI_MARKED_BYTES. */
+enum { SCI_MARKED_BYTES = 8 };
+
+struct sci_history_marks {
+    uintptr_t start, end; /* Zeroed, nothing is marked. */
+    uint8_t *bits;
+};
+
 /* Room for exactly `size` bytes of output. */
 struct sci_output_piece {
     uint8_t *bytes;
@@ -24,6 +32,7 @@ struct sci_output_piece {
     size_t history_bytes;
     /* The stream must end with this piece, and match its checksum. */
     bool is_last;
+    struct sci_history_marks marks; /* They start no later than the history. Only zstd sets any. */
 };
 
 /* Returns false unless the stream has all of these bytes. */

@@ -6,6 +6,7 @@
 
 /* One block while it is decoded. */
 struct zstd_block {
+    struct sci_history_marks marks;
     struct sci_zstd_decoder *decoder;
     struct sci_zstd_frame *frame;
     const uint8_t *at, *end;                /* Its input. */
@@ -462,6 +463,14 @@ static SCI_COLD void execute_sequence_exactly(struct zstd_block *block, size_t l
     block->out += match_length;
 }
 
+static SCI_NOINLINE void mark_match(const struct sci_history_marks *marks, uintptr_t from,
+                                    size_t length)
+{
+    size_t last = (SCI_MIN(from + length, marks->end) - 1 - marks->start) / SCI_MARKED_BYTES;
+    for (size_t bit = (from - marks->start) / SCI_MARKED_BYTES; bit <= last; bit++)
+        marks->bits[bit / 8] |= (uint8_t)(1 << bit % 8);
+}
+
 SCI_INLINE uint32_t take_field_value(const struct sci_fse_state *state, struct backward_bits *in)
 {
     return state->baseline + take_backward_bits(in, state->extra_bits);
@@ -514,6 +523,9 @@ static SCI_NOINLINE bool run_sequences(struct zstd_block *block, struct backward
         if (SCI_UNLIKELY(literals_length > (size_t)(block->literals_end - literals) ||
                          offset - 1 >= (size_t)(out - block->history) + literals_length))
             return false;
+        uintptr_t from = (uintptr_t)out + literals_length - offset;
+        if (SCI_UNLIKELY(from < block->marks.end))
+            mark_match(&block->marks, from, match_length);
         if (SCI_LIKELY(literals_length + match_length + SCI_COPY_STEP_BYTES <=
                        (size_t)(block->out_end - out))) {
             sci_copy_in_steps(out, literals, literals_length);
@@ -649,12 +661,14 @@ static bool close_zstd_frame(struct zstd_input *input, struct sci_zstd_frame *fr
 
 /* Decodes the block at the position. Returns the end of its output, or NULL. */
 static uint8_t *expand_zstd_block(struct sci_zstd_decoder *decoder, struct zstd_input *input,
-                                  struct sci_zstd_position *position, uint8_t *out,
-                                  uint8_t *out_end)
+                                  struct sci_zstd_position *position,
+                                  const struct sci_output_piece *piece, uint8_t *out)
 {
     struct sci_zstd_frame *frame = &position->frame;
+    uint8_t *out_end = piece->bytes + piece->size;
     uint8_t *start = out - position->block_bytes_given;
     struct zstd_block block = {
+        .marks = piece->marks,
         .decoder = decoder,
         .frame = frame,
         .history = out - sci_zstd_history_bytes(position),
@@ -695,7 +709,7 @@ bool sci_zstd_expand(struct sci_zstd_decoder *decoder, const struct sci_compress
     while (out < out_end ||
            (piece.is_last && (position->frame.is_open || input.offset < stream->size))) {
         if (position->frame.is_open) {
-            out = expand_zstd_block(decoder, &input, position, out, out_end);
+            out = expand_zstd_block(decoder, &input, position, &piece, out);
             if (!out)
                 return false;
         } else {

@@ -188,7 +188,9 @@ static void assert_expands_in_pieces(uint64_t *seed)
         uint8_t *buffer = malloc(history_bytes + size);
         memcpy(buffer, sample.bytes + done - history_bytes, history_bytes);
         memset(&expander, (uint8_t)done, sizeof expander);
-        struct sci_output_piece piece = {buffer + history_bytes, size, history_bytes,
+        struct sci_output_piece piece = {.bytes = buffer + history_bytes,
+                                         .size = size,
+                                         .history_bytes = history_bytes,
                                          .is_last = done + size == sample.size};
         cr_assert(sci_expand_piece(&expander, &stream, &position, piece), "at %zu", done);
         cr_assert(!memcmp(buffer, sample.bytes + done - history_bytes, history_bytes + size));

@@ -22,7 +22,9 @@ static bool expand_in_pieces(const struct sci_compressed *stream, uint8_t *out, 
                sci_xz_expand(&expander.xz, stream, out, size);
     struct sci_expand_position position = {0};
     for (size_t done = 0, step = 1 + size / (1 + stream->size % 7);; done += step) {
-        struct sci_output_piece piece = {out + done, SCI_MIN(step, size - done), done,
+        struct sci_output_piece piece = {.bytes = out + done,
+                                         .size = SCI_MIN(step, size - done),
+                                         .history_bytes = done,
                                          .is_last = size - done <= step};
         if (!sci_expand_piece(&expander, stream, &position, piece))
             return false;

@@ -11,7 +11,8 @@
 
 TestSuite(compressed_sections, .timeout = 120);
 
-enum { SAMPLE_BYTES = (3 << 20) + 12345, SMALL_PART_BYTES = 1 << 20 };
+/* A checkpoint in zstd data is made only when 2 MB more have been expanded. */
+enum { SAMPLE_BYTES = (7 << 20) + 12345, SMALL_PART_BYTES = 1 << 20 };
 
 static const char *const compressions[] = {"zlib", "zstd"};
 
@@ -22,7 +23,8 @@ static struct bytes make_sample(void)
     uint64_t seed = 1;
     for (size_t at = 0; at < sample.size;) {
         size_t stretch = at / 100000 % 4, length = 1 + random_below(&seed, 600);
-        size_t distance = 1 + random_below(&seed, 1u << random_below(&seed, 16));
+        size_t distance = 1 + random_below(&seed, 1u << random_below(&seed, 21));
+        distance = SCI_MIN(distance, at);
         for (; length > 0 && at < sample.size; length--, at++) {
             uint64_t noise = random_next(&seed);
             sample.at[at] = stretch == 0                  ? (uint8_t)noise
@@ -81,7 +83,7 @@ Test(compressed_sections, give_any_part_in_any_order_across_evictions)
     uint64_t seed = 2;
     for (size_t i = 0; i < SCI_COUNT(samples); i++) {
         open_sample(&samples[i], compressions[i % 2], limits[i / 2]);
-        for (unsigned round = 1; round <= 40; round++) {
+        for (unsigned round = 1; round <= 20; round++) {
             size_t offset = random_below(&seed, SAMPLE_BYTES);
             assert_view(&samples[i], offset, 1u << random_below(&seed, 21));
             if (round % 2 == 0)
@@ -115,12 +117,19 @@ Test(compressed_sections, keep_nothing_on_the_way_when_memory_is_short)
 /* Each read of the file counts as progress. */
 Test(compressed_sections, go_back_by_way_of_a_checkpoint)
 {
-    static struct compressed sample;
-    open_sample(&sample, "zlib", 8 << 20);
-    uint32_t at_start = sample.cache.progress;
-    assert_view(&sample, SAMPLE_BYTES - 100, 100);
-    uint32_t at_end = sample.cache.progress;
-    assert_view(&sample, SAMPLE_BYTES - 500000, 100);
-    cr_assert_gt(sample.cache.progress, at_end);
-    cr_assert_lt(sample.cache.progress - at_end, (at_end - at_start) / 4);
+    enum { AT_CHECKPOINT = 4 << 20 };
+    static struct compressed samples[SCI_COUNT(compressions)];
+    for (struct compressed *sample = samples; sample < samples + SCI_COUNT(samples); sample++) {
+        open_sample(sample, compressions[sample - samples], 32 << 20);
+        uint32_t at_start = sample->cache.progress;
+        assert_view(sample, SAMPLE_BYTES - 100, 100);
+        uint32_t at_end = sample->cache.progress;
+        assert_view(sample, 0, 100);
+        assert_view(sample, AT_CHECKPOINT, 100);
+        cr_assert_gt(sample->cache.progress, at_end);
+        cr_assert_lt(sample->cache.progress - at_end, (at_end - at_start) / 4);
+        /* What follows repeats parts of the history. What precedes is not all in the checkpoint. */
+        assert_view(sample, AT_CHECKPOINT, 1 << 20);
+        assert_view(sample, AT_CHECKPOINT - 500000, 500000);
+    }
 }
