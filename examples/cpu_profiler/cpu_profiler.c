@@ -47,6 +47,7 @@ static void take_sample(void *context, uint64_t periods)
     sample_count += periods;
 }
 
+/* glibc calls this as it creates a thread, just after it has taken the samples' signal. */
 void *calloc(size_t count, size_t size)
 {
     sc_sampling_keep_signal();
@@ -55,6 +56,7 @@ void *calloc(size_t count, size_t size)
 
 SC_DEFINE_THREAD_HOOKS(NULL, NULL)
 SC_DEFINE_END_WRAPPERS
+SC_DEFINE_CLOCK_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
 
 static void start_afresh_in_child(void)

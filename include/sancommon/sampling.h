@@ -2,15 +2,16 @@
  *
  *     SC_DEFINE_THREAD_HOOKS(NULL, NULL)
  *     SC_DEFINE_SIGNAL_WRAPPERS
+ *     SC_DEFINE_CLOCK_WRAPPERS
  *     sc_sampling_start(4000000, take_sample);    // In a constructor.
  *
  * The signal is one that libc lets no program block, handle or wait for. A thread that passes the
- * hooks is sampled from its start. Any other is found once it has run for about 100 ms. To find it
- * there is a timer on the process's CPU clock, which makes that clock advance only at the kernel's
- * ticks. */
+ * hooks is sampled from its start. Any other is found once it has run for about 100 ms. Time
+ * that gets no samples shows in sc_sampling_get_gaps. */
 #ifndef SANCOMMON_SAMPLING_H
 #define SANCOMMON_SAMPLING_H
 
+#include "real.h"
 #include "status.h"
 
 SC_BEGIN_DECLS
@@ -59,6 +60,19 @@ sc_sampling_gaps sc_sampling_get_gaps(void);
  * Signals: Safe.
  * Failure: None. */
 void sc_sampling_keep_signal(void);
+
+/* Defines clock and clock_gettime. Without them, a program that is being sampled sees the CPU time
+ * of its process advance only at the kernel's ticks. Write it once, outside any function. */
+// clang-format off
+#define SC_DEFINE_CLOCK_WRAPPERS                                                                  \
+    SC_INTERNAL_FORWARD(long, clock, (void), sc_internal_clock())                                 \
+    SC_INTERNAL_FORWARD(int, clock_gettime, (int id, void *now), sc_internal_clock_gettime(id, now))
+// clang-format on
+
+/* The rest serves the macro. */
+
+long sc_internal_clock(void);
+int sc_internal_clock_gettime(int id, void *now);
 
 SC_END_DECLS
 

@@ -36,6 +36,9 @@ static void handle_private_signal(int number, siginfo_t *info, void *context)
         sci_os_pass_on_private_signal(info, context);
         return;
     }
+    /* The test does not hold in the child of a raw fork, where libc has its parent's ids. */
+    if (sci_is_watched_process() && !sci_os_thread_has_libc_storage())
+        return;
     int saved_errno = errno;
     sci_run_on_library_stack(deliver_private_signal, &delivery);
     errno = saved_errno;

@@ -11,7 +11,9 @@
  * destructor. One that no hook saw, a *stray*, shows as CPU time of the process that no sample
  * stands for. A sample that notices such time lists the threads, and gives each stray a timer. If
  * only strays run, there are no samples. Then the *watchdog* fires: a timer on the process's clock,
- * which each sample sets back. */
+ * which each sample sets back. The kernel sends its signal to the running thread. If that has
+ * blocked it by a raw system call, a sleeping thread is woken instead, so the watchdog then stops.
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -23,6 +25,8 @@
 #include <sancommon/address_map.h>
 #include <sancommon/sampling.h>
 #include <sancommon/signal_wrapper.h>
+
+#include <time.h>
 
 enum {
     SAMPLING_SLACK_TICKS = 3,
@@ -260,6 +264,28 @@ sc_sampling_gaps sc_sampling_get_gaps(void)
                               is_chance ? 0 : (uint64_t)unsampled_ns};
 }
 
+/* ---- The program's clocks ---- */
+
+/* While the watchdog is set, the kernel reads the process's clock from a running total, which it
+ * adds to at each tick. Reading a thread's clock makes it add that thread's time at once. */
+static void update_process_clock(void)
+{
+    SC_REAL(clock_gettime)(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
+}
+
+long sc_internal_clock(void)
+{
+    update_process_clock();
+    return SC_REAL(clock)();
+}
+
+int sc_internal_clock_gettime(int id, void *now)
+{
+    if (SCI_UNLIKELY(sci_os_is_process_clock(id)))
+        update_process_clock();
+    return SC_REAL(clock_gettime)(id, now);
+}
+
 /* ---- Starting ---- */
 
 void sc_sampling_keep_signal(void)
@@ -328,6 +354,8 @@ sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler)
     sci_set_hooks(SCI_HOOKS_HOST, &hooks);
     sampling_is_starting = true;
     sci_thread_prepared = start_own_sampling;
+    /* libc lets the mask of a handler or a context block it, if that was filled by memset. */
+    sci_spared_faults |= SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
     sci_watch_actions();
     sampling_is_starting = false;
     start_watchdog();

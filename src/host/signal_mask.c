@@ -45,7 +45,7 @@ static sci_signal_mask program_mask(const struct sci_host_thread *host, sci_sign
 
 static void hide_faults(struct sci_host_thread *host, sci_signal_mask wanted)
 {
-    host->hidden.faults = wanted & sci_spared_faults;
+    host->hidden.faults = wanted & sci_spared_faults & SCI_FAULT_SIGNALS;
     host->hidden.beside = wanted & ~host->hidden.faults & COMPARED_SIGNALS;
 }
 

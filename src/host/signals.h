@@ -90,7 +90,8 @@ void sci_run_on_library_stack(void (*function)(void *argument), void *argument);
 
 /* ---- signal_mask.c ---- */
 
-/* The faults that no thread may block. Bits are only added. */
+/* The faults that no thread may block, and the private signal once it brings samples. Bits are only
+ * added. */
 extern SCI_HIDDEN _Atomic sci_signal_mask sci_spared_faults;
 
 void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted);

@@ -90,6 +90,21 @@ Test(cpu_profiler, samples_whatever_the_mask_and_hands_a_daemon_no_sample)
 {
     assert_samples_the_work("cpu_threads daemon");
     assert_samples_the_work("cpu_threads inherited");
+    assert_samples_the_work("cpu_threads handler");
+}
+
+Test(cpu_profiler, spares_a_thread_whose_tls_is_not_libcs_and_admits_the_gap)
+{
+    assert_contains(profile("", "cpu_threads tls"), "has no samples");
+    assert_contains(profile("", "cpu_threads tls busy"), "has no samples");
+}
+
+/* An old glibc's clock is coarse in any case. */
+Test(cpu_profiler, leaves_the_cpu_clocks_as_fine_as_they_are_alone)
+{
+    const char *alone = run_command(BUILD_DIR "/tests/programs/cpu_threads clocks").errors;
+    assert_contains(alone, "clock 2 is fine");
+    assert_contains(profile("", "cpu_threads clocks"), alone);
 }
 
 Test(cpu_profiler, admits_time_that_it_could_not_sample)

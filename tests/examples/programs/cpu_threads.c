@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,6 +97,27 @@ static void start_raw_thread(void)
           CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, NULL);
 }
 
+/* Its TLS lies between pages that fault, and begins with a pointer to itself. So the thread
+ * stays out of libc, and never ends. */
+static int run_without_libc(void *unused)
+{
+    for (elsewhere(unused);;)
+        continue;
+}
+
+static void start_thread_with_own_tls(void)
+{
+    enum { PART_BYTES = 1 << 16 };
+    static _Alignas(16) char stack[1 << 16];
+    char *parts = mmap(NULL, 3 * PART_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void **tls = (void **)(parts + PART_BYTES);
+    mprotect(tls, PART_BYTES, PROT_READ | PROT_WRITE);
+    *tls = tls;
+    clone(run_without_libc, stack + sizeof stack,
+          CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS, NULL,
+          NULL, tls);
+}
+
 static void run_notified(union sigval unused)
 {
     elsewhere(unused.sival_ptr);
@@ -133,6 +155,50 @@ static void work_as_daemon(void)
         exit(1);
 }
 
+static void work_in_handler(int number)
+{
+    elsewhere(NULL);
+}
+
+static void *raise_signal(void *unused)
+{
+    raise(SIGUSR1);
+    return unused;
+}
+
+/* Unlike sigfillset, memset includes libc's own signals. */
+static void start_handler_with_full_mask(void)
+{
+    struct sigaction action = {.sa_handler = work_in_handler};
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    sigaction(SIGUSR1, &action, NULL);
+    pthread_create(&(pthread_t){0}, NULL, raise_signal, NULL);
+}
+
+static long read_clock(clockid_t id)
+{
+    struct timespec now;
+    clock_gettime(id, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void time_brief_work(void)
+{
+    clockid_t by_pid;
+    clock_getcpuclockid(getpid(), &by_pid);
+    int still[3] = {0};
+    for (int i = 0; i < 150; i++) {
+        int way = i % 3;
+        clockid_t id = way == 1 ? by_pid : CLOCK_PROCESS_CPUTIME_ID;
+        long before = way ? read_clock(id) : clock();
+        burn(100);
+        still[way] += before == (way ? read_clock(id) : clock());
+    }
+    for (int way = 0; way < 3; way++)
+        fprintf(stderr, "clock %d is %s\n", way, still[way] > 25 ? "coarse" : "fine");
+    is_done = 1;
+}
+
 /* No signal can reach this. */
 static void work_with_raw_mask(void)
 {
@@ -145,10 +211,11 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*start)(void);
-    } ways[] = {{"short", run_short_threads},  {"libc", start_thread_through_libc},
-                {"clone", start_raw_thread},   {"aio", start_notification},
-                {"daemon", work_as_daemon},    {"inherited", start_thread_with_raw_mask},
-                {"hidden", work_with_raw_mask}};
+    } ways[] = {{"short", run_short_threads},       {"libc", start_thread_through_libc},
+                {"clone", start_raw_thread},        {"aio", start_notification},
+                {"daemon", work_as_daemon},         {"inherited", start_thread_with_raw_mask},
+                {"hidden", work_with_raw_mask},     {"handler", start_handler_with_full_mask},
+                {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work}};
     calibrate();
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
         if (strcmp(arguments[1], ways[i].name) == 0)

@@ -63,6 +63,11 @@ uint64_t sci_os_tick_ns(void)
     return ns_of_timespec(tick);
 }
 
+bool sci_os_is_process_clock(int32_t clock)
+{
+    return clock == CLOCK_PROCESS_CPUTIME_ID || (clock < 0 && !(clock & CPUCLOCK_PERTHREAD_MASK));
+}
+
 static sci_timer create_cpu_timer(int32_t clock, struct kernel_sigevent event)
 {
     sci_timer timer = SCI_NO_TIMER;

@@ -14,6 +14,8 @@ typedef int32_t sci_timer;
 uint64_t sci_os_thread_cpu_ns(void);
 uint64_t sci_os_process_cpu_ns(void);
 uint64_t sci_os_tick_ns(void);
+/* True for the id of a clock that counts the CPU time of a whole process. */
+bool sci_os_is_process_clock(int32_t clock);
 
 /* Returns a timer that signals a thread of this process, or SCI_NO_TIMER. */
 sci_timer sci_os_create_thread_timer(sci_os_id thread, void *value);

@@ -46,6 +46,9 @@ bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier);
 /* Puts `handler` in front of the private signal's, unless it is there. libc installs its own at a
  * time of its choosing, so call this again before relying on it. */
 bool sci_os_take_private_signal(sci_signal_handler *handler, sci_signal_mask blocked);
+/* False in a thread that a raw clone gave TLS of its maker's own design. No code that uses libc,
+ * errno or the library's thread state can run there. */
+bool sci_os_thread_has_libc_storage(void);
 /* Hands a private signal that is not ours to libc, or to another copy of the library. */
 void sci_os_pass_on_private_signal(siginfo_t *info, void *context);
 /* It arrives with SI_QUEUE, and `value` in si_value. Returns SC_NOT_FOUND if the thread is gone. */

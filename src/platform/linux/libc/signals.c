@@ -11,8 +11,10 @@
 #include "platform/linux/libc/host_shared.h"
 #include "platform/linux/libc/link_map.h"
 
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <time.h>
 
 struct kernel_sigaction {
     sci_signal_handler *handler;
@@ -93,6 +95,17 @@ bool sci_os_take_private_signal(sci_signal_handler *handler, sci_signal_mask blo
         .mask = blocked,
     };
     return SCI_SYSCALL(rt_sigaction, SCI_PRIVATE_SIGNAL, &ours, NULL, sizeof blocked) == 0;
+}
+
+/* libc's record of a thread holds an id, from which it makes that of the thread's CPU clock,
+ * ~id << 3 | flags. A clone that shares its maker's TLS finds the maker's. */
+bool sci_os_thread_has_libc_storage(void)
+{
+    pthread_t self = pthread_self();
+    uintptr_t page = (uintptr_t)self / SCI_PAGE_BYTES * SCI_PAGE_BYTES;
+    clockid_t clock = 0;
+    return sci_os_page_is_readable(page) && pthread_getcpuclockid(self, &clock) == 0 &&
+           SCI_SYSCALL(tgkill, sci_os_process_id(), ~(clock >> 3), 0) == 0;
 }
 
 void sci_os_pass_on_private_signal(siginfo_t *info, void *context)
