@@ -215,9 +215,10 @@ static const sc_allocation_hooks hooks = {.wants = wants_guard,
 
 /* Starting and ending */
 
+/* A server's usual end is a signal, and its blocks are checked then too. */
 static void finish(sc_end *end)
 {
-    if (has_reported || end->kind == SC_END_SIGNAL || end->kind == SC_END_EXEC)
+    if (has_reported)
         return;
     sc_heap_error error = sc_guarded_check(&heap);
     if (error.kind)

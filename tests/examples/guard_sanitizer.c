@@ -65,11 +65,16 @@ Test(guard_sanitizer, finds_a_write_to_the_padding_at_the_free)
     find_bug("", "heap_bugs underflow", "heap-buffer-overflow", "offset -1 ");
 }
 
-Test(guard_sanitizer, finds_a_write_to_the_padding_of_an_unfreed_block_at_exit)
+Test(guard_sanitizer, finds_a_write_to_the_padding_of_an_unfreed_block_at_any_end)
 {
-    struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs unfreed");
-    cr_assert_eq(run.exit_code, 1);
-    assert_contains(run.errors, "offset 10 in a 10-byte block\n\nfound at exit by thread T0");
+    const char *ends[] = {"heap_bugs unfreed", "heap_bugs unfreed exec", "heap_bugs unfreed kill"};
+    for (size_t i = 0; i < 3; i++) {
+        struct outcome run = run_preloaded("guard_sanitizer", "", ends[i]);
+        cr_assert(run.exited && run.exit_code == 1, "%s", ends[i]);
+        assert_contains(run.errors, "offset 10 in a 10-byte block\n\nfound at exit by thread T0");
+    }
+    cr_assert(succeeded(run_preloaded("guard_sanitizer", "", "heap_bugs none exec")));
+    cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs none kill").signal, SIGTERM);
 }
 
 Test(guard_sanitizer, guards_blocks_of_any_alignment)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static const char *bug;
 static char *volatile block;
@@ -105,4 +106,8 @@ int main(int count, char **arguments)
     run(allocate);
     run(release);
     run(supervise);
+    if (count > 2 && strcmp(arguments[2], "exec") == 0)
+        execl("/bin/true", "true", NULL);
+    else if (count > 2)
+        raise(SIGTERM);
 }
