@@ -1,7 +1,8 @@
 """Runs Python programs under the CPU profiler or the guard sanitizer, and under their peers.
 
 Usage: samplers.py cpu_profiler|guard_sanitizer EXAMPLE.so PEER.so...
-Each row is the CPU time of a whole run, report included: the median of rounds that alternate."""
+Each row is the CPU time of a whole run, report included: the median of rounds that alternate.
+A run that says it is incomplete has done less than its row claims, and fails the benchmark."""
 import os
 import statistics
 import sys
@@ -19,8 +20,10 @@ def compare(what, rounds, target, ours, peer_name, peer, workloads=("json", "par
         command = python_workload(workload)
         runs = [(run_once(command, **ours), run_once(command, **peer)) for _ in range(rounds)]
         our_seconds, peer_seconds = (statistics.median(run[0] for run in side) for side in zip(*runs))
-        gap = " (incomplete)" if "incomplete:" in runs[0][0][3] else ""
-        print_cost(f"{what}, Python's {workload}{gap}", our_seconds, peer_name, peer_seconds, "s", target)
+        gaps = [line for run, _ in runs for line in run[3].splitlines() if line.startswith("incomplete:")]
+        if gaps:
+            sys.exit(f"{what}, Python's {workload} did not measure what it names: {gaps[0]}")
+        print_cost(f"{what}, Python's {workload}", our_seconds, peer_name, peer_seconds, "s", target)
 
 
 def cpu_profiler(example, gperftools):
@@ -32,9 +35,9 @@ def cpu_profiler(example, gperftools):
 def guard_sanitizer(example, scudo, asan):
     compare("guard, one_in=5000", 5, 0.95, dict(LD_PRELOAD=example, GUARD_SANITIZER_OPTIONS="one_in=5000"),
             "Scudo with GWP-ASan", dict(LD_PRELOAD=scudo, SCUDO_OPTIONS="GWP_ASAN_SampleRate=5000"))
-    # Only the first has few enough live blocks for all to be guarded.
+    # These keep few enough blocks live for all to be guarded.
     compare("guard, every block", 1, 15, dict(LD_PRELOAD=example),
-            "ASan", dict(LD_PRELOAD=asan, ASAN_OPTIONS="detect_leaks=0"), ("strings", "json", "parser"))
+            "ASan", dict(LD_PRELOAD=asan, ASAN_OPTIONS="detect_leaks=0"), ("strings", "messages"))
 
 
 {"cpu_profiler": cpu_profiler, "guard_sanitizer": guard_sanitizer}[sys.argv[1]](*sys.argv[2:])
