@@ -12,7 +12,7 @@
 TestSuite(compressed_sections, .timeout = 120);
 
 /* A checkpoint in zstd data is made only when 2 MB more have been expanded. */
-enum { SAMPLE_BYTES = (7 << 20) + 12345, SMALL_PART_BYTES = 1 << 20 };
+enum { SAMPLE_BYTES = (5 << 20) + 12345, SMALL_PART_BYTES = 1 << 20 };
 
 static const char *const compressions[] = {"zlib", "zstd"};
 
@@ -117,7 +117,7 @@ Test(compressed_sections, keep_nothing_on_the_way_when_memory_is_short)
 /* Each read of the file counts as progress. */
 Test(compressed_sections, go_back_by_way_of_a_checkpoint)
 {
-    enum { AT_CHECKPOINT = 4 << 20 };
+    enum { AT_CHECKPOINT = 2 << 20 };
     static struct compressed samples[SCI_COUNT(compressions)];
     for (struct compressed *sample = samples; sample < samples + SCI_COUNT(samples); sample++) {
         open_sample(sample, compressions[sample - samples], 32 << 20);
