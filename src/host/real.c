@@ -3,15 +3,7 @@
 
 #include "platform/os.h"
 
-#include <errno.h>
-
 sc_function *sc_real_function(const char *name)
 {
     return name ? (sc_function *)sci_os_next_function(name) : NULL;
-}
-
-int sc_internal_lacks_function(void)
-{
-    errno = ENOSYS;
-    return -1;
 }

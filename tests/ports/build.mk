@@ -68,7 +68,7 @@ AARCH64_MAKE = $(PORT_MAKE) CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
     CFLAGS='$(PORT_CFLAGS) -mbranch-protection=pac-ret+b-key'
 check-port-aarch64:
 	+EMULATOR='$(QEMU_WITH_SIGNATURES)' $(AARCH64_MAKE) TRAITS=qemu,max \
-	    $(CORE_TESTS) $(STACK_TESTS) test-demangle
+	    $(CORE_TESTS) $(STACK_TESTS) test-demangle test-host
 	+EMULATOR='$(QEMU) -cpu cortex-a57' $(AARCH64_MAKE) TRAITS=qemu,cortex-a57 test-unwind
 
 I686_LIBS := /usr/i686-linux-gnu/lib

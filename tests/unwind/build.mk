@@ -17,7 +17,10 @@ flags.unwind_linked-static_no_index := -DSTATIC -static -Wl,--no-eh-frame-hdr
 flags.unwind_linked-static_pie := -DSTATIC -fPIE -static-pie
 # conda-forge's gcc has a specs file that gives every link a search path. A static PIE dies of one.
 flags.unwind_linked-static_pie += $(if $(findstring conda,$(shell $(CC) -print-file-name=specs)), \
-    $(shell mkdir -p $(@D) && $(CC) -dumpspecs > $@.specs)-specs=$@.specs)
+    -specs=$(BUILD)/built-in.specs)
+$(PROGRAMS)/unwind_linked-static_pie: $(BUILD)/built-in.specs
+$(BUILD)/built-in.specs: $(BUILD)/settings
+	@$(CC) -dumpspecs > $@ 2>/dev/null || true
 flags.unwind_linked-gaps := -no-pie -Wl,-z,max-page-size=0x200000
 flags.unwind_linked-no_loader := -Wl,--wrap=sci_os_ask_loader
 
