@@ -38,7 +38,7 @@ static inline void sci_report_color(struct sci_report *report, enum sci_color co
 const char *sci_short_path(const sc_report_options *options, const char *path);
 
 /* Trims and prints a stack, as text or JSON. */
-void sci_report_stack(struct sci_report *report, struct sci_stack stack);
+void sci_report_stack(struct sci_report *report, struct sci_stack whole);
 /* Prints where the current frame lies, as ` (module+0xoffset)`. */
 void sci_report_module(struct sci_report *report);
 
