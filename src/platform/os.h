@@ -16,13 +16,12 @@
 
 /* ---- Threads ---- */
 
-/* sci_os_lasting_thread_id is the caller's id, or in a vfork child that of the thread which made
- * the child, and whose memory it uses.
+/* A vfork child runs in the memory of the thread that made it, under an id of its own.
+ * sci_os_lasting_thread_id returns that thread's id there, and the caller's own anywhere else.
  *
- * sci_os_forking_thread_id is for any thread of a process other than the one in which the thread
- * `old_id` began a fork. It returns that thread's id here, or 0 if this is some other thread's
- * vfork child.
- */
+ * sci_os_forking_thread_id is called in a child process, after the thread `old_id` began a fork in
+ * the parent. It returns the id that the forking thread has in the child, or 0 if the child is not
+ * from that fork but from another thread's vfork. */
 #if SCI_HOSTED && defined(__linux__)
 sci_os_id sci_os_lasting_thread_id(void);
 sci_os_id sci_os_forking_thread_id(sci_os_id old_id);
@@ -39,8 +38,8 @@ static inline sci_os_id sci_os_forking_thread_id(sci_os_id old_id)
 }
 #endif
 
-/* Has `callback` run first on each worker thread that the system makes by itself. Only macOS tells.
- */
+/* Has `callback` run first on each worker thread that the system makes by itself. Only macOS says
+ * when it makes one. */
 typedef void sci_worker_callback(void);
 #if SCI_HOSTED
 extern __attribute__((visibility("hidden"))) _Atomic(sci_worker_callback *) sci_os_worker_callback;
@@ -215,6 +214,9 @@ bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, vo
                                size_t size);
 void sci_os_end_memory_run(struct sci_memory_run *run);
 
+/* Returns how much of the process's resident memory no file backs, or 0 if the OS does not say. */
+uint64_t sci_os_resident_anonymous_bytes(void);
+
 /* ---- Signal frames ---- */
 
 /* True in the trampoline that a signal handler returns to. `code` is as in cpu.h. */
@@ -244,7 +246,7 @@ struct sci_loader_version {
     uint64_t unloads; /* While this stays the same, no image is unloaded. */
 };
 
-/* It takes a few loads. */
+/* Costs only a few loads. */
 struct sci_loader_version sci_os_loader_version(void);
 
 /* What the loader says of an image. Another thread may be unloading it. */
@@ -348,6 +350,8 @@ static inline bool sci_race_detector_is_present(void)
 #endif
 }
 
+/* The detector is "blind" if it is present and the library was built without it. Only then do
+ * sci_race_acquire and sci_race_release tell it anything. */
 #if SCI_HOSTED && defined(__ELF__) && !defined(SCI_INSTRUMENTED)
 static inline bool sci_race_detector_is_blind(void)
 {

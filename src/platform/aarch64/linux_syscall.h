@@ -11,7 +11,6 @@ enum {
     SCI_SYS_mkdirat = 34,
     SCI_SYS_openat = 56,
     SCI_SYS_close = 57,
-    SCI_SYS_read = 63,
     SCI_SYS_write = 64,
     SCI_SYS_pread64 = 67,
     SCI_SYS_ppoll = 73,

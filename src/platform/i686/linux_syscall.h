@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 enum {
-    SCI_SYS_read = 3,
     SCI_SYS_write = 4,
     SCI_SYS_close = 6,
     SCI_SYS_getpid = 20,

@@ -1,25 +1,19 @@
 /* Asks /proc where an open file or the program is.
  * /proc/self stands for the main thread, and shows neither once that thread has ended. */
-#include "platform/linux/syscall.h"
+#include "platform/linux/proc.h"
 
 /* qemu and valgrind show their guest only under /proc/self, so that is tried first. */
 const char *sci_os_program_file(void)
 {
     static const char usual[] = "/proc/self/exe";
-    char byte;
+    char byte; /* A link that is there does not fit in it. */
     return sci_os_read_link(usual, &byte, 1) == SC_TRUNCATED ? usual : "/proc/thread-self/exe";
 }
 
 bool sci_os_file_path(sci_fd fd, char *out, size_t capacity)
 {
-    char link[sizeof "/proc/thread-self/fd/2147483647"] = "/proc/thread-self/fd/";
-    size_t end = sizeof "/proc/thread-self/fd/";
-    for (sci_fd rest = fd; rest >= 10; rest /= 10)
-        end++;
-    sci_fd rest = fd;
-    do
-        link[--end] = (char)('0' + rest % 10);
-    while ((rest /= 10) > 0);
+    char link[SCI_PROC_PATH_BYTES];
+    sci_proc_path(link, "/proc/thread-self/fd/", (uint32_t)fd, "");
 
     /* For a file with no name, such as a deleted one, the link holds a description. */
     sci_fd named;

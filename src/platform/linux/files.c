@@ -1,38 +1,18 @@
 /* Opens, reads and describes files. */
 #include "platform/linux/syscall.h"
 
-enum {
-    AT_CURRENT_FOLDER = -100,
-    AT_THIS_DESCRIPTOR = 0x1000,
-    OPEN_TO_WRITE = 01,
-    OPEN_A_NEW_FILE = 0100 | 0200, /* O_CREAT and O_EXCL, which follow no link. */
-    OPEN_NO_TERMINAL = 0400,
-    OPEN_WITHOUT_WAITING = 04000,
-    OPEN_CLOSE_ON_EXEC = 02000000,
-    DUPLICATE_CLOSE_ON_EXEC = 1030,
-    GET_TERMINAL_SETTINGS = 0x5401,
-    FILE_TYPE_BITS = 0170000,
-    REGULAR_FILE_TYPE = 0100000
-};
+enum { SCI_F_DUPFD_CLOEXEC = 1030, SCI_TCGETS = 0x5401 };
+enum { SCI_S_IFMT = 0170000, SCI_S_IFREG = 0100000 };
 
 /* Programs, and shells above all, name low descriptors outright. */
 enum { FIRST_QUIET_DESCRIPTOR = 512 };
-
-/* The errors by which the kernel or a sandbox refuses a path for good. */
-enum {
-    NOT_PERMITTED = 1,
-    ACCESS_DENIED = 13,
-    NAME_TOO_LONG = 36,
-    NO_SUCH_CALL = 38,
-    LINK_LOOP = 40
-};
 
 static intptr_t open_or_errno(const char *path, uint32_t flags)
 {
     intptr_t result;
     do {
-        result = SCI_SYSCALL(openat, AT_CURRENT_FOLDER, path,
-                             flags | OPEN_CLOSE_ON_EXEC | OPEN_NO_TERMINAL | SCI_O_LARGEFILE, 0600);
+        result = SCI_SYSCALL(openat, SCI_AT_FDCWD, path,
+                             flags | SCI_O_CLOEXEC | SCI_O_NOCTTY | SCI_O_LARGEFILE, 0600);
     } while (result == -SCI_EINTR);
     return result;
 }
@@ -50,26 +30,27 @@ static sc_status open_with(const char *path, uint32_t flags, sci_fd *opened)
 
 sc_status sci_os_open(const char *path, sci_fd *opened)
 {
-    return open_with(path, OPEN_WITHOUT_WAITING, opened);
+    return open_with(path, SCI_O_NONBLOCK, opened);
 }
 
 bool sci_os_is_forbidden(const char *path)
 {
-    intptr_t result = open_or_errno(path, OPEN_WITHOUT_WAITING);
+    intptr_t result = open_or_errno(path, SCI_O_NONBLOCK);
     if (result >= 0)
         sci_os_close((sci_fd)result);
-    return result == -NOT_PERMITTED || result == -ACCESS_DENIED || result == -NAME_TOO_LONG ||
-           result == -NO_SUCH_CALL || result == -LINK_LOOP;
+    return result == -SCI_EPERM || result == -SCI_EACCES || result == -SCI_ENAMETOOLONG ||
+           result == -SCI_ENOSYS || result == -SCI_ELOOP;
 }
 
+/* With O_EXCL, the kernel follows no link. */
 sc_status sci_os_create(const char *path, sci_fd *created)
 {
-    return open_with(path, OPEN_TO_WRITE | OPEN_A_NEW_FILE, created);
+    return open_with(path, SCI_O_WRONLY | SCI_O_CREAT | SCI_O_EXCL, created);
 }
 
 void sci_os_make_folder(const char *path)
 {
-    SCI_SYSCALL(mkdirat, AT_CURRENT_FOLDER, path, 0777);
+    SCI_SYSCALL(mkdirat, SCI_AT_FDCWD, path, 0777);
 }
 
 void sci_os_close(sci_fd fd)
@@ -79,9 +60,9 @@ void sci_os_close(sci_fd fd)
 
 sci_fd sci_os_duplicate(sci_fd fd)
 {
-    intptr_t result = SCI_SYSCALL(fcntl, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_QUIET_DESCRIPTOR);
+    intptr_t result = SCI_SYSCALL(fcntl, fd, SCI_F_DUPFD_CLOEXEC, FIRST_QUIET_DESCRIPTOR);
     if (result < 0) /* The limit on descriptors may be lower. */
-        result = SCI_SYSCALL(fcntl, fd, DUPLICATE_CLOSE_ON_EXEC, SCI_STDERR + 1);
+        result = SCI_SYSCALL(fcntl, fd, SCI_F_DUPFD_CLOEXEC, SCI_STDERR + 1);
     return result < 0 ? SCI_NO_FD : (sci_fd)result;
 }
 
@@ -108,7 +89,7 @@ sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info)
 {
     struct sci_kernel_stat file = {0};
     if (fd < 0 || (SCI_SYSCALL(fstat, fd, &file) < 0 &&
-                   SCI_SYSCALL(newfstatat, fd, "", &file, AT_THIS_DESCRIPTOR) < 0))
+                   SCI_SYSCALL(newfstatat, fd, "", &file, SCI_AT_EMPTY_PATH) < 0))
         return SC_IO_ERROR;
     const uint64_t second_ns = 1000000000;
     *info = (struct sci_file_info){
@@ -117,14 +98,23 @@ sc_status sci_os_file_info(sci_fd fd, struct sci_file_info *info)
         .size_bytes = file.st_size,
         .modified_ns = file.st_mtim.seconds * second_ns + file.st_mtim.nanoseconds,
         .changed_ns = file.st_ctim.seconds * second_ns + file.st_ctim.nanoseconds,
-        .is_regular = (file.st_mode & FILE_TYPE_BITS) == REGULAR_FILE_TYPE,
+        .is_regular = (file.st_mode & SCI_S_IFMT) == SCI_S_IFREG,
     };
     return SC_OK;
 }
 
+bool sci_os_file_is_fresh(const struct sci_file_info *info)
+{
+    /* Most file systems stamp by the kernel's tick, and some by the second. */
+    enum { STAMP_SECONDS = 1 };
+    struct sci_timespec now = {0};
+    return SCI_SYSCALL(clock_gettime, SCI_CLOCK_REALTIME, &now) != 0 ||
+           (uint64_t)(now.seconds - STAMP_SECONDS) * 1000000000 <= info->changed_ns;
+}
+
 sc_status sci_os_read_link(const char *path, char *out, size_t capacity)
 {
-    intptr_t length = SCI_SYSCALL(readlinkat, AT_CURRENT_FOLDER, path, out, capacity);
+    intptr_t length = SCI_SYSCALL(readlinkat, SCI_AT_FDCWD, path, out, capacity);
     if (length < 0)
         return length == -SCI_ENOENT ? SC_NOT_FOUND : SC_IO_ERROR;
     if ((size_t)length == capacity)
@@ -135,8 +125,8 @@ sc_status sci_os_read_link(const char *path, char *out, size_t capacity)
 
 bool sci_os_is_terminal(sci_fd fd)
 {
-    uint32_t settings[16];
-    return SCI_SYSCALL(ioctl, fd, GET_TERMINAL_SETTINGS, settings) == 0;
+    uint32_t settings[16]; /* Room for the kernel's struct termios. */
+    return SCI_SYSCALL(ioctl, fd, SCI_TCGETS, settings) == 0;
 }
 
 bool sci_os_working_directory(char *out, size_t capacity)

@@ -1,6 +1,7 @@
 /* Finds mapped files in /proc/self/maps, whose lines go up in address and read
- * "start-end rwxp offset major:minor inode   path". */
-#include "platform/linux/syscall.h"
+ * "start-end rwxp offset major:minor inode   path". The file may be of any length, so unlike those
+ * of proc.c it is read a piece at a time. */
+#include "platform/linux/proc.h"
 
 struct maps_reader {
     sci_fd fd;
@@ -33,15 +34,10 @@ static char next_maps_byte(struct maps_reader *reader)
 /* Also takes the byte that ends the number. */
 static uint64_t read_maps_number(struct maps_reader *reader, unsigned base)
 {
-    for (uint64_t value = 0;;) {
-        char byte = next_maps_byte(reader);
-        if (byte >= '0' && byte <= '9')
-            value = value * base + (unsigned)(byte - '0');
-        else if (byte >= 'a' && byte <= 'f')
-            value = value * base + (unsigned)(byte - 'a' + 10);
-        else
-            return value;
-    }
+    uint64_t value = 0;
+    for (unsigned digit; (digit = sci_proc_digit(next_maps_byte(reader))) < base;)
+        value = value * base + digit;
+    return value;
 }
 
 /* Reads up to the path. Returns false at the end. */
@@ -53,8 +49,8 @@ static bool read_maps_line(struct maps_reader *reader, struct maps_line *line)
     for (size_t i = 0; i < sizeof "rwxp"; i++)
         line->is_code |= next_maps_byte(reader) == 'x';
     line->offset = read_maps_number(reader, 16);
-    read_maps_number(reader, 16);
-    read_maps_number(reader, 16);
+    read_maps_number(reader, 16); /* The device's major number, */
+    read_maps_number(reader, 16); /* and its minor one. */
     line->inode = read_maps_number(reader, 10);
     return line->end != 0;
 }
@@ -68,7 +64,8 @@ static bool drop_path_suffix(const char *path, size_t *length, const char *suffi
     return true;
 }
 
-/* Reads the rest of the line, and keeps it if `path` is not NULL. */
+/* Reads the rest of the line, and keeps it if `path` is not NULL. The kernel writes a newline in
+ * a path as an octal escape, and adds a remark to the path of a deleted file. */
 static void read_maps_path(struct maps_reader *reader, char *path)
 {
     static const char newline[] = "\\012", deleted[] = " (deleted)";
@@ -100,6 +97,9 @@ static sc_status open_maps(struct maps_reader *reader, const char *path)
     return SC_OK;
 }
 
+/* *file follows the run of one file's mappings that the lines have come to. Anonymous mappings,
+ * such as a .bss, do not end a run. The search goes past `address` while the run may yet show code.
+ */
 sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *file)
 {
     /* The first is empty once the main thread has ended. Under qemu, the second is qemu's own. */
@@ -130,13 +130,4 @@ sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *fil
     if (reader.failed)
         return SC_IO_ERROR;
     return file->inode ? SC_OK : SC_NOT_FOUND;
-}
-
-bool sci_os_file_is_fresh(const struct sci_file_info *info)
-{
-    /* Most file systems stamp by the kernel's tick, and some by the second. */
-    enum { REALTIME_CLOCK = 0, STAMP_SECONDS = 1 };
-    struct sci_timespec now = {0};
-    return SCI_SYSCALL(clock_gettime, REALTIME_CLOCK, &now) != 0 ||
-           (uint64_t)(now.seconds - STAMP_SECONDS) * 1000000000 <= info->changed_ns;
 }

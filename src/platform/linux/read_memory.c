@@ -1,8 +1,9 @@
-/* Reads memory that may not be mapped. The obvious call, process_vm_readv, is one that the seccomp
- * filters of browsers and services kill a process for. */
+/* Reads memory that may not be mapped, through the thread's mem file in /proc. The obvious call,
+ * process_vm_readv, is one that the seccomp filters of browsers and services kill a process for. */
 #include "platform/linux/syscall.h"
 
-/* The kernel reads the new signal mask before it rejects the invalid request. */
+/* Passes the page as a signal mask, with the invalid action -1. The kernel reads the mask before it
+ * looks at the action, so it fails with EFAULT if the page cannot be read, and else with EINVAL. */
 bool sci_os_page_is_readable(uintptr_t page)
 {
     return page != 0 &&

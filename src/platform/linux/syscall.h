@@ -21,17 +21,47 @@
     sci_syscall(number, (intptr_t)(a), (intptr_t)(b), (intptr_t)(c), (intptr_t)(d), (intptr_t)(e), \
                 (intptr_t)(f))
 
+/* The kernel's constants, under their own names with a prefix. These are the same on every CPU that
+ * has a port. The headers above hold those that differ. */
+
 enum {
+    SCI_EPERM = 1,
     SCI_ENOENT = 2,
     SCI_ESRCH = 3,
     SCI_EINTR = 4,
     SCI_EAGAIN = 11,
-    SCI_EFAULT = 14,
+    SCI_EACCES = 13,
     SCI_EEXIST = 17,
     SCI_ENOTDIR = 20,
     SCI_EINVAL = 22,
     SCI_EPIPE = 32,
+    SCI_ENAMETOOLONG = 36,
+    SCI_ENOSYS = 38,
+    SCI_ELOOP = 40,
     SCI_LAST_ERRNO = 4095
+};
+
+enum {
+    SCI_O_WRONLY = 01,
+    SCI_O_CREAT = 0100,
+    SCI_O_EXCL = 0200,
+    SCI_O_NOCTTY = 0400,
+    SCI_O_NONBLOCK = 04000,
+    SCI_O_CLOEXEC = 02000000
+};
+
+enum { SCI_AT_FDCWD = -100, SCI_AT_EMPTY_PATH = 0x1000 };
+enum { SCI_CLOCK_REALTIME = 0, SCI_CLOCK_MONOTONIC = 1 };
+
+enum {
+    SCI_SIGILL = 4,
+    SCI_SIGTRAP = 5,
+    SCI_SIGABRT = 6,
+    SCI_SIGBUS = 7,
+    SCI_SIGFPE = 8,
+    SCI_SIGSEGV = 11,
+    SCI_SIGPIPE = 13,
+    SCI_SIGSYS = 31
 };
 
 enum { SCI_SIG_BLOCK = 0, SCI_SIG_UNBLOCK = 1, SCI_SIG_SETMASK = 2 };
@@ -41,8 +71,5 @@ enum { SCI_SIG_BLOCK = 0, SCI_SIG_UNBLOCK = 1, SCI_SIG_SETMASK = 2 };
 struct sci_timespec {
     intptr_t seconds, nanoseconds;
 };
-
-/* Returns a numeric field of a stat file in /proc, counting from 1, or 0 if it cannot be read. */
-uint64_t sci_read_stat_field(const char *path, unsigned wanted);
 
 #endif

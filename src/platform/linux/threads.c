@@ -3,7 +3,7 @@
 #define _GNU_SOURCE
 #endif
 
-#include "platform/linux/syscall.h"
+#include "platform/linux/proc.h"
 
 #if SCI_TLS
 _Thread_local struct sci_thread *sci_tls_thread __attribute__((tls_model("initial-exec")));
@@ -75,7 +75,7 @@ sci_os_id sci_os_thread_id(void)
 }
 
 #if SCI_TLS
-/* A thread's own pointer tells it from earlier threads, so nothing compares births. */
+/* A thread's own pointer tells it from earlier threads, so nothing compares start times. */
 uint64_t sci_os_thread_birth(void)
 {
     return 0;
@@ -83,15 +83,14 @@ uint64_t sci_os_thread_birth(void)
 #else
 uint64_t sci_os_thread_birth(void)
 {
-    enum { STAT_START_TIME_FIELD = 22 };
-    return sci_read_stat_field("/proc/thread-self/stat", STAT_START_TIME_FIELD);
+    return sci_read_stat_field("/proc/thread-self/stat", SCI_STAT_STARTTIME);
 }
 #endif
 
 __attribute__((noinline)) static bool link_is_missing(const char *path)
 {
     char first;
-    return SCI_SYSCALL(readlinkat, 0, path, &first, sizeof first) == -SCI_ENOENT;
+    return SCI_SYSCALL(readlinkat, SCI_AT_FDCWD, path, &first, sizeof first) == -SCI_ENOENT;
 }
 
 bool sci_os_thread_is_gone(sci_os_id id)
@@ -114,9 +113,10 @@ uint64_t sci_os_process_id(void)
 
 sci_signal_mask sci_os_block_signals(void)
 {
-    /* The kernel kills a thread that raises ILL, TRAP, BUS, FPE, SEGV or SYS while blocking it. */
-    sci_signal_mask blocked = ~(SCI_SIGNAL_BIT(4) | SCI_SIGNAL_BIT(5) | SCI_SIGNAL_BIT(7) |
-                                SCI_SIGNAL_BIT(8) | SCI_SIGNAL_BIT(11) | SCI_SIGNAL_BIT(31));
+    /* The kernel kills a thread that raises one of these while it blocks it. */
+    sci_signal_mask blocked =
+        ~(SCI_SIGNAL_BIT(SCI_SIGILL) | SCI_SIGNAL_BIT(SCI_SIGTRAP) | SCI_SIGNAL_BIT(SCI_SIGBUS) |
+          SCI_SIGNAL_BIT(SCI_SIGFPE) | SCI_SIGNAL_BIT(SCI_SIGSEGV) | SCI_SIGNAL_BIT(SCI_SIGSYS));
     sci_signal_mask previous = 0;
     SCI_SYSCALL(rt_sigprocmask, SCI_SIG_BLOCK, &blocked, &previous, sizeof blocked);
     return previous;

@@ -1,8 +1,9 @@
 /* Writes whole texts to descriptors that may be non-blocking, slow or broken. */
 #include "platform/linux/syscall.h"
 
-enum { BROKEN_PIPE_SIGNAL = 13, POLL_FOR_OUTPUT = 4 };
+enum { SCI_POLLOUT = 4 };
 
+/* Returns 0, or a negated error number. */
 static intptr_t write_all(sci_fd fd, const char *bytes, size_t size)
 {
     while (size > 0) {
@@ -14,7 +15,7 @@ static intptr_t write_all(sci_fd fd, const char *bytes, size_t size)
             struct {
                 int32_t fd;
                 int16_t events, returned_events;
-            } request = {fd, POLL_FOR_OUTPUT, 0};
+            } request = {fd, SCI_POLLOUT, 0};
             SCI_SYSCALL(ppoll, &request, 1);
         } else if (result != -SCI_EINTR) {
             return result ? result : -SCI_EINVAL;
@@ -25,7 +26,7 @@ static intptr_t write_all(sci_fd fd, const char *bytes, size_t size)
 
 sc_status sci_os_write(sci_fd fd, const char *bytes, size_t size)
 {
-    sci_signal_mask broken_pipe = SCI_SIGNAL_BIT(BROKEN_PIPE_SIGNAL), previous = 0, pending = 0;
+    sci_signal_mask broken_pipe = SCI_SIGNAL_BIT(SCI_SIGPIPE), previous = 0, pending = 0;
     SCI_SYSCALL(rt_sigprocmask, SCI_SIG_BLOCK, &broken_pipe, &previous, sizeof previous);
     if (previous & broken_pipe)
         SCI_SYSCALL(rt_sigpending, &pending, sizeof pending);

@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 enum {
-    SCI_SYS_read = 0,
     SCI_SYS_write = 1,
     SCI_SYS_close = 3,
     SCI_SYS_mmap = 9,

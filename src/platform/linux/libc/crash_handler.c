@@ -3,8 +3,8 @@
  * action would have given the thread the mask and the stack that it has. */
 #include "platform/linux/syscall.h"
 
-enum { ABORT_SIGNAL = 6, LAST_CRASH_SIGNAL = 11 };
-enum { KERNEL_SA_ONSTACK = 0x08000000, KERNEL_SS_ONSTACK = 1, KERNEL_SS_DISABLE = 2 };
+enum { LAST_CRASH_SIGNAL = SCI_SIGSEGV };
+enum { SCI_SA_ONSTACK = 0x08000000, SCI_SS_ONSTACK = 1, SCI_SS_DISABLE = 2 };
 
 static bool has_unused_signal_stack(void)
 {
@@ -12,9 +12,9 @@ static bool has_unused_signal_stack(void)
         uintptr_t start;
         int flags;
         size_t size_bytes;
-    } stack = {.flags = KERNEL_SS_DISABLE};
+    } stack = {.flags = SCI_SS_DISABLE};
     SCI_SYSCALL(sigaltstack, NULL, &stack);
-    return !(stack.flags & (KERNEL_SS_ONSTACK | KERNEL_SS_DISABLE));
+    return !(stack.flags & (SCI_SS_ONSTACK | SCI_SS_DISABLE));
 }
 
 static bool action_explains_mask(unsigned number, sci_signal_mask mask)
@@ -28,9 +28,9 @@ static bool action_explains_mask(unsigned number, sci_signal_mask mask)
     bool was_ever_set = action.handler || action.flags;
     /* Code that faults had not blocked the signals of faults, or the kernel would have killed it.
      * So only the action blocks them. */
-    sci_signal_mask faults = SCI_CRASH_SIGNALS & ~SCI_SIGNAL_BIT(ABORT_SIGNAL);
+    sci_signal_mask faults = SCI_CRASH_SIGNALS & ~SCI_SIGNAL_BIT(SCI_SIGABRT);
     return was_ever_set && (mask & faults) == ((action.mask | SCI_SIGNAL_BIT(number)) & faults) &&
-           !(action.flags & KERNEL_SA_ONSTACK && has_unused_signal_stack());
+           !(action.flags & SCI_SA_ONSTACK && has_unused_signal_stack());
 }
 
 bool sci_os_may_be_in_crash_handler(sci_signal_mask mask)

@@ -117,7 +117,8 @@ READS_LOADER_DATA static inline uint64_t read_glibc_counts(const uint64_t *load_
 /* dlopen raises the two numbers one after the other, and in between they hide an unload. */
 READS_LOADER_DATA static bool glibc_counts_are_settled(const uint64_t *load_count, uint64_t counts)
 {
-    atomic_thread_fence(memory_order_acquire); /* These keep the three reads in order. */
+    /* Acquire: the fences keep our three reads in order. Their partner is glibc's own lock. */
+    atomic_thread_fence(memory_order_acquire);
     bool is_locked = LOADER_FIELD(glibc_counts.list_lock->__data.__count) > 0;
     atomic_thread_fence(memory_order_acquire);
     return !is_locked && read_glibc_counts(load_count) == counts;

@@ -8,14 +8,11 @@
 #endif
 
 #include "platform/linux/libc/host_shared.h"
+#include "platform/linux/proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <time.h>
-
-#define TASK_FOLDER "/proc/self/task/"
-enum { TASK_PATH_BYTES = 48 };
 
 struct kernel_dirent {
     uint64_t inode, offset;
@@ -24,29 +21,15 @@ struct kernel_dirent {
     char name[];
 };
 
-/* Reads a number in lower case, and the character after it. */
-static uintptr_t take_number(const char **text, unsigned base)
-{
-    uintptr_t value = 0;
-    const char *at = *text;
-    if (base == 16 && at[0] == '0' && at[1] == 'x')
-        at += 2;
-    for (; *at > ' '; at++)
-        value = value * base + (uintptr_t)(*at >= 'a' ? *at - 'a' + 10 : *at - '0');
-    *text = *at ? at + 1 : at;
-    return value;
-}
-
 bool sci_os_may_have_other_threads(void)
 {
-    enum { STAT_THREAD_COUNT_FIELD = 20 };
-    return sci_read_stat_field("/proc/self/stat", STAT_THREAD_COUNT_FIELD) != 1;
+    return sci_read_stat_field("/proc/self/stat", SCI_STAT_NUM_THREADS) != 1;
 }
 
 sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
 {
     sci_fd folder;
-    sc_status status = sci_os_open(TASK_FOLDER, &folder);
+    sc_status status = sci_os_open(SCI_TASK_FOLDER, &folder);
     if (status != SC_OK)
         return status == SC_NOT_FOUND ? SC_UNSUPPORTED : status;
     uint64_t entries[512] = {0};
@@ -56,7 +39,7 @@ sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
             const struct kernel_dirent *entry = (const void *)((const char *)entries + at);
             const char *name = entry->name;
             if (*name != '.')
-                visit(context, (struct sci_listed_thread){take_number(&name, 10), folder});
+                visit(context, (struct sci_listed_thread){sci_take_proc_number(&name, 10), folder});
             at += entry->size;
         }
     }
@@ -64,47 +47,22 @@ sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
     return size == 0 ? SC_OK : SC_IO_ERROR;
 }
 
-static char *append_text(char *end, const char *text)
-{
-    while ((*end = *text++))
-        end++;
-    return end;
-}
-
-static const char *task_path(char path[TASK_PATH_BYTES], sci_os_id thread, const char *file)
-{
-    char digits[sizeof "4294967295"] = "", *first = digits + sizeof digits - 1;
-    for (uint32_t rest = (uint32_t)thread; rest; rest /= 10)
-        *--first = (char)('0' + rest % 10);
-    append_text(append_text(append_text(path, TASK_FOLDER), first), file);
-    return path;
-}
-
-/* Reads a file that is one line, without its newline. */
-static bool read_task_line(sci_fd folder, const char *path, char *line, size_t capacity)
-{
-    sci_fd fd = (sci_fd)SCI_SYSCALL(openat, folder, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    intptr_t size = SCI_SYSCALL(read, fd, line, capacity);
-    sci_os_close(fd);
-    if (size > 0)
-        line[size - 1] = '\0';
-    return size > 0;
-}
-
 bool sci_os_thread_name(sci_os_id thread, char name[SCI_THREAD_NAME_BYTES])
 {
-    char path[TASK_PATH_BYTES];
-    return read_task_line(AT_FDCWD, task_path(path, thread, "/comm"), name, SCI_THREAD_NAME_BYTES);
+    char path[SCI_PROC_PATH_BYTES], line[SCI_THREAD_NAME_BYTES + 1];
+    sci_proc_path(path, SCI_TASK_FOLDER, (uint32_t)thread, "/comm");
+    size_t length = sci_read_proc_file(SCI_AT_FDCWD, path, line, sizeof line);
+    if (length == 0)
+        return false;
+    line[length - 1] = '\0'; /* In place of the newline. */
+    __builtin_memcpy(name, line, length);
+    return true;
 }
 
 bool sci_os_thread_runs_no_code(sci_os_id thread)
 {
-    enum { STAT_FLAGS_FIELD = 9, PF_EXITING = 0x4, PF_IO_WORKER = 0x10 };
-    char path[TASK_PATH_BYTES];
-    uint64_t flags = sci_read_stat_field(task_path(path, thread, "/stat"), STAT_FLAGS_FIELD);
-    return flags & (PF_EXITING | PF_IO_WORKER) || sci_os_thread_is_gone(thread);
+    return sci_read_thread_flags(thread) & (SCI_PF_EXITING | SCI_PF_IO_WORKER) ||
+           sci_os_thread_is_gone(thread);
 }
 
 /* The line is the call's number, six arguments, sp and pc. Otherwise it is "running", or -1. */
@@ -112,17 +70,18 @@ struct sci_sleep sci_os_find_sleep(struct sci_listed_thread thread)
 {
     enum { LATER_ARGUMENTS = 5 };
     struct sci_sleep sleep = {0};
-    char path[TASK_PATH_BYTES], line[192];
-    const char *in_folder = task_path(path, thread.os_id, "/syscall") + sizeof TASK_FOLDER - 1;
+    char path[SCI_PROC_PATH_BYTES], line[192];
+    sci_proc_path(path, "", (uint32_t)thread.os_id, "/syscall");
+    sci_read_proc_file(thread.listing, path, line, sizeof line);
     const char *text = line;
-    if (!read_task_line(thread.listing, in_folder, line, sizeof line) || *text < '0' || *text > '9')
+    if (*text < '0' || *text > '9')
         return sleep;
-    sleep.call = take_number(&text, 10);
-    sleep.first_argument = take_number(&text, 16);
+    sleep.call = sci_take_proc_number(&text, 10);
+    sleep.first_argument = sci_take_proc_number(&text, 16);
     for (unsigned i = 0; i < LATER_ARGUMENTS; i++)
-        take_number(&text, 16);
-    sleep.sp = take_number(&text, 16);
-    sleep.pc = take_number(&text, 16);
+        sci_take_proc_number(&text, 16);
+    sleep.sp = sci_take_proc_number(&text, 16);
+    sleep.pc = sci_take_proc_number(&text, 16);
     return sleep;
 }
 

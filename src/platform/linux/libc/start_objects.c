@@ -8,6 +8,7 @@
 
 enum { OBJECT_NAME_BYTES = 256, OBJECT_NAME_PIECE_BYTES = 32 };
 
+/* As sci_base_name, which this layer cannot call. */
 static const char *last_path_part(const char *path)
 {
     const char *part = path;

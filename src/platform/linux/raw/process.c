@@ -1,5 +1,5 @@
 /* Threads and the process, with no libc to ask. */
-#include "platform/linux/syscall.h"
+#include "platform/linux/proc.h"
 
 /* The program calls sc_thread_ending and the sc_fork_ functions itself. */
 void sci_os_watch_thread_exit(sci_exit_callback *callback)
@@ -21,13 +21,12 @@ void sci_os_describe_thread(struct sci_os_thread *thread)
 /* The program's handler gets one chance. If it returns, the default action follows. */
 _Noreturn void sci_os_abort(void)
 {
-    enum { ABORT_SIGNAL = 6 };
-    static const uint64_t default_action[4];
-    sci_signal_mask signal = SCI_SIGNAL_BIT(ABORT_SIGNAL);
+    static const uint64_t default_action[4]; /* A struct sigaction of zeros is SIG_DFL. */
+    sci_signal_mask signal = SCI_SIGNAL_BIT(SCI_SIGABRT);
     for (unsigned attempt = 0; attempt < 2; attempt++) {
         SCI_SYSCALL(rt_sigprocmask, SCI_SIG_UNBLOCK, &signal, NULL, sizeof signal);
-        SCI_SYSCALL(tgkill, sci_os_process_id(), sci_os_thread_id(), ABORT_SIGNAL);
-        SCI_SYSCALL(rt_sigaction, ABORT_SIGNAL, default_action, NULL, sizeof signal);
+        SCI_SYSCALL(tgkill, sci_os_process_id(), sci_os_thread_id(), SCI_SIGABRT);
+        SCI_SYSCALL(rt_sigaction, SCI_SIGABRT, default_action, NULL, sizeof signal);
     }
     __builtin_trap();
 }
@@ -35,11 +34,9 @@ _Noreturn void sci_os_abort(void)
 /* Searches the strings that the kernel put on the first stack. */
 const char *sci_os_environment(const char *name)
 {
-    enum { STAT_ENVIRONMENT_START_FIELD = 50, STAT_ENVIRONMENT_END_FIELD };
     static const char path[] = "/proc/thread-self/stat";
-    const char *at =
-        (const char *)(uintptr_t)sci_read_stat_field(path, STAT_ENVIRONMENT_START_FIELD);
-    uintptr_t end = (uintptr_t)sci_read_stat_field(path, STAT_ENVIRONMENT_END_FIELD);
+    const char *at = (const char *)(uintptr_t)sci_read_stat_field(path, SCI_STAT_ENV_START);
+    uintptr_t end = (uintptr_t)sci_read_stat_field(path, SCI_STAT_ENV_END);
     while (at && (uintptr_t)at < end) {
         const char *rest = name;
         for (; *rest && *rest == *at; at++)
