@@ -1,4 +1,4 @@
-/* Small words that the whole library uses. */
+/* The macros and small functions that the whole library uses. */
 #ifndef SCI_BASE_H
 #define SCI_BASE_H
 

@@ -26,19 +26,23 @@ find_run_ends(uintptr_t address, bool printable_only)
     return result.ends;
 }
 
-/* `bits` is not 0. It goes by halves, since a 32-bit CPU would need a library for more. */
+/* Returns the index of the first byte that is not 0. There must be one. It looks at 32 bits at a
+ * time, since a 32-bit CPU would need libgcc for more. */
 static inline size_t first_marked_byte(uint64_t bits)
 {
     uint32_t low = (uint32_t)bits;
     return (size_t)(low ? __builtin_ctz(low) : 32 + __builtin_ctz((uint32_t)(bits >> 32))) / 8;
 }
 
+/* Returns the length of the run that starts `text`, or `limit` if that is less. A run ends at the
+ * terminator or, if `printable_only`, at any byte that is not printable ASCII. */
 SCI_INLINE size_t measure_run(const char *text, size_t limit, bool printable_only)
 {
     if (limit == 0)
         return 0;
     size_t before = (uintptr_t)text % TEXT_BLOCK_BYTES;
     struct run_ends ends = find_run_ends((uintptr_t)text - before, printable_only);
+    /* Ignore the bytes of the first block that lie before the text. */
     ends.first_half &= before < 8 ? UINT64_MAX << 8 * before : 0;
     ends.second_half &= UINT64_MAX << 8 * (before < 8 ? 0 : before - 8);
     size_t block = 0 - before; /* Its offset from the text. The first one's wraps round. */

@@ -1,4 +1,6 @@
-/* A number of any size is an array of 32-bit limbs, least significant first. Dividing its whole
+/* Spells integers and doubles in decimal.
+ *
+ * A number of any size is an array of 32-bit limbs, least significant first. Dividing its whole
  * part gives the digits before the point, and multiplying its fraction gives those after. */
 #include "base/decimal.h"
 
@@ -27,7 +29,7 @@ static inline char *spell_two_digits(char *end, uint32_t value)
     return end - 2;
 }
 
-/* Uses up the limbs, of which there is at least one. */
+/* As sci_spell_integer, for a number of one or more limbs. It overwrites them. */
 SCI_INLINE char *spell_limbs(char *end, uint32_t *limbs, size_t count)
 {
     for (; count > 1; count--) {
@@ -53,9 +55,9 @@ enum {
     MANTISSA_BITS = 52,
     SPECIAL_EXPONENT = 0x7ff,
     EXPONENT_BIAS = 1023 + MANTISSA_BITS, /* A double is its mantissa * 2^(exponent - this). */
-    FRACTION_LIMBS = 34,
-    WHOLE_LIMBS = 33,
-    MANTISSA_LIMBS = 3
+    FRACTION_LIMBS = 34,                  /* The lowest bit of a double is 2^-1074. */
+    WHOLE_LIMBS = 33,  /* The highest is 2^1023, and the mantissa's last limb may lie above it. */
+    MANTISSA_LIMBS = 3 /* 53 bits, at any shift. */
 };
 
 /* A double in fixed point. Only the limbs from `low` up to `high` are set, and the rest count as 0.
@@ -136,7 +138,8 @@ bool sci_spell_real(struct sci_real_digits *digits, uint64_t bits, size_t fracti
     while (end <= point + fraction_digits)
         *end++ = (char)('0' + multiply_fraction(&number, 10));
     digits->end = end;
-    if (fraction_rounds_up(&number, end[fraction_digits ? -1 : -2] & 1))
+    char last_digit = fraction_digits ? end[-1] : point[-1];
+    if (fraction_rounds_up(&number, (last_digit - '0') % 2))
         add_one_to_last_digit(digits);
     return true;
 }

@@ -36,7 +36,8 @@ size_t sc_mapped_bytes(void)
 void *sci_map_and_publish(void *_Atomic *slot, size_t size_bytes)
 {
     void *fresh = sci_map(size_bytes), *published = NULL;
-    /* Success releases the mapping to later loads of the slot. Failure acquires the winner's. */
+    /* Success releases: pairs with the load in sci_map_once, and with each loser's exchange.
+     * Failure acquires: pairs with the winner's exchange. */
     if (!fresh || atomic_compare_exchange_strong_explicit(
                       slot, &published, fresh, memory_order_acq_rel, memory_order_acquire))
         return fresh;
@@ -51,6 +52,7 @@ struct sci_arena_chunk {
 
 enum { SMALLEST_ARENA_CHUNK = 16 << 10, LARGEST_ARENA_STEP = 1 << 20 };
 
+/* Each chunk is as large as all before it, within those bounds, so that an arena has few. */
 static bool add_arena_chunk(struct sci_arena *arena, size_t piece_bytes)
 {
     size_t size = SCI_MIN(SCI_MAX(arena->mapped_bytes, SMALLEST_ARENA_CHUNK), LARGEST_ARENA_STEP);

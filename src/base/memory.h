@@ -9,6 +9,7 @@ void *sci_map(size_t size_bytes);
 /* Takes one whole result of sci_map, or NULL, with the size that was asked for. */
 void sci_unmap(void *memory, size_t size_bytes);
 
+/* The slow part of sci_map_once. */
 void *sci_map_and_publish(void *_Atomic *slot, size_t size_bytes);
 
 /* Returns the memory in `slot`, mapping it on first use, or NULL. Lock-free. */

@@ -4,6 +4,7 @@
 
 #include "base/base.h"
 
+/* True if `a` must come before `b`. */
 typedef bool sci_precedes(const void *a, const void *b);
 
 void sci_sort(void *items, size_t count, size_t item_bytes, sci_precedes *precedes);

@@ -17,18 +17,20 @@
  *   code. Exporting the program's symbols cures that for this library. */
 #include "jit/record.h"
 
-/* The object of a function lies behind its entry. */
+/* GDB's struct jit_code_entry. For code that was announced as a function, the object that we build
+ * lies behind the entry. For code that came as an object, the entry points to the record's copy. */
 struct sci_gdb_entry {
-    struct sci_gdb_entry *next, *previous;
-    const uint8_t *object;
-    uint64_t object_bytes;
+    struct sci_gdb_entry *next_entry, *prev_entry;
+    const uint8_t *symfile_addr;
+    uint64_t symfile_size;
 };
 
 enum gdb_action { JIT_REGISTER_FN = 1, JIT_UNREGISTER_FN };
 
+/* GDB's struct jit_descriptor. */
 struct gdb_descriptor {
-    uint32_t version, action;
-    struct sci_gdb_entry *changed, *first;
+    uint32_t version, action_flag;
+    struct sci_gdb_entry *relevant_entry, *first_entry;
 };
 
 static struct gdb_descriptor own_gdb_descriptor = {.version = 1};
@@ -49,8 +51,8 @@ SCI_NOINLINE void __jit_debug_register_code(void)
 
 static void tell_gdb(enum gdb_action action, struct sci_gdb_entry *entry)
 {
-    __jit_debug_descriptor.changed = entry;
-    __jit_debug_descriptor.action = action;
+    __jit_debug_descriptor.relevant_entry = entry;
+    __jit_debug_descriptor.action_flag = action;
     __jit_debug_register_code();
 }
 
@@ -58,41 +60,46 @@ static void unpublish_from_gdb(struct sci_jit_code *code)
 {
     struct sci_gdb_entry *entry = code->published;
     code->published = NULL;
-    *(entry->previous ? &entry->previous->next : &own_gdb_descriptor.first) = entry->next;
-    if (entry->next)
-        entry->next->previous = entry->previous;
+    *(entry->prev_entry ? &entry->prev_entry->next_entry : &own_gdb_descriptor.first_entry) =
+        entry->next_entry;
+    if (entry->next_entry)
+        entry->next_entry->prev_entry = entry->prev_entry;
     tell_gdb(JIT_UNREGISTER_FN, entry);
     sci_jit_give_back(entry,
-                      sizeof *entry + (code->kind == SCI_JIT_OBJECT ? 0 : entry->object_bytes));
+                      sizeof *entry + (code->kind == SCI_JIT_OBJECT ? 0 : entry->symfile_size));
 }
 
-/* One store changes the forward links, so only the backward ones can be wrong. */
+/* Mends the list after a fork cut another thread's change short. One store changes the forward
+ * links, so only the backward ones can be wrong. */
 static void repair_gdb_list(void)
 {
     struct sci_gdb_entry *previous = NULL;
-    for (struct sci_gdb_entry *entry = own_gdb_descriptor.first; entry; entry = entry->next) {
-        entry->previous = previous;
+    for (struct sci_gdb_entry *entry = own_gdb_descriptor.first_entry; entry;
+         entry = entry->next_entry) {
+        entry->prev_entry = previous;
         previous = entry;
     }
 }
 
+/* Returns an entry that is on no list, or NULL if memory runs out. */
 static struct sci_gdb_entry *make_gdb_entry(struct sci_jit_range *range)
 {
-    struct sci_jit_buffer *built = &sci_jit_draft.description;
-    if (range->code->kind == SCI_JIT_FUNCTION)
+    struct sci_jit_buffer *built = &sci_jit_draft.description; /* Borrowed as scratch. */
+    bool is_function = range->code->kind == SCI_JIT_FUNCTION;
+    if (is_function)
         sci_jit_emit_object(built, range->code, sci_jit_span(range));
     size_t built_bytes = built->array.count;
     struct sci_gdb_entry *entry =
         built->has_failed ? NULL : sci_jit_take(sizeof *entry + built_bytes);
     if (!entry)
         return NULL;
-    struct sci_jit_piece object =
-        range->code->kind == SCI_JIT_FUNCTION
-            ? (struct sci_jit_piece){sci_copy(entry + 1, built->array.items, built_bytes),
-                                     built_bytes}
-            : *sci_jit_object(range->code);
+    struct sci_jit_piece object = {(uint8_t *)(entry + 1), built_bytes};
+    if (is_function)
+        sci_copy(object.bytes, built->array.items, built_bytes);
+    else
+        object = *sci_jit_object(range->code);
     *entry =
-        (struct sci_gdb_entry){own_gdb_descriptor.first, NULL, object.bytes, object.size_bytes};
+        (struct sci_gdb_entry){.symfile_addr = object.bytes, .symfile_size = object.size_bytes};
     return entry;
 }
 
@@ -108,11 +115,13 @@ static sc_status publish_to_gdb(uintptr_t address)
     if (!entry)
         return SC_NO_MEMORY;
     sci_jit_debugger = &gdb;
-    /* A debugger may attach at any instruction, so the entry is whole before it is in the list. */
+    entry->next_entry = own_gdb_descriptor.first_entry;
+    /* Release: its partner is a debugger, which may stop this thread at any instruction. So the
+     * entry is whole before it is in the list. */
     atomic_signal_fence(memory_order_release);
-    if (entry->next)
-        entry->next->previous = entry;
-    own_gdb_descriptor.first = entry;
+    if (entry->next_entry)
+        entry->next_entry->prev_entry = entry;
+    own_gdb_descriptor.first_entry = entry;
     tell_gdb(JIT_REGISTER_FN, entry);
     range->code->published = entry;
     return SC_OK;

@@ -20,13 +20,17 @@ enum gdb_section {
 static const char gdb_section_names[] =
     "\0.text\0.symtab\0.eh_frame\0.strtab\0.debug_abbrev\0.debug_info\0.debug_line";
 
-enum { GDB_DWARF_VERSION = 2, GDB_UNIT_ENTRY = 1, GDB_FUNCTION_ENTRY = 2 };
+enum { GDB_DWARF_VERSION = 2 };
+
+/* The abbreviation codes of the two entries in .debug_info. */
+enum { GDB_UNIT_ENTRY = 1, GDB_FUNCTION_ENTRY = 2 };
 
 /* The attributes that emit_gdb_attributes writes, and the end of the list. */
 #define GDB_NAME_AND_SPAN \
     DW_AT_name, DW_FORM_string, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_addr, 0, 0
 
-/* Each has its number, its tag, whether it has children, and its attributes. */
+/* The contents of .debug_abbrev. Each has its code, its tag, whether it has children, and its
+ * attributes. */
 static const struct {
     uint8_t unit[13], function[11], end;
 } gdb_abbreviations = {
@@ -34,12 +38,18 @@ static const struct {
              GDB_NAME_AND_SPAN},
     .function = {GDB_FUNCTION_ENTRY, DW_TAG_subprogram, DW_CHILDREN_no, GDB_NAME_AND_SPAN}};
 
-/* No special opcode is used, and no directory is listed. */
+/* The fixed part of the line program's header. No special opcode is used, and no directory is
+ * listed. The lengths are the numbers of operands of DWARF 2's nine standard opcodes. */
 static const struct {
     uint8_t minimum_instruction_length, default_is_stmt, line_base, line_range, opcode_base;
     uint8_t standard_opcode_lengths[9], end_of_include_directories;
-} gdb_line_parameters = {1, true, 0, 1, 10, {0, 1, 1, 1, 1, 0, 0, 0, 1}, 0};
+} gdb_line_parameters = {.minimum_instruction_length = 1,
+                         .default_is_stmt = true,
+                         .line_range = 1,
+                         .opcode_base = 10,
+                         .standard_opcode_lengths = {0, 1, 1, 1, 1, 0, 0, 0, 1}};
 
+/* Each run of rows in one file gets its own entry among the file names, so none is searched for. */
 static bool gdb_row_starts_file(const struct sci_jit_code *code, size_t row)
 {
     return row == 0 || sci_jit_rows(code)[row].file != sci_jit_rows(code)[row - 1].file;
@@ -72,7 +82,7 @@ static void emit_gdb_lines(struct sci_jit_buffer *out, const struct sci_jit_code
             sci_jit_emit_number(out, 0, 3); /* No directory, time or size. */
         }
     }
-    sci_jit_emit_number(out, 0, 1);
+    sci_jit_emit_number(out, 0, 1); /* The end of the file names. */
     sci_jit_end_record(out, header);
 
     emit_gdb_extended_opcode(out, DW_LNE_set_address, sizeof span.start);
@@ -101,18 +111,20 @@ static void emit_gdb_attributes(struct sci_jit_buffer *out, const char *name, st
     sci_jit_emit_number(out, span.end, sizeof span.end);
 }
 
+/* A unit's header, an entry for the unit, and inside it one for the function. */
 static void emit_gdb_info(struct sci_jit_buffer *out, const struct sci_jit_code *code,
                           struct sci_span span)
 {
     static const struct {
         uint8_t version[2], debug_abbrev_offset[4], address_size, entry, stmt_list[4];
-    } opening = {.version = {GDB_DWARF_VERSION}, .address_size = 8, .entry = GDB_UNIT_ENTRY};
+    } opening = {
+        .version = {GDB_DWARF_VERSION}, .address_size = sizeof span.start, .entry = GDB_UNIT_ENTRY};
     size_t unit = sci_jit_begin_record(out);
     sci_jit_emit(out, &opening, sizeof opening);
     emit_gdb_attributes(out, sci_jit_file(code, 0), span);
     sci_jit_emit_number(out, GDB_FUNCTION_ENTRY, 1);
     emit_gdb_attributes(out, sci_jit_name(code), span);
-    sci_jit_emit_number(out, 0, 1);
+    sci_jit_emit_number(out, 0, 1); /* The end of the unit's children. */
     sci_jit_end_record(out, unit);
 }
 
@@ -177,7 +189,7 @@ void sci_jit_emit_object(struct sci_jit_buffer *out, const struct sci_jit_code *
         .e_shstrndx = GDB_STRINGS};
     sci_copy(header.e_ident, ELFMAG, SELFMAG);
     sci_jit_emit(out, &header, sizeof header);
-    sci_jit_extend(out, header.e_shnum * sizeof *sections);
+    sci_jit_extend(out, header.e_shnum * sizeof *sections); /* Filled in last. */
     size_t name = 1;
     for (unsigned index = GDB_TEXT; index < header.e_shnum; index++) {
         sections[index] = emit_gdb_section(out, index, code, span);

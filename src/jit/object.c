@@ -1,8 +1,9 @@
 /* Announces the code of an ELF object.
  *
- * A relocatable object is linked in the copy, as far as naming and unwinding need: its symbols get
- * addresses, and its DWARF and .eh_frame are relocated. Tables are read from the original, so that
- * no relocation can change one that was checked. */
+ * The record keeps a copy of the object, so the JIT may free its own. A relocatable object is
+ * linked in that copy, as far as naming and unwinding need: its symbols get addresses, and its
+ * DWARF and .eh_frame are relocated. Section headers, symbols and relocations are read from the
+ * original, so that no relocation can change one that was checked. */
 #include "formats/compression.h"
 #include "jit/record.h"
 
@@ -11,7 +12,7 @@ struct jit_object {
     struct sci_elf_reader elf; /* Of the original. */
     uint8_t *copy;
     struct sci_span code;  /* From the first executable section to the end of the last. */
-    size_t frames_section; /* Or 0. */
+    size_t frames_section; /* The index of .eh_frame, or 0. */
     struct sci_eh_frame frames;
 };
 
@@ -114,8 +115,8 @@ static sc_status expand_jit_sections(struct jit_object *object, size_t *size_byt
 
 /* ---- Linking ---- */
 
-/* Those that compilers use for addresses and offsets in DWARF and .eh_frame. Others there place
- * thread-local variables, which no report needs. */
+/* The relocations that compilers use for addresses and offsets in DWARF and .eh_frame. Any other
+ * kind there locates a thread-local variable, which no report needs. */
 static const struct jit_relocation_kind {
     uint16_t machine, type;
     uint8_t size_bytes;
@@ -145,7 +146,7 @@ static uint64_t jit_symbol_address(const struct jit_object *object, size_t symbo
     return section.sh_addr + symbol.st_value;
 }
 
-static void place_jit_symbols(struct jit_object *object, const struct Elf64_Shdr *table)
+static void relocate_jit_symbols(struct jit_object *object, const struct Elf64_Shdr *table)
 {
     for (size_t at = 0; at + sizeof(struct Elf64_Sym) <= table->sh_size;
          at += sizeof(struct Elf64_Sym)) {
@@ -186,7 +187,7 @@ static sc_status apply_jit_relocations(struct jit_object *object, const struct E
 static sc_status relocate_jit_section(struct jit_object *object, const struct Elf64_Shdr *table)
 {
     struct Elf64_Shdr target;
-    bool is_whole = read_jit_section(object, table->sh_info, &target);
+    bool is_in_bounds = read_jit_section(object, table->sh_info, &target);
     bool is_frames = object->frames_section && table->sh_info == object->frames_section;
     if (!is_frames && target.sh_flags & SHF_ALLOC)
         return SC_OK;
@@ -197,9 +198,10 @@ static sc_status relocate_jit_section(struct jit_object *object, const struct El
         write_jit_section(object, table->sh_info, &target);
         object->frames.displacement = target.sh_addr - object->frames.bytes.start;
     }
-    return is_whole ? apply_jit_relocations(object, table, &target) : SC_BAD_FORMAT;
+    return is_in_bounds ? apply_jit_relocations(object, table, &target) : SC_BAD_FORMAT;
 }
 
+/* Turns the copy from ET_REL into ET_EXEC. */
 static sc_status link_jit_object(struct jit_object *object)
 {
     /* Tables that share their bytes could ask for far more work than the object's size. */
@@ -216,7 +218,7 @@ static sc_status link_jit_object(struct jit_object *object)
         if (table_bytes > object->original.size)
             return SC_BAD_FORMAT;
         if (table.sh_type == SHT_SYMTAB) {
-            place_jit_symbols(object, &table);
+            relocate_jit_symbols(object, &table);
         } else {
             status = relocate_jit_section(object, &table);
             table.sh_type = SHT_NULL; /* So that a debugger does not apply it again. */
@@ -228,6 +230,7 @@ static sc_status link_jit_object(struct jit_object *object)
 
 /* ---- Announcing ---- */
 
+/* Fills in the copy, links it if need be, and adds its unwind data to the draft. */
 static sc_status prepare_jit_copy(struct jit_object *object)
 {
     struct Elf64_Shdr section;
@@ -270,7 +273,7 @@ static sc_status lock_and_announce_object(struct jit_object *object)
     return sci_jit_unlock(locked, announce_jit_object(object));
 }
 
-/* The expanded object then takes the place of the original. */
+/* Expands the compressed sections into a temporary object, and announces that one instead. */
 static sc_status announce_expanded_object(struct jit_object *object, size_t size_bytes)
 {
     uint8_t *expanded = sci_map(size_bytes);

@@ -32,6 +32,7 @@ sc_status(sc_once)(sc_once_flag *flag, void (*initialize)(void *context), void *
         initialize(context);
         sci_race_release(&flag->done);
         uint32_t done = sci_race_detector_is_blind() ? ONCE_DONE_UNDER_RACE_DETECTOR : ONCE_DONE;
+        /* Release: pairs with the load in once_is_done. */
         atomic_store_explicit(SCI_ATOMIC(flag->done), done, memory_order_release);
     }
     sci_lock_retire(lock);

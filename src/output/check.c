@@ -13,6 +13,7 @@ static _Atomic(sc_check_handler *) check_handler;
 
 sc_check_handler *sc_set_check_handler(sc_check_handler *handler)
 {
+    /* A thread that left a handler by a jump is still marked as being in it. */
     struct sci_thread *self = sci_thread_peek();
     if (self && sci_output_thread_of(self)->check_canary) {
         sci_output_thread_of(self)->check_canary = 0;

@@ -5,6 +5,8 @@
 
 #include "output/out.h"
 
+struct sc_lock_violation;
+
 /* Prints the call that returns to `return_address`: by name if reports are linked. */
 void sci_out_call_site(struct sci_out *out, uintptr_t return_address);
 /* Prints the calling thread: as a registry knows it, or else by its OS id. */
@@ -12,7 +14,6 @@ void sci_out_own_thread(struct sci_out *out);
 /* Prints its stack from the frame of `return_address` outwards, if reports are linked. */
 void sci_out_own_stack(struct sci_out *out, uintptr_t return_address);
 /* Prints the violation and returns true, if reports are linked and the writer asks for JSON. */
-struct sc_lock_violation;
 bool sci_out_violation_json(struct sci_out *out, const struct sc_lock_violation *violation);
 
 /* Prints the calling thread as `T3 "worker"` and returns true, or prints nothing. */

@@ -32,9 +32,11 @@ bool sci_may_be_crashing(struct sci_thread *self)
     return sci_os_may_be_in_crash_handler(blocked);
 }
 
-/* Every wait starts as a crash report's does, so only a long one has to ask whether it is one. */
-static enum sci_lock_result acquire_report_gate(struct sci_thread *self, bool is_fatal)
+/* A crash report gives up after SCI_CRASH_PATIENCE_MS, and any other waits for ever. It is slow to
+ * find out whether the caller is in a crash handler, so that is left until the time has passed. */
+static enum sci_lock_result acquire_report_gate(struct sci_thread *self, enum sci_report_kind kind)
 {
+    bool is_fatal = kind == SCI_REPORT_FATAL;
     if (!is_fatal)
         sci_lock_declare_wait(&report_gate, SCI_RANK_GATE);
     bool is_jammed = atomic_load_explicit(&gate_is_jammed, memory_order_relaxed);
@@ -48,12 +50,12 @@ static enum sci_lock_result acquire_report_gate(struct sci_thread *self, bool is
     return result;
 }
 
-bool sci_enter_report_gate(uint32_t timeout_ms)
+bool sci_enter_report_gate(enum sci_report_kind kind)
 {
     struct sci_thread *self = sci_thread_self();
     if (self && sci_output_thread_of(self)->ungated_reports > 0)
         return false;
-    enum sci_lock_result result = acquire_report_gate(self, timeout_ms != SCI_FOREVER);
+    enum sci_lock_result result = acquire_report_gate(self, kind);
     if (result == SCI_LOCK_TIMED_OUT)
         return false;
     report_reentries = result == SCI_LOCK_REENTERED ? report_reentries + 1 : 0;
@@ -71,27 +73,27 @@ void sci_leave_report_gate(void)
         sci_lock_release(&report_gate, SCI_LOCK_TAKEN);
 }
 
-static void begin_report(uint32_t timeout_ms)
+static void begin_report(enum sci_report_kind kind)
 {
     struct sci_thread *self = sci_thread_self();
-    bool has_gate = sci_enter_report_gate(timeout_ms);
+    bool has_gate = sci_enter_report_gate(kind);
     if (!self)
         return;
     struct sci_output_thread *own = sci_output_thread_of(self);
     if (!has_gate)
         own->ungated_reports++;
-    if (timeout_ms != SCI_FOREVER || own->fatal_reports > 0)
+    if (kind == SCI_REPORT_FATAL || own->fatal_reports > 0)
         own->fatal_reports++;
 }
 
 void sc_report_begin(void)
 {
-    begin_report(SCI_FOREVER);
+    begin_report(SCI_REPORT_ORDINARY);
 }
 
 void sc_report_begin_fatal(void)
 {
-    begin_report(SCI_CRASH_PATIENCE_MS);
+    begin_report(SCI_REPORT_FATAL);
 }
 
 void sc_report_end(void)

@@ -15,17 +15,21 @@ struct sci_output_thread {
 
 SCI_DEFINE_THREAD_PART(output, struct sci_output_thread, sci_output_thread_of)
 
-/* `timeout_ms` is SCI_FOREVER, or SCI_CRASH_PATIENCE_MS for the report of a crash.
- * Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
-bool sci_enter_report_gate(uint32_t timeout_ms);
+enum sci_report_kind {
+    SCI_REPORT_ORDINARY,
+    SCI_REPORT_FATAL /* It waits for the gate no longer than SCI_CRASH_PATIENCE_MS. */
+};
+
+/* Entries nest. Returns false if the caller is to go on without the gate, and not to leave it. */
+bool sci_enter_report_gate(enum sci_report_kind kind);
 void sci_leave_report_gate(void);
 
-/* Says whether the calling thread is reporting a crash, and returns what it said before. Such a
+/* Marks the calling thread as reporting a crash, or as not, and returns the old mark. Such a
  * thread waits two seconds for the gate, once, since the owner may never return. The lock checker
  * lets it print whatever it holds. */
 bool sci_set_crashing(bool is_crashing);
 
-/* True if it has said so, by that call or by sc_report_begin_fatal. `self` may be NULL. */
+/* True if the thread is so marked, or is inside sc_report_begin_fatal. `self` may be NULL. */
 static inline bool sci_is_crashing(struct sci_thread *self)
 {
     return self &&

@@ -23,6 +23,8 @@ static sc_status write_to_kept_fd(sc_writer *writer, const char *bytes, size_t s
     return sci_os_write(kept_fd(writer), bytes, size);
 }
 
+/* `owned` is ours to close. `original` is the program's descriptor for the same file, which serves
+ * if ours is lost. Either may be SCI_NO_FD. */
 static sc_writer keep_file(sci_fd owned, sci_fd original)
 {
     struct sci_file_info file;

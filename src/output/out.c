@@ -3,8 +3,9 @@
 
 #include "base/utf8.h"
 
-/* Mapping one for each text would cost more than the writes that it saves. Texts that hold the gate
- * take turns with it. The flag keeps out one that is nested in another. */
+/* The larger buffer that sci_out_widen lends to a long text. Mapping one for each text would cost
+ * more than the writes that it saves. Only a text that holds the gate may use it, and the flag
+ * keeps out a second text that the same thread starts meanwhile, as in a signal handler. */
 static char wide_out_buffer[32 << 10];
 static _Atomic uint32_t wide_out_is_taken;
 
@@ -21,14 +22,14 @@ void sci_out_open(struct sci_out *out, sc_writer *writer)
 void sci_out_begin(struct sci_out *out, sc_writer *writer)
 {
     sci_out_open(out, writer);
-    out->holds_gate = !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_FOREVER);
+    out->holds_gate =
+        !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_REPORT_ORDINARY);
 }
 
 void sci_out_begin_fatal(struct sci_out *out, sc_writer *writer)
 {
     sci_out_open(out, writer);
-    out->holds_gate =
-        !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_CRASH_PATIENCE_MS);
+    out->holds_gate = !sci_writer_is_buffer(out->writer) && sci_enter_report_gate(SCI_REPORT_FATAL);
 }
 
 void sci_out_flush(struct sci_out *out)
@@ -78,10 +79,13 @@ void sci_out_spill(struct sci_out *out, const char *bytes, size_t size)
 
 bool sci_prints_as_itself(uint32_t code_point)
 {
-    return code_point >= 0x20 && !(code_point >= 0x7f && code_point <= 0x9f) &&
-           code_point != 0x61c && code_point != 0x200e && code_point != 0x200f &&
-           !(code_point >= 0x2028 && code_point <= 0x202e) &&
-           !(code_point >= 0x2066 && code_point <= 0x2069);
+    bool is_control = code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f);
+    bool breaks_line = code_point == 0x2028 || code_point == 0x2029;
+    /* Those with Unicode's Bidi_Control property. */
+    bool reorders_text = code_point == 0x61c || code_point == 0x200e || code_point == 0x200f ||
+                         (code_point >= 0x202a && code_point <= 0x202e) ||
+                         (code_point >= 0x2066 && code_point <= 0x2069);
+    return !is_control && !breaks_line && !reorders_text;
 }
 
 void sci_out_escaped(struct sci_out *out, const char *text)

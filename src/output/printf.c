@@ -1,4 +1,5 @@
-/* The library's printf. */
+/* The library's printf. A conversion is parsed, spelled as a field, and then padded to its width.
+ */
 #include "base/decimal.h"
 #include "output/out.h"
 #include "platform/cpu.h"

@@ -212,6 +212,7 @@ struct sci_thread *sci_thread_find(void)
     struct sci_thread *state = look_up_thread_state(id);
     if (!state)
         state = make_thread_state();
+    /* Release: pairs with the load in sci_thread_cached, so the state's own id is visible. */
     if (SCI_HAS_QUICK_THREAD_ID)
         atomic_store_explicit(&sci_thread_cache[id % SCI_THREAD_CACHE_SLOTS], state,
                               memory_order_release);

@@ -83,7 +83,8 @@ SCI_INLINE struct sci_thread *sci_thread_cached(void)
     if (!SCI_HAS_QUICK_THREAD_ID)
         return sci_tls_get();
     sci_os_id id = sci_os_quick_thread_id();
-    /* The orders are those of is_own_thread_state, and a slot's store follows the state's own. */
+    /* Acquire: pairs with the store in sci_thread_find. The state's members are then read in the
+     * order, and for the reasons, that is_own_thread_state gives. */
     struct sci_thread *state =
         atomic_load_explicit(&sci_thread_cache[id % SCI_THREAD_CACHE_SLOTS], memory_order_acquire);
     return SCI_LIKELY(id && state &&
