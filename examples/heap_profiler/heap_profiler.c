@@ -239,5 +239,7 @@ __attribute__((constructor)) static void start(void)
         sc_dumps_start(&dumps, print_report) == SC_INVALID_ARGUMENT)
         _Exit(1);
     profile_file.period = sample_bytes;
+    if (!sample_bytes)
+        sc_heap_expect_every_block();
     sc_at_end(finish);
 }

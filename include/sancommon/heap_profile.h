@@ -39,20 +39,21 @@ typedef struct sc_heap_profile {
 
     /* The rest is private. */
     sc_pool wide_sites;
-    uint64_t totals[SC_HEAP_COUNTER_COUNT];
+    void *accounts;
     size_t lost_count, unseen_free_count;
+    bool was_read_in_a_change;
 } sc_heap_profile;
 
-#define SC_HEAP_PROFILE                                                                 \
-    {                                                                                   \
-        SC_DEPOT(0, 2 * sizeof(uint64_t)), {sizeof(sc_heap_block), 0, NULL}, {0, NULL}, \
-            {0, 0, 0, 0, 0}, 0, 0                                                       \
+#define SC_HEAP_PROFILE                                                                          \
+    {                                                                                            \
+        SC_DEPOT(0, 2 * sizeof(uint64_t)), {sizeof(sc_heap_block), 0, NULL}, {0, NULL}, NULL, 0, \
+            0, false                                                                             \
     }
 
 /* The first counts an allocation. The second counts a free, copies the record to `block` unless
  * that is NULL, and returns whether it knew the address. The third undoes the second.
  *
- * Threads: Any. They take one brief lock that all threads share, which makes the peak exact.
+ * Threads: Any. The peak is exact, so threads take turns while the heap keeps setting new ones.
  * Signals: Safe.
  * Failure: A block that cannot be followed is counted, for sc_print_heap_gaps. */
 void sc_heap_add(sc_heap_profile *heap, void *address, const sc_heap_block *block);
@@ -67,6 +68,14 @@ void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *
  * Failure: None. */
 static inline bool sc_heap_may_hold(const void *address);
 
+/* For a profiler that does not sample. From now on sc_heap_may_hold always returns true, which
+ * spares each change a write to memory that all threads share.
+ *
+ * Threads: Any. Takes no lock.
+ * Signals: Safe.
+ * Failure: None. */
+void sc_heap_expect_every_block(void);
+
 /* These read the whole heap's counters at one moment, read one counter of a site, and rank the
  * sites as sc_profile_top does.
  *
@@ -78,7 +87,8 @@ uint64_t sc_heap_get(sc_heap_profile *heap, sc_stack_id site, size_t counter);
 size_t sc_heap_top(sc_heap_profile *heap, size_t counter, sc_stack_id *sites, size_t capacity);
 
 /* Prints an "incomplete:" line for each thing that the counts are known to lack: blocks for which
- * there was no room, frees that went unseen, and much memory that is in no block.
+ * there was no room, frees that went unseen, a change that a reader's signal handler interrupted,
+ * and much memory that is in no block.
  *
  * Threads: Any. Waits for another thread's report.
  * Signals: Safe.

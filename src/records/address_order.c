@@ -46,7 +46,7 @@ static sc_status set_order_bit(struct sci_address_shard *order, sc_pool *pool, u
 
 sc_status sci_order_add(struct sci_address_shard *order, sc_pool *pool, uintptr_t number)
 {
-    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_ADDRESS_ORDER);
+    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_INNER_RECORDS);
     if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
     sc_status status = set_order_bit(order, pool, 0, number);
@@ -56,7 +56,7 @@ sc_status sci_order_add(struct sci_address_shard *order, sc_pool *pool, uintptr_
 
 void sci_order_remove(struct sci_address_shard *order, sc_pool *pool, uintptr_t number)
 {
-    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_ADDRESS_ORDER);
+    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_INNER_RECORDS);
     if (!sci_lock_was_acquired(lock))
         return;
     for (unsigned level = 0; level < ORDER_LEVEL_COUNT; level++, number >>= ORDER_LEVEL_BITS) {
@@ -96,7 +96,7 @@ static bool lower_to_order_bit(struct sci_address_shard *order, uintptr_t *found
 
 sc_status sci_order_find_at_or_below(struct sci_address_shard *order, uintptr_t *number)
 {
-    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_ADDRESS_ORDER);
+    enum sci_lock_result lock = sci_shard_lock(order, SCI_RANK_INNER_RECORDS);
     if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
     bool is_found = lower_to_order_bit(order, number);

@@ -1,6 +1,8 @@
-/* Two programs for whole-run benchmarks. Usage: heap_loops plain|fibers ROUNDS
+/* Programs for whole-run benchmarks. Usage: heap_loops plain|fibers|threads ROUNDS
  * "plain" is a loop that does nothing but replace one of 64 blocks. "fibers" runs the same loop at
- * the end of a chain of calls, on each of 64 fibers in turn. */
+ * the end of a chain of calls, on each of 64 fibers in turn. "threads" shares the rounds among
+ * eight threads, each with blocks of its own. */
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,7 @@
 
 enum { BLOCKS = 64, FIBERS = 64, FIBER_STACK_BYTES = 65536, CALL_DEPTH = 20, TURN_ROUNDS = 20 };
 
-static void *volatile blocks[BLOCKS];
+static _Thread_local void *volatile blocks[BLOCKS];
 static ucontext_t scheduler, fibers[FIBERS];
 
 static void replace_blocks(size_t rounds)
@@ -48,11 +50,34 @@ static void run_fibers(size_t rounds)
         swapcontext(&scheduler, &fibers[turn % FIBERS]);
 }
 
+static void *run_thread(void *rounds)
+{
+    replace_blocks(*(size_t *)rounds);
+    return NULL;
+}
+
+static void run_threads(size_t rounds)
+{
+    enum { THREADS = 8 };
+    pthread_t threads[THREADS];
+    rounds /= THREADS;
+    for (int i = 0; i < THREADS; i++)
+        if (pthread_create(&threads[i], NULL, run_thread, &rounds) != 0)
+            exit(1);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int count, char **arguments)
 {
     if (count != 3)
         return 2;
     size_t rounds = strtoul(arguments[2], NULL, 10);
-    (strcmp(arguments[1], "fibers") == 0 ? run_fibers : replace_blocks)(rounds);
+    if (strcmp(arguments[1], "fibers") == 0)
+        run_fibers(rounds);
+    else if (strcmp(arguments[1], "threads") == 0)
+        run_threads(rounds);
+    else
+        replace_blocks(rounds);
     return 0;
 }

@@ -5,7 +5,12 @@
 #include <sancommon/heap_profile.h>
 
 #include <criterion/criterion.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 TestSuite(sampler, .timeout = 120);
 TestSuite(heap_profile, .timeout = 120);
@@ -64,36 +69,131 @@ static sc_stack_id site_of(uintptr_t number)
     return sc_depot_put(&heap.sites, &number, 1);
 }
 
+enum { SITES = 20, BLOCKS = 300, STEPS = 50000, THREADS = 4 };
+
+/* It copies every site at each peak. */
+static struct {
+    uint64_t held[BLOCKS], live[SITES], at_peak[SITES], total, peak, seed;
+    unsigned step, mismatch_count;
+} model = {.seed = 3};
+
+static bool heap_agrees_with_model(void)
+{
+    uint64_t totals[SC_HEAP_COUNTER_COUNT];
+    sc_heap_totals(&heap, totals);
+    bool agrees =
+        totals[SC_HEAP_PEAK_BYTES] == model.peak && totals[SC_HEAP_LIVE_BYTES] == model.total;
+    for (uint32_t i = 0; i < SITES; i++)
+        agrees &= sc_heap_get(&heap, site_of(i), SC_HEAP_PEAK_BYTES) == model.at_peak[i] &&
+                  sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BYTES) == model.live[i];
+    return agrees;
+}
+
+static void take_model_step(void)
+{
+    unsigned step = model.step++;
+    uint32_t number = random_below(&model.seed, BLOCKS), site = number % SITES;
+    uint64_t *held = &model.held[number];
+    sc_heap_block block = {1 + random_below(&model.seed, 100 + step / 50), site_of(site),
+                           1 + step % 3, 0};
+    model.total -= *held, model.live[site] -= *held;
+    if (!*held) {
+        sc_heap_add(&heap, address_of(number), &block);
+        *held = block.size * block.weight;
+    } else if (sc_heap_remove(&heap, address_of(number), &block) && step % 7 == 0) {
+        sc_heap_restore(&heap, address_of(number), &block);
+    } else {
+        *held = 0;
+    }
+    model.total += *held, model.live[site] += *held;
+    if (model.total > model.peak)
+        model.peak = model.total, memcpy(model.at_peak, model.live, sizeof model.live);
+    model.mismatch_count += sc_heap_may_hold(address_of(number)) != (*held != 0);
+    if (step <= 500 || step % 997 == 0)
+        model.mismatch_count += !heap_agrees_with_model();
+}
+
 Test(heap_profile, agrees_with_a_model_that_copies_every_site_at_each_peak)
 {
-    enum { SITES = 20, BLOCKS = 300 };
-    uint64_t held[BLOCKS] = {0}, live[SITES] = {0}, at_peak[SITES] = {0};
-    uint64_t seed = 3, total = 0, peak = 0, totals[SC_HEAP_COUNTER_COUNT];
-    for (unsigned step = 0; step < 50000; step++) {
-        uint32_t number = random_below(&seed, BLOCKS), site = number % SITES;
-        sc_heap_block block = {1 + random_below(&seed, 100 + step / 50), site_of(site),
-                               1 + step % 3, 0};
-        total -= held[number], live[site] -= held[number];
-        if (!held[number]) {
-            sc_heap_add(&heap, address_of(number), &block);
-            held[number] = block.size * block.weight;
-        } else if (sc_heap_remove(&heap, address_of(number), &block) && step % 7 == 0) {
-            sc_heap_restore(&heap, address_of(number), &block);
-        } else {
-            held[number] = 0;
-        }
-        total += held[number], live[site] += held[number];
-        if (total > peak)
-            peak = total, memcpy(at_peak, live, sizeof live);
-        if (step > 500 && step % 997)
-            continue;
-        sc_heap_totals(&heap, totals);
-        cr_assert(totals[SC_HEAP_PEAK_BYTES] == peak && totals[SC_HEAP_LIVE_BYTES] == total);
-        cr_assert_eq(sc_heap_may_hold(address_of(number)), held[number] != 0);
-        for (uint32_t i = 0; i < SITES; i++)
-            cr_assert(sc_heap_get(&heap, site_of(i), SC_HEAP_PEAK_BYTES) == at_peak[i] &&
-                      sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BYTES) == live[i]);
+    while (model.step < STEPS)
+        take_model_step();
+    cr_assert_eq(model.mismatch_count, 0);
+}
+
+static sem_t turns[THREADS];
+
+static void *take_model_turns(void *own_turn)
+{
+    sem_t *next = &turns[((sem_t *)own_turn - turns + 1) % THREADS];
+    for (bool goes_on = true; goes_on; sem_post(next)) {
+        sem_wait(own_turn);
+        for (uint32_t left = random_below(&model.seed, 200); left > 0; left--)
+            take_model_step();
+        goes_on = model.step < STEPS;
     }
+    return NULL;
+}
+
+/* Each frees blocks that the others have allocated, and may not have applied yet. */
+Test(heap_profile, agrees_with_the_model_when_threads_take_turns)
+{
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++)
+        sem_init(&turns[i], 0, i == 0);
+    for (size_t i = 0; i < THREADS; i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, take_model_turns, &turns[i]), 0);
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    cr_assert(model.mismatch_count == 0 && heap_agrees_with_model());
+}
+
+static atomic_bool must_stop;
+static atomic_ullong churned_count;
+
+/* Holds at most one block, of 1000 bytes. */
+static void *churn(void *address)
+{
+    for (uint32_t i = 0; !must_stop; i++, churned_count++) {
+        sc_heap_add(&heap, address, &(sc_heap_block){1000, site_of(i % SITES), 1, 0});
+        sc_heap_remove(&heap, address, NULL);
+    }
+    return NULL;
+}
+
+/* A fork may cut short the counting of one block. */
+static bool sites_add_up(uint64_t allowed_blocks)
+{
+    uint64_t totals[SC_HEAP_COUNTER_COUNT], allocations = 0, live_blocks = 0;
+    sc_heap_totals(&heap, totals);
+    for (uint32_t i = 0; i < SITES; i++) {
+        allocations += sc_heap_get(&heap, site_of(i), SC_HEAP_ALLOCATIONS);
+        live_blocks += sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BLOCKS);
+    }
+    return allocations - totals[SC_HEAP_ALLOCATIONS] <= allowed_blocks &&
+           live_blocks <= THREADS * allowed_blocks;
+}
+
+Test(heap_profile, stays_balanced_while_threads_race_and_in_each_forked_child)
+{
+    pthread_t threads[THREADS];
+    for (uintptr_t i = 0; i < THREADS; i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, churn, address_of(i << 20)), 0);
+    for (unsigned i = 0; i < 60; i++) {
+        for (uint64_t start = churned_count; churned_count < start + 1000;)
+            usleep(100);
+        int status;
+        pid_t child = fork();
+        if (child == 0)
+            _exit(!sites_add_up(1));
+        cr_assert(waitpid(child, &status, 0) == child && status == 0);
+    }
+    must_stop = true;
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    uint64_t totals[SC_HEAP_COUNTER_COUNT];
+    sc_heap_totals(&heap, totals);
+    cr_assert(sites_add_up(0) && totals[SC_HEAP_ALLOCATIONS] == churned_count);
+    cr_assert(totals[SC_HEAP_LIVE_BYTES] == 0 && totals[SC_HEAP_PEAK_BYTES] <= THREADS * 1000);
 }
 
 static const char *gaps(void)
@@ -130,9 +230,18 @@ Test(heap_profile, keeps_its_counts_when_a_site_has_no_room_to_grow)
     heap.wide_sites.max_bytes = 1;
     sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
     sc_heap_add(&heap, address_of(1), &(sc_heap_block){5000, site_of(0), 1, 0});
-    cr_assert(!sc_heap_remove(&heap, address_of(1), NULL));
+    cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 100);
+    sc_heap_remove(&heap, address_of(1), NULL);
     cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 100);
     assert_contains(gaps(), "incomplete: there was no room to follow 1 blocks\n");
+}
+
+Test(heap_profile, may_hold_any_block_once_it_expects_all)
+{
+    cr_assert_not(sc_heap_may_hold(address_of(5)));
+    sc_heap_expect_every_block();
+    sc_heap_add(&heap, address_of(5), &(sc_heap_block){1, site_of(0), 1, 0});
+    cr_assert(sc_heap_remove(&heap, address_of(5), NULL) && sc_heap_may_hold(address_of(5)));
 }
 
 Test(heap_profile, may_hold_each_of_many_blocks_that_share_a_slot)
