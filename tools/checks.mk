@@ -56,7 +56,7 @@ lint-layers: $(LIBRARY)
 	@tools/check-layers $(BUILD)
 
 # These need Apple's headers. check-ports compiles them with strict warnings.
-MACOS_ONLY := $(call sources,$(addprefix platform/darwin/,memory output threads))
+MACOS_ONLY := $(call sources,$(addprefix platform/darwin/,memory output threads ulock))
 lint-tidy: $(addprefix tidy/,$(filter-out %.h %.hpp $(MACOS_ONLY),$(FILES)))
 tidy/%: FORCE
 	@$(CLANG_TIDY) --quiet $(if $(findstring /programs/,$*),--checks=$(PROGRAM_CHECKS)) $* -- $(TIDY_FLAGS) $(TIDY_LIMITS) $(FILE_FLAGS)

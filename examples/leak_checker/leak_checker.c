@@ -52,7 +52,8 @@ static void keep_record(void *address, const void *record)
 
 static void note_block(void *address, size_t size)
 {
-    sc_block block = {size, sc_hook_capture(&stacks), epoch, .allocator = sc_hook_allocator()};
+    sc_block block = {size, sc_hook_capture(&stacks), epoch,
+                      .allocator = (uint8_t)sc_hook_allocator()};
     keep_record(address, &(struct record){block, sc_registry_self(&threads)});
 }
 
