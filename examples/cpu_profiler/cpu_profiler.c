@@ -56,7 +56,7 @@ void *calloc(size_t count, size_t size)
 
 SC_DEFINE_THREAD_HOOKS(NULL, NULL)
 SC_DEFINE_END_WRAPPERS
-SC_DEFINE_CLOCK_WRAPPERS
+SC_DEFINE_SAMPLING_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
 
 static void start_afresh_in_child(void)
@@ -82,8 +82,9 @@ static void report(void)
                   gaps.threads_without_timer);
     else if (gaps.unsampled_ns > 0)
         sc_printf(out,
-                  "incomplete: %" PRIu64 " ms of CPU time has no samples, since threads went round "
-                  "libc, or ran only between the kernel's ticks\n",
+                  "incomplete: %" PRIu64 " ms of CPU time has no samples: its threads did not "
+                  "come from pthread_create, blocked signals by a raw system call, or ran only "
+                  "between the kernel's ticks\n",
                   gaps.unsampled_ns / 1000000);
     sc_profile_save(&profile_file, &samples, counter_types, COUNTER_COUNT, out);
     sc_print_top_functions(out, &samples, SAMPLES, top);

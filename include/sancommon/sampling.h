@@ -2,17 +2,22 @@
  *
  *     SC_DEFINE_THREAD_HOOKS(NULL, NULL)
  *     SC_DEFINE_SIGNAL_WRAPPERS
- *     SC_DEFINE_CLOCK_WRAPPERS
+ *     SC_DEFINE_SAMPLING_WRAPPERS
  *     sc_sampling_start(4000000, take_sample);    // In a constructor.
  *
  * The signal is one that libc lets no program block, handle or wait for. A thread that passes the
- * hooks is sampled from its start. Any other is found once it has run for about 100 ms. Time
- * that gets no samples shows in sc_sampling_get_gaps. */
+ * hooks is sampled from its start. Any other is found once it has run for about 100 ms, unless its
+ * TLS is not libc's. Time that gets no samples shows in sc_sampling_get_gaps.
+ *
+ * A thread that blocks libc's signal by a raw system call gets no samples. If it then computes for
+ * long while all the others sleep, one or two of their sleeps fail with EINTR. */
 #ifndef SANCOMMON_SAMPLING_H
 #define SANCOMMON_SAMPLING_H
 
 #include "real.h"
 #include "status.h"
+
+#include <pthread.h>
 
 SC_BEGIN_DECLS
 
@@ -61,18 +66,22 @@ sc_sampling_gaps sc_sampling_get_gaps(void);
  * Failure: None. */
 void sc_sampling_keep_signal(void);
 
-/* Defines clock and clock_gettime. Without them, a program that is being sampled sees the CPU time
- * of its process advance only at the kernel's ticks. Write it once, outside any function. */
+/* Defines clock and clock_gettime, without which the process's CPU clock advances only at the
+ * kernel's ticks, and pthread_cancel, in which musl takes the signal for itself. Write it once,
+ * outside any function. */
 // clang-format off
-#define SC_DEFINE_CLOCK_WRAPPERS                                                                  \
+#define SC_DEFINE_SAMPLING_WRAPPERS                                                               \
     SC_INTERNAL_FORWARD(long, clock, (void), sc_internal_clock())                                 \
-    SC_INTERNAL_FORWARD(int, clock_gettime, (int id, void *now), sc_internal_clock_gettime(id, now))
+    SC_INTERNAL_FORWARD(int, clock_gettime, (int id, void *now),                                  \
+        sc_internal_clock_gettime(id, now))                                                       \
+    SC_INTERNAL_FORWARD(int, pthread_cancel, (pthread_t thread), sc_internal_pthread_cancel(thread))
 // clang-format on
 
 /* The rest serves the macro. */
 
 long sc_internal_clock(void);
 int sc_internal_clock_gettime(int id, void *now);
+int sc_internal_pthread_cancel(pthread_t thread);
 
 SC_END_DECLS
 

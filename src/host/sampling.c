@@ -213,7 +213,7 @@ static void take_sample(siginfo_t *info, ucontext_t *context)
     struct sci_thread_sampling *own = self ? &sci_host_of(self)->sampling : NULL;
     if (!own || !take_sampling_turn(own))
         return;
-    bool is_own = self->os_id == sci_os_thread_id();
+    bool is_own = self == sci_own_thread();
     bool is_watchdog = info->si_timerid == sampled.watchdog;
     if (!is_watchdog && !(is_own && own->paused_at_ns)) {
         int64_t periods = 1 + (int64_t)info->si_overrun;
@@ -286,7 +286,15 @@ int sc_internal_clock_gettime(int id, void *now)
     return SC_REAL(clock_gettime)(id, now);
 }
 
-/* ---- Starting ---- */
+/* ---- Taking the signal back from libc ---- */
+
+int sc_internal_pthread_cancel(pthread_t thread)
+{
+    int error = SC_REAL(pthread_cancel)(thread);
+    if (sample_handler)
+        sample_signal_value();
+    return error;
+}
 
 void sc_sampling_keep_signal(void)
 {
@@ -298,6 +306,8 @@ void sc_sampling_keep_signal(void)
         sample_signal_value();
     }
 }
+
+/* ---- Starting ---- */
 
 static void start_sampled_process(void)
 {

@@ -25,7 +25,7 @@ void (*_Atomic sci_thread_prepared)(struct sci_host_thread *host);
 struct sci_thread *sci_own_thread(void)
 {
     struct sci_thread *self = sci_thread_self();
-    return self && self->os_id == sci_os_thread_id() ? self : NULL;
+    return self && self->os_id == sci_os_kernel_thread_id() ? self : NULL;
 }
 
 struct sci_span sci_remembered_stack(struct sci_host_thread *host)

@@ -66,7 +66,7 @@ static void describe_stopping_thread(struct sci_parked_thread *parked, struct sc
                                      uintptr_t key_values[SCI_THREAD_KEYS])
 {
     parked->shown = (sc_stopped_thread){
-        .os_id = self ? self->os_id : sci_os_thread_id(),
+        .os_id = self ? self->os_id : sci_os_kernel_thread_id(),
         .context = context,
         .registers = sci_range_of(sci_os_context_general_registers(context)),
         .stack_pointer = sci_os_context_sp(context),
@@ -127,7 +127,7 @@ static void handle_stop_signal(siginfo_t *info, ucontext_t *context)
     struct sci_resumed_sleep *resumed = self ? &sci_host_of(self)->resumed_sleep : &unremembered;
     sci_os_note_interruption(resumed);
 
-    sci_os_id os_id = self ? self->os_id : sci_os_thread_id();
+    sci_os_id os_id = self ? self->os_id : sci_os_kernel_thread_id();
     bool goes_on =
         new_answers == NO_STOP_UNDER_WAY || stopping_thread == os_id ||
         (self && sci_lock_defer(signal_own_thread)) ||
@@ -355,7 +355,7 @@ static void stop_world_here(void *argument)
     enum sci_lock_result lock = sci_lock_acquire(&world_lock, SCI_RANK_WORLD);
     request->status = SC_REENTERED;
     if (sci_lock_was_acquired(lock)) {
-        stopping_thread = sci_os_thread_id();
+        stopping_thread = sci_os_kernel_thread_id();
         request->status = run_stop_rounds(request);
     }
     sci_lock_release(&world_lock, lock);

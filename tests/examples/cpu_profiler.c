@@ -93,6 +93,11 @@ Test(cpu_profiler, samples_whatever_the_mask_and_hands_a_daemon_no_sample)
     assert_samples_the_work("cpu_threads handler");
 }
 
+Test(cpu_profiler, goes_on_sampling_once_a_thread_has_been_cancelled)
+{
+    assert_samples_the_work("cpu_threads cancel");
+}
+
 Test(cpu_profiler, spares_a_thread_whose_tls_is_not_libcs_and_admits_the_gap)
 {
     assert_contains(profile("", "cpu_threads tls"), "has no samples");

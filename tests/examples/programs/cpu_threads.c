@@ -45,9 +45,15 @@ static void calibrate(void)
     turns_per_us = TURNS / (thread_us() - start + 1) + 1;
 }
 
+/* Long work goes by the clock, since load changes how long a turn takes. */
 void *elsewhere(void *unused)
 {
-    burn(work_us);
+    enum { STRETCH_US = 20000 };
+    if (work_us < STRETCH_US)
+        burn(work_us);
+    else
+        for (long end = thread_us() + work_us; thread_us() < end;)
+            burn(STRETCH_US);
     is_done = 1;
     return unused;
 }
@@ -175,6 +181,22 @@ static void start_handler_with_full_mask(void)
     pthread_create(&(pthread_t){0}, NULL, raise_signal, NULL);
 }
 
+static void *sleep_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+}
+
+static void work_after_cancelling(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, sleep_for_ever, NULL);
+    usleep(50000);
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+    elsewhere(NULL);
+}
+
 static long read_clock(clockid_t id)
 {
     struct timespec now;
@@ -215,7 +237,8 @@ int main(int count, char **arguments)
                 {"clone", start_raw_thread},        {"aio", start_notification},
                 {"daemon", work_as_daemon},         {"inherited", start_thread_with_raw_mask},
                 {"hidden", work_with_raw_mask},     {"handler", start_handler_with_full_mask},
-                {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work}};
+                {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work},
+                {"cancel", work_after_cancelling}};
     calibrate();
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
         if (strcmp(arguments[1], ways[i].name) == 0)

@@ -107,7 +107,7 @@ int main(int count, char **arguments)
     run(release);
     run(supervise);
     if (count > 2 && strcmp(arguments[2], "exec") == 0)
-        execl("/bin/true", "true", NULL);
+        execl(arguments[0], arguments[0], NULL);
     else if (count > 2)
         raise(SIGTERM);
 }

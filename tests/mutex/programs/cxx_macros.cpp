@@ -14,7 +14,7 @@ static const sc_allocation_hooks hooks = {};
 SC_DEFINE_ALLOCATION_HOOKS(hooks)
 SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
 SC_DEFINE_END_WRAPPERS
-SC_DEFINE_CLOCK_WRAPPERS
+SC_DEFINE_SAMPLING_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
 
 static int64_t offset;

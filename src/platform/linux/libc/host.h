@@ -46,6 +46,8 @@ bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier);
 /* Puts `handler` in front of the private signal's, unless it is there. libc installs its own at a
  * time of its choosing, so call this again before relying on it. */
 bool sci_os_take_private_signal(sci_signal_handler *handler, sci_signal_mask blocked);
+/* Asks the kernel. sci_os_thread_id may ask libc, which takes a raw clone for its maker. */
+sci_os_id sci_os_kernel_thread_id(void);
 /* False in a thread that a raw clone gave TLS of its maker's own design. No code that uses libc,
  * errno or the library's thread state can run there. */
 bool sci_os_thread_has_libc_storage(void);

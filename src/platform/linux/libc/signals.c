@@ -49,7 +49,7 @@ sci_signal_mask sci_os_pending_signals(void)
 
 void sci_os_raise(int number)
 {
-    SCI_SYSCALL(tgkill, sci_os_process_id(), SCI_SYSCALL(gettid, 0), number);
+    SCI_SYSCALL(tgkill, sci_os_process_id(), sci_os_kernel_thread_id(), number);
 }
 
 bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier)
@@ -95,6 +95,11 @@ bool sci_os_take_private_signal(sci_signal_handler *handler, sci_signal_mask blo
         .mask = blocked,
     };
     return SCI_SYSCALL(rt_sigaction, SCI_PRIVATE_SIGNAL, &ours, NULL, sizeof blocked) == 0;
+}
+
+sci_os_id sci_os_kernel_thread_id(void)
+{
+    return (sci_os_id)SCI_SYSCALL(gettid, 0);
 }
 
 /* libc's record of a thread holds an id, from which it makes that of the thread's CPU clock,
