@@ -84,13 +84,8 @@ static inline bool sci_os_may_be_in_crash_handler(sci_signal_mask mask)
 }
 #endif
 
-/* Without TLS, every call needs the caller's id. sci_os_quick_thread_id reads libc's own copy of
- * it, or returns 0 until some thread's sci_os_locate_thread_id has found where that is. */
-#if SCI_HOSTED && !SCI_TLS && defined(__linux__)
-enum { SCI_HAS_QUICK_THREAD_ID = 1 };
-extern _Atomic intptr_t sci_thread_id_offset __attribute__((visibility("hidden")));
-void sci_os_locate_thread_id(void);
-
+#if SCI_HOSTED && defined(__linux__)
+/* The thread pointer of the ELF TLS ABI. */
 static inline const char *sci_thread_pointer(void)
 {
     const char *pointer;
@@ -103,6 +98,14 @@ static inline const char *sci_thread_pointer(void)
 #endif
     return pointer;
 }
+#endif
+
+/* Without TLS, every call needs the caller's id. sci_os_quick_thread_id reads libc's own copy of
+ * it, or returns 0 until some thread's sci_os_locate_thread_id has found where that is. */
+#if SCI_HOSTED && !SCI_TLS && defined(__linux__)
+enum { SCI_HAS_QUICK_THREAD_ID = 1 };
+extern _Atomic intptr_t sci_thread_id_offset __attribute__((visibility("hidden")));
+void sci_os_locate_thread_id(void);
 
 __attribute__((no_sanitize("address", "thread"))) static inline sci_os_id
 sci_os_quick_thread_id(void)

@@ -1,7 +1,8 @@
 /* Gives each thread a state, and takes it back once the thread is gone.
- * States hang on chains by OS id, which is how a thread without TLS finds its own. Chains only
- * grow. A thread claims a state by changing its serial to BEING_CLAIMED. Serials never repeat,
- * and tell which chain the state is on. */
+ * States hang on chains by OS id, which is how a thread without TLS finds its own. They are not
+ * base/hash_table.h, because all threads read and add to them with no lock. Chains only grow. A
+ * thread claims a state by changing its serial to BEING_CLAIMED. Serials never repeat, and tell
+ * which chain the state is on. */
 #include "process/thread.h"
 
 #include "base/bytes.h"

@@ -1,3 +1,4 @@
+/* Reads the files of recorded stacks that corpus.h describes. */
 #include "corpus.h"
 
 #include "support/random.h"

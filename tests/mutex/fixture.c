@@ -1,3 +1,4 @@
+/* Defines the lock table and the ways to watch the checker that fixture.h declares. */
 #include "fixture.h"
 
 #include "mutex/state.h"

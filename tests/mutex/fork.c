@@ -68,9 +68,9 @@ Test(mutex_fork, frees_enrolled_mutexes_in_the_child)
     pthread_t lockers[4];
     for (size_t index = 0; index < 4; index++)
         lockers[index] = start_thread(keep_locking, (void *)chains[index % 2]);
-    pthread_t second_forker = start_thread(keep_forking, NULL);
+    pthread_t second_forking_thread = start_thread(keep_forking, NULL);
     keep_forking(NULL);
-    join_thread(second_forker);
+    join_thread(second_forking_thread);
     stop = true;
     for (size_t index = 0; index < 4; index++)
         join_thread(lockers[index]);

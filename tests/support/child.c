@@ -1,3 +1,4 @@
+/* Forks the children that child.h describes, and collects their output. */
 #include "child.h"
 
 #include <dirent.h>

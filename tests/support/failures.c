@@ -1,3 +1,4 @@
+/* The wrappers that make calls of the platform interface fail. See failures.h. */
 #include "failures.h"
 
 #include "platform/os.h"

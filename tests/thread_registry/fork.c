@@ -11,7 +11,7 @@
 TestSuite(fork, .timeout = 120);
 
 static atomic_bool is_ready, must_stop;
-static sc_thread_id forker;
+static sc_thread_id forking_thread;
 
 static void *idle_until_stopped(void *unused)
 {
@@ -19,11 +19,11 @@ static void *idle_until_stopped(void *unused)
     return unused;
 }
 
-static void require_only_forker_running(void)
+static void require_only_forking_thread_running(void)
 {
     require(sc_registry_counts(&threads).running == 1);
-    require(sc_registry_self(&threads) == forker);
-    require(sc_registry_find_os_id(&threads, (uint64_t)getpid()) == forker);
+    require(sc_registry_self(&threads) == forking_thread);
+    require(sc_registry_find_os_id(&threads, (uint64_t)getpid()) == forking_thread);
     live_and_join();
     require_consistent();
 }
@@ -43,7 +43,7 @@ static void stop_and_join(pthread_t *others, size_t count)
 
 static void create_a_thread_and_destroy(void)
 {
-    require_only_forker_running();
+    require_only_forking_thread_running();
     require(sc_registry_counts(&threads).ended == 8 + 1);
     must_stop = true;
     /* ThreadSanitizer allows no new thread in the child of a threaded process. */
@@ -56,7 +56,7 @@ static void create_a_thread_and_destroy(void)
 Test(fork, leaves_only_the_forking_thread_running)
 {
     pthread_t others[8];
-    forker = sc_registry_self(&threads);
+    forking_thread = sc_registry_self(&threads);
     /* Some of these may not have started yet. */
     for (size_t i = 0; i < 8; i++)
         others[i] = create_wrapped(idle_until_stopped, NULL);
@@ -99,7 +99,7 @@ Test(fork, gives_a_thousand_children_a_whole_registry)
 {
     pthread_t others[4];
     threads.max_ended = 100;
-    forker = sc_registry_self(&threads);
+    forking_thread = sc_registry_self(&threads);
     for (size_t i = 0; i < 4; i++)
         others[i] = create_wrapped(churn_until_stopped, NULL);
     for (unsigned round = 0; round < (sci_race_detector_is_present() ? 50 : repeats(1000));
@@ -108,7 +108,7 @@ Test(fork, gives_a_thousand_children_a_whole_registry)
         pid_t child = fork();
         if (child == 0) {
             store_a_stack_and_a_thread();
-            require_only_forker_running();
+            require_only_forking_thread_running();
             _exit(0);
         }
         waitpid(child, &status, 0);
@@ -128,10 +128,10 @@ static void *freeze_until_stopped(void *unused)
 
 Test(fork, lifts_the_freeze_of_a_thread_that_was_left_behind)
 {
-    forker = sc_registry_self(&threads);
+    forking_thread = sc_registry_self(&threads);
     pthread_t freezer = create_wrapped(freeze_until_stopped, NULL);
     wait_until_set(&is_ready);
-    assert_child_passes(require_only_forker_running);
+    assert_child_passes(require_only_forking_thread_running);
     stop_and_join(&freezer, 1);
 }
 
@@ -150,14 +150,14 @@ Test(fork, leaves_the_forking_thread_its_own_freeze)
 /* A host's handlers that were registered before ours run between our hooks. */
 Test(fork, lets_the_forking_thread_through_between_the_hooks)
 {
-    forker = sc_registry_self(&threads);
+    forking_thread = sc_registry_self(&threads);
     pthread_t freezer = create_wrapped(freeze_until_stopped, NULL);
     wait_until_set(&is_ready);
     sc_fork_before();
     live_and_join();
     assert_status(sc_registry_freeze(&threads), SC_REENTERED);
     /* The hooks nest, so those that fork runs leave ours in force. */
-    assert_child_passes(require_only_forker_running);
+    assert_child_passes(require_only_forking_thread_running);
     sc_fork_after_in_parent();
     stop_and_join(&freezer, 1);
 }

@@ -103,9 +103,9 @@ static sc_mutex held = SC_MUTEX(&table, 0);
 
 static bool host_starts_thread, host_waits;
 static pthread_t host_thread;
-static sc_thread_id forker;
+static sc_thread_id forking_thread;
 
-static void *try_forkers_mutex(void *unused)
+static void *try_forking_threads_mutex(void *unused)
 {
     require(!sc_mutex_try_lock(&held));
     return stay_until_stopped(unused);
@@ -114,7 +114,7 @@ static void *try_forkers_mutex(void *unused)
 static void restart_host_thread(void)
 {
     if (host_starts_thread)
-        host_thread = create_plain(try_forkers_mutex, NULL);
+        host_thread = create_plain(try_forking_threads_mutex, NULL);
     if (host_waits)
         wait_until_set(&is_ready);
 }
@@ -129,8 +129,8 @@ static void require_both_running(void)
 {
     wait_until_set(&is_ready);
     reap();
-    require(sc_registry_self(&threads) == forker && other != forker);
-    require(sc_registry_find_os_id(&threads, own_os_id()) == forker);
+    require(sc_registry_self(&threads) == forking_thread && other != forking_thread);
+    require(sc_registry_find_os_id(&threads, own_os_id()) == forking_thread);
     require(info_of(other).state == SC_THREAD_RUNNING);
     must_stop = true;
     pthread_join(host_thread, NULL);
@@ -139,7 +139,7 @@ static void require_both_running(void)
 
 Test(identity, tells_the_forking_thread_from_one_that_a_host_handler_starts)
 {
-    forker = sc_registry_self(&threads);
+    forking_thread = sc_registry_self(&threads);
     assert_ok(sc_mutex_enrol_for_fork(&held));
     sc_mutex_lock(&held);
     host_starts_thread = true;

@@ -31,7 +31,7 @@ copy_probed_memory(uintptr_t address, unsigned char *out, size_t size)
         out[i] = ((const volatile unsigned char *)address)[i];
 }
 
-static bool pages_are_readable(uintptr_t address, size_t size)
+bool sci_pages_are_readable(uintptr_t address, size_t size)
 {
     for (uintptr_t at = address; at - address < size; at = (at | (SCI_PAGE_BYTES - 1)) + 1)
         if (!sci_os_page_is_readable(at & -(uintptr_t)SCI_PAGE_BYTES))
@@ -52,7 +52,7 @@ bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, vo
         }
     }
     if (!run->has_file) {
-        if (!pages_are_readable(address, size))
+        if (!sci_pages_are_readable(address, size))
             return false;
         copy_probed_memory(address, out, size);
         return true;
@@ -75,8 +75,8 @@ bool sci_os_read_memory(uintptr_t address, void *out, size_t size)
 {
     struct sci_memory_run run = {0};
     /* The file would also give the bytes of a page that the process itself may not read. */
-    bool is_read =
-        pages_are_readable(address, size) && sci_os_read_memory_in_run(&run, address, out, size);
+    bool is_read = sci_pages_are_readable(address, size) &&
+                   sci_os_read_memory_in_run(&run, address, out, size);
     sci_os_end_memory_run(&run);
     return is_read;
 }

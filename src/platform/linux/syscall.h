@@ -72,4 +72,7 @@ struct sci_timespec {
     intptr_t seconds, nanoseconds;
 };
 
+/* As sci_os_page_is_readable, for every page that holds one of the bytes. */
+bool sci_pages_are_readable(uintptr_t address, size_t size);
+
 #endif

@@ -168,7 +168,8 @@ STOPPED_CASE(stopped_in_cond, .threads = {await_ready, make_ready, await_ready})
 STOPPED_CASE(stopped_in_all_as_waiter, .threads = {await_ready, collect, report, fork_and_use_all});
 STOPPED_CASE(stopped_in_all_as_reporter,
              .threads = {report, collect, await_ready, fork_and_use_all});
-STOPPED_CASE(stopped_in_all_as_forker, .threads = {fork_and_use_all, collect, await_ready, report});
+STOPPED_CASE(stopped_in_all_as_forking_thread,
+             .threads = {fork_and_use_all, collect, await_ready, report});
 STOPPED_CASE(stopped_in_all_as_collector,
              .threads = {collect, make_ready, report, fork_and_use_all});
 

@@ -145,7 +145,7 @@ sci_os_id sci_os_thread_id(void)
 
 uint64_t sci_os_thread_birth(void)
 {
-    return running->birth;
+    return running->start_time;
 }
 
 bool sci_os_thread_is_gone(sci_os_id id)
@@ -195,7 +195,7 @@ void model_become_new_thread(void)
     enter_kernel("starts anew");
     running->clock.of[model_thread_index()]++;
     running->os_id = id;
-    running->birth++;
+    running->start_time++;
     running->tls = NULL;
     running->on_exit = NULL;
     running->blocks_signals = false;

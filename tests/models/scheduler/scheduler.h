@@ -30,7 +30,7 @@ struct model_thread {
     enum thread_state state;
 
     sci_os_id os_id; /* 0 once it is gone. */
-    uint64_t birth;
+    uint64_t start_time;
     struct sci_thread *tls;
     sci_exit_callback *on_exit;
     const void *sleeps_on; /* NULL once it has been woken. */

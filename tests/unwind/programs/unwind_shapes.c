@@ -1,3 +1,4 @@
+/* Defines a function for each kind of frame that unwind_shapes.h lists. */
 #include "unwind_shapes.h"
 
 #include <alloca.h>

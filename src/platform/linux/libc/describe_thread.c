@@ -35,6 +35,7 @@ static void find_created_stack(struct sci_os_thread *thread)
     uintptr_t descriptor = (uintptr_t)thread->handle, size_bytes = 0, guard_bytes = 0;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     const _Atomic uintptr_t *words = (const _Atomic uintptr_t *)descriptor;
+    /* Each round tries the last three words as the start, the size and the guard size. */
     for (size_t i = 0; i < DESCRIPTOR_SEARCH_WORDS; i++) {
         uintptr_t start = size_bytes;
         size_bytes = guard_bytes;

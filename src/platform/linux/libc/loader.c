@@ -139,7 +139,9 @@ READS_LOADER_DATA struct sci_loader_version sci_os_loader_version(void)
             return (struct sci_loader_version){0};
         atomic_store_explicit(&settled_counts, counts, memory_order_relaxed);
     }
-    return (struct sci_loader_version){counts, (uint32_t)((counts >> 32) - counts) + UINT64_C(1)};
+    /* The loads less the objects that are left. 1 is added because 0 means "cannot say". */
+    uint32_t unload_count = (uint32_t)(counts >> 32) - (uint32_t)counts;
+    return (struct sci_loader_version){.changes = counts, .unloads = unload_count + UINT64_C(1)};
 }
 
 READS_LOADER_DATA static const struct link_map *first_in_namespace(size_t index, bool *is_last)
@@ -172,6 +174,7 @@ READS_LOADER_DATA struct sci_loader_version sci_os_loader_version(void)
             return (struct sci_loader_version){1, 1}; /* A static program loads nothing. */
         atomic_store(&known_last, last = loader->r_map);
     }
+    /* Acquire: keeps the three reads in order. Their partner is the lock that dlopen holds. */
     while ((next = __atomic_load_n(&last->l_next, __ATOMIC_ACQUIRE))) {
         if (__atomic_load_n(&sci_loader_debug_record()->r_state, __ATOMIC_ACQUIRE) !=
                 RT_CONSISTENT ||
@@ -220,9 +223,9 @@ const char *sci_os_program_name(void)
 {
     /* If the loader was run by name, the kernel knows of no other program. */
     const struct r_debug *loader = sci_loader_debug_record();
-    bool is_loaders = loader && loader->r_ldbase != sci_auxiliary_value(AT_BASE);
+    bool names_the_loader = loader && loader->r_ldbase != sci_auxiliary_value(AT_BASE);
     const char *name = (const char *)sci_auxiliary_value(AT_EXECFN);
-    return name && !is_loaders ? name : "";
+    return name && !names_the_loader ? name : "";
 }
 
 /* glibc's struct dl_find_object, from 2.35, with room to spare. */
@@ -261,7 +264,7 @@ enum sci_loader_answer sci_os_ask_loader(uintptr_t address, struct sci_image *im
     return SCI_LOADER_HAS_IMAGE;
 }
 
-/* A place in the list of one namespace. */
+/* A position in the list of one namespace. */
 struct list_position {
     const struct link_map *next, *previous;
     const struct link_map *last_fixed; /* Entries after it may be freed at any moment. Or NULL. */

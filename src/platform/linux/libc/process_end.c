@@ -14,7 +14,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* The auxiliary vector follows the array, and then the bytes that AT_RANDOM points to. */
+/* On the first stack, the auxiliary vector follows the environment's array, and after that come the
+ * bytes that AT_RANDOM points to. An array that setenv has moved is far from them. */
 struct sci_span sci_os_first_environment(void)
 {
     enum { MOST_ARGUMENT_BYTES = 6 << 20 };
@@ -45,8 +46,9 @@ void sci_os_finish_exit(int status)
 #endif
 }
 
-/* Only raise and its helpers lie between. No unwind data is needed, which musl lacks: since abort
- * never returns, an address in it is not found on a stack by chance. */
+/* Looks for a return address into abort just above the stack pointer, since only raise and its
+ * callees lie between. That needs no unwind data, which musl lacks. abort never returns, so such an
+ * address is not left over from an earlier call. */
 bool sci_os_context_is_in_abort(const ucontext_t *context)
 {
     enum { WORDS_ABOVE_ABORT = 64 };
@@ -61,7 +63,8 @@ bool sci_os_context_is_in_abort(const ucontext_t *context)
     return false;
 }
 
-/* The call judges by the real user, and exec by the effective one. */
+/* faccessat judges by the real user, and exec by the effective one. So a refusal counts only if
+ * they are the same. */
 bool sci_os_may_execute(const char *path)
 {
     intptr_t result = SCI_LIBC_SYSCALL(faccessat, AT_FDCWD, path, X_OK);

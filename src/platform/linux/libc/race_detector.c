@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-/* ThreadSanitizer makes the process's first key. That is clear on the main thread, and on others
- * once they have been forgotten. */
+/* ThreadSanitizer makes the process's first pthread key. Its value is NULL on the main thread, and
+ * on any other once the detector has forgotten that thread. */
 static bool race_detector_knows_thread(void)
 {
     return pthread_getspecific(0) || sci_os_thread_id() == sci_os_process_id();

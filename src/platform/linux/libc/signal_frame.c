@@ -13,7 +13,8 @@
 /* XSAVE needs this much, so a frame moves by a multiple of it. */
 enum { FRAME_ALIGNMENT = 64 };
 
-/* Each of these is for the assembler. A function in it has no prologue but its own. */
+/* These enclose a function that is written in assembler, and so gets no prologue from the compiler.
+ */
 #define BEGIN_FUNCTION(name)                                                                   \
     ".pushsection .text." name ",\"ax\",%progbits\n.p2align 4\n.globl " name "\n.hidden " name \
     "\n.type " name ",%function\n" name ":\n"
@@ -61,7 +62,7 @@ __asm__(BEGIN_FUNCTION("sci_os_capture_context")
         ".globl sci_os_signal_return\n"
         ".hidden sci_os_signal_return\n"
         "sci_os_signal_return:\n"
-        "movq $15, %rax\n"
+        "movq $15, %rax\n" /* rt_sigreturn */
         "syscall\n"
         END_FUNCTION("sci_os_before_signal_return"));
 // clang-format on
@@ -76,14 +77,15 @@ struct sci_span sci_os_context_general_registers(const ucontext_t *context)
     return span_of_bytes(context->uc_mcontext.gregs, REG_RIP * sizeof(greg_t));
 }
 
-/* The FXSAVE area ends with a note of the size of the XSAVE area that starts with it. */
+/* The FXSAVE area ends with a struct _fpx_sw_bytes. If its magic1 is set, the area is only the
+ * start of an XSAVE area, whose size is its xstate_size. */
 struct sci_span sci_os_context_vector_registers(const ucontext_t *context)
 {
-    enum { FXSAVE_BYTES = 512, NOTE_WORD = 464 / 4, SIZE_WORD = NOTE_WORD + 4 };
-    enum { XSTATE_MAGIC = 0x46505853 };
+    enum { FXSAVE_BYTES = 512, MAGIC1_WORD = 464 / 4, XSTATE_SIZE_WORD = MAGIC1_WORD + 4 };
+    enum { SCI_FP_XSTATE_MAGIC1 = 0x46505853 };
     const uint32_t *words = (const uint32_t *)(const void *)context->uc_mcontext.fpregs;
-    bool is_extended = words && words[NOTE_WORD] == XSTATE_MAGIC;
-    return span_of_bytes(words, is_extended ? words[SIZE_WORD] : FXSAVE_BYTES);
+    bool is_extended = words && words[MAGIC1_WORD] == SCI_FP_XSTATE_MAGIC1;
+    return span_of_bytes(words, is_extended ? words[XSTATE_SIZE_WORD] : FXSAVE_BYTES);
 }
 
 enum sci_access sci_os_context_access(const ucontext_t *context)
@@ -100,6 +102,8 @@ static uintptr_t signal_frame_start(const siginfo_t *info, const ucontext_t *con
     return (uintptr_t)context - sizeof(uintptr_t);
 }
 
+/* The frame has been copied to `distance` bytes away. Changes the original, so that the return from
+ * the present handler enters `handler` on the copy. */
 static void enter_moved_frame(siginfo_t *info, ucontext_t *context, uintptr_t distance,
                               sci_signal_handler *handler)
 {
@@ -137,10 +141,10 @@ enum {
     RED_ZONE_BYTES = 0,
     LINK_REGISTER = 30,
     BRANCH_TYPE_BITS = 0xc00,
-    /* FPSIMD_MAGIC, ESR_MAGIC and EXTRA_MAGIC, which only some libcs define. */
-    VECTOR_RECORD = 0x46508001,
-    SYNDROME_RECORD = 0x45535201,
-    EXTRA_RECORD = 0x45585401
+    /* The kinds of record in a context. Only some libcs define them. */
+    SCI_FPSIMD_MAGIC = 0x46508001,
+    SCI_ESR_MAGIC = 0x45535201,
+    SCI_EXTRA_MAGIC = 0x45585401
 };
 
 _Static_assert(offsetof(ucontext_t, uc_mcontext.regs) == 184,
@@ -167,7 +171,7 @@ __asm__(BEGIN_FUNCTION("sci_os_capture_context")
         ".globl sci_os_signal_return\n"
         ".hidden sci_os_signal_return\n"
         "sci_os_signal_return:\n"
-        "mov x8, #139\n"
+        "mov x8, #139\n" /* rt_sigreturn */
         "svc #0\n"
         END_FUNCTION("sci_os_before_signal_return"));
 // clang-format on
@@ -199,7 +203,7 @@ struct sci_span sci_os_context_general_registers(const ucontext_t *context)
 
 struct sci_span sci_os_context_vector_registers(const ucontext_t *context)
 {
-    const struct context_record *record = find_context_record(context, VECTOR_RECORD);
+    const struct context_record *record = find_context_record(context, SCI_FPSIMD_MAGIC);
     return span_of_bytes(record, record ? record->size : 0);
 }
 
@@ -207,7 +211,7 @@ struct sci_span sci_os_context_vector_registers(const ucontext_t *context)
 enum sci_access sci_os_context_access(const ucontext_t *context)
 {
     enum { ESR_CLASS_SHIFT = 26, ESR_CLASS_BITS = 0x3f, DATA_ABORT = 0x24, ESR_WNR = 1 << 6 };
-    const struct context_record *record = find_context_record(context, SYNDROME_RECORD);
+    const struct context_record *record = find_context_record(context, SCI_ESR_MAGIC);
     if (!record || (record->first_value >> ESR_CLASS_SHIFT & ESR_CLASS_BITS) != DATA_ABORT)
         return SCI_ACCESS_UNKNOWN;
     return record->first_value & ESR_WNR ? SCI_ACCESS_WRITE : SCI_ACCESS_READ;
@@ -224,7 +228,7 @@ static void enter_moved_frame(siginfo_t *info, ucontext_t *context, uintptr_t di
 {
     ucontext_t *copy = (ucontext_t *)((uintptr_t)context + distance);
     /* Records that did not fit are elsewhere in the frame, and this one points to them. */
-    struct context_record *extra = find_context_record(copy, EXTRA_RECORD);
+    struct context_record *extra = find_context_record(copy, SCI_EXTRA_MAGIC);
     if (extra)
         extra->first_value += distance;
     mcontext_t *machine = &context->uc_mcontext;

@@ -1,6 +1,7 @@
 /* Tells the objects that were loaded at start, which are never unloaded, from later ones.
- * They open the loader's list: all up to the loader's own entry, then each that an earlier one
- * needs. Only the entry after them can be freed meanwhile, so a candidate is read with checks. */
+ *
+ * They come first in the loader's list: all up to the loader's own entry, then each that an earlier
+ * one needs. The entry after them may be freed meanwhile, so a candidate is read with checks. */
 #include "platform/cpu.h"
 #include "platform/linux/libc/link_map.h"
 

@@ -30,9 +30,10 @@ static uintptr_t last_exit_round(void)
     return DESTRUCTOR_ROUNDS - sci_race_detector_is_present();
 }
 
-/* A thread may first call in from a destructor, and only under ThreadSanitizer can that be told: it
- * makes the process's first key, and counts the rounds that are left in it. Were the key somebody
- * else's, the thread would only finish early, or be found dead later. */
+/* Returns the round that will next see our key. That is 1, unless the thread first calls in from a
+ * destructor. Only under ThreadSanitizer can that be told: it makes the process's first key, whose
+ * value is the number of rounds that are left. If that key were somebody else's, the thread would
+ * only finish early, or be found dead later. */
 static uintptr_t next_exit_round(void)
 {
     uintptr_t left = sci_race_detector_is_present() ? (uintptr_t)pthread_getspecific(0) : 0;

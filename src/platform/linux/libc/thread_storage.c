@@ -18,39 +18,19 @@
 
 #if defined(__x86_64__)
 enum { TLS_IS_BELOW_POINTER = true };
-
-static uintptr_t own_thread_pointer(void)
-{
-    uintptr_t pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-}
 #else
 enum { TLS_IS_BELOW_POINTER = false };
-
-static uintptr_t own_thread_pointer(void)
-{
-    return (uintptr_t)__builtin_thread_pointer();
-}
 #endif
 
 struct sci_thread_storage sci_os_own_storage(void)
 {
-    return (struct sci_thread_storage){(uintptr_t)pthread_self(), own_thread_pointer()};
-}
-
-static bool can_read_bytes(uintptr_t address, size_t size)
-{
-    uintptr_t page = address & -(uintptr_t)SCI_PAGE_BYTES;
-    while (page < address + size && sci_os_page_is_readable(page))
-        page += SCI_PAGE_BYTES;
-    return page >= address + size && address + size >= address;
+    return (struct sci_thread_storage){(uintptr_t)pthread_self(), (uintptr_t)sci_thread_pointer()};
 }
 
 /* Returns 0 if it cannot be read. The thread may have been stopped while it changed its table. */
 static uintptr_t storage_word_at(uintptr_t address)
 {
-    return can_read_bytes(address, sizeof address) ? *(const uintptr_t *)address : 0;
+    return sci_pages_are_readable(address, sizeof address) ? *(const uintptr_t *)address : 0;
 }
 
 /* Returns an object's TLS segment, which is zeroed if it has none. */
@@ -60,12 +40,13 @@ static ElfW(Phdr) tls_segment_of(const struct link_map *object)
     size_t count = sci_auxiliary_value(AT_PHNUM);
     if (object && object->l_prev) {
         const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)object->l_addr;
-        if (!can_read_bytes(object->l_addr, sizeof *header) || header->e_ident[EI_MAG0] != ELFMAG0)
+        if (!sci_pages_are_readable(object->l_addr, sizeof *header) ||
+            header->e_ident[EI_MAG0] != ELFMAG0)
             return (ElfW(Phdr)){0};
         headers = (const ElfW(Phdr) *)(object->l_addr + header->e_phoff);
         count = header->e_phnum;
     }
-    if (!can_read_bytes((uintptr_t)headers, count * sizeof *headers))
+    if (!sci_pages_are_readable((uintptr_t)headers, count * sizeof *headers))
         return (ElfW(Phdr)){0};
     for (size_t i = 0; i < count; i++)
         if (headers[i].p_type == PT_TLS)
@@ -133,6 +114,7 @@ static size_t tls_id_of(const struct link_map *object, ElfW(Phdr) segment, size_
     (void)last_id;
     enum { FIELD_OFFSET = 2, SEARCHED_WORDS = 160, WORDS_BEFORE_ID = 5 };
     size_t unused;
+    /* A descriptor for libthread_db: a field's size in bits, its count and its offset. */
     const uint32_t *field =
         (const uint32_t *)sci_start_symbol("_thread_db_link_map_l_tls_modid", &unused);
     if (field)
@@ -140,7 +122,8 @@ static size_t tls_id_of(const struct link_map *object, ElfW(Phdr) segment, size_
     const uintptr_t *words = (const uintptr_t *)object;
     for (size_t i = 0; i < SEARCHED_WORDS; i++) {
         const uintptr_t *id = &words[i + WORDS_BEFORE_ID];
-        if ((uintptr_t)id % SCI_PAGE_BYTES == 0 && !can_read_bytes((uintptr_t)id, sizeof *id))
+        if ((uintptr_t)id % SCI_PAGE_BYTES == 0 &&
+            !sci_pages_are_readable((uintptr_t)id, sizeof *id))
             break;
         if (words[i] == segment.p_filesz && words[i + 1] == segment.p_memsz &&
             words[i + 2] == segment.p_align)
@@ -158,7 +141,7 @@ static size_t descriptor_bytes(void)
     return MUSL_DESCRIPTOR_BYTES;
 }
 
-/* Its table lists the static blocks with the others. */
+/* musl's DTV lists the static blocks with the others. */
 static size_t static_tls_bytes_beside_descriptor(void)
 {
     return 0;
@@ -174,7 +157,7 @@ static struct sci_span find_dtv(struct sci_thread_storage storage)
                              first_entry + (storage_word_at(first_entry) + 1) * DTV_ENTRY_BYTES};
 }
 
-/* It numbers modules as it loads them, and unloads none. */
+/* musl numbers modules as it loads them, and unloads none. */
 static size_t tls_id_of(const struct link_map *object, ElfW(Phdr) segment, size_t last_id)
 {
     (void)object, (void)segment;
@@ -191,7 +174,7 @@ struct sci_span sci_os_descriptor_span(uintptr_t descriptor)
 struct sci_span sci_os_static_tls(struct sci_thread_storage storage)
 {
     size_t size = static_tls_bytes_beside_descriptor();
-    /* Without the loader's word, only the program's own block is known to be static. */
+    /* If the loader does not say, only the program's own block is known to be static. */
     enum { ROOM_FOR_ALIGNMENT = 64 };
     if (!size)
         size = tls_segment_of(NULL).p_memsz + ROOM_FOR_ALIGNMENT;

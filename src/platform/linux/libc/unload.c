@@ -21,7 +21,7 @@ extern const char own_dynamic_section[] __asm__("_DYNAMIC")
 static void (*unload_callback)(void);
 static bool exit_has_begun;
 
-static void note_exit(void *unused)
+static void mark_exit_begun(void *unused)
 {
     (void)unused;
     exit_has_begun = true;
@@ -29,10 +29,12 @@ static void note_exit(void *unused)
 
 void sci_os_watch_unload(void (*callback)(void))
 {
-    if (register_exit_handler(note_exit, NULL, &exit_has_begun) == 0)
+    if (register_exit_handler(mark_exit_begun, NULL, &exit_has_begun) == 0)
         unload_callback = callback;
 }
 
+/* True if some word of this thread's stack is an address inside the function, or if the stack's
+ * bounds are not known. */
 static bool may_return_into(uintptr_t function, size_t size_bytes)
 {
     struct sci_os_thread thread;
