@@ -187,11 +187,15 @@ static void print_leaks(struct report *report)
 
 static void print_totals(sc_writer *out)
 {
+    enum { PERIODS_FOR_10_PERCENT = 400 }; /* That makes 10% two standard errors. */
     uint64_t totals[SC_HEAP_COUNTER_COUNT];
     sc_heap_totals(&heap, totals);
     sc_printf(out, "heap_profiler: process %d\n", getpid());
     if (sample_bytes)
-        sc_printf(out, "estimates from one sample in %" PRIu64 " bytes\n", sample_bytes);
+        sc_printf(out,
+                  "estimates from one sample in %" PRIu64 " bytes; those under %" PRIu64
+                  " bytes may be off by over 10%%\n",
+                  sample_bytes, PERIODS_FOR_10_PERCENT * sample_bytes);
     sc_printf(out, "allocations: %" PRIu64 "\n", totals[SC_HEAP_ALLOCATIONS]);
     sc_printf(out, "allocated bytes: %" PRIu64 "\n", totals[SC_HEAP_ALLOCATED_BYTES]);
     sc_printf(out, "peak bytes: %" PRIu64 "\n", totals[SC_HEAP_PEAK_BYTES]);

@@ -96,7 +96,11 @@ typedef struct sc_profile_file {
 sc_status sc_profile_save(const sc_profile_file *file, sc_depot *depot,
                           const sc_counter_type *types, size_t counter_count, sc_writer *messages);
 
-enum { SC_SAMPLER_MAX_PERIOD_BYTES = 1 << 30 };
+enum {
+    SC_SAMPLER_MAX_PERIOD_BYTES = 1 << 30,
+    /* To follow such a block costs far less than to fill it, so none is left to chance. */
+    SC_SAMPLER_LARGE_BLOCK_BYTES = 32 << 10
+};
 
 /* Picks blocks so that each byte has the same chance. Keep one for each thread. It works zeroed. */
 typedef struct sc_sampler {
@@ -106,10 +110,11 @@ typedef struct sc_sampler {
     size_t bytes_to_skip, bytes_from_pick;
 } sc_sampler;
 
-/* Offer each block to the first, which is one subtraction. If that returns false, give the block
- * to the second. It returns how many such blocks this one stands for, or 0 if it is no sample after
- * all. A block of `period_bytes` or more stands for itself, and an empty one is never a sample.
- * Until the second is called with a smaller block, the first always returns false.
+/* Offer each block to the first, which only compares and subtracts. If that returns false, give the
+ * block to the second. It returns how many such blocks this one stands for, or 0 if it is no sample
+ * after all. A large block, or one of `period_bytes` or more, stands for itself, and an empty one
+ * is never a sample. Until the second is called with a smaller block, the first always returns
+ * false.
  *
  * Threads: One at a time for each sampler.
  * Signals: Safe, but a handler's blocks may skew the count of the block that it interrupted.
@@ -117,7 +122,7 @@ typedef struct sc_sampler {
 static inline bool sc_sampler_skips(sc_sampler *sampler, size_t size)
 {
     size_t bytes_to_skip = sampler->bytes_to_skip;
-    if (__builtin_expect(size >= bytes_to_skip, 0))
+    if (__builtin_expect(size >= bytes_to_skip || size >= SC_SAMPLER_LARGE_BLOCK_BYTES, 0))
         return false;
     sampler->bytes_to_skip = bytes_to_skip - size;
     return true;

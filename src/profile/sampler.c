@@ -5,7 +5,8 @@
  * than two periods. A block stands for one period for each pick in it.
  *
  * The countdown stops at the start of each period as well as at its pick. So it is never longer
- * than a period, and no block of that size slips through. Those are all kept, and take no part. */
+ * than a period, and no block of that size slips through. Those are all kept, as are large blocks,
+ * and take no part. */
 #include <sancommon/profile.h>
 
 #include "base/hash_table.h"
@@ -25,7 +26,7 @@ static uint32_t sampler_random_below(sc_sampler *sampler, size_t limit)
 uint32_t sc_sampler_weigh(sc_sampler *sampler, size_t size, size_t period_bytes)
 {
     period_bytes = SCI_MIN(period_bytes, SC_SAMPLER_MAX_PERIOD_BYTES);
-    if (size >= period_bytes)
+    if (size >= SCI_MIN(period_bytes, SC_SAMPLER_LARGE_BLOCK_BYTES))
         return 1;
     /* `to_skip` leads to the pick if `from_pick` is set, and else to the next period. They are
      * copies, since a signal handler may lower the sampler's own countdown. */

@@ -160,6 +160,19 @@ Test(heap_profiler, says_when_the_program_has_an_allocator_of_its_own)
     assert_lacks(profile("", "heap_workload own_memory 20"), "incomplete");
 }
 
+Test(heap_profiler, says_when_glibcs_debugging_malloc_comes_first)
+{
+    const char *report =
+        run_command("LD_PRELOAD='libc_malloc_debug.so.0 " RUNTIMES "/heap_profiler.so' " BUILD_DIR
+                    "/tests/programs/heap_workload")
+            .errors;
+    /* Before glibc 2.34 there is no such library. */
+    if (strstr(report, "libc_malloc_debug.so.0"))
+        assert_lacks(report, "incomplete");
+    else
+        assert_contains(report, "\nincomplete: the program has its own malloc");
+}
+
 static const char *profile_over_allocator(const char *command)
 {
     return run_command("LD_PRELOAD='" RUNTIMES "/heap_profiler.so " BUILD_DIR

@@ -57,6 +57,17 @@ Test(sampler, keeps_each_block_of_a_period_or_more_as_itself)
     cr_assert_eq(kept_count, 10000);
 }
 
+Test(sampler, keeps_each_large_block_whatever_the_period)
+{
+    sc_sampler sampler = {.seed = 1};
+    size_t kept_count = 0, smaller_count = 0;
+    for (size_t i = 0; i < 1000; i++) {
+        smaller_count += offer(&sampler, SC_SAMPLER_LARGE_BLOCK_BYTES - 1, 1 << 20) > 0;
+        kept_count += offer(&sampler, SC_SAMPLER_LARGE_BLOCK_BYTES, 1 << 20) == 1;
+    }
+    cr_assert(kept_count == 1000 && smaller_count < 40);
+}
+
 static sc_heap_profile heap = SC_HEAP_PROFILE;
 
 static void *address_of(uintptr_t number)

@@ -142,10 +142,21 @@ static bool imports_any(const struct link_map *object, const char *const *names,
     return false;
 }
 
+/* glibc's libc_malloc_debug.so exports malloc under an old version, which next_exporter passes over
+ * but programs ask for. */
+static bool wrapper_precedes(const struct link_map *own)
+{
+    for (const struct link_map *object = own->l_prev; object && object->l_prev;
+         object = object->l_prev)
+        if (sci_imports_symbol(object, "__libc_malloc"))
+            return true;
+    return false;
+}
+
 struct sci_other_allocators sci_os_find_other_allocators(void)
 {
     const struct link_map *own = next_exporter(NULL, "malloc");
-    if (!own || own->l_ld != _DYNAMIC)
+    if (!own || own->l_ld != _DYNAMIC || wrapper_precedes(own))
         return (struct sci_other_allocators){.has_own_malloc = true};
     const struct link_map *real = next_exporter(own, "malloc"),
                           *of_new = next_exporter(NULL, "_Znwm");
