@@ -163,6 +163,7 @@ static void work_as_daemon(void)
 
 static void work_in_handler(int number)
 {
+    (void)number;
     elsewhere(NULL);
 }
 
