@@ -11,7 +11,7 @@ struct sci_thread;
 /* Any member may be NULL. A row may be set during a fork, so the later hooks can run without
  * `before_fork` having run. */
 struct sci_process_hooks {
-    /* Takes the enrolled mutexes. No lock of the library's own is held across a fork. */
+    /* Takes the enrolled mutexes. No lock that guards the library's data is held across a fork. */
     void (*before_fork)(void);
     /* In the child only, before `after_fork`: forgets the threads that were left behind. It may run
      * on a new thread, so it acts for sci_fork_survivor, and waits for no lock. */
