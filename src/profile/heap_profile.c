@@ -47,20 +47,20 @@ bool sc_heap_remove(sc_heap_profile *heap, void *address, sc_heap_block *block)
 SCI_INLINE void follow_heap_block(sc_heap_profile *heap, enum sci_heap_event event, void *address,
                                   const sc_heap_block *block)
 {
-    sc_status status = sc_address_map_add(&heap->blocks, (uintptr_t)address, block);
+    /* First, or its lock would wait for the map's stores, which often miss the cache. */
+    bool is_counted = sci_heap_count(heap, event, block);
+    sc_status status =
+        is_counted ? sc_address_map_add(&heap->blocks, (uintptr_t)address, block) : SC_NO_MEMORY;
     if (SCI_UNLIKELY(status == SC_ALREADY_EXISTS)) {
         ++*SCI_ATOMIC(heap->unseen_free_count);
         sc_heap_remove(heap, address, NULL);
         status = sc_address_map_add(&heap->blocks, (uintptr_t)address, block);
     }
-    bool is_mapped = status == SC_OK, is_counted = sci_heap_count(heap, event, block);
-    if (SCI_LIKELY(is_mapped && is_counted))
+    if (SCI_LIKELY(status == SC_OK))
         update_heap_filter(address, 1);
     else if (is_counted)
         sci_heap_count(heap, SCI_BLOCK_FREED, block);
-    else if (is_mapped)
-        sc_address_map_remove(&heap->blocks, (uintptr_t)address, NULL);
-    if (SCI_UNLIKELY(!is_mapped || !is_counted || !block->site))
+    if (SCI_UNLIKELY(status != SC_OK || !block->site))
         ++*SCI_ATOMIC(heap->lost_count);
 }
 
