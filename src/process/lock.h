@@ -151,7 +151,7 @@ SCI_INLINE enum sci_lock_result sci_lock_acquire(struct sci_lock *lock, enum sci
     struct sci_thread *self = sci_thread_self();
     if (SCI_LIKELY(self && self->locks.count == 0) && sci_rank_is_brief(rank)) {
         sci_lock_push_record(self, (struct sci_lock_record){.lock = lock, .rank = rank});
-        /* Acquires from the store in sci_lock_release. */
+        /* Acquire: pairs with the store in sci_lock_release. */
         if (SCI_LIKELY(atomic_compare_exchange_strong(&lock->owner, &(sci_thread_serial){0},
                                                       self->serial))) {
             sci_race_acquire(lock);

@@ -5,28 +5,6 @@
 
 #include <sancommon/process.h>
 
-/* Returns the resident memory that no file backs, or 0 if the OS does not say. */
-static uint64_t resident_anonymous_bytes(void)
-{
-    static const char label[] = "\nRssAnon:";
-    char text[2048];
-    size_t size = 0;
-    sci_fd fd;
-    if (sci_os_open("/proc/self/status", &fd) != SC_OK)
-        return 0;
-    sci_os_read(fd, 0, text, sizeof text - 1, &size);
-    sci_os_close(fd);
-    text[size] = '\0';
-    const char *at = text;
-    while (*at && !sci_string_starts_with(at, label))
-        at++;
-    uint64_t kilobytes = 0;
-    for (at += *at ? 1 : 0; *at && *at != '\n'; at++)
-        if (*at >= '0' && *at <= '9')
-            kilobytes = kilobytes * 10 + (uint64_t)(*at - '0');
-    return kilobytes << 10;
-}
-
 /* Returns the memory that the blocks cannot explain, if there is too much of it to be stacks, data
  * and an allocator's waste. */
 static uint64_t unexplained_bytes(sc_heap_profile *heap)
@@ -36,7 +14,7 @@ static uint64_t unexplained_bytes(sc_heap_profile *heap)
     sc_heap_totals(heap, totals);
     uint64_t peak = totals[SC_HEAP_PEAK_BYTES];
     uint64_t most_blocks = SCI_MIN(peak, totals[SC_HEAP_ALLOCATIONS]);
-    uint64_t known = peak + sc_mapped_bytes(), resident = resident_anonymous_bytes();
+    uint64_t known = peak + sc_mapped_bytes(), resident = sci_os_resident_anonymous_bytes();
     uint64_t usual = USUAL_BYTES + WASTE_FACTOR * peak + BLOCK_OVERHEAD_BYTES * most_blocks;
     return resident > known + usual ? resident - known : 0;
 }

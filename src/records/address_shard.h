@@ -20,7 +20,7 @@ struct sci_address_shard {
     _Alignas(SCI_CACHE_LINE_BYTES) struct sci_lock lock;
     struct sci_bucket_table *table;
     /* The number of records. Relaxed: the lock orders it, but for readers who want an estimate. */
-    _Atomic size_t count;
+    _Atomic size_t count; /* Relaxed: only the lock's owner writes it, and it guards nothing. */
     uint16_t record_bytes;
     bool is_ordered; /* The map's order lists its buckets: see address_order.h. */
 };

@@ -1,4 +1,7 @@
-/* The pool carves records in order, in units of 16 bytes, from chunks that double in size up to a
+/* Gives out records to any thread, and takes them back one by one, with no lock. The arena in
+ * base/memory.h does neither.
+ *
+ * The pool carves records in order, in units of 16 bytes, from chunks that double in size up to a
  * limit. A record's name is its chunk's number above its first unit, so that a free list's head and
  * a count of its changes fit one atomic word. Headers lie outside the user's bytes and stay mapped,
  * so a thread that loses a race reads nothing that it must not.
