@@ -190,7 +190,8 @@ template <typename Map> static void measure_map(uint32_t live, double *figures)
         map->add(block_address(i));
     auto any = [=](uint64_t *seed) { return block_address(random_below(seed, live)); };
     figures[GET] = step_ns(STEPS, [&](uint64_t *seed) { return map->get(any(seed)); });
-    figures[WALK] = step_ns(1 + STEPS / live, [&](uint64_t *) { return map->walk(); }) / live;
+    figures[WALK] =
+        step_ns(1 + STEPS / std::max(live, 1U), [&](uint64_t *) { return map->walk(); }) / live;
     figures[UPDATE] = step_ns(STEPS, [&](uint64_t *seed) { return map->update(any(seed)); });
     for (unsigned thread_count : {1, 2}) {
         map = std::make_unique<Map>();
