@@ -182,16 +182,17 @@ static void start_handler_with_full_mask(void)
     pthread_create(&(pthread_t){0}, NULL, raise_signal, NULL);
 }
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_until_cancelled(void *unused)
 {
-    for (;;)
+    while (!is_done)
         pause();
+    return unused;
 }
 
 static void work_after_cancelling(void)
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, sleep_for_ever, NULL);
+    pthread_create(&thread, NULL, sleep_until_cancelled, NULL);
     usleep(50000);
     pthread_cancel(thread);
     pthread_join(thread, NULL);

@@ -1,4 +1,5 @@
-/* See cpu_timers.h. The system calls are raw, since libc's refuse the private signal. */
+/* Timers that signal as a thread or the process uses CPU time. The system calls are raw, since
+ * libc's refuse the private signal. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -7,6 +8,7 @@
 
 #include "platform/linux/libc/host_shared.h"
 #include "platform/linux/libc/link_map.h"
+#include "platform/linux/proc.h"
 
 #include <sys/utsname.h>
 #include <time.h>
@@ -87,12 +89,9 @@ static bool kernel_is_at_least(unsigned major, unsigned minor)
 {
     struct utsname names = {0};
     SCI_LIBC_SYSCALL(uname, &names);
-    unsigned parts[2] = {0};
     const char *at = names.release;
-    for (size_t i = 0; i < 2; i++, at++)
-        for (; *at >= '0' && *at <= '9'; at++)
-            parts[i] = parts[i] * 10 + (unsigned)(*at - '0');
-    return parts[0] != major ? parts[0] > major : parts[1] >= minor;
+    uint64_t own_major = sci_take_proc_number(&at, 10), own_minor = sci_take_proc_number(&at, 10);
+    return own_major != major ? own_major > major : own_minor >= minor;
 }
 
 /* A program that needs no library, such as one in pure Go, has libc only because we are preloaded.

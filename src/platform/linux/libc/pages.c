@@ -1,4 +1,5 @@
-/* See pages.h. The system calls are raw, since a runtime may interpose libc's. */
+/* Maps and protects pages at chosen addresses, and reads the limits on that. The system calls are
+ * raw, since a runtime may interpose libc's. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -7,6 +8,7 @@
 
 #include "platform/linux/libc/host_shared.h"
 #include "platform/linux/libc/link_map.h"
+#include "platform/linux/proc.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -46,15 +48,9 @@ bool sci_os_set_accessible(struct sci_span pages, bool is_accessible)
 size_t sci_os_mapping_limit(void)
 {
     enum { KERNELS_DEFAULT = 65530 };
-    char text[sizeof "2147483647"];
-    size_t size = 0, limit = 0;
-    sci_fd fd;
-    if (sci_os_open("/proc/sys/vm/max_map_count", &fd) == SC_OK) {
-        sci_os_read(fd, 0, text, sizeof text, &size);
-        sci_os_close(fd);
-    }
-    for (size_t at = 0; at < size && text[at] != '\n'; at++)
-        limit = limit * 10 + (size_t)(text[at] - '0');
+    char text[sizeof "2147483647\n"];
+    sci_read_proc_file(SCI_AT_FDCWD, "/proc/sys/vm/max_map_count", text, sizeof text);
+    size_t limit = (size_t)sci_take_proc_number(&(const char *){text}, 10);
     return limit ? limit : KERNELS_DEFAULT;
 }
 
