@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/hash_table.h"
 #include "host/world.h"
+#include "platform/cpu.h"
 
 #include <sancommon/hooks.h>
 #include <sancommon/leaks.h>
@@ -71,8 +72,7 @@ static void scan_for_pointers(void *argument, sc_range range)
         char whole[SC_ADDRESS_MAP_MAX_RECORD_BYTES];
     } found;
     for (uintptr_t at = range.start; at + sizeof at <= range.end; at += sizeof at) {
-        uintptr_t word, start;
-        sci_copy(&word, (const void *)at, sizeof word);
+        uintptr_t word = sci_peek(at), start;
         if (!sci_span_holds(marking->heap, word))
             continue;
         sc_status status =

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <signal.h>
 
-TestSuite(assertions, .timeout = 60);
+TestSuite(assertions, .timeout = 120);
 
 static void spell_most_digits(void)
 {

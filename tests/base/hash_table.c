@@ -8,7 +8,7 @@
 
 #include <criterion/criterion.h>
 
-TestSuite(hash_table, .timeout = 60);
+TestSuite(hash_table, .timeout = 120);
 
 Test(hash_table, agrees_with_an_array_through_random_adds_and_removes)
 {

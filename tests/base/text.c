@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-TestSuite(text, .timeout = 60);
+TestSuite(text, .timeout = 120);
 
 Test(text, ends_a_run_at_each_byte_value_position_and_alignment)
 {

@@ -1,3 +1,4 @@
+/* What measure.h declares. */
 #include "measure.h"
 
 #include <stdio.h>

@@ -17,7 +17,8 @@ PORTS := aarch64 tls-none musl static musl-static i686 macos-aarch64 macos-x86_6
 check-ports: $(PORTS:%=check-port-%) ## Build every port and test it; check-port-NAME does one
 
 PORT_BUILD = $(BUILD)/ports/$(@:check-port-%=%)
-PORT_CFLAGS := -O1 -pipe
+# Reports know the library's static functions by their source files, which -g1 gives.
+PORT_CFLAGS := -O1 -g1 -pipe
 PORT_MAKE = $(MAKE) BUILD=$(PORT_BUILD) ASSERTIONS=1 CC=gcc CXX=g++ CFLAGS='$(PORT_CFLAGS)'
 CHECK_IMPORTS = tests/ports/check-symbols $(PORT_BUILD)/libsancommon.a
 CORE_TESTS := test-base test-process test-output test-mutex test-stackdepot test-thread_registry
@@ -83,14 +84,14 @@ DUTIES := tests/ports/duties.c src/thread_registry/pthread_create.c
 NO_REGISTRY_PROGRAMS = $(call without_programs,registry_host registry_plugin.so registry_static \
     registry_tls_plugin.so registry_thread_local)
 check-port-raw:
-	+$(PORT_MAKE) PLATFORM=linux-raw CFLAGS='$(PORT_CFLAGS) -g1' TRAITS=raw \
+	+$(PORT_MAKE) PLATFORM=linux-raw TRAITS=raw \
 	    SUITE_SOURCES='$(DUTIES)' SUITE_LDFLAGS=-Wl,--wrap=pthread_create $(NO_REGISTRY_PROGRAMS) \
 	    SUITES='base process output mutex stackdepot thread_registry ports/raw' all test
 	$(CHECK_IMPORTS) bytes linker
 	tests/ports/check-freestanding $(PORT_BUILD)/examples/freestanding
 
 check-port-raw-aarch64:
-	+$(AARCH64_MAKE) PLATFORM=linux-raw CFLAGS='$(PORT_CFLAGS) -g1' all
+	+$(AARCH64_MAKE) PLATFORM=linux-raw all
 	$(CHECK_IMPORTS) bytes linker
 	EMULATOR='$(QEMU)' tests/ports/check-freestanding $(PORT_BUILD)/examples/freestanding
 

@@ -51,11 +51,7 @@ Test(real_stacks, name_a_function_that_faults_on_its_first_instruction)
 /* Only its source tells that a static function is the library's, so without debug data it stays. */
 Test(real_stacks, blame_the_caller_for_a_fault_inside_the_library)
 {
-    const char *stack = stack_of(RUN_CRASH " library");
-    if (strstr(stack, " in sc_printf ("))
-        cr_assert_neq(strncmp(functions_in(stack), "sc", 2), 0, "%s", stack);
-    else
-        cr_assert_str_eq(functions_in(stack), "main ");
+    cr_assert_str_eq(functions_in(stack_of(RUN_CRASH " library")), "main ");
 }
 
 Test(real_stacks, hide_a_cpp_runtimes_frames_unless_asked)
