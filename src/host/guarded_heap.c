@@ -75,6 +75,7 @@ static struct guarded_slot *pop_slot(struct slot_queue *queue)
     struct guarded_slot *slot = queue->oldest;
     if (slot) {
         queue->oldest = slot->next;
+        __builtin_prefetch(slot->next); /* It has waited long enough to leave the cache. */
         queue->count--;
     }
     SCI_KEEP_ORDER_FOR_FORK();
@@ -260,6 +261,9 @@ static bool reopen_slot(const struct guarded_slot *last, const sc_guarded_block 
 {
     if (!sci_os_set_accessible(last->pages, true))
         return false;
+    /* The free will read the whole page, which has left the cache. */
+    for (uintptr_t line = last->pages.start; line < last->pages.end; line += SCI_CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)line, 0, 2);
     sci_fill(last->block.start, GUARDED_PADDING, last->block.size);
     sci_fill(block->start, 0, block->size);
     return true;
