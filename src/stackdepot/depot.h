@@ -22,8 +22,8 @@ struct sci_stack_marks {
 /* The position of a word in a depot: see store.h. A frame's position names its node in the tree. */
 typedef uint32_t sci_depot_position;
 
-/* The way that the last put through it took, so that the next need not start at the root.
- * It works zeroed, with any depots in turn, for one call at a time. It stays usable if a put is
+/* The way to the last stack that was put or read through it, which the next mostly shares.
+ * It works zeroed, with any depots in turn, for one call at a time. It stays usable if a call is
  * abandoned half way, as by a fork. Its fields are the depot's. */
 struct sci_depot_cursor {
     /* The last `depth` frames, innermost first, and their nodes. The root comes after those. */

@@ -17,7 +17,7 @@
 
 #include "base/assert.h"
 #include "base/memory.h"
-#include "process/thread.h"
+#include "stackdepot/thread_cursors.h"
 
 /* What is left of a stack that is being put. */
 struct stack_rest {
@@ -409,48 +409,7 @@ sc_stack_id sci_depot_put_from(sc_depot *depot, struct sci_depot_cursor *cursor,
     return put_with_cursor(depot, store, cursor, pcs, count, kept_count, marks);
 }
 
-/* ---- Each thread's own cursors ---- */
-
-/* Two, so that a runtime can put to two depots in turn. */
-struct thread_cursors {
-    struct sci_depot_cursor cursors[2];
-    /* The serial of the thread while it is using them, which keeps its handlers out. An earlier
-     * thread may have left its own here. */
-    sci_thread_serial user;
-    unsigned turn; /* Picks the one that a third depot takes over. */
-};
-
-/* Returns NULL in a handler that interrupted their use, or if memory runs out. */
-SCI_INLINE struct thread_cursors *take_thread_cursors(void)
-{
-    struct sci_thread *self = sci_thread_self();
-    struct thread_cursors *own = self ? sci_thread_map(self, SCI_MAPPING_DEPOT, sizeof *own) : NULL;
-    if (SCI_UNLIKELY(!own))
-        return NULL;
-    /* Relaxed: only this thread has changed its serial. */
-    sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
-    if (SCI_UNLIKELY(own->user == serial))
-        return NULL;
-    own->user = serial;
-    atomic_signal_fence(memory_order_seq_cst);
-    return own;
-}
-
-SCI_INLINE void return_thread_cursors(struct thread_cursors *own)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    own->user = 0;
-}
-
-SCI_INLINE struct sci_depot_cursor *cursor_for_store(struct thread_cursors *own,
-                                                     const struct sci_depot_store *store)
-{
-    if (SCI_LIKELY(own->cursors[0].store_serial == store->serial))
-        return &own->cursors[0];
-    if (own->cursors[1].store_serial == store->serial)
-        return &own->cursors[1];
-    return &own->cursors[own->turn++ % 2];
-}
+/* ---- With the thread's own cursors ---- */
 
 /* Returns how many outermost frames the stack shares with the cursor's array, whatever its depth.
  */
@@ -492,13 +451,13 @@ SCI_INLINE sc_stack_id put_as_thread(sc_depot *depot, const uintptr_t *pcs, size
     struct sci_depot_store *store = store_for_put(depot);
     if (SCI_UNLIKELY(!store))
         return refuse_stack(depot);
-    struct thread_cursors *own = take_thread_cursors();
+    struct sci_thread_cursors *own = sci_take_thread_cursors();
     if (SCI_UNLIKELY(!own))
         return put_without_cursor(depot, pcs, count, marks);
-    struct sci_depot_cursor *cursor = cursor_for_store(own, store);
+    struct sci_depot_cursor *cursor = sci_cursor_for_store(own, store);
     size_t kept_count = count_kept_frames(cursor, pcs, count);
     sc_stack_id id = put_with_cursor(depot, store, cursor, pcs, count, kept_count, marks);
-    return_thread_cursors(own);
+    sci_return_thread_cursors(own);
     return id;
 }
 
@@ -546,19 +505,19 @@ static SCI_NOINLINE sc_stack_id push_by_copy(sc_depot *depot, sc_stack_id caller
     marks.generation = generation;
     marks.is_cut |= count == depth;
 
-    struct thread_cursors *own = take_thread_cursors();
+    struct sci_thread_cursors *own = sci_take_thread_cursors();
     struct sci_depot_cursor *cursor =
-        own ? cursor_for_store(own, sci_depot_store_of(depot)) : sci_map(sizeof *cursor);
+        own ? sci_cursor_for_store(own, sci_depot_store_of(depot)) : sci_map(sizeof *cursor);
     if (!cursor)
         return refuse_stack(depot);
     cursor->depth = 0;
     SCI_KEEP_ORDER_FOR_FORK();
     uintptr_t *pcs = cursor->pcs + SC_STACK_MAX_DEPTH - count;
     pcs[0] = pc;
-    sc_depot_get(depot, callers, pcs + 1, count - 1);
+    sci_depot_read(depot, callers, 0, pcs + 1, count - 1);
     sc_stack_id id = sci_depot_put_from(depot, cursor, pcs, count, 0, &marks);
     if (own)
-        return_thread_cursors(own);
+        sci_return_thread_cursors(own);
     else
         sci_unmap(cursor, sizeof *cursor);
     return id;

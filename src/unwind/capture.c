@@ -32,6 +32,7 @@ static sci_generation look_up_generation(uintptr_t address, struct sci_span *sam
     const struct sci_module *module = lookup.module;
     if (module && module->is_permanent && sci_span_holds(*same, module->code.start) &&
         module->code.end <= same->end)
+        /* Release: pairs with the load in generation_of_code. */
         atomic_store_explicit(permanent_module_near(address), module, memory_order_release);
     return lookup.generation;
 }

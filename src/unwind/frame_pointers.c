@@ -33,6 +33,7 @@ SCI_INLINE uintptr_t call_site_mark(uintptr_t pc)
     return pc + 0x2545f491;
 }
 
+/* Entries are read and written relaxed: each is a whole fact, and publishes nothing else. */
 SCI_INLINE bool is_known_call_site(struct sci_unwind_cache *cache, uintptr_t pc)
 {
     return atomic_load_explicit(call_site_entry(cache, pc), memory_order_relaxed) ==

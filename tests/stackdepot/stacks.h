@@ -2,6 +2,7 @@
 #ifndef TESTS_STACKDEPOT_STACKS_H
 #define TESTS_STACKDEPOT_STACKS_H
 
+#include "stackdepot/depot.h"
 #include "support/random.h"
 
 #include <sancommon/process.h>
@@ -39,7 +40,11 @@ static inline sc_stack_id put_numbered(sc_depot *depot, uint32_t number)
 static inline bool gives_back(sc_depot *depot, sc_stack_id id, const uintptr_t *pcs, size_t depth)
 {
     uintptr_t stored[SC_STACK_MAX_DEPTH];
-    return sc_depot_get(depot, id, stored, SC_STACK_MAX_DEPTH) == depth &&
+    bool is_right = sc_depot_get(depot, id, stored, SC_STACK_MAX_DEPTH) == depth &&
+                    memcmp(stored, pcs, depth * sizeof *pcs) == 0;
+    /* That may have come from the thread's cursor, and this comes from the tree. */
+    memset(stored, 0xff, depth * sizeof *stored);
+    return is_right && sci_depot_read(depot, id, 0, stored, SC_STACK_MAX_DEPTH) == depth &&
            memcmp(stored, pcs, depth * sizeof *pcs) == 0;
 }
 

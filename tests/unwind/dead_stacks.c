@@ -27,9 +27,9 @@ static NOINLINE void fill_stack(size_t depth)
     frame[1] = frame[0];
 }
 
-static char *page_above(const void *address)
+static char *page_above(uintptr_t address)
 {
-    return (char *)(((uintptr_t)address | ((uintptr_t)getpagesize() - 1)) + 1);
+    return (char *)((address | ((uintptr_t)getpagesize() - 1)) + 1);
 }
 
 /* Walks while this frame's record says that the caller's is at `link`. */
@@ -46,7 +46,7 @@ static NOINLINE void take_with_link(const char *link)
 /* ASan's fake stack would move an array, but leaves alloca where it is. */
 static NOINLINE void take_under_guard_page(void)
 {
-    char *guard = page_above(__builtin_alloca(ROOM_BYTES));
+    char *guard = page_above((uintptr_t)__builtin_alloca(ROOM_BYTES));
     cr_assert_eq(mprotect(guard, (size_t)getpagesize(), PROT_NONE), 0);
     take_in_each_way();
     take_with_link(guard);

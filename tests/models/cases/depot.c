@@ -18,7 +18,8 @@ static void put_as(unsigned row, unsigned stack)
 {
     uintptr_t pcs[DEPTH];
     sc_stack_id id = sc_depot_put(&depot, stacks[stack], DEPTH);
-    EXPECT(sc_depot_get(&depot, id, pcs, DEPTH) == DEPTH);
+    /* From the tree: sc_depot_get would copy from the cursor that the put has just filled. */
+    EXPECT(sci_depot_read(&depot, id, 0, pcs, DEPTH) == DEPTH);
     EXPECT(memcmp(pcs, stacks[stack], sizeof pcs) == 0);
     EXPECT(!ids[row][stack] || ids[row][stack] == id);
     ids[row][stack] = id;
