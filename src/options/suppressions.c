@@ -199,6 +199,7 @@ void sc_suppressions_destroy(sc_suppressions *suppressions)
 
 /* ---- Matching ---- */
 
+/* Relaxed, here and where it is printed: the count is a statistic, and guards nothing. */
 static bool count_rule_hit(struct sci_rule *rule)
 {
     if (rule)

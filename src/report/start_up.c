@@ -1,32 +1,11 @@
 /* Finds the outer frames that only start a process, a thread or a global constructor.
  * Distributions strip libc and the loader, so most of those frames are known only by module. */
 #include "base/bytes.h"
+#include "platform/start_up_names.h"
 #include "report/frames.h"
 
-enum {
-    /* Room for libc's frames, and for the wrappers of a few runtimes. */
-    MAX_START_UP_FRAMES = 8,
-    /* clone and start_thread, or _start and __libc_start_call_main. */
-    MAX_UNNAMED_LIBC_FRAMES = 2,
-    /* _dl_start_user, _dl_init and call_init. */
-    MAX_UNNAMED_LOADER_FRAMES = 3
-};
-
-/* In these lists a final '*' stands for any rest. */
-static const char *const reserved_start_up_names[] = {
-    "_start",     "_start_c", "_init",    "__libc_start_*", "__libc_csu_init", "__do_global_ctors*",
-    "_dl_start*", "_dl_init", "__clone*", "__GI___clone*",  "_pthread_start",  "libc_start_*",
-    NULL};
-/* A program may use these too. */
-static const char *const common_start_up_names[] = {"clone",        "clone3",       "thread_start",
-                                                    "start_thread", "start",        "start_c11",
-                                                    "call_init",    "do_init_fini", NULL};
-/* These call the user's code. */
-static const char *const last_start_up_names[] = {"start_thread", "start", "__libc_start_call_main",
-                                                  NULL};
-static const char *const libc_file_names[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-musl-*",
-                                              NULL};
-static const char *const loader_file_names[] = {"ld-linux*", "ld-2.*", NULL};
+/* Room for libc's frames, and for the wrappers of a few runtimes. */
+enum { MAX_START_UP_FRAMES = 8 };
 
 /* Ignores a symbol's version, and the suffix of a compiler's copy, as in call_init.part.0. */
 static bool is_start_up_name(const char *name, const char *wanted)
@@ -57,9 +36,9 @@ struct start_up_scan {
 static size_t unnamed_start_up_limit(const char *module)
 {
     const char *file = module ? sci_base_name(module) : NULL;
-    if (is_listed_name(file, libc_file_names))
-        return MAX_UNNAMED_LIBC_FRAMES;
-    return is_listed_name(file, loader_file_names) ? MAX_UNNAMED_LOADER_FRAMES : 0;
+    if (is_listed_name(file, sci_libc_file_names))
+        return SCI_MAX_UNNAMED_LIBC_FRAMES;
+    return is_listed_name(file, sci_loader_file_names) ? SCI_MAX_UNNAMED_LOADER_FRAMES : 0;
 }
 
 /* Takes the next frame inwards. Returns true if it and all before it are start-up frames. */
@@ -81,12 +60,12 @@ static bool extends_start_up(struct start_up_scan *scan, const char *name, const
     size_t unnamed_limit = unnamed_start_up_limit(module);
     bool is_system = unnamed_limit > 0;
     scan->met_system_module |= is_system;
-    bool is_certain = is_listed_name(name, reserved_start_up_names);
+    bool is_certain = is_listed_name(name, sci_reserved_start_up_names);
     /* A static program has no system module, so there any frame may be libc's. */
-    bool is_likely =
-        name ? is_listed_name(name, common_start_up_names) && is_system == scan->met_system_module
-             : scan->unnamed_count++ < unnamed_limit;
-    scan->is_over = !(is_certain || is_likely) || is_listed_name(name, last_start_up_names);
+    bool is_likely = name ? is_listed_name(name, sci_common_start_up_names) &&
+                                is_system == scan->met_system_module
+                          : scan->unnamed_count++ < unnamed_limit;
+    scan->is_over = !(is_certain || is_likely) || is_listed_name(name, sci_last_start_up_names);
     /* One likely frame alone, or the end of a cut stack, may just be where the walk had to stop. */
     return is_certain || (is_likely && scan->count > 1 && !scan->is_cut);
 }

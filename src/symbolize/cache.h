@@ -118,6 +118,7 @@ static inline uint64_t sci_cache_next_serial(struct sci_cache *cache)
     return ++cache->last_serial;
 }
 
+/* Relaxed: only the owner writes the count, and a waiter only asks whether it has changed. */
 static inline void sci_cache_show_progress(struct sci_cache *cache)
 {
     uint32_t progress = atomic_load_explicit(&cache->progress, memory_order_relaxed);
