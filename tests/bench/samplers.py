@@ -18,9 +18,11 @@ def compare(what, rounds, target, ours, peer_name, peer, workloads=("json", "par
         return
     for workload in workloads:
         command = python_workload(workload)
-        runs = [(run_once(command, **ours), run_once(command, **peer)) for _ in range(rounds)]
-        our_seconds, peer_seconds = (statistics.median(run[0] for run in side) for side in zip(*runs))
-        gaps = [line for run, _ in runs for line in run[3].splitlines() if line.startswith("incomplete:")]
+        our_runs, peer_runs = zip(*((run_once(command, **ours), run_once(command, **peer)) for _ in range(rounds)))
+        # Where we take too long to repeat, the peer's short runs still need a median.
+        peer_runs += tuple(run_once(command, **peer) for _ in range(rounds, 3))
+        our_seconds, peer_seconds = (statistics.median(run[0] for run in runs) for runs in (our_runs, peer_runs))
+        gaps = [line for run in our_runs for line in run[3].splitlines() if line.startswith("incomplete:")]
         if gaps:
             sys.exit(f"{what}, Python's {workload} did not measure what it names: {gaps[0]}")
         print_cost(f"{what}, Python's {workload}", our_seconds, peer_name, peer_seconds, "s", target)

@@ -89,7 +89,7 @@ Test(guard_sanitizer, stops_copying_a_large_block_that_grows_in_small_steps)
 {
     struct outcome run = run_preloaded("guard_sanitizer", "", "heap_bugs creep");
     cr_assert(succeeded(run), "%s", run.errors);
-    cr_assert_lt(number_after(run.output, "moves: "), 100);
+    cr_assert_eq(number_after(run.output, "moves: "), 65536 / 2048 - 1);
     assert_contains(section_of(run.errors, "incomplete: "), "realloc");
     assert_contains(run_preloaded("guard_sanitizer", "", "heap_bugs double").errors,
                     "offset 1048576 in a 1048576-byte block");

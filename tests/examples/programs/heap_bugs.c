@@ -78,7 +78,8 @@ static char *allocate_aligned(void)
     return is("aligned_alloc") ? aligned_alloc(8192, 8192) : NULL;
 }
 
-/* Grows a block to 1 MiB, and prints how often it moved. */
+/* Grows a block to 1 MiB, and prints how often it moved to a guarded one, which has no byte to
+ * spare. How often glibc moves its own is a matter of chance. */
 static void grow(void)
 {
     size_t size = 2048, moves = 0;
@@ -86,7 +87,7 @@ static void grow(void)
         uintptr_t before = (uintptr_t)block;
         size += is("double") ? size : 2048;
         block = realloc(block, size);
-        moves += (uintptr_t)block != before;
+        moves += (uintptr_t)block != before && malloc_usable_size(block) == size;
     }
     printf("moves: %zu\n", moves);
     block[is("double") ? size : size - 1] = 1;
