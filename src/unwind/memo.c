@@ -33,7 +33,8 @@ struct sci_unwind_memo *sci_prepare_memo(struct sci_thread *thread)
         memo->steps[i].rule = SCI_RULE_UNKNOWN;
     memo->first_joinable = memo->first_steady = SCI_MEMO_FRAMES;
     memo->sps[NO_SLOT] = UINTPTR_MAX;
-    memo->checks[SCI_MEMO_CHECKS] = (struct sci_memo_check){(uintptr_t)&memo->sps[NO_SLOT], 0};
+    for (size_t i = SCI_MEMO_CHECKS; i < SCI_COUNT(memo->checks); i++)
+        memo->checks[i] = (struct sci_memo_check){(uintptr_t)&memo->sps[NO_SLOT], UINTPTR_MAX};
     return memo;
 }
 
@@ -71,10 +72,13 @@ SCI_INLINE bool step_until_met(struct sci_walk *walk, struct sci_unwind_memo *me
     size_t slot = progress->slot;
     bool has_met = false;
     for (; step != progress->last_step; step++) {
+        /* The wait for the rule then overlaps any wrong prediction of the branches below. */
+        __builtin_prefetch(sci_cache_set(walk->cache, frame.pc));
         while (memo->sps[slot] < frame.sp)
             slot++;
-        has_met = memo->pcs[slot] == frame.pc && memo->sps[slot] == frame.sp &&
-                  memo->dependencies[slot].first_check >= progress->least_check;
+        /* One branch for both: each is often equal alone, which is hard to predict. */
+        uintptr_t difference = (memo->pcs[slot] ^ frame.pc) | (memo->sps[slot] ^ frame.sp);
+        has_met = difference == 0 && memo->dependencies[slot].first_check >= progress->least_check;
         if (has_met)
             break;
         sci_rule rule = begin_step(walk, step, frame);
@@ -105,12 +109,18 @@ SCI_INLINE bool may_join(const struct sci_walk *walk, const struct sci_unwind_me
         (memo->modules_version == 0 || memo->modules_version != sci_modules_version()))
         return false;
 
+    /* The number of whole rounds seldom changes, so the CPU predicts where this loop ends. */
     const struct sci_memo_check *check = &memo->checks[needed.first_check];
+    for (; check < &memo->checks[SCI_MEMO_CHECKS]; check += SCI_CHECKS_PER_ROUND) {
 #pragma GCC unroll 8
-    while (sci_peek(check->address) == check->value)
-        check++;
-    progress->least_check = (size_t)(check - memo->checks) + 1;
-    return check == &memo->checks[SCI_MEMO_CHECKS];
+        for (size_t i = 0; i < SCI_CHECKS_PER_ROUND; i++) {
+            if (SCI_UNLIKELY(sci_peek(check[i].address) != check[i].value)) {
+                progress->least_check = (size_t)(check + i - memo->checks) + 1;
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 /* ---- Remembering this walk ---- */
@@ -135,11 +145,12 @@ SCI_INLINE bool add_fp_checks(struct sci_memo_check **first, const struct sci_st
     return (needs_callers && !is_saved) || sci_rule_kind(step->rule) != SCI_RULE_FROM_SP;
 }
 
-/* Puts the frames of the first `count` steps inside the frame in `slot`, and returns the innermost
- * one's slot. If that frame is joinable, so are they, as far in as the steps are repeatable, up to
- * a limit. It works inwards, so it adds checks in the reverse of the order of reading. */
-SCI_INLINE size_t remember_steps(struct sci_unwind_memo *memo, size_t slot, size_t count)
+/* If the frame in `fresh.slot` is joinable, so are the new ones, as far in as the steps are
+ * repeatable, up to a limit. This works inwards, so it adds checks in the reverse of the order of
+ * reading. */
+struct sci_frame_list sci_remember_frames(struct sci_unwind_memo *memo, struct sci_new_frames fresh)
 {
+    size_t slot = fresh.slot, count = fresh.count;
     const struct sci_step *step = &memo->steps[count];
     if (SCI_LIKELY(slot >= memo->first_joinable)) {
         struct sci_dependencies needed = memo->dependencies[slot];
@@ -167,15 +178,16 @@ SCI_INLINE size_t remember_steps(struct sci_unwind_memo *memo, size_t slot, size
     }
     while (SCI_UNLIKELY(step != memo->steps))
         memo->pcs[--slot] = (--step)->frame.pc;
-    return slot;
+    return (struct sci_frame_list){&memo->pcs[slot], sci_count_frames_from(memo, slot)};
 }
 
-/* Takes the same arguments, before the steps are remembered. A pc may be the same though its frame
- * has moved, as on another fiber. */
+/* Takes the number of steps that will go inside the frame in `slot`. A pc may be the same though
+ * its frame has moved, as on another fiber. That is worth a search only among many new frames. */
 SCI_INLINE void note_steady_pcs(struct sci_unwind_memo *memo, size_t slot, size_t count)
 {
-    for (; count > 0 && memo->pcs[slot - 1] == memo->steps[count - 1].frame.pc; count--)
-        slot--;
+    if (SCI_UNLIKELY(count > MAX_NEW_JOINABLE_FRAMES))
+        for (; count > 0 && memo->pcs[slot - 1] == memo->steps[count - 1].frame.pc; count--)
+            slot--;
     memo->first_steady = SCI_MAX(memo->first_steady, slot);
 }
 
@@ -212,7 +224,7 @@ static SCI_NOINLINE bool take_other_step(struct sci_walk *walk, size_t index, st
     return sci_walk_pass_frame(walk, index);
 }
 
-struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
+struct sci_new_frames sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                          size_t wanted_count)
 {
     SCI_ASSERT(wanted_count > 0 && walk->state == SCI_WALK_GOES_ON);
@@ -245,6 +257,5 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
         !(is_joined && memo->dependencies[slot].generation != SCI_GENERATION_NOW))
         memo->modules_version = sci_modules_version();
     note_steady_pcs(memo, slot, count);
-    slot = remember_steps(memo, slot, count);
-    return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot - memo->last_is_unreal};
+    return (struct sci_new_frames){slot, count};
 }
