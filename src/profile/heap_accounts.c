@@ -4,9 +4,9 @@
  * stood when it last changed. If there has been a higher one since, the site held at that peak just
  * what it holds now, and it notes that before it changes again.
  *
- * The order of changes matters only at a new peak. Below it, each thread logs them in a lane, and
- * applies a whole log under the shared lock, so that the sites' cache misses overlap too. An open
- * lane is granted some of the room below the peak, and logs only what fits. So this always holds:
+ * The order of changes matters only at a new peak. Below it, each thread adds them up by site in
+ * the log of a lane, and applies a full log under the shared lock, where the sites' cache misses
+ * overlap. An open lane is granted some of the room below the peak, and logs only what fits. So:
  *
  *     live bytes applied + the open lanes' grants <= peak
  *
@@ -15,6 +15,7 @@
 #include "profile/heap_accounts.h"
 
 #include "base/bytes.h"
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "process/lock.h"
 
@@ -88,16 +89,17 @@ SCI_INLINE bool write_site(struct packed_site *packed, sc_pool *pool, struct hea
 enum {
     HEAP_LANE_COUNT = 64,
     HEAP_LOG_LENGTH = 64,
+    HEAP_LOG_HINT_BITS = 8,
     CHANGES_BEFORE_LANES_OPEN = 64,
     /* A thread that only frees must not hoard the room that others need. */
     MOST_ROOM_KEPT_BYTES = 64 << 10
 };
 
+enum heap_event { HEAP_BLOCK_ALLOCATED, HEAP_BLOCK_FREED, HEAP_BLOCK_RESTORED };
+
+/* What to add to a site's counters. Frees make the first two wrap below zero. */
 struct heap_change {
-    uint64_t bytes;
-    uint32_t blocks;
-    sc_stack_id site;
-    enum sci_heap_event event;
+    uint64_t live_blocks, live_bytes, allocations, allocated_bytes;
 };
 
 struct heap_lane {
@@ -106,8 +108,11 @@ struct heap_lane {
     uint64_t granted_bytes; /* Under the shared lock. */
     _Atomic bool is_open;   /* Set under the shared lock, and cleared under both. */
     /* The log is a ring. The first count rises under the lane's lock, and the second under the
-     * shared one. So a signal handler can apply the log of the code that it interrupted. */
+     * shared one. So a reader in a signal handler can apply the log of the code that it
+     * interrupted. */
     _Atomic uint32_t logged, applied;
+    uint8_t hints[1 << HEAP_LOG_HINT_BITS]; /* By a site's hash: where it was last logged. */
+    sc_stack_id sites[HEAP_LOG_LENGTH];
     struct heap_change log[HEAP_LOG_LENGTH];
 };
 
@@ -140,12 +145,10 @@ static struct heap_accounts *accounts_of(sc_heap_profile *heap)
  * wrap below zero for a while. */
 SCI_INLINE void add_heap_change(uint64_t *counters, struct heap_change change)
 {
-    uint64_t sign = change.event == SCI_BLOCK_FREED ? UINT64_MAX : 1;
-    uint64_t is_new = change.event == SCI_BLOCK_ALLOCATED;
-    counters[SC_HEAP_LIVE_BLOCKS] += sign * change.blocks;
-    counters[SC_HEAP_LIVE_BYTES] += sign * change.bytes;
-    counters[SC_HEAP_ALLOCATIONS] += is_new * change.blocks;
-    counters[SC_HEAP_ALLOCATED_BYTES] += is_new * change.bytes;
+    counters[SC_HEAP_LIVE_BLOCKS] += change.live_blocks;
+    counters[SC_HEAP_LIVE_BYTES] += change.live_bytes;
+    counters[SC_HEAP_ALLOCATIONS] += change.allocations;
+    counters[SC_HEAP_ALLOCATED_BYTES] += change.allocated_bytes;
 }
 
 /* `site` is what read_site gave. A block that its site has no room for is in the totals alone. */
@@ -154,7 +157,7 @@ SCI_INLINE void change_site(sc_heap_profile *heap, struct packed_site *packed,
 {
     add_heap_change(site.counters, change);
     if (SCI_UNLIKELY(!write_site(packed, &heap->wide_sites, site)))
-        *SCI_ATOMIC(heap->lost_count) += change.event != SCI_BLOCK_FREED;
+        *SCI_ATOMIC(heap->lost_count) += (size_t)change.allocations;
 }
 
 /* ---- Lanes ---- */
@@ -162,13 +165,12 @@ SCI_INLINE void change_site(sc_heap_profile *heap, struct packed_site *packed,
 static void apply_heap_log(sc_heap_profile *heap, struct heap_accounts *accounts,
                            struct heap_lane *lane)
 {
-    /* Acquire: pairs with log_heap_change. Relaxed: the shared lock orders `applied`. */
+    /* Acquire: pairs with heap_log_entry. Relaxed: the shared lock orders `applied`. */
     uint32_t first = atomic_load_explicit(&lane->applied, memory_order_relaxed);
     uint32_t count = atomic_load_explicit(&lane->logged, memory_order_acquire) - first;
     struct heap_undo *undo = &accounts->undo;
     for (uint32_t i = 0; i < count; i++) {
-        undo->sites[i] =
-            sc_depot_payload(&heap->sites, lane->log[(first + i) % HEAP_LOG_LENGTH].site);
+        undo->sites[i] = sc_depot_payload(&heap->sites, lane->sites[(first + i) % HEAP_LOG_LENGTH]);
         __builtin_prefetch(undo->sites[i]);
     }
     uint64_t totals[SC_HEAP_COUNTER_COUNT];
@@ -192,7 +194,7 @@ static void apply_heap_log(sc_heap_profile *heap, struct heap_accounts *accounts
     }
     SCI_KEEP_ORDER_FOR_FORK();
     sci_copy(accounts->totals, totals, sizeof totals);
-    /* Release: pairs with log_heap_change, which may then reuse the entries. */
+    /* Release: pairs with heap_log_entry, which may then reuse the entries. */
     atomic_store_explicit(&lane->applied, first + count, memory_order_release);
     SCI_KEEP_ORDER_FOR_FORK();
     undo->lane = NULL;
@@ -218,23 +220,24 @@ static uint64_t spare_heap_room(const struct heap_accounts *accounts)
     return (int64_t)spare > 0 ? spare : 0;
 }
 
-/* Applies a lane's log and takes back its grant. Returns the room that it had left. */
+/* Applies a lane's log and takes back its grant. Returns the room that it had left. The lane stays
+ * open if a signal handler cannot have its lock. */
 static uint64_t close_heap_lane(sc_heap_profile *heap, struct heap_accounts *accounts,
                                 unsigned number)
 {
     SCI_ASSERT(sci_lock_is_held(&accounts->lock));
     struct heap_lane *lane = &accounts->lanes[number];
     enum sci_lock_result lock = sci_lock_acquire(&lane->lock, SCI_RANK_INNER_RECORDS);
-    if (sci_lock_was_acquired(lock)) {
-        /* Relaxed: the lane's lock orders it. */
-        atomic_store_explicit(&lane->is_open, false, memory_order_relaxed);
-        accounts->open_lanes &= ~(UINT64_C(1) << number);
-        accounts->granted_bytes -= lane->granted_bytes;
-        lane->granted_bytes = 0;
-    }
+    if (!sci_lock_was_acquired(lock))
+        return 0;
+    /* Relaxed: the lane's lock orders it. */
+    atomic_store_explicit(&lane->is_open, false, memory_order_relaxed);
     sci_lock_release(&lane->lock, lock);
+    accounts->open_lanes &= ~(UINT64_C(1) << number);
+    accounts->granted_bytes -= lane->granted_bytes;
+    lane->granted_bytes = 0;
     apply_heap_log(heap, accounts, lane);
-    return sci_lock_was_acquired(lock) ? lane->room_bytes : 0;
+    return lane->room_bytes;
 }
 
 /* A thread tends to allocate again what it has freed, so a lane first gets back `own_bytes`. */
@@ -282,14 +285,34 @@ SCI_INLINE enum sci_lock_result lock_heap_accounts(sc_heap_profile *heap,
 
 /* ---- Changes ---- */
 
-SCI_INLINE struct heap_change heap_change_for(enum sci_heap_event event, const sc_heap_block *block)
+SCI_INLINE struct heap_change heap_change_for(enum heap_event event, const sc_heap_block *block)
 {
-    return (struct heap_change){(uint64_t)block->weight * block->size, block->weight, block->site,
-                                event};
+    uint64_t blocks = event == HEAP_BLOCK_FREED ? -(uint64_t)block->weight : block->weight;
+    uint64_t new_blocks = event == HEAP_BLOCK_ALLOCATED ? blocks : 0;
+    return (struct heap_change){blocks, blocks * block->size, new_blocks, new_blocks * block->size};
+}
+
+/* Returns a site's entry in the log, adding one if need be, or NULL if the log is full. */
+SCI_INLINE struct heap_change *heap_log_entry(struct heap_lane *lane, sc_stack_id site)
+{
+    /* Relaxed: the lane's lock orders `logged`. Acquire and release: pair with apply_heap_log. */
+    uint32_t logged = atomic_load_explicit(&lane->logged, memory_order_relaxed);
+    uint32_t applied = atomic_load_explicit(&lane->applied, memory_order_acquire);
+    uint8_t *hint = &lane->hints[sci_hash_index(site, HEAP_LOG_HINT_BITS)];
+    if (lane->sites[*hint] == site && (*hint - applied) % HEAP_LOG_LENGTH < logged - applied)
+        return &lane->log[*hint];
+    if (logged - applied == HEAP_LOG_LENGTH)
+        return NULL;
+    uint8_t index = *hint = logged % HEAP_LOG_LENGTH;
+    lane->sites[index] = site;
+    lane->log[index] = (struct heap_change){0};
+    atomic_store_explicit(&lane->logged, logged + 1, memory_order_release);
+    return &lane->log[index];
 }
 
 /* Returns false if the lane is closed, full, or short of room. */
-SCI_INLINE bool log_heap_change(struct heap_lane *lane, struct heap_change change)
+SCI_INLINE bool log_heap_change(struct heap_lane *lane, enum heap_event event,
+                                const sc_heap_block *block)
 {
     /* Relaxed: only a hint. */
     if (!atomic_load_explicit(&lane->is_open, memory_order_relaxed))
@@ -297,38 +320,37 @@ SCI_INLINE bool log_heap_change(struct heap_lane *lane, struct heap_change chang
     enum sci_lock_result lock = sci_lock_acquire(&lane->lock, SCI_RANK_INNER_RECORDS);
     if (SCI_UNLIKELY(!sci_lock_was_acquired(lock)))
         return false;
-    bool is_free = change.event == SCI_BLOCK_FREED;
-    /* Relaxed: the lane's lock orders `logged`. The others pair with open_heap_lane and
-     * apply_heap_log. */
-    uint32_t logged = atomic_load_explicit(&lane->logged, memory_order_relaxed);
-    bool fits =
-        atomic_load_explicit(&lane->is_open, memory_order_acquire) &&
-        logged - atomic_load_explicit(&lane->applied, memory_order_acquire) < HEAP_LOG_LENGTH &&
-        (is_free || change.bytes <= lane->room_bytes);
-    if (SCI_LIKELY(fits)) {
-        lane->log[logged % HEAP_LOG_LENGTH] = change;
-        atomic_store_explicit(&lane->logged, logged + 1, memory_order_release);
-        lane->room_bytes += is_free ? change.bytes : -change.bytes;
+    struct heap_change change = heap_change_for(event, block);
+    /* Acquire: pairs with open_heap_lane. */
+    bool fits = atomic_load_explicit(&lane->is_open, memory_order_acquire) &&
+                (event == HEAP_BLOCK_FREED || change.live_bytes <= lane->room_bytes);
+    struct heap_change *entry = SCI_LIKELY(fits) ? heap_log_entry(lane, block->site) : NULL;
+    if (SCI_LIKELY(entry)) {
+        lane->room_bytes -= change.live_bytes;
+        entry->live_blocks += change.live_blocks;
+        entry->live_bytes += change.live_bytes;
+        entry->allocations += change.allocations;
+        entry->allocated_bytes += change.allocated_bytes;
     }
     sci_lock_release(&lane->lock, lock);
-    return fits;
+    return entry;
 }
 
 /* A fork may cut this short, but no thread of the child will free that block. */
 static SCI_NOINLINE bool apply_heap_change(sc_heap_profile *heap, struct heap_accounts *accounts,
-                                           unsigned lane_number, enum sci_heap_event event,
+                                           unsigned lane_number, enum heap_event event,
                                            const sc_heap_block *block)
 {
     struct heap_change change = heap_change_for(event, block);
-    struct packed_site *packed = sc_depot_payload(&heap->sites, change.site);
+    struct packed_site *packed = sc_depot_payload(&heap->sites, block->site);
     enum sci_lock_result lock = lock_heap_accounts(heap, accounts);
     if (!sci_lock_was_acquired(lock))
         return false;
     uint64_t own_bytes =
         heap_lane_is_open(accounts, lane_number) ? close_heap_lane(heap, accounts, lane_number) : 0;
-    if (change.event == SCI_BLOCK_FREED) {
-        own_bytes += change.bytes;
-    } else if (change.bytes > spare_heap_room(accounts)) {
+    if (event == HEAP_BLOCK_FREED) {
+        own_bytes -= change.live_bytes;
+    } else if (change.live_bytes > spare_heap_room(accounts)) {
         close_heap_lanes(heap, accounts);
         accounts->changes_until_lanes_open = CHANGES_BEFORE_LANES_OPEN;
     }
@@ -346,7 +368,8 @@ static SCI_NOINLINE bool apply_heap_change(sc_heap_profile *heap, struct heap_ac
     return true;
 }
 
-bool sci_heap_count(sc_heap_profile *heap, enum sci_heap_event event, const sc_heap_block *block)
+SCI_INLINE bool count_heap_event(sc_heap_profile *heap, enum heap_event event,
+                                 const sc_heap_block *block)
 {
     struct heap_accounts *accounts = accounts_of(heap);
     if (SCI_UNLIKELY(!accounts))
@@ -356,13 +379,28 @@ bool sci_heap_count(sc_heap_profile *heap, enum sci_heap_event event, const sc_h
     unsigned lane_number =
         self ? (unsigned)atomic_load_explicit(&self->serial, memory_order_relaxed) % HEAP_LANE_COUNT
              : 0;
-    if (SCI_LIKELY(log_heap_change(&accounts->lanes[lane_number], heap_change_for(event, block))))
+    if (SCI_LIKELY(log_heap_change(&accounts->lanes[lane_number], event, block)))
         return true;
     return apply_heap_change(heap, accounts, lane_number, event, block);
 }
 
+bool sci_heap_count_allocation(sc_heap_profile *heap, const sc_heap_block *block)
+{
+    return count_heap_event(heap, HEAP_BLOCK_ALLOCATED, block);
+}
+
+bool sci_heap_count_free(sc_heap_profile *heap, const sc_heap_block *block)
+{
+    return count_heap_event(heap, HEAP_BLOCK_FREED, block);
+}
+
+bool sci_heap_undo_free(sc_heap_profile *heap, const sc_heap_block *block)
+{
+    return count_heap_event(heap, HEAP_BLOCK_RESTORED, block);
+}
+
 /* ---- Readers ----
- * One that cannot have the lock is in a handler that interrupted its owner, and reads without. */
+ * One that cannot have a lock is in a handler that interrupted its owner, and reads without. */
 
 void sc_heap_totals(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT])
 {
@@ -374,8 +412,11 @@ void sc_heap_totals(sc_heap_profile *heap, uint64_t totals[SC_HEAP_COUNTER_COUNT
     enum sci_lock_result lock = lock_heap_accounts(heap, accounts);
     if (sci_lock_was_acquired(lock))
         close_heap_lanes(heap, accounts);
-    else
+    if (!sci_lock_was_acquired(lock) || accounts->open_lanes)
         *SCI_ATOMIC(heap->was_read_in_a_change) = true;
+    for (unsigned number = 0; accounts->open_lanes && number < HEAP_LANE_COUNT; number++)
+        if (sci_lock_was_acquired(lock) && sci_lock_is_held(&accounts->lanes[number].lock))
+            apply_heap_log(heap, accounts, &accounts->lanes[number]);
     sci_copy(totals, accounts->totals, sizeof accounts->totals);
     sci_lock_release(&accounts->lock, lock);
 }

@@ -4,11 +4,11 @@
 
 #include <sancommon/heap_profile.h>
 
-enum sci_heap_event { SCI_BLOCK_ALLOCATED, SCI_BLOCK_FREED, SCI_BLOCK_RESTORED };
-
-/* Returns false, with nothing counted, if memory has run out or a signal handler cannot have the
- * lock. A block with no site is in the totals alone. */
-bool sci_heap_count(sc_heap_profile *heap, enum sci_heap_event event, const sc_heap_block *block);
+/* These return false, with nothing counted, if memory has run out or a signal handler cannot have
+ * the lock. A block with no site is in the totals alone. */
+bool sci_heap_count_allocation(sc_heap_profile *heap, const sc_heap_block *block);
+bool sci_heap_count_free(sc_heap_profile *heap, const sc_heap_block *block);
+bool sci_heap_undo_free(sc_heap_profile *heap, const sc_heap_block *block);
 
 /* Reads a counter as of the last call of sc_heap_totals, or later. */
 uint64_t sci_heap_settled_count(sc_heap_profile *heap, sc_stack_id site, size_t counter);

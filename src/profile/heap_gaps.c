@@ -30,9 +30,8 @@ sc_status sc_print_heap_gaps(sc_writer *writer, sc_heap_profile *heap)
     if (unseen > 0)
         sci_out_format(&out, "incomplete: %zu blocks were freed by calls that went unseen\n",
                        unseen);
-    if (atomic_exchange(SCI_ATOMIC(heap->was_read_in_a_change), false))
-        sci_out_text(&out,
-                     "incomplete: a signal interrupted the counting of the last few blocks\n");
+    if (*SCI_ATOMIC(heap->was_read_in_a_change))
+        sci_out_text(&out, "incomplete: a signal interrupted the counting of blocks\n");
     if (unexplained_megabytes > 0)
         sci_out_format(&out,
                        "incomplete: at least %llu MB of the program's memory is not from malloc; "

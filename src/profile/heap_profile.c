@@ -37,18 +37,16 @@ bool sc_heap_remove(sc_heap_profile *heap, void *address, sc_heap_block *block)
     sc_status status = sc_address_map_remove(&heap->blocks, (uintptr_t)address, block);
     if (status == SC_OK)
         update_heap_filter(address, -1);
-    if (status == SC_OK ? !sci_heap_count(heap, SCI_BLOCK_FREED, block) : status != SC_NOT_FOUND)
+    if (status == SC_OK ? !sci_heap_count_free(heap, block) : status != SC_NOT_FOUND)
         ++*SCI_ATOMIC(heap->unseen_free_count);
     return status == SC_OK;
 }
 
 /* A block stays live only if it is both counted and in the map, or its free would unbalance them.
- */
-SCI_INLINE void follow_heap_block(sc_heap_profile *heap, enum sci_heap_event event, void *address,
+ * Counting comes first, or its lock would wait for the map's stores, which often miss the cache. */
+SCI_INLINE void follow_heap_block(sc_heap_profile *heap, bool is_counted, void *address,
                                   const sc_heap_block *block)
 {
-    /* First, or its lock would wait for the map's stores, which often miss the cache. */
-    bool is_counted = sci_heap_count(heap, event, block);
     sc_status status =
         is_counted ? sc_address_map_add(&heap->blocks, (uintptr_t)address, block) : SC_NO_MEMORY;
     if (SCI_UNLIKELY(status == SC_ALREADY_EXISTS)) {
@@ -59,19 +57,19 @@ SCI_INLINE void follow_heap_block(sc_heap_profile *heap, enum sci_heap_event eve
     if (SCI_LIKELY(status == SC_OK))
         update_heap_filter(address, 1);
     else if (is_counted)
-        sci_heap_count(heap, SCI_BLOCK_FREED, block);
+        sci_heap_count_free(heap, block);
     if (SCI_UNLIKELY(status != SC_OK || !block->site))
         ++*SCI_ATOMIC(heap->lost_count);
 }
 
 void sc_heap_add(sc_heap_profile *heap, void *address, const sc_heap_block *block)
 {
-    follow_heap_block(heap, SCI_BLOCK_ALLOCATED, address, block);
+    follow_heap_block(heap, sci_heap_count_allocation(heap, block), address, block);
 }
 
 void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *block)
 {
-    follow_heap_block(heap, SCI_BLOCK_RESTORED, address, block);
+    follow_heap_block(heap, sci_heap_undo_free(heap, block), address, block);
 }
 
 /* ---- Readers ---- */
