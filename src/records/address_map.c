@@ -147,6 +147,7 @@ static sc_status order_shard(struct address_map_state *state, struct sci_address
     enum sci_lock_result lock = sci_shard_lock(shard, SCI_RANK_RECORDS);
     if (!sci_lock_was_acquired(lock))
         return SC_REENTERED;
+    sci_shard_drop_spares(shard, &state->pool);
     sc_status status = SC_OK;
     uintptr_t number;
     for (size_t index = 0;

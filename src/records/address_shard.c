@@ -19,11 +19,14 @@ typedef address_key key_row __attribute__((vector_size(KEYS_PER_ROW * sizeof(add
  * 2 KB. Blocks do not overlap, so most keys find a free slot at their home or near it.
  *
  * A full bucket is replaced by a larger copy. If it is pinned, because a user has a pointer into
- * it, the larger one starts empty and links to it. */
+ * it, the larger one starts empty and links to it.
+ *
+ * An allocator soon reuses what was freed, and growing a bucket again costs more than all its adds.
+ * So one that is emptied stays as a spare, while spares are a small part of the map's bound. */
 struct address_bucket {
     struct address_bucket *older;
     uint16_t capacity, count, record_bytes;
-    bool is_pinned;
+    bool is_pinned, is_spare;
     _Alignas(key_row) address_key keys[];
 };
 
@@ -69,6 +72,11 @@ static size_t record_offset(size_t capacity, size_t record_bytes, size_t index)
 static char *bucket_record(const struct address_bucket *bucket, size_t index)
 {
     return (char *)bucket + record_offset(bucket->capacity, bucket->record_bytes, index);
+}
+
+static size_t bucket_bytes(const struct address_bucket *bucket)
+{
+    return (size_t)(bucket_record(bucket, bucket->capacity) - (const char *)bucket);
 }
 
 static size_t home_slot(size_t capacity, address_key key)
@@ -212,6 +220,34 @@ static void close_table_hole(struct sci_bucket_table *table, struct bucket_entry
     table->count--;
 }
 
+/* Takes an entry's only bucket, which is empty. Returns whether it is kept. */
+static bool keep_as_spare(struct sci_address_shard *shard, const sc_pool *pool,
+                          struct address_bucket *bucket)
+{
+    enum { POOL_PARTS = 128 * 64 }; /* For all of a map's 64 shards, a 128th. */
+    size_t spare_bytes = shard->spare_bytes + bucket_bytes(bucket);
+    /* A search would have to step through the spares of an ordered map. */
+    if (shard->is_ordered || spare_bytes > pool->max_bytes / POOL_PARTS)
+        return false;
+    shard->spare_bytes = spare_bytes;
+    bucket->is_pinned = false;
+    bucket->is_spare = true;
+    return true;
+}
+
+void sci_shard_drop_spares(struct sci_address_shard *shard, sc_pool *pool)
+{
+    for (size_t i = 0; shard->spare_bytes > 0 && i < shard->table->capacity; i++) {
+        struct bucket_entry *entry = &shard->table->entries[i];
+        while (entry->label && entry->bucket->is_spare) {
+            struct address_bucket *spare = entry->bucket;
+            close_table_hole(shard->table, entry);
+            shard->spare_bytes -= bucket_bytes(spare);
+            sc_pool_free(pool, spare);
+        }
+    }
+}
+
 static bool grow_bucket_table(struct sci_address_shard *shard, sc_pool *pool, sc_status *failure)
 {
     struct sci_bucket_table *old = shard->table;
@@ -246,6 +282,11 @@ static struct address_bucket *make_bucket_room(struct sci_address_shard *shard, 
         return grow_bucket(entry, pool, record_bytes, failure);
     }
     bool is_full = !shard->table || shard->table->count >= shard->table->capacity / 2;
+    if (is_full && shard->spare_bytes > 0) {
+        sci_shard_drop_spares(shard, pool);
+        /* It must gain enough room to pay for that pass. */
+        is_full = shard->table->count >= shard->table->capacity / 8 * 3;
+    }
     if (is_full && !grow_bucket_table(shard, pool, failure))
         return NULL;
     entry = probe_entries(shard->table, label);
@@ -323,6 +364,10 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
         if (SCI_UNLIKELY(!bucket || bucket->count == bucket->capacity) &&
             !(bucket = make_bucket_room(shard, pool, label, record_bytes, &failure)))
             return failure;
+        if (SCI_UNLIKELY(bucket->is_spare)) {
+            bucket->is_spare = false;
+            shard->spare_bytes -= bucket_bytes(bucket);
+        }
         index = add_to_bucket(bucket, key, record);
         add_to_shard_count(shard, 1);
     }
@@ -349,7 +394,10 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
     add_to_shard_count(shard, -1);
     if (--bucket->count > 0)
         return true;
-    if (bucket == entry->bucket && !bucket->older)
+    bool is_only = bucket == entry->bucket && !bucket->older;
+    if (is_only && keep_as_spare(shard, pool, bucket))
+        return true;
+    if (is_only)
         close_table_hole(shard->table, entry);
     else
         *link = bucket->older;
@@ -375,11 +423,6 @@ bool sci_shard_next_bucket(struct sci_address_shard *shard, size_t *index, uintp
 struct copied_label {
     _Alignas(struct address_bucket) uintptr_t label;
 };
-
-static size_t bucket_bytes(const struct address_bucket *bucket)
-{
-    return (size_t)(bucket_record(bucket, bucket->capacity) - (const char *)bucket);
-}
 
 static size_t copied_bucket_bytes(const struct address_bucket *bucket)
 {
@@ -469,6 +512,7 @@ void sci_shard_repair(struct sci_address_shard *shard)
     if (table->hole)
         close_table_hole(table, table->hole);
     size_t record_count = table->count = 0;
+    shard->spare_bytes = 0;
     for (size_t i = 0; i < table->capacity; i++) {
         if (!table->entries[i].label)
             continue;
@@ -480,6 +524,8 @@ void sci_shard_repair(struct sci_address_shard *shard)
                 if (bucket->keys[index] != NO_ADDRESS_KEY)
                     bucket->count++;
             record_count += bucket->count;
+            bucket->is_spare = bucket->is_spare && bucket->count == 0;
+            shard->spare_bytes += bucket->is_spare ? bucket_bytes(bucket) : 0;
         }
     }
     atomic_store_explicit(&shard->count, record_count, memory_order_relaxed);

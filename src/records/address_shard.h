@@ -21,6 +21,7 @@ struct sci_address_shard {
     struct sci_bucket_table *table;
     /* The number of records. Relaxed: the lock orders it, but for readers who want an estimate. */
     _Atomic size_t count; /* Relaxed: only the lock's owner writes it, and it guards nothing. */
+    size_t spare_bytes;   /* In the empty buckets that it keeps for reuse. */
     uint16_t record_bytes;
     bool is_ordered; /* The map's order lists its buckets: see address_order.h. */
 };
@@ -38,6 +39,8 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
 /* Copies the record out first, if `record` is not NULL. Returns false if there is none. */
 bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t address,
                       void *record);
+
+void sci_shard_drop_spares(struct sci_address_shard *shard, sc_pool *pool);
 
 /* Steps `*index`, from 0, through the shard's buckets. Returns false at the end. */
 bool sci_shard_next_bucket(struct sci_address_shard *shard, size_t *index, uintptr_t *number);

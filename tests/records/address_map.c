@@ -150,6 +150,22 @@ Test(address_map, reuses_the_room_of_its_order_as_addresses_come_and_go)
     cr_assert_eq(wrong_count, 0);
 }
 
+Test(address_map, does_not_grow_with_the_empty_buckets_that_it_keeps)
+{
+    enum { HELD = 500 };
+    sc_address_map set = {0};
+    size_t wrong_count = 0, start_bytes = sc_mapped_bytes();
+    for (uintptr_t i = 1; i <= 200000; i++) {
+        wrong_count += sc_address_map_add(&set, i << 11, NULL) != SC_OK;
+        if (i > HELD)
+            wrong_count += sc_address_map_remove(&set, (i - HELD) << 11, NULL) != SC_OK;
+    }
+    cr_assert(wrong_count == 0 && sc_address_map_count(&set) == HELD);
+    cr_assert_lt(sc_mapped_bytes() - start_bytes, 2 << 20);
+    cr_assert_eq(sc_address_map_find_at_or_below(&set, (200000 - HELD) << 11, NULL, NULL),
+                 SC_NOT_FOUND);
+}
+
 Test(address_map, searches_even_when_it_is_too_full_to_be_ordered)
 {
     sc_address_map set = {.max_bytes = 64 << 10};
