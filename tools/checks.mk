@@ -23,8 +23,8 @@ deps: ## Install what `make test` needs, on Debian
 
 deps-ci: ## Install what .ci/run needs
 	@tools/install-packages $(TEST_PACKAGES) $(LINT_PACKAGES) $(PORT_PACKAGES) $(CHECK_PACKAGES)
-	@command -v $(ZIG) >/dev/null || micromamba create -q -y -p $(ZIG_FOLDER) -c conda-forge zig=0.15 || \
-	    { echo 'The macOS port needs zig 0.15. Put it on PATH, or install micromamba.' >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, which fetches zig and other compilers.' >&2; exit 1; }
+	@command -v $(ZIG) >/dev/null || micromamba create -q -y -p $(ZIG_FOLDER) -c conda-forge zig=0.15
 
 deps-all: deps-ci ## Install what every check and benchmark needs
 	@tools/install-packages $(OUTSIDE_PACKAGES)
@@ -85,6 +85,9 @@ tsan_EXCLUDED += creation/adopts_a_c11_thread creation/adopts_a_timer_thread
 tsan_EXCLUDED += mutex_fork/has_explicit_hooks_that_nest
 # TSan turns vfork into fork, which waits for the other fork to end.
 tsan_EXCLUDED += identity/does_not_take_a_vfork_child_*
+
+# The signal that stops a thread goes round TSan, and may find that thread inside TSan's own code.
+tsan_EXCLUDED += address_map/*_are_stopped stopped_world/* leaks/*
 
 # Its seccomp filter allows only the library's system calls, and a sanitizer makes its own.
 asan_EXCLUDED += checked_reads/let_a_first_walk_*
