@@ -73,6 +73,8 @@ SCI_INLINE bool is_next_edge(const struct sci_depot_store *store, const sci_depo
         return word_is_frame(store, word, rest.pcs[rest.count - 1]);
     if (*word != rest.end)
         return false;
+    if (SCI_LIKELY(!(rest.end & (SCI_END_HAS_GENERATION | SCI_END_HAS_EXACT_SET))))
+        return true;
     for (uint32_t i = 1; i < sci_depot_ending_words(rest.end); i++)
         if (word[i] != mark_word(rest.end, rest.marks, i))
             return false;

@@ -53,10 +53,12 @@ SCI_INLINE struct sci_unwind_cache *sci_unwind_cache(void)
 }
 
 /* Calls are seldom under four bytes apart, so the set number starts above a key's two low bits.
- * Neighbouring calls then share a line of the CPU's cache. */
+ * Neighbouring calls then share a line of the CPU's cache. Each step waits for this address, so the
+ * bits are masked where they lie, which compilers do not think of. */
 SCI_INLINE _Atomic uint64_t *sci_cache_set(struct sci_unwind_cache *cache, uint64_t key)
 {
-    return cache->sets[key / 4 % SCI_COUNT(cache->sets)];
+    size_t four_times_number = key & 4 * (SCI_COUNT(cache->sets) - 1);
+    return (void *)((char *)cache->sets + four_times_number * (sizeof *cache->sets / 4));
 }
 
 SCI_INLINE uint64_t sci_cache_entry(enum sci_cache_topic topic, uint64_t key, uint32_t value)
