@@ -22,7 +22,8 @@ typedef address_key key_row __attribute__((vector_size(KEYS_PER_ROW * sizeof(add
  * it, the larger one starts empty and links to it.
  *
  * An allocator soon reuses what was freed, and growing a bucket again costs more than all its adds.
- * So one that is emptied stays as a spare, while spares are a small part of the map's bound. */
+ * So one that is emptied stays as a spare, within a small part of the map's bound. A shard keeps
+ * spares from when it needs the bucket that it freed last, until they fill its table. */
 struct address_bucket {
     struct address_bucket *older;
     uint16_t capacity, count, record_bytes;
@@ -227,7 +228,7 @@ static bool keep_as_spare(struct sci_address_shard *shard, const sc_pool *pool,
     enum { POOL_PARTS = 128 * 64 }; /* For all of a map's 64 shards, a 128th. */
     size_t spare_bytes = shard->spare_bytes + bucket_bytes(bucket);
     /* A search would have to step through the spares of an ordered map. */
-    if (shard->is_ordered || spare_bytes > pool->max_bytes / POOL_PARTS)
+    if (!shard->keeps_spares || shard->is_ordered || spare_bytes > pool->max_bytes / POOL_PARTS)
         return false;
     shard->spare_bytes = spare_bytes;
     bucket->is_pinned = false;
@@ -237,6 +238,7 @@ static bool keep_as_spare(struct sci_address_shard *shard, const sc_pool *pool,
 
 void sci_shard_drop_spares(struct sci_address_shard *shard, sc_pool *pool)
 {
+    shard->keeps_spares = false;
     for (size_t i = 0; shard->spare_bytes > 0 && i < shard->table->capacity; i++) {
         struct bucket_entry *entry = &shard->table->entries[i];
         while (entry->label && entry->bucket->is_spare) {
@@ -281,6 +283,7 @@ static struct address_bucket *make_bucket_room(struct sci_address_shard *shard, 
                 return bucket;
         return grow_bucket(entry, pool, record_bytes, failure);
     }
+    shard->keeps_spares = shard->keeps_spares || label == shard->last_freed_label;
     bool is_full = !shard->table || shard->table->count >= shard->table->capacity / 2;
     if (is_full && shard->spare_bytes > 0) {
         sci_shard_drop_spares(shard, pool);
@@ -397,6 +400,7 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
     bool is_only = bucket == entry->bucket && !bucket->older;
     if (is_only && keep_as_spare(shard, pool, bucket))
         return true;
+    shard->last_freed_label = entry->label;
     if (is_only)
         close_table_hole(shard->table, entry);
     else

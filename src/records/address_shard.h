@@ -22,7 +22,9 @@ struct sci_address_shard {
     /* The number of records. Relaxed: the lock orders it, but for readers who want an estimate. */
     _Atomic size_t count; /* Relaxed: only the lock's owner writes it, and it guards nothing. */
     size_t spare_bytes;   /* In the empty buckets that it keeps for reuse. */
+    uintptr_t last_freed_label;
     uint16_t record_bytes;
+    bool keeps_spares;
     bool is_ordered; /* The map's order lists its buckets: see address_order.h. */
 };
 

@@ -157,6 +157,9 @@ Test(address_map, does_not_grow_with_the_empty_buckets_that_it_keeps)
     size_t wrong_count = 0, start_bytes = sc_mapped_bytes();
     for (uintptr_t i = 1; i <= 200000; i++) {
         wrong_count += sc_address_map_add(&set, i << 11, NULL) != SC_OK;
+        /* Each address comes back once, so that its bucket is worth keeping. */
+        sc_address_map_remove(&set, i << 11, NULL);
+        wrong_count += sc_address_map_add(&set, i << 11, NULL) != SC_OK;
         if (i > HELD)
             wrong_count += sc_address_map_remove(&set, (i - HELD) << 11, NULL) != SC_OK;
     }
