@@ -98,7 +98,7 @@ enum { REGION_PROBES = 16, WIDE_VALUE_WORDS = sizeof(uintptr_t) / sizeof(sci_dep
 
 /* Returns the number of the frame's region, adding it if it can, or else SCI_WORD_WIDE. Entries
  * never change once filled, so a frame always gets the same answer. */
-static uint32_t word_kind_for(struct sci_depot_store *store, uintptr_t pc)
+SCI_INLINE uint32_t word_kind_for(struct sci_depot_store *store, uintptr_t pc)
 {
     uint32_t home_count = store->region_limit - SCI_FIRST_REGION - REGION_PROBES;
     uint32_t home =
@@ -305,7 +305,8 @@ static SCI_NOINLINE sci_depot_position find_or_add_edge(sc_depot *depot, sci_dep
                                                         const struct stack_rest *rest)
 {
     struct sci_depot_store *store = sci_depot_store_of(depot);
-    sci_depot_position record = find_indexed_edge(store, node, *rest);
+    /* For a frame, the caller has just searched. */
+    sci_depot_position record = rest->count > 0 ? 0 : find_indexed_edge(store, node, *rest);
     if (record)
         return record;
     record = write_stack_record(depot, store, node, *rest);
