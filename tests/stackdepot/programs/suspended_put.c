@@ -1,10 +1,11 @@
 /* Steps through a put with the x86-64 trap flag, and forks before each instruction. In the child
  * the put stays suspended while others finish, grow the depot, and store the same stack. Only then
- * does it go on, and it must arrive at the id that they were given. */
+ * does it go on, and it must arrive at the id that they were given.
+ * It also steps through a get, which in the child never goes on. */
 #define NUMBERED_MAX_DEPTH 8 /* Quick to step through. */
 
 #include "stackdepot/stacks.h"
-#include "stackdepot/store.h"
+#include "stackdepot/thread_cursors.h"
 
 #include <err.h>
 #include <signal.h>
@@ -21,6 +22,7 @@ static volatile sc_stack_id id_of_others; /* Set only in a child. */
 static volatile bool is_stepping;
 static volatile unsigned step_count;
 static size_t mapped_before;
+static void (*act_in_child)(void);
 
 static void require(bool holds, const char *what)
 {
@@ -51,7 +53,7 @@ static void on_trap(int signal_number, siginfo_t *info, void *context)
     pid_t child = fork();
     if (child == 0) {
         sc_fork_after_in_child();
-        act_as_other_threads();
+        act_in_child();
         return;
     }
     sc_fork_after_in_parent();
@@ -66,6 +68,7 @@ static void step_through_put(const char *name, uint32_t number)
     stepped_number = number;
     stack_count = number + OTHER_STACKS;
     step_count = 0;
+    act_in_child = act_as_other_threads;
     is_stepping = true;
     __asm__ volatile("int3" ::: "memory");
     sc_stack_id id = sc_depot_put(&depot, stack.pcs, stack.depth);
@@ -84,6 +87,34 @@ static void step_through_put(const char *name, uint32_t number)
     printf("%s: %u instructions\n", name, step_count);
     fflush(stdout);
     sc_depot_destroy(&depot);
+}
+
+enum { READ_DEPTH = 3 };
+static const uintptr_t read_stack[READ_DEPTH] = {1, 2, 3}, last_stack[READ_DEPTH] = {4, 5, 6};
+static sc_stack_id read_id;
+
+/* As when a fork leaves the reader behind, and a new thread gets its state. */
+static void take_over_cursors(void)
+{
+    sci_return_thread_cursors(
+        sci_thread_map(sci_thread_self(), SCI_MAPPING_DEPOT, sizeof(struct sci_thread_cursors)));
+    require(gives_back(&depot, read_id, read_stack, READ_DEPTH), "a get mixed two stacks");
+    _exit(0);
+}
+
+static void step_through_get(void)
+{
+    uintptr_t pcs[READ_DEPTH];
+    read_id = sc_depot_put(&depot, read_stack, READ_DEPTH);
+    sc_depot_put(&depot, last_stack, READ_DEPTH);
+    step_count = 0;
+    act_in_child = take_over_cursors;
+    is_stepping = true;
+    __asm__ volatile("int3" ::: "memory");
+    sc_depot_get(&depot, read_id, pcs, READ_DEPTH);
+    is_stepping = false;
+    require(step_count > 50, "the trap flag had no effect");
+    printf("a get: %u instructions\n", step_count);
 }
 
 static uint32_t newest_chunk(void)
@@ -122,4 +153,5 @@ int main(void)
     step_through_put("a stored stack", 1);
     step_through_growth("overflow buckets", count_overflows);
     step_through_growth("another chunk", newest_chunk);
+    step_through_get();
 }
