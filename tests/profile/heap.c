@@ -158,6 +158,8 @@ Test(heap_profile, agrees_with_the_model_when_threads_take_turns)
     cr_assert(model.mismatch_count == 0 && heap_agrees_with_model());
 }
 
+/* More than a log holds, so that a fork often finds one half applied. */
+enum { CHURNED_SITES = 200 };
 static atomic_bool must_stop;
 static atomic_ullong churned_count;
 
@@ -165,7 +167,7 @@ static atomic_ullong churned_count;
 static void *churn(void *address)
 {
     for (uint32_t i = 0; !must_stop; i++, churned_count++) {
-        sc_heap_add(&heap, address, &(sc_heap_block){1000, site_of(i % SITES), 1, 0});
+        sc_heap_add(&heap, address, &(sc_heap_block){1000, site_of(i % CHURNED_SITES), 1, 0});
         sc_heap_remove(&heap, address, NULL);
     }
     return NULL;
@@ -176,7 +178,7 @@ static bool sites_add_up(uint64_t allowed_blocks)
 {
     uint64_t totals[SC_HEAP_COUNTER_COUNT], allocations = 0, live_blocks = 0;
     sc_heap_totals(&heap, totals);
-    for (uint32_t i = 0; i < SITES; i++) {
+    for (uint32_t i = 0; i < CHURNED_SITES; i++) {
         allocations += sc_heap_get(&heap, site_of(i), SC_HEAP_ALLOCATIONS);
         live_blocks += sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BLOCKS);
     }
@@ -189,7 +191,7 @@ Test(heap_profile, stays_balanced_while_threads_race_and_in_each_forked_child)
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++)
         cr_assert_eq(pthread_create(&threads[i], NULL, churn, address_of(i << 20)), 0);
-    for (unsigned i = 0; i < 60; i++) {
+    for (unsigned i = 0; i < 150; i++) {
         for (uint64_t start = churned_count; churned_count < start + 1000;)
             usleep(100);
         int status;
