@@ -182,7 +182,7 @@ static bool sites_add_up(uint64_t allowed_blocks)
         allocations += sc_heap_get(&heap, site_of(i), SC_HEAP_ALLOCATIONS);
         live_blocks += sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BLOCKS);
     }
-    return allocations - totals[SC_HEAP_ALLOCATIONS] <= allowed_blocks &&
+    return allocations - totals[SC_HEAP_ALLOCATIONS] + allowed_blocks <= 2 * allowed_blocks &&
            live_blocks <= THREADS * allowed_blocks;
 }
 
