@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -185,13 +186,13 @@ static uintptr_t block_address(uint32_t number)
 
 template <typename Map> static void measure_map(uint32_t live, double *figures)
 {
+    assert(live > 0);
     auto map = std::make_unique<Map>();
     for (uint32_t i = 0; i < live; i++)
         map->add(block_address(i));
     auto any = [=](uint64_t *seed) { return block_address(random_below(seed, live)); };
     figures[GET] = step_ns(STEPS, [&](uint64_t *seed) { return map->get(any(seed)); });
-    figures[WALK] =
-        step_ns(1 + STEPS / std::max(live, 1U), [&](uint64_t *) { return map->walk(); }) / live;
+    figures[WALK] = step_ns(1 + STEPS / live, [&](uint64_t *) { return map->walk(); }) / live;
     figures[UPDATE] = step_ns(STEPS, [&](uint64_t *seed) { return map->update(any(seed)); });
     for (unsigned thread_count : {1, 2}) {
         map = std::make_unique<Map>();
