@@ -89,7 +89,8 @@ enum sci_frame_shape {
     SCI_FRAME_ABSENT, /* Everything is as the call left it. */
     SCI_FRAME_PUSHED, /* The frame record is on top of the stack, but nothing points to it yet. */
     SCI_FRAME_LINKED,
-    /* These two are in lazy binding with a link register, whose tables are missing or wrong. */
+    /* The rest are in lazy binding, whose tables may be missing or wrong. */
+    SCI_FRAME_INDEXED, /* As the call left it, but for the symbol's index, which the PLT pushed. */
     SCI_FRAME_BINDING, /* As the call left it, but for two words that the PLT has pushed. */
     SCI_FRAME_BOUND    /* They have just been popped. */
 };

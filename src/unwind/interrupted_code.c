@@ -102,6 +102,8 @@ bool sci_find_caller_by_code(struct sci_walk *walk, struct sci_frame *caller)
     case SCI_FRAME_ABSENT:
     case SCI_FRAME_BOUND:
         return read_fresh_call(walk, 0, caller);
+    case SCI_FRAME_INDEXED:
+        return read_fresh_call(walk, 1, caller);
     case SCI_FRAME_BINDING:
         return read_fresh_call(walk, 2, caller);
     case SCI_FRAME_PUSHED:

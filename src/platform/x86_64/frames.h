@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 enum {
-    SCI_CODE_BEFORE = 8,
-    SCI_CODE_AFTER = 12,
+    SCI_CODE_BEFORE = 12,
+    SCI_CODE_AFTER = 20,
 
     /* In order: rax rdx rcx rbx rsi rdi rbp rsp r8 to r15, then rip. */
     SCI_FP_REGISTER = 6,

@@ -9,10 +9,12 @@ enum { BREAKPOINT = 0xcc };
 enum {
     PUSH_RBP = 0x55,
     POP_RBP = 0x5d,
+    PUSH_CONSTANT = 0x68,
     RETURN_AND_POP = 0xc2,
     RETURN = 0xc3,
     LEAVE = 0xc9,
     DIRECT_CALL = 0xe8,
+    DIRECT_JUMP = 0xe9,
     BOUND_PREFIX = 0xf2,
     REPEAT_PREFIX = 0xf3
 };
@@ -47,10 +49,15 @@ static bool links_frame(const uint8_t *code)
     return SCI_CODE_STARTS_WITH(code, "\x48\x89\xe5") || SCI_CODE_STARTS_WITH(code, "\x48\x8b\xec");
 }
 
+static bool is_endbr64(const uint8_t *code)
+{
+    return SCI_CODE_STARTS_WITH(code, "\xf3\x0f\x1e\xfa");
+}
+
 /* Passes an endbr64, and the prefixes that may come before a jump or a return. */
 static const uint8_t *skip_branch_guards(const uint8_t *code)
 {
-    if (SCI_CODE_STARTS_WITH(code, "\xf3\x0f\x1e\xfa"))
+    if (is_endbr64(code))
         code += 4;
     return code + (code[0] == BOUND_PREFIX || code[0] == REPEAT_PREFIX);
 }
@@ -61,13 +68,48 @@ static bool is_plt_jump(const uint8_t *code)
     return SCI_CODE_STARTS_WITH(code, "\xff\x25");
 }
 
+/* mold starts a PLT entry with mov $index, %r11d. */
+static const uint8_t *skip_to_plt_jump(const uint8_t *code)
+{
+    code = skip_branch_guards(code);
+    return SCI_CODE_STARTS_WITH(code, "\x41\xbb") ? code + 6 : code;
+}
+
+/* push $index; jmp header. This is where an entry's jump leads until its symbol is bound. */
+static bool is_lazy_plt_entry(const uint8_t *code)
+{
+    return (is_plt_jump(code - 6) || is_endbr64(code - 4)) && code[0] == PUSH_CONSTANT &&
+           code[5] == DIRECT_JUMP;
+}
+
+/* push module(%rip); jmp *resolver(%rip) */
+static bool is_plt_header(const uint8_t *code)
+{
+    return SCI_CODE_STARTS_WITH(code, "\xff\x35") && is_plt_jump(code + 6);
+}
+
+/* mold's header starts with push %r11. */
+static bool is_about_to_push_plt_index(const uint8_t *code)
+{
+    code += is_endbr64(code) ? 4 : 0;
+    return is_lazy_plt_entry(code) ||
+           (SCI_CODE_STARTS_WITH(code, "\x41\x53") && is_plt_header(code + 2));
+}
+
 enum sci_frame_shape sci_cpu_frame_shape(const uint8_t *code)
 {
+    /* Unlike GNU ld, lld and mold write no table for the PLT. */
+    if (is_plt_header(code - 6))
+        return SCI_FRAME_BINDING;
+    if (is_plt_header(code) || is_lazy_plt_entry(code - 5))
+        return SCI_FRAME_INDEXED;
+    if (is_about_to_push_plt_index(code) || is_plt_jump(skip_to_plt_jump(code)))
+        return SCI_FRAME_ABSENT;
     if (code[-1] == PUSH_RBP && links_frame(code))
         return SCI_FRAME_PUSHED;
     code = skip_branch_guards(code);
     bool is_absent = (code[0] == PUSH_RBP && links_frame(code + 1)) || code[0] == RETURN ||
-                     code[0] == RETURN_AND_POP || is_plt_jump(code);
+                     code[0] == RETURN_AND_POP;
     return is_absent ? SCI_FRAME_ABSENT : SCI_FRAME_LINKED;
 }
 
@@ -97,7 +139,7 @@ struct sci_branch sci_cpu_call_before(const uint8_t *code, uintptr_t pc)
 
 struct sci_branch sci_cpu_plt_jump_at(const uint8_t *code, uintptr_t pc)
 {
-    const uint8_t *jump = skip_branch_guards(code), *end = jump + 6;
+    const uint8_t *jump = skip_to_plt_jump(code), *end = jump + 6;
     if (!is_plt_jump(jump))
         return (struct sci_branch){SCI_BRANCH_UNKNOWN, 0};
     return (struct sci_branch){SCI_BRANCH_THROUGH_MEMORY,
