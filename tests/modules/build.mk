@@ -6,7 +6,9 @@ flags.modules_plugin = -DNAME=$(if $(findstring new,$*),new,old)_code -Wl,--buil
 FAR_BUILD_ID := -Wl,--build-id,--section-start=.note.gnu.build-id=0x100000
 NO_EH_FRAME := -fno-asynchronous-unwind-tables -fno-unwind-tables
 flags.modules_plugin-holes := -Wl,-z,max-page-size=0x200000,-z,separate-code,-z,norelro
-flags.modules_plugin-prelinked := -Wl,-Ttext-segment=0x30000000
+# No flag sets the base address in every linker.
+LINKER_VERSION = $(shell $(CC) -Wl,--version 2>/dev/null)
+flags.modules_plugin-prelinked = -Wl,$(if $(filter LLD mold,$(LINKER_VERSION)),--image-base,-Ttext-segment)=0x30000000
 flags.modules_plugin-debug_frame_zlib := -gz
 
 $(PROGRAMS)/modules: $(MEASURE) $(LIBRARY)

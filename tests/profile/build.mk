@@ -5,7 +5,8 @@ flags.heap_plugin := -fno-builtin -fno-optimize-sibling-calls
 flags.heap_rival-malloc := -DOWN_MALLOC
 flags.heap_rival-arena := -DOWN_ARENA
 flags.heap_rival-forwarding := -DFORWARDING
-flags.heap_rival-sized := -DSIZED
+# mold would otherwise make the weak sdallocx null when it links.
+flags.heap_rival-sized := -DSIZED -Wl,-z,dynamic-undefined-weak
 
 BENCHMARKS += heap_profiler
 flags.heap_loops := -fno-builtin

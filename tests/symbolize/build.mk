@@ -11,8 +11,7 @@ plugin_flags.split4 := -gdwarf-4 -gsplit-dwarf
 plugin_flags.split5 := -gdwarf-5 -gsplit-dwarf
 plugin_flags.unoptimized := -O0
 plugin_flags.lto := -flto
-plugin_flags.zlib := -Wl,--compress-debug-sections=zlib-gabi
-plugin_flags.zdebug := -Wl,--compress-debug-sections=zlib-gnu
+plugin_flags.zlib := -Wl,--compress-debug-sections=zlib
 plugin_flags.zstd := -Wl,--compress-debug-sections=zstd
 plugin_flags.dead4 := -gdwarf-4 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
 plugin_flags.dead5 := -gdwarf-5 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
@@ -28,11 +27,15 @@ plugin_flags.gnu_hash := -Wl,--hash-style=gnu
 plugin_flags.sysv_hash := -Wl,--hash-style=sysv
 plugin_flags.lazy_plt := -DWITH_IMPORTS -Wl,-z,lazy
 plugin_flags.bound_plt := -DWITH_IMPORTS -Wl,-z,now
-plugin_flags.guarded_plt := -DWITH_IMPORTS -Wl,-z,$(if $(filter aarch64,$(CPU)),pac-plt,ibtplt)
+plugin_flags.guarded_plt = -DWITH_IMPORTS -Wl,-z,$(if $(filter aarch64,$(CPU)),pac-plt,$(IBT_PLT))
+IBT_PLT = $(if $(filter LLD,$(LINKER_VERSION)),force-ibt,ibtplt)
 
 $(SYMBOL_PLUGINS)/%.so: $(SYMBOL_SOURCES)/symbols_plugin.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	cd $(@D) && $(CC) -O2 -g -fPIC -shared -Wl,--build-id $(plugin_flags.$*) $< -o $(@F)
+
+$(SYMBOL_PLUGINS)/zdebug.so: $(SYMBOL_PLUGINS)/dwarf5.so
+	$(shell $(CC) -print-prog-name=objcopy) --compress-debug-sections=zlib-gnu $< $@
 
 $(SYMBOL_PLUGINS)/made: tests/symbolize/make-plugins $(wildcard $(SYMBOL_SOURCES)/*) $(BUILD)/settings
 	@mkdir -p $(@D)
@@ -50,7 +53,7 @@ flags.symbols_self-none := -Wl,-z,now,--build-id=none -rdynamic
 symbol-scratch:
 	@rm -rf $(BUILD)/tests/symbolize/scratch && mkdir -p $(BUILD)/tests/symbolize/scratch
 
-test-symbolize: symbol-scratch $(SYMBOL_PLUGINS)/made $(BUILD)/examples/symbolize $(SYMBOLS_SELF) \
+test-symbolize: symbol-scratch $(SYMBOL_PLUGINS)/made $(SYMBOL_PLUGINS)/zdebug.so $(BUILD)/examples/symbolize $(SYMBOLS_SELF) \
     $(patsubst plugin_flags.%,$(SYMBOL_PLUGINS)/%.so,$(filter plugin_flags.%,$(.VARIABLES)))
 
 # Real programs in each format, for the check and the benchmark. SYMBOLIZE_FILES names others.
