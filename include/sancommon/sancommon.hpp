@@ -16,7 +16,17 @@
 #define SC_INTERNAL_CALL(function, action, mutex, file) \
     sc_internal_mutex_call(mutex, SC_INTERNAL_##action, file, __builtin_frame_address(0))
 #endif
+#if defined(__clang__) || __GNUC__ >= 9
 #define SC_INTERNAL_CALLER_FILE const char *file = __builtin_FILE()
+#else
+/* This libstdc++ has unique_lock in one file with lock_guard, so the name of the later file is
+ * given. */
+#define SC_INTERNAL_CALLER_FILE                                                      \
+    const char *file = __builtin_strstr(__builtin_FILE(), "/std_mutex.h") &&         \
+                               !__builtin_strstr(__builtin_FUNCTION(), "lock_guard") \
+                           ? "/include/c++/unique_lock.h"                            \
+                           : __builtin_FILE()
+#endif
 
 namespace sc
 {

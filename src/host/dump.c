@@ -63,13 +63,13 @@ static void note_end_of_dump_starter(void *unused)
 }
 
 /* The name also tells the dump thread of another copy of the library. */
-static void note_program_thread(void *is_found, struct sci_listed_thread listed)
+static void note_program_thread(void *is_found, sci_os_id os_id)
 {
     char name[SCI_THREAD_NAME_BYTES];
-    if (!*(bool *)is_found && sci_os_thread_name(listed.os_id, name))
-        *(bool *)is_found = listed.os_id != sci_os_thread_id() &&
+    if (!*(bool *)is_found && sci_os_thread_name(os_id, name))
+        *(bool *)is_found = os_id != sci_os_thread_id() &&
                             !sci_string_equals(name, DUMP_THREAD_NAME) &&
-                            !sci_os_thread_runs_no_code(listed.os_id);
+                            !sci_os_thread_runs_no_code(os_id);
 }
 
 static bool program_has_threads(void)

@@ -130,12 +130,12 @@ static bool remove_timer_if_gone(void *unused, uintptr_t thread, const void *tim
     return true;
 }
 
-static void add_timer_if_stray(void *unused, struct sci_listed_thread listed)
+static void add_timer_if_stray(void *unused, sci_os_id os_id)
 {
     (void)unused;
-    if (sc_address_map_get(&sampled.timers, listed.os_id, NULL) == SC_NOT_FOUND &&
-        !add_sample_timer(listed.os_id))
-        sampled.threads_without_timer += !sci_os_thread_runs_no_code(listed.os_id);
+    if (sc_address_map_get(&sampled.timers, os_id, NULL) == SC_NOT_FOUND &&
+        !add_sample_timer(os_id))
+        sampled.threads_without_timer += !sci_os_thread_runs_no_code(os_id);
 }
 
 static int64_t unsampled_cpu_ns(void)

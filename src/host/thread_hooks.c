@@ -165,9 +165,8 @@ static bool may_be_on_record(sc_registry *registry, sci_os_id os_id)
     return false;
 }
 
-static void refresh_live_thread(void *registry, struct sci_listed_thread listed)
+static void refresh_live_thread(void *registry, sci_os_id os_id)
 {
-    sci_os_id os_id = listed.os_id;
     sc_thread_id id = sc_registry_find_os_id(registry, os_id);
     if (id == SC_THREAD_NONE && !may_be_on_record(registry, os_id) &&
         sc_registry_add(registry, &(sc_thread_spec){.kind = SC_THREAD_WORKER}, &id) == SC_OK)

@@ -169,10 +169,9 @@ static void give_up_on_target(struct stop_round *round, struct stop_target *targ
     round->awaited_count--;
 }
 
-static void signal_listed_thread(void *argument, struct sci_listed_thread listed)
+static void signal_listed_thread(void *argument, sci_os_id os_id)
 {
     struct stop_round *round = argument;
-    sci_os_id os_id = listed.os_id;
     round->listed_count++;
     if (os_id == stopping_thread) {
         round->listed_caller = true;
@@ -180,7 +179,7 @@ static void signal_listed_thread(void *argument, struct sci_listed_thread listed
     }
     struct stop_target *target = find_target(round, os_id);
     if (!target && (target = add_target(round, os_id))) {
-        target->sleep = sci_os_find_sleep(listed);
+        target->sleep = sci_os_find_sleep(os_id);
         if (sci_os_send_private_signal(os_id, round->signal_value) == SC_NOT_FOUND)
             give_up_on_target(round, target);
     }

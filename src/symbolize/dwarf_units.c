@@ -252,6 +252,13 @@ struct split_search {
     struct sci_unit *split;
 };
 
+/* Returns 0 past the end. */
+static uint64_t number_in_section(struct sci_section *section, uint64_t offset, size_t size)
+{
+    struct sci_cursor cursor = sci_section_view(section, offset, size);
+    return sci_cursor_number(&cursor, size);
+}
+
 static bool open_split_unit(const struct split_search *search, struct sci_elf_object *file,
                             struct contributions at)
 {
@@ -270,6 +277,11 @@ static bool open_split_unit(const struct split_search *search, struct sci_elf_ob
         split->ranges_origin = skeleton->rnglists_base.number;
         return true;
     }
+    /* gcc 8 leaves out the header of the string offsets, so they start with an offset of 0 where
+     * a length should be. Each name would be another's. */
+    uint64_t start = number_in_section(&file->sections[SCI_DEBUG_STR_OFFSETS], at.str_offsets, 8);
+    if (start != 0 && (uint32_t)start == 0)
+        return false;
     /* No attribute says where its tables start. Each follows a header, which begins with a length.
      */
     enum { REST_OF_STR_OFFSETS_HEADER = 4, REST_OF_RNGLISTS_HEADER = 8 };
@@ -281,37 +293,30 @@ static bool open_split_unit(const struct split_search *search, struct sci_elf_ob
     return true;
 }
 
-/* Returns 0 past the end. */
-static uint64_t number_in_index(struct sci_section *index, uint64_t offset, size_t size)
-{
-    struct sci_cursor cursor = sci_section_view(index, offset, size);
-    return sci_cursor_number(&cursor, size);
-}
-
 /* A package's index is a header, a hash table of ids, the row for each slot of that, a row that
  * names the columns, and the rows of offsets. */
 static bool find_contributions(struct sci_section *index, uint64_t id, struct contributions *at)
 {
     enum { WORD = 4, COLUMN_COUNT_AT = 4, SLOT_COUNT_AT = 12, HEADER_BYTES = 16, MAX_COLUMNS = 16 };
-    uint64_t version = number_in_index(index, 0, WORD);
-    uint64_t column_count = number_in_index(index, COLUMN_COUNT_AT, WORD);
-    uint64_t slot_count = number_in_index(index, SLOT_COUNT_AT, WORD), mask = slot_count - 1;
+    uint64_t version = number_in_section(index, 0, WORD);
+    uint64_t column_count = number_in_section(index, COLUMN_COUNT_AT, WORD);
+    uint64_t slot_count = number_in_section(index, SLOT_COUNT_AT, WORD), mask = slot_count - 1;
     uint64_t rows_at = HEADER_BYTES + slot_count * sizeof id,
              columns_at = rows_at + slot_count * WORD;
     if ((version != 2 && version != 5) || column_count > MAX_COLUMNS || columns_at > index->size)
         return false;
     uint64_t slot = id & mask, step = (id >> 32 & mask) | 1, row;
     for (uint64_t left = slot_count;; left--, slot = (slot + step) & mask) {
-        row = left ? number_in_index(index, rows_at + slot * WORD, WORD) : 0;
+        row = left ? number_in_section(index, rows_at + slot * WORD, WORD) : 0;
         if (row == 0)
             return false;
-        if (number_in_index(index, HEADER_BYTES + slot * sizeof id, sizeof id) == id)
+        if (number_in_section(index, HEADER_BYTES + slot * sizeof id, sizeof id) == id)
             break;
     }
     *at = (struct contributions){0};
     for (uint64_t column = 0; column < column_count; column++) {
-        uint64_t section = number_in_index(index, columns_at + column * WORD, WORD);
-        uint32_t offset = (uint32_t)number_in_index(
+        uint64_t section = number_in_section(index, columns_at + column * WORD, WORD);
+        uint32_t offset = (uint32_t)number_in_section(
             index, columns_at + (row * column_count + column) * WORD, WORD);
         if (section == DW_SECT_INFO)
             at->info = offset;

@@ -5,6 +5,8 @@ $(COUNTING_MALLOCS): $(PLAIN_LIBRARY)
 flags.counting_malloc-gnu := -DNAME='"gnu"' -Wl,--hash-style=gnu,-Bsymbolic
 flags.counting_malloc-sysv := -DNAME='"sysv"' -Wl,--hash-style=sysv,-Bsymbolic
 tidy/tests/host/programs/counting_malloc.c: FILE_FLAGS := -DNAME='""'
+# Otherwise a function's address may be that of a stub in the program.
+$(BUILD)/tests/host/real.o: FILE_FLAGS := -fPIC
 
 HOST_SCENARIOS := $(call programs,hooked hooked-unoptimized signalled-guest ending stopping)
 test-host: $(HOST_SCENARIOS) $(call programs,signalled-alone host_tls_plugin.so)

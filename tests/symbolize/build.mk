@@ -32,7 +32,9 @@ IBT_PLT = $(if $(filter LLD,$(LINKER_VERSION)),force-ibt,ibtplt)
 
 $(SYMBOL_PLUGINS)/%.so: $(SYMBOL_SOURCES)/symbols_plugin.c $(BUILD)/settings
 	@mkdir -p $(@D)
-	cd $(@D) && $(CC) -O2 -g -fPIC -shared -Wl,--build-id $(plugin_flags.$*) $< -o $(@F)
+	@# In two steps, since older compilers would give every .dwo file the source's name.
+	cd $(@D) && $(CC) -O2 -g -fPIC $(filter-out -Wl% -s -fuse-ld%,$(plugin_flags.$*)) -c $< -o $*.o && \
+	    $(CC) -O2 -g -fPIC -shared -Wl,--build-id $(plugin_flags.$*) $*.o -o $(@F)
 
 $(SYMBOL_PLUGINS)/zdebug.so: $(SYMBOL_PLUGINS)/dwarf5.so
 	$(shell $(CC) -print-prog-name=objcopy) --compress-debug-sections=zlib-gnu $< $@

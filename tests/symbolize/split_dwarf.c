@@ -137,3 +137,13 @@ Test(split_dwarf, gives_no_function_the_line_of_another_when_the_dwo_is_missing_
         assert_line_and_name_are_apart(offset);
     }
 }
+
+Test(split_dwarf, gives_no_wrong_name_when_version_5_string_offsets_have_no_header)
+{
+    uint64_t offset = copy_moved_plugin(5);
+    shell("objcopy --decompress-debug-sections moved5-main.dwo && "
+          "objcopy --dump-section .debug_str_offsets.dwo=whole moved5-main.dwo && "
+          "tail -c +9 whole > part && "
+          "objcopy --update-section .debug_str_offsets.dwo=part moved5-main.dwo");
+    assert_symbol_only("lib.so", offset);
+}

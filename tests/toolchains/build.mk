@@ -15,6 +15,8 @@ TEST_RUNNER := $(PROGRAMS)/old_kernel $(TEST_RUNNER)
 $(SUITES:%=test-%): $(PROGRAMS)/old_kernel
 endif
 
+# It writes no standard split DWARF 5, which these tests take apart.
+check-toolchain-gcc-8: export TEST_ARGS := --filter '!(split_dwarf/*_version_5_*)'
 $(TOOLCHAINS:%=check-toolchain-%): check-toolchain-%:
 	@tests/toolchains/prepare $* $(BUILD)/$*/bin
 	+PATH="$(abspath $(BUILD)/$*/bin):$$PATH" FEWER_REPEATS=1 $(MAKE) BUILD=$(BUILD)/$* ASSERTIONS=1 \

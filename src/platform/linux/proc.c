@@ -20,17 +20,16 @@ const char *sci_proc_path(char path[SCI_PROC_PATH_BYTES], const char *before, ui
     return path;
 }
 
-/* The kernel makes up such a file for each read, so one read gives all of it that fits. */
-size_t sci_read_proc_file(sci_fd folder, const char *path, char *text, size_t capacity)
+size_t sci_read_proc_file(const char *path, char *text, size_t capacity)
 {
-    intptr_t length = 0, fd = SCI_SYSCALL(openat, folder, path, SCI_O_CLOEXEC | SCI_O_LARGEFILE);
-    if (fd >= 0) {
-        length = SCI_SYSCALL(pread64, fd, text, capacity - 1, 0, 0);
-        sci_os_close((sci_fd)fd);
+    size_t length = 0;
+    sci_fd fd;
+    if (sci_os_open(path, &fd) == SC_OK) {
+        sci_os_read(fd, 0, text, capacity - 1, &length);
+        sci_os_close(fd);
     }
-    length = length > 0 ? length : 0;
     text[length] = '\0';
-    return (size_t)length;
+    return length;
 }
 
 uint64_t sci_take_proc_number(const char **text, unsigned base)
@@ -49,7 +48,7 @@ uint64_t sci_take_proc_number(const char **text, unsigned base)
 uint64_t sci_read_stat_field(const char *path, enum sci_stat_field wanted)
 {
     char text[512] = "";
-    const char *at = text + sci_read_proc_file(SCI_AT_FDCWD, path, text, sizeof text);
+    const char *at = text + sci_read_proc_file(path, text, sizeof text);
     while (at > text && at[-1] != ')')
         at--;
     for (unsigned field = 2; *at && field < wanted; at++)
@@ -77,7 +76,7 @@ uint64_t sci_os_resident_anonymous_bytes(void)
 {
     static const char label[] = "\nRssAnon:";
     char text[2048] = "";
-    size_t length = sci_read_proc_file(SCI_AT_FDCWD, "/proc/thread-self/status", text, sizeof text);
+    size_t length = sci_read_proc_file("/proc/thread-self/status", text, sizeof text);
     for (const char *at = text; at + sizeof label <= text + length; at++) {
         if (__builtin_memcmp(at, label, sizeof label - 1) != 0)
             continue;

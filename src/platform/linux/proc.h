@@ -12,8 +12,8 @@ const char *sci_proc_path(char path[SCI_PROC_PATH_BYTES], const char *before, ui
                           const char *after);
 
 /* Reads as much of a file as fits, terminates it, and returns its length. A file that cannot be
- * read counts as empty. A relative `path` starts at `folder`, which may be SCI_AT_FDCWD. */
-size_t sci_read_proc_file(sci_fd folder, const char *path, char *text, size_t capacity);
+ * read counts as empty. */
+size_t sci_read_proc_file(const char *path, char *text, size_t capacity);
 
 /* Returns the value of a decimal or lower-case hexadecimal digit, or else 16. */
 static inline unsigned sci_proc_digit(char letter)

@@ -46,7 +46,7 @@ static void use_whole_family(void)
 
 static void *leak_in_thread(void *unused)
 {
-    for (unsigned i = 0; i < 3; i++)
+    for (volatile unsigned i = 0; i < 3; i++)
         kept = malloc(7000); /* thread's leak */
     return unused;
 }

@@ -27,7 +27,7 @@ static void lose_list(void)
 
 static void *lose_in_thread(void *unused)
 {
-    for (int i = 0; i < 3; i++)
+    for (volatile int i = 0; i < 3; i++)
         global = malloc(1000); /* in thread */
     global = NULL;
     return unused;

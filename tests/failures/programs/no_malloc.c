@@ -374,6 +374,7 @@ static void use_profiles(void)
     static sc_heap_profile heap = SC_HEAP_PROFILE;
     sc_heap_block block = {10, sc_depot_capture(&heap.sites, 0),
                            sc_sampler_weigh(&(sc_sampler){0}, 10, 11), 0};
+    sc_heap_expect_every_block();
     sc_heap_add(&heap, text, &block);
     require(sc_heap_remove(&heap, text, &block));
     sc_heap_restore(&heap, text, &block);

@@ -335,9 +335,9 @@ static void read_root(void *sum, sc_root_kind kind, sc_range range, const sc_sto
     *(uintptr_t *)sum += ((const uintptr_t *)range.start)[0] + ((const uintptr_t *)range.end)[-1];
 }
 
-static void require_listed(void *world, struct sci_listed_thread thread)
+static void require_listed(void *world, sci_os_id thread)
 {
-    require(find_thread(world, thread.os_id) || sci_os_thread_runs_no_code(thread.os_id));
+    require(find_thread(world, thread) || sci_os_thread_runs_no_code(thread));
 }
 
 static void use_whole_library(void *unused, const sc_world *world)

@@ -88,12 +88,7 @@ bool sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t fra
 /* False only if the caller is the one thread. */
 bool sci_os_may_have_other_threads(void);
 
-struct sci_listed_thread {
-    sci_os_id os_id;
-    sci_fd listing; /* Open during the visit. It makes sci_os_find_sleep quicker. */
-};
-
-typedef void sci_thread_visitor(void *context, struct sci_listed_thread thread);
+typedef void sci_thread_visitor(void *context, sci_os_id thread);
 /* A thread that starts or ends meanwhile may be missed, and one that ends may hide another. */
 sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context);
 
@@ -115,7 +110,7 @@ struct sci_resumed_sleep {
     uint64_t sleep_count; /* How often the thread had slept by then. */
 };
 
-struct sci_sleep sci_os_find_sleep(struct sci_listed_thread thread);
+struct sci_sleep sci_os_find_sleep(sci_os_id thread);
 /* A handler calls these first and last. If `context` shows that the handler cut short `sleep`, or
  * one like the last, the second changes it so that the sleep goes on. */
 void sci_os_note_interruption(struct sci_resumed_sleep *last);

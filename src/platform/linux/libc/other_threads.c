@@ -39,7 +39,7 @@ sc_status sci_os_list_threads(sci_thread_visitor *visit, void *context)
             const struct kernel_dirent *entry = (const void *)((const char *)entries + at);
             const char *name = entry->name;
             if (*name != '.')
-                visit(context, (struct sci_listed_thread){sci_take_proc_number(&name, 10), folder});
+                visit(context, sci_take_proc_number(&name, 10));
             at += entry->size;
         }
     }
@@ -51,7 +51,7 @@ bool sci_os_thread_name(sci_os_id thread, char name[SCI_THREAD_NAME_BYTES])
 {
     char path[SCI_PROC_PATH_BYTES], line[SCI_THREAD_NAME_BYTES + 1];
     sci_proc_path(path, SCI_TASK_FOLDER, (uint32_t)thread, "/comm");
-    size_t length = sci_read_proc_file(SCI_AT_FDCWD, path, line, sizeof line);
+    size_t length = sci_read_proc_file(path, line, sizeof line);
     if (length == 0)
         return false;
     line[length - 1] = '\0'; /* In place of the newline. */
@@ -66,13 +66,13 @@ bool sci_os_thread_runs_no_code(sci_os_id thread)
 }
 
 /* The line is the call's number, six arguments, sp and pc. Otherwise it is "running", or -1. */
-struct sci_sleep sci_os_find_sleep(struct sci_listed_thread thread)
+struct sci_sleep sci_os_find_sleep(sci_os_id thread)
 {
     enum { LATER_ARGUMENTS = 5 };
     struct sci_sleep sleep = {0};
     char path[SCI_PROC_PATH_BYTES], line[192];
-    sci_proc_path(path, "", (uint32_t)thread.os_id, "/syscall");
-    sci_read_proc_file(thread.listing, path, line, sizeof line);
+    sci_proc_path(path, SCI_TASK_FOLDER, (uint32_t)thread, "/syscall");
+    sci_read_proc_file(path, line, sizeof line);
     const char *text = line;
     if (*text < '0' || *text > '9')
         return sleep;

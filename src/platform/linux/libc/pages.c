@@ -49,7 +49,7 @@ size_t sci_os_mapping_limit(void)
 {
     enum { KERNELS_DEFAULT = 65530 };
     char text[sizeof "2147483647\n"];
-    sci_read_proc_file(SCI_AT_FDCWD, "/proc/sys/vm/max_map_count", text, sizeof text);
+    sci_read_proc_file("/proc/sys/vm/max_map_count", text, sizeof text);
     size_t limit = (size_t)sci_take_proc_number(&(const char *){text}, 10);
     return limit ? limit : KERNELS_DEFAULT;
 }
