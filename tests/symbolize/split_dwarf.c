@@ -145,5 +145,5 @@ Test(split_dwarf, gives_no_wrong_name_when_version_5_string_offsets_have_no_head
           "objcopy --dump-section .debug_str_offsets.dwo=whole moved5-main.dwo && "
           "tail -c +9 whole > part && "
           "objcopy --update-section .debug_str_offsets.dwo=part moved5-main.dwo");
-    assert_symbol_only("lib.so", offset);
+    assert_line_and_name_are_apart(offset);
 }
