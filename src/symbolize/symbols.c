@@ -261,9 +261,10 @@ static struct plt_stub x86_64_stub_from(struct sci_elf_object *file, uint64_t st
     if (sci_cursor_failed(&code))
         return (struct plt_stub){0};
     uint64_t length = (uint64_t)(code.at - first);
-    /* Where there is nothing to bind lazily, only a nop follows, to eight bytes. */
+    /* Where there is nothing to bind lazily, only a nop or traps follow, to eight bytes. */
     bool is_short = length < SHORT_STUB_BYTES &&
-                    (skip_code_bytes(&code, "\x66\x90", 2) || skip_code_bytes(&code, "\x90", 1));
+                    (skip_code_bytes(&code, "\x66\x90", 2) || skip_code_bytes(&code, "\x90", 1) ||
+                     skip_code_bytes(&code, "\xcc\xcc", 2));
     return (struct plt_stub){start, is_short ? SHORT_STUB_BYTES : STUB_BYTES,
                              start + length + displacement};
 }
