@@ -39,7 +39,7 @@ Test(bad_files, keeps_the_build_id_of_a_file_whose_end_is_cut_off)
 {
     enter_scratch_folder();
     uint64_t offset = offset_of_call(PLUGINS "dwarf5.so");
-    shell("head -c 2000 " PLUGINS "dwarf5.so > cut.so");
+    shell("head -c 1000 " PLUGINS "dwarf5.so > cut.so");
     sc_place place = look_up_in_file("cut.so", offset);
     cr_assert_eq(place.frame_count, 0);
     cr_assert_str_eq(place.build_id, look_up_in_file(PLUGINS "dwarf5.so", offset).build_id);

@@ -10,7 +10,8 @@ plugin_flags.dwarf64 := -gdwarf-5 -gdwarf64
 plugin_flags.split4 := -gdwarf-4 -gsplit-dwarf
 plugin_flags.split5 := -gdwarf-5 -gsplit-dwarf
 plugin_flags.unoptimized := -O0
-plugin_flags.lto := -flto
+# lld cannot load gcc's plugin.
+plugin_flags.lto = -flto $(if $(filter LLD,$(LINKER_VERSION)),-fuse-ld=bfd)
 plugin_flags.zlib := -Wl,--compress-debug-sections=zlib
 plugin_flags.zstd := -Wl,--compress-debug-sections=zstd
 plugin_flags.dead4 := -gdwarf-4 -DWITH_DEAD_CODE -ffunction-sections -Wl,--gc-sections
@@ -22,7 +23,8 @@ plugin_flags.noid := -Wl,--build-id=none
 plugin_flags.other := -DENTRY=other
 plugin_flags.other_noid := -DENTRY=other -Wl,--build-id=none
 plugin_flags.padded := -DWITH_PADDING
-plugin_flags.padded_noid := -DWITH_PADDING -Wl,--build-id=none
+# Start files may put a note beside the debug data, which a search for the id would then read.
+plugin_flags.padded_noid := -DWITH_PADDING -nostartfiles -Wl,--build-id=none
 plugin_flags.gnu_hash := -Wl,--hash-style=gnu
 plugin_flags.sysv_hash := -Wl,--hash-style=sysv
 plugin_flags.lazy_plt := -DWITH_IMPORTS -Wl,-z,lazy

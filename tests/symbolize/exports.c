@@ -104,10 +104,11 @@ Test(exports, are_found_in_a_file_with_no_section_table)
     assert_symbol_only("lib.so", offset_of_call(PLUGINS "gnu_hash.so"));
 }
 
-/* Returns the offset of the stub for `target`, as objdump finds it. */
+/* Returns the offset of the stub for `target`, as objdump finds it, or as mold names it. */
 static uint64_t offset_of_stub(const char *path, const char *target)
 {
-    struct outcome stub = run_command("objdump -d %s | grep '^[0-9a-f]* <%s@plt>:'", path, target);
+    struct outcome stub =
+        run_command("objdump -d %s | grep '^[0-9a-f]* <%s[@$]plt>:'", path, target);
     cr_assert(succeeded(stub), "no stub for %s in %s", target, path);
     return strtoull(stub.output, NULL, 16);
 }
