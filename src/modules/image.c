@@ -172,6 +172,7 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
         sci_os_end_memory_run(&draft->reads);
         return false;
     }
+    draft->header_hash = sci_hash_bytes(&elf.header, sizeof elf.header);
     draft->fingerprint += read_loader_name(draft, NULL);
     if (!module->is_permanent && module->dynamic.start)
         module->is_permanent = sci_os_was_loaded_at_start(module->dynamic.start);
@@ -253,19 +254,18 @@ static sc_status inspect_image_file(struct sci_module_draft *draft, const char *
         return status == SC_IO_ERROR && !sci_os_is_forbidden(path) ? SC_IO_ERROR : SC_NOT_FOUND;
     struct sci_file_info info;
     struct sci_elf_reader elf;
-    struct Elf64_Ehdr loaded;
     file.has_failed = sci_os_file_info(file.fd, &info) != SC_OK;
     /* Devices are not compared: overlayfs and btrfs report another one for a mapping. */
-    bool is_mapped = !file.has_failed && (inode == 0 || info.inode == inode) &&
-                     sci_elf_read_header(&elf, sci_read_elf_file, &file) &&
-                     read_image_at_offset(draft, 0, &loaded, sizeof loaded) &&
-                     sci_compare(&loaded, &elf.header, sizeof loaded) == 0;
+    bool has_header = !file.has_failed && (inode == 0 || info.inode == inode) &&
+                      sci_elf_read_header(&elf, sci_read_elf_file, &file);
+    bool is_mapped =
+        has_header && sci_hash_bytes(&elf.header, sizeof elf.header) == draft->header_hash;
+    draft->met_other_file = has_header && !is_mapped;
     if (is_mapped) {
         draft->module.file = info;
         if (!draft->module.tables.frames.start)
             find_frames_in_file(&draft->module, &elf);
     }
-    sci_os_end_memory_run(&draft->reads);
     sci_os_close(file.fd);
     return file.has_failed ? SC_IO_ERROR : is_mapped ? SC_OK : SC_NOT_FOUND;
 }

@@ -120,17 +120,18 @@ static void *reload_plugins(void *unused)
 Test(present, looks_up_safely_while_another_thread_unloads)
 {
     pthread_t thread;
-    size_t wrong_count = 0;
+    const struct sci_module *wrong = NULL;
     cr_assert_eq(pthread_create(&thread, NULL, reload_plugins, NULL), 0);
     while (!is_done) {
         const struct sci_module *module;
-        if (sci_module_find(plugin_address, SCI_GENERATION_NOW, &module) == SC_OK)
-            wrong_count +=
-                strcmp(module->path, module->build_id_bytes ? PLUGIN_PATH("small")
-                                                            : PLUGIN_PATH("large_no_id")) != 0;
+        if (sci_module_find(plugin_address, SCI_GENERATION_NOW, &module) == SC_OK &&
+            strcmp(module->path,
+                   module->build_id_bytes ? PLUGIN_PATH("small") : PLUGIN_PATH("large_no_id")) != 0)
+            wrong = module;
     }
     pthread_join(thread, NULL);
-    cr_assert_eq(wrong_count, 0);
+    cr_assert_null(wrong, "\"%s\" has an id of %u bytes", wrong ? wrong->path : "",
+                   wrong ? wrong->build_id_bytes : 0);
 }
 
 #define BUILD_PATH(name) BUILD_DIR "/tests/programs/modules_plugin-" name ".so"
