@@ -128,7 +128,7 @@ static void copy_plugin(const char *from, const char *to)
 {
     unlink(to);
     int source = open(from, O_RDONLY), target = open(to, O_WRONLY | O_CREAT, 0700);
-    cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
+    cr_assert_gt(sendfile(target, source, NULL, 1 << 30), 0);
     close(source);
     close(target);
 }
@@ -316,7 +316,7 @@ static const char *first_function(sc_stack_id id)
 static void write_plugin_over(const char *from, const char *to, time_t modified)
 {
     int source = open(from, O_RDONLY), target = open(to, O_WRONLY | O_CREAT, 0700);
-    cr_assert_gt(sendfile(target, source, NULL, 1 << 20), 0);
+    cr_assert_gt(sendfile(target, source, NULL, 1 << 30), 0);
     cr_assert_eq(futimens(target, (struct timespec[]){{0, 0}, {modified, 0}}), 0);
     cr_assert(close(source) == 0 && close(target) == 0);
 }
