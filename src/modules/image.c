@@ -173,7 +173,8 @@ bool sci_read_image(const struct sci_image *image, bool is_in_use, struct sci_mo
         return false;
     }
     draft->header_hash = sci_hash_bytes(&elf.header, sizeof elf.header);
-    draft->fingerprint += read_loader_name(draft, NULL);
+    draft->name_hash = read_loader_name(draft, NULL);
+    draft->fingerprint += draft->name_hash;
     if (!module->is_permanent && module->dynamic.start)
         module->is_permanent = sci_os_was_loaded_at_start(module->dynamic.start);
     if (module->kind == SCI_MODULE_VDSO) {
@@ -260,7 +261,7 @@ static sc_status inspect_image_file(struct sci_module_draft *draft, const char *
                       sci_elf_read_header(&elf, sci_read_elf_file, &file);
     bool is_mapped =
         has_header && sci_hash_bytes(&elf.header, sizeof elf.header) == draft->header_hash;
-    draft->met_other_file = has_header && !is_mapped;
+    draft->is_mixed |= has_header && !is_mapped;
     if (is_mapped) {
         draft->module.file = info;
         if (!draft->module.tables.frames.start)
@@ -310,7 +311,7 @@ bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTE
         module->kind == SCI_MODULE_PROGRAM ? find_program_file(draft, path) : SC_NOT_FOUND;
     if (status != SC_NOT_FOUND)
         return status == SC_OK;
-    read_loader_name(draft, path);
+    draft->is_mixed = read_loader_name(draft, path) != draft->name_hash;
     if (module->kind != SCI_MODULE_PROGRAM && path[0] == '/' && !image_needs_file(module))
         return true;
 
@@ -319,8 +320,10 @@ bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTE
     struct sci_mapped_file mapped = {.path = path};
     status = find_mapped_path(module, &mapped);
     if (status != SC_OK)
-        read_loader_name(draft, path);
+        draft->is_mixed |= read_loader_name(draft, path) != draft->name_hash;
     else if (image_needs_file(module))
         status = inspect_image_file(draft, path, mapped.inode);
+    else if (draft->may_be_unloaded)
+        inspect_image_file(draft, path, mapped.inode); /* Only to learn whether it is mixed. */
     return status != SC_IO_ERROR;
 }

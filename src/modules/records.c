@@ -242,7 +242,7 @@ struct record_scratch {
 
 /* If the image was unloaded meanwhile, the draft may mix it with the next. Unless the loader rules
  * that out, the image is read again, and must be the same. Two plugins that take turns can pass
- * that test with each other's paths, so the file must fit as well. */
+ * that test with each other's paths, so the path must fit as well. */
 static bool draft_is_of_one_image(const struct image_match *match, struct record_scratch *scratch)
 {
     const struct sci_module_draft *first = match->draft;
@@ -250,7 +250,7 @@ static bool draft_is_of_one_image(const struct image_match *match, struct record
     if (!first->may_be_unloaded ||
         (match->version.unloads && sci_os_loader_version().unloads == match->version.unloads))
         return true;
-    if (first->met_other_file || !sci_read_image(&first->image, false, second) ||
+    if (first->is_mixed || !sci_read_image(&first->image, false, second) ||
         second->fingerprint != first->fingerprint)
         return false;
     sci_read_image_file(second, scratch->second_path);

@@ -45,9 +45,9 @@ struct sci_module_draft {
     struct sci_module module;
     struct sci_segment segments[SCI_MAX_SEGMENTS];
     uint64_t fingerprint; /* A hash of its program headers, its build id and the loader's name. */
-    uint64_t header_hash; /* Of its ELF header. */
-    bool may_be_unloaded; /* By another thread, while it is being read. */
-    bool met_other_file;  /* The file that was mapped at its address had another ELF header. */
+    uint64_t header_hash, name_hash; /* Of its ELF header, and of the loader's name. */
+    bool may_be_unloaded;            /* By another thread, while it is being read. */
+    bool is_mixed; /* The name or file that was found for it later is not that of this image. */
     struct sci_image image;
     struct sci_memory_run reads; /* Ended before each call below returns. */
 };
