@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stddef.h>
 
+/* PTHREAD_INTROSPECTION_THREAD_CREATE and so on. */
 enum { SCI_EVENT_CREATE = 1, SCI_EVENT_START, SCI_EVENT_TERMINATE, SCI_EVENT_DESTROY };
 
 typedef void sci_introspection_hook(unsigned event, pthread_t thread, void *address, size_t size);
