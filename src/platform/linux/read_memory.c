@@ -39,6 +39,14 @@ bool sci_pages_are_readable(uintptr_t address, size_t size)
     return true;
 }
 
+static void drop_useless_memory_file(struct sci_memory_run *run)
+{
+    if (run->has_file && !shows_own_addresses(run->file)) {
+        sci_os_close(run->file);
+        run->has_file = false;
+    }
+}
+
 bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, void *out,
                                size_t size)
 {
@@ -46,22 +54,18 @@ bool sci_os_read_memory_in_run(struct sci_memory_run *run, uintptr_t address, vo
         /* /proc/self would name the main thread, which may have ended. */
         run->has_begun = true;
         run->has_file = sci_os_open("/proc/thread-self/mem", &run->file) == SC_OK;
-        if (run->has_file && !shows_own_addresses(run->file)) {
-            sci_os_close(run->file);
-            run->has_file = false;
-        }
+        drop_useless_memory_file(run);
     }
-    if (!run->has_file) {
-        if (!sci_pages_are_readable(address, size))
-            return false;
-        copy_probed_memory(address, out, size);
-        return true;
-    }
-    /* Callers take a failure to mean that the memory has gone, so a passing one must not count. */
-    for (unsigned attempt = 0; attempt < 2; attempt++)
+    /* Callers take a failure to mean that the memory has gone, so one that passes, or that is the
+     * file's own, must not count. */
+    for (unsigned attempt = 0; run->has_file && attempt < 2; attempt++)
         if (read_memory_file(run->file, address, out, size))
             return true;
-    return false;
+    drop_useless_memory_file(run);
+    if (run->has_file || !sci_pages_are_readable(address, size))
+        return false;
+    copy_probed_memory(address, out, size);
+    return true;
 }
 
 void sci_os_end_memory_run(struct sci_memory_run *run)
