@@ -278,6 +278,9 @@ static bool copy_pending_match(struct sci_inflater *inflater)
 {
     struct sci_inflate_position *position = inflater->position;
     size_t size = SCI_MIN(position->bytes_left, (size_t)(inflater->out_end - inflater->out));
+    uintptr_t from = (uintptr_t)inflater->out - position->match_distance;
+    if (size > 0 && from < inflater->marks.end)
+        sci_mark_match(&inflater->marks, from, size);
     sci_copy_match_exactly(inflater->out, position->match_distance, size);
     inflater->out += size;
     position->bytes_left -= (uint32_t)size;
@@ -319,6 +322,8 @@ static SCI_NOINLINE bool decode_huffman_block(struct sci_inflater *inflater)
     bool holds_end = inflater->input_offset + inflater->input_bytes == inflater->stream->size;
     const uint8_t *stop = inflater->input + inflater->input_bytes + (holds_end ? 8 : -16);
     uint8_t *out = inflater->out, *out_end = inflater->out_end;
+    /* One test finds both the matches that are invalid and those that must be marked. */
+    uintptr_t unmarked_start = SCI_MAX((uintptr_t)inflater->history, inflater->marks.end);
     struct deflate_bits in = {.next = inflater->input +
                                       (position->input_bits / 8 - inflater->input_offset)};
     refill_deflate_bits(&in);
@@ -349,8 +354,11 @@ static SCI_NOINLINE bool decode_huffman_block(struct sci_inflater *inflater)
         if (SCI_UNLIKELY(!entry))
             entry = search_for_code(&inflater->distances, in.bits);
         size_t distance = consume_code(&in, entry); /* An invalid code gives 0. */
-        if (SCI_UNLIKELY(distance - 1 >= (size_t)(out - inflater->history)))
-            return false;
+        if (SCI_UNLIKELY(distance - 1 >= (uintptr_t)out - unmarked_start)) {
+            if (distance - 1 >= (size_t)(out - inflater->history))
+                return false;
+            sci_mark_match(&inflater->marks, (uintptr_t)out - distance, length);
+        }
         if (SCI_UNLIKELY(length + SCI_COPY_STEP_BYTES > (size_t)(out_end - out))) {
             position->bytes_left = (uint32_t)length;
             position->match_distance = (uint32_t)distance;
@@ -403,6 +411,7 @@ bool sci_inflate(struct sci_inflater *inflater, const struct sci_compressed *str
     inflater->history = piece.bytes - position->history_bytes;
     inflater->out = piece.bytes;
     inflater->out_end = piece.bytes + piece.size;
+    inflater->marks = piece.marks;
     inflater->holds_fixed_codes = false;
     inflater->input_offset = inflater->input_bytes = 0;
     if (position->stage == SCI_IN_HUFFMAN_BLOCK && !build_block_codes(inflater))

@@ -53,6 +53,7 @@ struct sci_inflater {
     const struct sci_compressed *stream;
     struct sci_inflate_position *position;
     uint8_t *history, *out, *out_end;
+    struct sci_history_marks marks;
     struct sci_huffman_code literals_and_lengths, distances;
     bool holds_fixed_codes;
     /* The part of the stream that is in `input`, where zeros follow it. */

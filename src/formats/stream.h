@@ -24,6 +24,9 @@ struct sci_history_marks {
     uint8_t *bits;
 };
 
+/* Marks what a match repeats. `from` must be before the end of the marks. */
+void sci_mark_match(const struct sci_history_marks *marks, uintptr_t from, size_t length);
+
 /* Room for exactly `size` bytes of output. */
 struct sci_output_piece {
     uint8_t *bytes;
@@ -32,7 +35,7 @@ struct sci_output_piece {
     size_t history_bytes;
     /* The stream must end with this piece, and match its checksum. */
     bool is_last;
-    struct sci_history_marks marks; /* They start no later than the history. Only zstd sets any. */
+    struct sci_history_marks marks; /* They start no later than the history. */
 };
 
 /* Returns false unless the stream has all of these bytes. */

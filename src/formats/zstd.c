@@ -463,14 +463,6 @@ static SCI_COLD void execute_sequence_exactly(struct zstd_block *block, size_t l
     block->out += match_length;
 }
 
-static SCI_NOINLINE void mark_match(const struct sci_history_marks *marks, uintptr_t from,
-                                    size_t length)
-{
-    size_t last = (SCI_MIN(from + length, marks->end) - 1 - marks->start) / SCI_MARKED_BYTES;
-    for (size_t bit = (from - marks->start) / SCI_MARKED_BYTES; bit <= last; bit++)
-        marks->bits[bit / 8] |= (uint8_t)(1 << bit % 8);
-}
-
 SCI_INLINE uint32_t take_field_value(const struct sci_fse_state *state, struct backward_bits *in)
 {
     return state->baseline + take_backward_bits(in, state->extra_bits);
@@ -525,7 +517,7 @@ static SCI_NOINLINE bool run_sequences(struct zstd_block *block, struct backward
             return false;
         uintptr_t from = (uintptr_t)out + literals_length - offset;
         if (SCI_UNLIKELY(from < block->marks.end))
-            mark_match(&block->marks, from, match_length);
+            sci_mark_match(&block->marks, from, match_length);
         if (SCI_LIKELY(literals_length + match_length + SCI_COPY_STEP_BYTES <=
                        (size_t)(block->out_end - out))) {
             sci_copy_in_steps(out, literals, literals_length);

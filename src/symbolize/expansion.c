@@ -3,10 +3,10 @@
  * that was evicted, is expanded from the last checkpoint before that block. Any of these may be
  * evicted too, which only makes the way longer.
  *
- * A checkpoint needs the history: the earlier output that later matches may repeat. With zstd that
- * is 2 MB, of which little is in fact repeated. So a checkpoint starts as a draft, the decoder
- * marks what it repeats until the history is out of its reach, and only the marked parts are kept.
- */
+ * A checkpoint needs the history: the earlier output that later matches may repeat. That is 32 KB
+ * with zlib and 2 MB with zstd, of which little is in fact repeated. So a checkpoint starts as a
+ * draft, the decoder marks what it repeats until the history is out of its reach, and only the
+ * marked parts are kept. */
 #include "symbolize/expansion.h"
 
 #include "base/bytes.h"
@@ -179,19 +179,13 @@ static struct expansion *expansion_before(struct sci_section *section, struct ex
     }
 }
 
-static bool history_gets_marked(const struct sci_section *section)
-{
-    return section->compression == ELFCOMPRESS_ZSTD;
-}
-
 /* A checkpoint costs memory, and a miss costs half the spacing in time. Spacing by the square root
  * of the section's size shares the memory well among sections. */
 static uint64_t checkpoint_spacing(const struct sci_section *section, size_t history_bytes)
 {
-    enum { SPACING_PER_CHECKPOINT = 1024, HISTORY_PER_MARKED_BYTE = 8 };
+    enum { SPACING_PER_CHECKPOINT = 64, HISTORY_PER_MARKED_BYTE = 8 };
     size_t room_bytes = section->file->cache->limit_bytes / 3;
-    size_t likely_bytes =
-        history_bytes / (history_gets_marked(section) ? HISTORY_PER_MARKED_BYTE : 1);
+    size_t likely_bytes = history_bytes / HISTORY_PER_MARKED_BYTE;
     uint64_t spacing = EXPANSION_STEP_BYTES;
     for (uint64_t count = section->size / spacing;
          spacing < count * SPACING_PER_CHECKPOINT || count * likely_bytes > room_bytes ||
@@ -216,8 +210,7 @@ static struct expansion *draft_checkpoint(struct sci_section *section, struct ex
     expansion->draft_offset = offset;
     expansion->draft.position = expansion->position;
     expansion->draft.history_bytes = history_bytes;
-    sci_fill(marks_of_draft(expansion), history_gets_marked(section) ? 0 : UINT8_MAX,
-             size_of_marks(history_bytes));
+    sci_fill(marks_of_draft(expansion), 0, size_of_marks(history_bytes));
     return expansion;
 }
 
@@ -226,7 +219,7 @@ static void finish_checkpoint(struct sci_section *section, struct expansion *exp
                               size_t reach_bytes)
 {
     uint64_t offset = expansion->draft_offset;
-    if (!offset || (history_gets_marked(section) && reach_bytes > expansion->offset - offset))
+    if (!offset || reach_bytes > expansion->offset - offset)
         return;
     expansion->draft_offset = 0;
     struct sci_cache *cache = section->file->cache;
@@ -255,7 +248,6 @@ static struct expansion *expand_one_step(struct sci_section *section, struct exp
     struct sci_compressed stream = stream_of_section(section);
     size_t history_bytes = sci_expand_history_bytes(&stream, &expansion->position);
     history_bytes = SCI_MIN(history_bytes, expansion->filled_bytes);
-    finish_checkpoint(section, expansion, history_bytes);
     expansion = draft_checkpoint(section, expansion, history_bytes);
     if (!expansion)
         return NULL;
@@ -279,6 +271,7 @@ static struct expansion *expand_one_step(struct sci_section *section, struct exp
     }
     expansion->offset += size;
     expansion->filled_bytes += size;
+    finish_checkpoint(section, expansion, sci_expand_history_bytes(&stream, &expansion->position));
     return expansion;
 }
 

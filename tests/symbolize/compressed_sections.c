@@ -114,6 +114,17 @@ Test(compressed_sections, keep_nothing_on_the_way_when_memory_is_short)
     assert_view(&sample, 0, SAMPLE_BYTES);
 }
 
+/* A checkpoint keeps only what is repeated, even by a match that began before it. */
+Test(compressed_sections, resume_from_every_zlib_checkpoint)
+{
+    enum { STEP_BYTES = 128 << 10, WINDOW_BYTES = 32 << 10 };
+    static struct compressed sample;
+    open_sample(&sample, "zlib", 16 << 20);
+    assert_view(&sample, SAMPLE_BYTES - 100, 100);
+    for (size_t step = SAMPLE_BYTES / STEP_BYTES; step-- > 0;)
+        assert_view(&sample, step * STEP_BYTES, 2 * WINDOW_BYTES);
+}
+
 /* Each read of the file counts as progress. */
 Test(compressed_sections, go_back_by_way_of_a_checkpoint)
 {
