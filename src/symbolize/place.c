@@ -6,33 +6,38 @@
 #include "base/memory.h"
 #include "platform/os.h"
 
-enum { USUAL_PLACE_BYTES = 16 * 1024, SPARE_PLACE_COUNT = 2 };
+enum { PLACE_STEP_BYTES = 16 * 1024, MAX_SPARE_PLACE_BYTES = 256 * 1024, SPARE_PLACE_COUNT = 2 };
 
 /* ---- Storage ---- */
 
-/* Mapping storage would cost more than the 30 cached lookups of a printed stack. */
-static void *_Atomic spare_place_storage[SPARE_PLACE_COUNT];
+/* Mapping storage would cost more than the 30 cached lookups of a printed stack. Each spare starts
+ * with its size. */
+static size_t *_Atomic spare_place_storage[SPARE_PLACE_COUNT];
 static atomic_bool keeps_spare_places;
 
-static void *take_spare_storage(void)
+/* Unmaps the spares that it finds too small. */
+static size_t *take_spare_storage(size_t least_bytes)
 {
     for (size_t i = 0; i < SPARE_PLACE_COUNT; i++) {
         /* Sequentially consistent, as is the exchange in give_back_storage that it pairs with. */
-        void *storage = atomic_exchange(&spare_place_storage[i], NULL);
-        if (storage) {
-            sci_race_acquire(storage);
-            return storage;
-        }
+        size_t *spare = atomic_exchange(&spare_place_storage[i], NULL);
+        if (!spare)
+            continue;
+        sci_race_acquire(spare);
+        if (*spare >= least_bytes)
+            return spare;
+        sci_unmap(spare, *spare);
     }
     return NULL;
 }
 
-static void give_back_storage(void *storage, size_t size_bytes)
+static void give_back_storage(size_t *storage, size_t size_bytes)
 {
-    if (size_bytes == USUAL_PLACE_BYTES && atomic_load(&keeps_spare_places)) {
+    if (storage && size_bytes <= MAX_SPARE_PLACE_BYTES && atomic_load(&keeps_spare_places)) {
+        *storage = size_bytes;
         sci_race_release(storage);
         for (size_t i = 0; i < SPARE_PLACE_COUNT; i++) {
-            if (atomic_compare_exchange_strong(&spare_place_storage[i], &(void *){NULL}, storage))
+            if (atomic_compare_exchange_strong(&spare_place_storage[i], &(size_t *){NULL}, storage))
                 return;
         }
     }
@@ -42,8 +47,8 @@ static void give_back_storage(void *storage, size_t size_bytes)
 void sci_places_keep_spares(bool keeps)
 {
     atomic_store(&keeps_spare_places, keeps);
-    for (size_t i = 0; i < SPARE_PLACE_COUNT && !keeps; i++)
-        sci_unmap(take_spare_storage(), USUAL_PLACE_BYTES);
+    if (!keeps)
+        take_spare_storage(SIZE_MAX);
 }
 
 void sc_place_release(sc_place *place)
@@ -59,9 +64,9 @@ bool sci_place_reserve(sc_place *place, size_t size_bytes)
     if (size_bytes <= place->storage_bytes)
         return true;
     sc_place_release(place);
-    size_bytes = sci_align_up(size_bytes, USUAL_PLACE_BYTES);
-    void *storage = size_bytes == USUAL_PLACE_BYTES ? take_spare_storage() : NULL;
-    place->storage = storage ? storage : sci_map(size_bytes);
+    size_t *spare = take_spare_storage(size_bytes);
+    size_bytes = spare ? *spare : sci_align_up(size_bytes, PLACE_STEP_BYTES);
+    place->storage = spare ? spare : sci_map(size_bytes);
     place->storage_bytes = place->storage ? size_bytes : 0;
     return place->storage != NULL;
 }
