@@ -38,10 +38,17 @@ void sci_report_module(struct sci_report *report)
 
 /* Reading a format would be a quarter of the cost of printing a stack. So the numbers that every
  * line has are spelled straight into the buffer. These two return the end of what they wrote. */
-static char *spell_marked_number(char *at, char mark, uint32_t value)
+SCI_INLINE char *spell_marked_number(char *at, char mark, uint32_t value)
 {
     *at++ = mark;
-    for (uint32_t rest = value; rest >= 10; rest /= 10)
+    if (value < 100) {
+        *at = (char)('0' + value / 10);
+        at += value >= 10;
+        *at = (char)('0' + value % 10);
+        return at + 1;
+    }
+    at += 2;
+    for (uint32_t rest = value; rest >= 1000; rest /= 10)
         at++;
     char *end = at + 1;
     do
@@ -50,13 +57,28 @@ static char *spell_marked_number(char *at, char mark, uint32_t value)
     return end;
 }
 
+/* Spells 8 digits at once. It spreads the nibbles out to a byte each, the highest first. */
+static void spell_hex_word(char *at, uint32_t value)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101), low_bytes = UINT64_C(0x000000ff000000ff),
+                   low_nibbles = UINT64_C(0x000f000f000f000f);
+    uint64_t digits = value >> 16 | (uint64_t)(value & 0xffff) << 32;
+    digits = (digits >> 8 & low_bytes) | (digits & low_bytes) << 16;
+    digits = (digits >> 4 & low_nibbles) | (digits & low_nibbles) << 8;
+    uint64_t letters = (digits + 6 * ones) >> 4 & ones;
+    digits += '0' * ones + ('a' - '9' - 1) * letters;
+    sci_copy(at, &digits, sizeof digits); /* All of the library's CPUs are little-endian. */
+}
+
+/* Needs room for 16 digits. */
 static char *spell_frame_pc(char *at, uint64_t pc)
 {
-    unsigned digit_count = (64 + 3 - (unsigned)__builtin_clzll(pc | 1)) / 4;
-    char *end = (char *)sci_copy(at, " 0x", 3) + 3 + digit_count;
-    for (at = end; digit_count-- > 0; pc /= 16)
-        *--at = "0123456789abcdef"[pc % 16];
-    return end;
+    unsigned zero_count = (unsigned)__builtin_clzll(pc | 1) / 4;
+    pc <<= 4 * zero_count;
+    sci_copy(at, " 0x", 3);
+    spell_hex_word(at + 3, (uint32_t)(pc >> 32));
+    spell_hex_word(at + 3 + 8, (uint32_t)pc);
+    return at + 3 + 16 - zero_count;
 }
 
 static void print_frame_heading(struct sci_out *out, size_t number, uintptr_t pc)
