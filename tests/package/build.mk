@@ -3,7 +3,8 @@
 PACKAGE := $(BUILD)/package
 # Slowest first, so that a parallel make ends evenly.
 PACKAGE_CHECKS := $(addprefix check-package-,clone archive lto amalgamation headers links tsan plugin)
-.PHONY: check-package check-size $(PACKAGE_CHECKS)
+.PHONY: check-package check-package-short check-size $(PACKAGE_CHECKS)
+check-package-short: $(filter-out %-clone %-lto,$(PACKAGE_CHECKS)) ## The same, less two whole builds
 check-package: $(PACKAGE_CHECKS) ## Install, vendor and link the library in each promised way
 
 check-size: $(LIBRARY) ## Print what the library adds to a program, by component

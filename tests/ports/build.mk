@@ -13,7 +13,8 @@ endif
 
 # Slowest first, so that a parallel make ends evenly.
 PORTS := aarch64 tls-none musl static musl-static i686 macos-aarch64 macos-x86_64 raw raw-aarch64 bare
-.PHONY: check-ports $(PORTS:%=check-port-%)
+.PHONY: check-ports check-ports-short $(PORTS:%=check-port-%)
+check-ports-short: $(addprefix check-port-,aarch64 musl i686 raw bare macos-aarch64) ## The six that differ most
 check-ports: $(PORTS:%=check-port-%) ## Build every port and test it; check-port-NAME does one
 
 PORT_BUILD = $(BUILD)/ports/$(@:check-port-%=%)
