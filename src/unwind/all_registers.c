@@ -28,7 +28,11 @@ static bool step_registers(struct sci_walk *walk, struct sci_registers *register
         sci_jit_unpin(pin);
     if (has_moved) {
         *registers = caller;
-        *is_exact = cfi.fde.cie.is_signal_frame;
+        /* A pc that is computed, not saved, was pushed by no call. It is where the code will go on,
+         * as for the stubs through which glibc 2.17 waits for a lock. */
+        *is_exact =
+            cfi.fde.cie.is_signal_frame ||
+            row.registers[cfi.fde.cie.return_address_register].kind == SCI_CFI_VAL_EXPRESSION;
     }
     return has_moved;
 }

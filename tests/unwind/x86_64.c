@@ -284,4 +284,26 @@ Test(x86_64, follows_a_call_back_from_another_stack)
     run_each_shape(&chain, call_callback);
     cr_assert(has_whole_chain(&taken, &chain));
 }
+
+/* Jumps to a stub that makes the call and jumps back, as glibc 2.17 does to wait for a lock. The
+ * stub's caller is DW_CFA_val_expression of DW_OP_breg16 -11: the instruction after the jump. */
+void call_through_stub(void (*callback)(void));
+__asm__(".text\n"
+        "call_through_stub: .cfi_startproc\n"
+        "pushq %rbx; .cfi_def_cfa_offset 16\n"
+        "jmp 2f\n"
+        "1: popq %rbx; .cfi_def_cfa_offset 8\n"
+        "ret; .cfi_endproc\n"
+        "2: .cfi_startproc simple; .cfi_def_cfa rsp, 0\n"
+        "subq $128, %rsp; .cfi_def_cfa_offset 128; .cfi_escape 0x16, 16, 2, 0x80, 0x75\n"
+        "call *%rdi\n"
+        "addq $128, %rsp\n"
+        "jmp 1b; .cfi_endproc\n");
+
+Test(x86_64, passes_a_stub_that_was_reached_by_a_jump)
+{
+    call_through = call_through_stub;
+    run_each_shape(&chain, call_callback);
+    cr_assert(has_whole_chain(&taken, &chain));
+}
 #endif
