@@ -227,7 +227,7 @@ enum cxx_precedence {
 
 struct cxx_operator {
     char code[4];
-    char symbol[sizeof "reinterpret_cast"];
+    char symbol[20]; /* The longest is reinterpret_cast. */
     enum cxx_operator_syntax syntax;
     enum cxx_precedence precedence;
     bool starts_with_type;

@@ -22,7 +22,11 @@ enum { SAMPLES = 9, DEPTH = 30 };
 sc_depot depot;
 sc_stack_id stack;
 
+#if __has_attribute(noipa)
 #define OWN_FRAME __attribute__((noipa))
+#else
+#define OWN_FRAME __attribute__((noinline))
+#endif
 
 /* Names of about 40 bytes, and of about 200. */
 template <unsigned level> struct Stage {

@@ -15,11 +15,11 @@ static sc_registry threads;
 
 static struct thread {
     sc_thread_id id;
-    sc_thread_state state;
     const struct thread *parent;
+    const char *name;
+    sc_thread_state state;
     unsigned call; /* The only frame of its stack, or 0 for none. */
     bool detached;
-    const char *name;
     unsigned reached_at; /* When it came to its present state, once it has ended. */
 } all[STEPS];
 static size_t count, ended_count, dropped_count;
