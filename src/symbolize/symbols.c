@@ -309,9 +309,8 @@ static struct plt_stub aarch64_stub_at(struct sci_elf_object *file, uint64_t add
 {
     enum { WORD_BYTES = 4, MAX_WORDS_BEFORE = 5 };
     uint64_t word = address & ~(uint64_t)(WORD_BYTES - 1);
-    for (uint64_t start = word - MAX_WORDS_BEFORE * WORD_BYTES; start <= word;
-         start += WORD_BYTES) {
-        struct plt_stub stub = aarch64_stub_from(file, start);
+    for (uint64_t before = MAX_WORDS_BEFORE + 1; before-- > 0;) {
+        struct plt_stub stub = aarch64_stub_from(file, word - before * WORD_BYTES);
         if (address - stub.address < stub.size)
             return stub;
     }

@@ -2,6 +2,7 @@
 #include "support/child.h"
 #include "support/failures.h"
 #include "symbolize/plugins.h"
+#include "symbolize/symbols.h"
 
 #include <criterion/criterion.h>
 #include <dlfcn.h>
@@ -154,4 +155,14 @@ Test(exports, name_a_plt_stub_from_memory)
     sc_place place = {0};
     cr_assert_eq(sc_symbolize(&place, stub, SC_EXACT_PC, 0), SC_OK);
     cr_assert(has_symbol_only(&place, "getppid@plt"), "%s", describe(&place));
+}
+
+Test(exports, find_no_stub_in_a_damaged_plt_at_the_last_address)
+{
+    static struct sci_elf_object file = {.plt = {UINT64_MAX - 64, UINT64_MAX}};
+    const uint16_t machines[] = {EM_AARCH64, EM_X86_64};
+    for (size_t i = 0; i < sizeof machines / sizeof *machines; i++) {
+        file.elf.header.e_machine = machines[i];
+        cr_assert_null(sci_plt_stub_at(&file, UINT64_MAX - 1).name);
+    }
 }
