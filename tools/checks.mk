@@ -3,14 +3,15 @@
 # ---- Debian 12 packages, by what needs them ----
 
 TEST_PACKAGES := gcc g++ libcriterion-dev xz-utils zstd
-LINT_PACKAGES := clang-22 clang-format-14 clang-tidy-14
+# clang-tidy reads LLVM's headers in the demangler's benchmark.
+LINT_PACKAGES := clang-22 clang-format-14 clang-tidy-14 llvm-22-dev
 PORT_PACKAGES := musl-tools gcc-i686-linux-gnu libc6-dev-i386-cross g++-aarch64-linux-gnu \
     libc6-dev-arm64-cross qemu-user
 CHECK_PACKAGES := lld-22 llvm-22 libclang-rt-22-dev git cmake pkg-config spin gdb strace libc6-dbg \
     dwz zlib1g-dev libzstd-dev liblzma-dev libunwind-dev libtcc-dev python3
 # Hosts and peers, for the long checks and the benchmarks. A node or go from elsewhere will do.
 OUTSIDE_PACKAGES = luajit libboost-context-dev valgrind linux-perf heaptrack libnsync-dev \
-    llvm-22-dev libabsl-dev libmimalloc-dev redis-server redis-tools libgoogle-perftools4 \
+    libabsl-dev libmimalloc-dev redis-server redis-tools libgoogle-perftools4 \
     libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
 
 # zig, which links for macOS, is not in Debian. It is kept outside the checkout.
