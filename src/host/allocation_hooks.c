@@ -115,12 +115,25 @@ static size_t padded_size(const sc_allocation_hooks *hooks, const struct sci_hoo
     return is_padded ? size + hooks->padding_bytes : size;
 }
 
+/* An allocator may set itself up in its first call, with no lock: glibc's counts on pthread_create
+ * to allocate before there is a second thread. So that call is made when the program would have
+ * made it, even if the runtime supplies the block. */
+static void start_real_allocator(void)
+{
+    static _Atomic bool has_started;
+    if (SCI_LIKELY(has_started))
+        return;
+    SC_REAL(free)(SC_REAL(malloc)(1));
+    has_started = true;
+}
+
 SCI_INLINE void *ask_runtime(const sc_allocation_hooks *hooks, const struct sci_hooked_call *call,
                              size_t alignment, size_t size, size_t old_size)
 {
     bool is_power_of_two = alignment && !(alignment & (alignment - 1));
     if (!hooks->supply || !call->is_reported || !is_power_of_two)
         return NULL;
+    start_real_allocator();
     return hooks->supply(size, alignment, old_size);
 }
 

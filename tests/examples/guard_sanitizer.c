@@ -118,6 +118,15 @@ Test(guard_sanitizer, serves_the_whole_malloc_family_to_threads_and_children)
         cr_assert_str_empty(run_workload("guard_sanitizer", settings[i], "heap_workload fork"));
 }
 
+Test(guard_sanitizer, starts_the_real_allocator_before_there_is_a_second_thread)
+{
+    struct outcome run =
+        run_command("exec env LD_PRELOAD=" RUNTIMES "/guard_sanitizer.so:%s/lazy_allocator.so "
+                    "%s/heap_workload threads 1",
+                    BUILD_DIR "/tests/programs", BUILD_DIR "/tests/programs");
+    cr_assert(run.exited && run.exit_code == 3, "signal %d: %s", run.signal, run.errors);
+}
+
 Test(guard_sanitizer, leaves_other_faults_to_the_program)
 {
     cr_assert_eq(run_preloaded("guard_sanitizer", "", "heap_bugs wild").signal, SIGSEGV);

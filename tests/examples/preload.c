@@ -36,7 +36,8 @@ struct outcome run_preloaded(const char *runtime, const char *options, const cha
 const char *run_workload(const char *runtime, const char *options, const char *command)
 {
     struct outcome run = run_preloaded(runtime, options, command);
-    cr_assert(run.exited && run.exit_code == 3, "%s", run.errors);
+    cr_assert(run.exited && run.exit_code == 3, "%s with \"%s\": status %d, signal %d\n%s", command,
+              options, run.exit_code, run.signal, run.errors);
     cr_assert_str_eq(run.output, "done\n");
     return run.errors;
 }
