@@ -62,11 +62,11 @@ struct sci_thread_launch {
 
 /* The runtime's payload follows it. */
 struct sci_thread_record {
+    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t version;
     union {
-        _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint64_t words[SCI_ENTRY_WORDS];
+        _Atomic uint64_t words[SCI_ENTRY_WORDS];
         struct sci_thread_entry entry; /* For the writer to read. */
     };
-    _Atomic uint32_t version;
     /* Not 0 while a callback for this record has yet to return. See change.c. */
     _Atomic uint32_t pending_events;
     uint32_t slot;
@@ -74,6 +74,8 @@ struct sci_thread_record {
     struct sci_thread *owner_state;
     struct sci_thread_launch launch;
 };
+
+_Static_assert(sizeof(struct sci_thread_record) <= 256, "docs/thread-registry.md gives this size");
 
 #define SCI_RECORD_OF(link, member) \
     ((struct sci_thread_record *)((char *)(link)-offsetof(struct sci_thread_record, member)))
