@@ -13,12 +13,14 @@
 #include <unistd.h>
 
 static uint64_t exit_code = 23, max_leaks = 1000;
+static bool scan_mappings = true;
 static char suppressions_path[SC_PATH_BYTES];
 static sc_log output;
 
 static const sc_option option_list[] = {
     SC_OPTION_NUMBER("exitcode", &exit_code, 0, 255, "The status after a leak. 0 leaves it alone."),
     SC_OPTION_NUMBER("max_leaks", &max_leaks, 1, 1000000, "How many leaks to print."),
+    SC_OPTION_FLAG("scan_mappings", &scan_mappings, "Follow pointers in the program's own mmaps."),
     SC_OPTION_PATH("suppressions", suppressions_path, "A file of leak:PATTERN lines."),
     SC_OPTION_LOG_PATH(&output),
 };
@@ -90,6 +92,7 @@ static const sc_allocation_hooks hooks = {.allocated = note_block,
                                           .padding_bytes = 8};
 
 SC_DEFINE_ALLOCATION_HOOKS(hooks)
+SC_DEFINE_MAPPING_HOOKS
 SC_DEFINE_THREAD_HOOKS(&threads, &stacks)
 SC_DEFINE_END_WRAPPERS
 SC_DEFINE_FRAME_REGISTRATION();
@@ -125,10 +128,18 @@ static bool is_inherited(void *unused, const sc_block *block)
 
 static void find_leaks(void *unused, const sc_world *world)
 {
-    sc_leak_search search = {&blocks, &stacks, count_leak, unused, &suppressions, is_inherited};
+    sc_leak_search search = {.blocks = &blocks,
+                             .stacks = &stacks,
+                             .visit = count_leak,
+                             .context = unused,
+                             .suppressions = &suppressions,
+                             .is_excused = is_inherited,
+                             .ignores_mappings = !scan_mappings};
     sc_status status = doubt ? SC_OK : sc_find_leaks(world, &search);
     if (world->unsettled_count > 0)
         note_doubt("a thread could not be stopped");
+    else if (status == SC_TRUNCATED)
+        note_doubt("a module or a mapping could not be found");
     else if (status != SC_OK)
         note_doubt(status == SC_REENTERED ? "it ended inside the allocator" : "memory ran out");
 }

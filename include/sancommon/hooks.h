@@ -143,6 +143,11 @@ const char *sc_allocator_name(sc_allocator allocator);
         sc_internal_look_for_other_allocator(&(hooks));                                            \
     }
 
+/* Defines mmap, so that the private anonymous memory which the program maps with it is among the
+ * roots of world.h. What the allocator maps, or the runtime inside the re-entry guard, is not. The
+ * advice MADV_RANDOM marks that memory, so a program that gives other such advice takes it out. */
+#define SC_DEFINE_MAPPING_HOOKS SC_INTERNAL_MAPPER(mmap) SC_INTERNAL_MAPPER(mmap64)
+
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
  * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
  * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL. */
@@ -204,6 +209,11 @@ const char *sc_allocator_name(sc_allocator allocator);
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define SC_INTERNAL_TAKE_SHORTCUT(name)                                                            \
     __atomic_load_n(&sc_internal_shortcut_##name, __ATOMIC_RELAXED)
+
+#define SC_INTERNAL_MAPPER(name)                                                                   \
+    SC_INTERNAL_FORWARD(void *, name,                                                              \
+        (void *address, size_t size, int protection, int flags, int fd, long offset),              \
+        sc_internal_mmap(address, size, protection, flags, fd, offset, SC_INTERNAL_CALLER))
 
 #define SC_INTERNAL_CREATION_STACK(depot) \
     (sc_internal_is_given(depot) ? sc_depot_capture(depot, 1) : SC_STACK_NONE)
@@ -287,6 +297,8 @@ typedef void *sc_internal_space_opener(long space, const char *path, int flags);
 sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *hooks, long space,
                                                      int flags);
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks);
+void *sc_internal_mmap(void *address, size_t size, int protection, int flags, int fd, long offset,
+                       void *caller);
 
 int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                                const pthread_attr_t *attributes, void *(*routine)(void *),

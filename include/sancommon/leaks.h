@@ -1,8 +1,7 @@
 /* Finds the blocks that a program can no longer reach. Needs libc.
  *
  * Any aligned word that holds an address inside a block counts as a pointer to it. So a stale word
- * can hide a leak, and a pointer that is disguised, or kept only in memory that the program mapped
- * for itself, is not seen. */
+ * can hide a leak, and a pointer that is disguised is not seen. */
 #ifndef SANCOMMON_LEAKS_H
 #define SANCOMMON_LEAKS_H
 
@@ -39,6 +38,9 @@ typedef struct sc_leak_search {
      * `leak:` lines match as they do for LeakSanitizer, and count one hit for each stack. */
     sc_suppressions *suppressions;
     sc_block_filter *is_excused;
+
+    /* Leaves SC_ROOT_MAPPING out, as LeakSanitizer does. */
+    bool ignores_mappings;
 } sc_leak_search;
 
 /* Visits each block that no root of `world` leads to. The loader's own blocks are never leaks,
@@ -46,7 +48,7 @@ typedef struct sc_leak_search {
  *
  * Threads: Only from the callback of sc_stop_world.
  * Signals: Safe.
- * Failure: Visits nothing unless it is sure. SC_TRUNCATED if a thread is unsettled or a module was
+ * Failure: Visits nothing unless it is sure. SC_TRUNCATED if a thread is unsettled or a root was
  *          missed. SC_REENTERED inside the allocator. SC_INVALID_ARGUMENT if the records are too
  *          small or a member is missing. SC_NO_MEMORY, which may also end the visits early. */
 sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search);

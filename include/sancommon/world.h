@@ -67,19 +67,20 @@ typedef enum sc_root_kind {
     SC_ROOT_STATIC_TLS,
     SC_ROOT_DYNAMIC_TLS,
     SC_ROOT_KEY_VALUES, /* Those of pthread_setspecific. */
-    SC_ROOT_RESULT      /* Holds what a thread of the registry returned, until that is joined. */
+    SC_ROOT_RESULT,     /* Holds what a thread of the registry returned, until that is joined. */
+    SC_ROOT_MAPPING     /* Memory that the program mapped. It needs SC_DEFINE_MAPPING_HOOKS. */
 } sc_root_kind;
 
-/* `range` can be read, and is aligned to words. `thread` is NULL for a module or a result. */
+/* `range` can be read, and is aligned to words. `thread` is NULL for a module, a result or a
+ * mapping. */
 typedef void sc_root_visitor(void *context, sc_root_kind kind, sc_range range,
                              const sc_stopped_thread *thread);
 
 /* Visits the memory, outside the heap, in which the program may keep a pointer. Ranges may overlap.
- * Memory that the program maps for itself is not among them.
  *
  * Threads: Only from the callback of sc_stop_world.
  * Signals: Safe.
- * Failure: As for sc_visit_modules. */
+ * Failure: SC_NO_MEMORY or SC_TRUNCATED if a module or a mapping was missed. */
 sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *context);
 
 /* Visits the parts of `range` that can be read, cut to whole words, for one system call a page.

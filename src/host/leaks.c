@@ -154,10 +154,13 @@ static bool prepare_block(void *argument, uintptr_t start, const void *record)
     return true;
 }
 
-static void mark_from_root(void *marking, sc_root_kind kind, sc_range range,
+static void mark_from_root(void *argument, sc_root_kind kind, sc_range range,
                            const sc_stopped_thread *thread)
 {
-    (void)kind, (void)thread;
+    (void)thread;
+    struct leak_marking *marking = argument;
+    if (kind == SC_ROOT_MAPPING && marking->search->ignores_mappings)
+        return;
     scan_for_pointers(marking, range);
     scan_reachable_blocks(marking);
 }

@@ -8,6 +8,11 @@
 #include "modules/modules.h"
 #include "unwind/walk.h"
 
+#include <sancommon/hooks.h>
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
 size_t sc_read_memory(uintptr_t address, void *out, size_t size)
 {
     return sci_read_checked(address, out, size);
@@ -61,6 +66,36 @@ sc_status sc_visit_modules(sc_segment_visitor *visit, void *context)
     return sci_modules_visit(visit_segments_of, &(struct segment_walk){visit, context});
 }
 
+/* ---- The program's own mappings ---- */
+
+static atomic_bool has_marked_mapping, has_missed_mapping;
+
+/* An allocator other than libc's calls mmap too, and not only from inside the hooks. Its memory is
+ * the heap itself. Under ThreadSanitizer, so does this library. */
+static bool is_mapping_for_program(uintptr_t caller)
+{
+    struct sci_thread *self = sci_thread_peek();
+    if (sci_race_detector_is_present() || (self && sci_guard_of(self)->is_entered))
+        return false;
+    const struct sci_module *allocator;
+    return sci_module_find((uintptr_t)SC_REAL(malloc), SCI_GENERATION_NOW, &allocator) != SC_OK ||
+           !sci_span_holds(allocator->span, caller);
+}
+
+void *sc_internal_mmap(void *address, size_t size, int protection, int flags, int fd, long offset,
+                       void *caller)
+{
+    void *mapping = SC_REAL(mmap)(address, size, protection, flags, fd, offset);
+    if (mapping == MAP_FAILED || !(flags & MAP_ANONYMOUS) || flags & MAP_SHARED ||
+        !is_mapping_for_program((uintptr_t)caller))
+        return mapping;
+    if (sci_os_mark_mapping((struct sci_span){(uintptr_t)mapping, (uintptr_t)mapping + size}))
+        has_marked_mapping = true;
+    else
+        has_missed_mapping = true;
+    return mapping;
+}
+
 /* ---- Roots ---- */
 
 struct root_walk {
@@ -94,6 +129,11 @@ static bool visit_module_root(void *walk, const sc_segment *segment)
 static void visit_dynamic_tls_root(void *walk, struct sci_span span)
 {
     visit_root(walk, SC_ROOT_DYNAMIC_TLS, span);
+}
+
+static void visit_mapping_root(void *walk, struct sci_span span)
+{
+    visit_root(walk, SC_ROOT_MAPPING, span);
 }
 
 /* Nothing says where a fiber's stack ends, so this walks its frames. A walk may stop short, hence
@@ -162,5 +202,9 @@ sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *co
     for (size_t i = 0; i < world->thread_count; i++)
         if (world->threads[i].state != SC_NOT_STOPPED)
             visit_thread_roots(&walk, &world->threads[i]);
+    walk.thread = NULL;
+    if ((has_marked_mapping && !sci_os_visit_marked_pages(visit_mapping_root, &walk)) ||
+        has_missed_mapping)
+        return SC_TRUNCATED;
     return status;
 }

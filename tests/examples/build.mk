@@ -16,7 +16,8 @@ $(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_%.c $(PLA
 	$(CC) -O2 -g -fPIC -shared -Iinclude $(WARNINGS) -Werror $^ -o $@
 
 test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so \
-    heap_habits-own_allocator freeing_plugin.so lazy_allocator.so sandboxed host_tls_plugin.so) \
+    heap_habits-own_allocator freeing_plugin.so lazy_allocator.so listing_allocator.so sandboxed \
+    host_tls_plugin.so) \
     $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)
 
 GO ?= go

@@ -43,6 +43,29 @@ Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
     cr_assert_str_empty(check("", "leaky keeps_in_last_result", 0).errors);
 }
 
+Test(leak_checker, follows_pointers_in_the_programs_own_mappings_unless_told_not_to)
+{
+    cr_assert_str_empty(check("", "leaky keeps_in_mappings", 0).errors);
+    cr_assert_str_empty(check("", "leaky keeps_in_mappings_past_main", 0).errors);
+    assert_contains(check("scan_mappings=0", "leaky keeps_in_mappings", 23).errors,
+                    " 90 byte(s) leaked in 3 ");
+}
+
+Test(leak_checker, takes_no_other_mapping_for_the_programs_own)
+{
+    const char *report = check("", "leaky loses_beside_mappings", 23).errors;
+    assert_contains(report, "Indirect leak of 40 byte(s)");
+    assert_contains(report, " leaked in 2 allocation(s).");
+}
+
+Test(leak_checker, finds_leaks_that_the_real_allocator_lists_in_a_mapping)
+{
+    struct outcome run = run_command("exec env LD_PRELOAD=" RUNTIMES
+                                     "/leak_checker.so:%s/listing_allocator.so %s/leaky loses",
+                                     BUILD_DIR "/tests/programs", BUILD_DIR "/tests/programs");
+    assert_contains(run.errors, " 3300 byte(s) leaked in 5 ");
+}
+
 Test(leak_checker, says_why_it_makes_no_check_rather_than_report_a_false_leak)
 {
     cr_assert_str_eq(

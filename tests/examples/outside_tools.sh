@@ -148,10 +148,11 @@ leaks_in() {
 
 # Both unwind exactly and keep whole stacks, so they group the leaks alike. LeakSanitizer starts at
 # the first malloc, and crashes if git calls signal before that, so libstdc++ is there to allocate.
+# It does not scan the program's own mappings, so here we do not either.
 same_leaks() {
     name=$1
     shift
-    under leak_checker exitcode=0:max_leaks=100000 "$@" > output 2> ours || fail "$name: $(tail ours)"
+    under leak_checker exitcode=0:max_leaks=100000:scan_mappings=0 "$@" > output 2> ours || fail "$name: $(tail ours)"
     LSAN_OPTIONS=exitcode=0:fast_unwind_on_malloc=0:malloc_context_size=256 \
         LD_PRELOAD=$(gcc -print-file-name=liblsan.so):libstdc++.so.6 "$@" > expected 2> theirs
     cmp -s expected output || fail "$name prints something else under leak_checker"
@@ -165,9 +166,12 @@ same_leaks() {
 check_leaks() {
     same_leaks python3 "$PYTHON" -c 'import json, threading
 threading.Thread(target=print, args=[json.dumps([1])]).start()'
-    # Neither tool scans Python's own arenas. A dangling pointer in a global may point into a block
-    # under LeakSanitizer's allocator and not under libc's, and then hides it only there.
+    # A dangling pointer in a global may point into a block under LeakSanitizer's allocator and not
+    # under libc's, and then hides it only there.
     (may_find_more=1 && same_leaks "python3 with its arenas" env -u PYTHONMALLOC "$PYTHON" -c 'import json')
+    (unset PYTHONMALLOC && under leak_checker "" "$PYTHON" -c 'import json' 2> ours) && test ! -s ours ||
+        fail "python3 has false leaks: $(tail -n 1 ours)"
+    echo "ok: no block that python3's arenas hold is a leak"
     echo 'int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }' > user.c
     same_leaks cc1 "$(gcc -print-prog-name=cc1)" -quiet -O2 user.c -o -
     same_leaks git git -C "$source" log --stat -3

@@ -233,6 +233,46 @@ static void forks_among_threads(void)
     }
 }
 
+static char *map_anonymous(size_t size, int protection)
+{
+    char *pages = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    require(pages != MAP_FAILED);
+    return pages;
+}
+
+/* As a collector does, it reserves far more than it uses. Each block has 30 bytes. */
+static void keeps_in_mappings(void)
+{
+    size_t page = (size_t)getpagesize(), gigabyte = (size_t)1 << 30;
+    char *reserved = map_anonymous(4096 * gigabyte, PROT_NONE);
+    require(mprotect(reserved + gigabyte, gigabyte, PROT_READ | PROT_WRITE) == 0);
+    *(void *volatile *)(reserved + 2 * gigabyte - sizeof(void *)) = malloc(30);
+
+    char *moved = map_anonymous(page, PROT_READ | PROT_WRITE);
+    *(void *volatile *)moved = malloc(30);
+    require(mremap(moved, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, reserved) == reserved);
+
+    char *split = map_anonymous(3 * page, PROT_READ | PROT_WRITE);
+    *(void *volatile *)(split + 2 * page) = malloc(30);
+    require(munmap(split + page, page) == 0 && mprotect(split + 2 * page, page, PROT_READ) == 0);
+}
+
+static void keeps_in_mappings_past_main(void)
+{
+    keeps_in_mappings();
+    keeps_in_environment();
+}
+
+/* libc maps the large block where the program's own mapping was. */
+static void loses_beside_mappings(void)
+{
+    enum { LARGE_BYTES = 64 << 20 };
+    keeps_in_mappings();
+    require(munmap(map_anonymous(LARGE_BYTES, PROT_READ | PROT_WRITE), LARGE_BYTES) == 0);
+    void *volatile *large = malloc(LARGE_BYTES / 2);
+    large[1000] = malloc(40);
+}
+
 static void binds_deeply(void)
 {
     require(dlopen(PLUGIN, RTLD_NOW | RTLD_DEEPBIND));
@@ -250,6 +290,9 @@ int main(int count, char **arguments)
         SCENARIO(keeps_in_deaf_thread),
         SCENARIO(keeps_in_environment),
         SCENARIO(keeps_in_last_result),
+        SCENARIO(keeps_in_mappings),
+        SCENARIO(keeps_in_mappings_past_main),
+        SCENARIO(loses_beside_mappings),
         SCENARIO(ends_inside_realloc),
         SCENARIO(forks_among_threads),
         SCENARIO(binds_deeply),
