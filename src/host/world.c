@@ -33,7 +33,6 @@ struct stop_target {
     sci_os_id os_id;
     enum { TARGET_AWAITED, TARGET_PARKED, TARGET_RUNS_NO_CODE } state;
     struct sci_parked_thread *parked;
-    struct sci_sleep sleep;
 };
 
 struct stop_round {
@@ -97,8 +96,7 @@ static bool give_answer(struct sci_parked_thread *parked)
     return true;
 }
 
-/* Returns the sleep that the stopping thread found it in. */
-static struct sci_sleep park_own_thread(struct sci_thread *self, const ucontext_t *context)
+static void park_own_thread(struct sci_thread *self, const ucontext_t *context)
 {
     uintptr_t key_values[SCI_THREAD_KEYS];
     struct sci_parked_thread parked = {.was_interrupted = true};
@@ -107,7 +105,6 @@ static struct sci_sleep park_own_thread(struct sci_thread *self, const ucontext_
     if (give_answer(&parked))
         for (uint32_t seen; seen = world_releases, !parked.is_released;)
             sci_os_wait(&world_releases, seen, SCI_FOREVER);
-    return parked.sleep;
 }
 
 static sci_private_handler handle_stop_signal;
@@ -115,13 +112,12 @@ static sci_private_handler handle_stop_signal;
 static void signal_own_thread(void)
 {
     if (new_answers != NO_STOP_UNDER_WAY)
-        sci_os_send_private_signal(sci_os_thread_id(),
-                                   sci_use_private_signal(SCI_USE_STOP, handle_stop_signal));
+        sci_os_interrupt_thread(sci_os_thread_id(),
+                                sci_use_private_signal(SCI_USE_STOP, handle_stop_signal));
 }
 
 static void handle_stop_signal(siginfo_t *info, ucontext_t *context)
 {
-    (void)info;
     struct sci_thread *self = sci_own_thread();
     struct sci_resumed_sleep unremembered = {0};
     struct sci_resumed_sleep *resumed = self ? &sci_host_of(self)->resumed_sleep : &unremembered;
@@ -132,8 +128,9 @@ static void handle_stop_signal(siginfo_t *info, ucontext_t *context)
         new_answers == NO_STOP_UNDER_WAY || stopping_thread == os_id ||
         (self && sci_lock_defer(signal_own_thread)) ||
         (self && !is_last_round && sci_guard_defer(sci_guard_of(self), signal_own_thread));
-    struct sci_sleep sleep = goes_on ? (struct sci_sleep){0} : park_own_thread(self, context);
-    sci_os_resume_sleep(context, sleep, resumed);
+    if (!goes_on)
+        park_own_thread(self, context);
+    sci_os_resume_sleep(info, context, resumed);
 }
 
 /* ---- The stopping thread ---- */
@@ -178,11 +175,9 @@ static void signal_listed_thread(void *argument, sci_os_id os_id)
         return;
     }
     struct stop_target *target = find_target(round, os_id);
-    if (!target && (target = add_target(round, os_id))) {
-        target->sleep = sci_os_find_sleep(os_id);
-        if (sci_os_send_private_signal(os_id, round->signal_value) == SC_NOT_FOUND)
-            give_up_on_target(round, target);
-    }
+    if (!target && (target = add_target(round, os_id)) &&
+        sci_os_interrupt_thread(os_id, round->signal_value) == SC_NOT_FOUND)
+        give_up_on_target(round, target);
     round->listed_dead_thread |= target && target->state == TARGET_RUNS_NO_CODE;
 }
 
@@ -265,10 +260,8 @@ static void release_threads(struct stop_round *round)
     collect_answers(round, NO_STOP_UNDER_WAY);
     for (size_t i = 0; i < round->targets.count; i++) {
         struct stop_target *target = target_at(round, i);
-        if (target->state == TARGET_PARKED) {
-            target->parked->sleep = target->sleep;
+        if (target->state == TARGET_PARKED)
             target->parked->is_released = true;
-        }
     }
     world_releases++;
     sci_os_wake(&world_releases, true);

@@ -15,7 +15,6 @@ struct sci_parked_thread {
     struct sci_span key_values;
 
     struct sci_parked_thread *next;
-    struct sci_sleep sleep; /* Written by the stopping thread, before `is_released`. */
     _Atomic bool is_released;
 };
 

@@ -35,6 +35,18 @@ Test(world, neither_cuts_a_sleep_short_nor_keeps_its_limit_from_passing)
     assert_plays("stopping", "sleeps");
 }
 
+Test(world, resumes_a_sleep_in_a_round_that_does_not_stop_its_thread)
+{
+    assert_plays("stopping", "sleeps_through_rounds");
+}
+
+#ifdef __x86_64__
+Test(world, resumes_the_right_sleep_where_proc_does_not_name_it)
+{
+    assert_plays("stopping", "sleeps_after_setuid");
+}
+#endif
+
 Test(world, stops_many_times_while_threads_allocate_lock_print_fork_load_and_exit)
 {
     char scenario[32];

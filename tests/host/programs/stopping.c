@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #define PLUGIN BUILD_DIR "/tests/programs/host_tls_plugin.so"
@@ -223,18 +224,93 @@ static bool is_asleep(uint64_t os_id)
     return strstr(status, ") S ");
 }
 
+static void await_sleeper(int count)
+{
+    await_count(&ready_count, count);
+    while (!is_asleep(known[0].os_id))
+        usleep(100);
+}
+
 /* The stops come more often than the limits, and go on until those have passed. */
 static void sleeps(void)
 {
     for (uintptr_t kind = 0; kind < SLEEP_KINDS; kind++) {
         start_thread(sleep_once, (void *)kind);
-        await_count(&ready_count, (int)kind + 1);
-        while (!is_asleep(known[0].os_id))
-            usleep(100);
+        await_sleeper((int)kind + 1);
     }
     for (; woken_count < SLEEP_KINDS - 1; usleep(20000))
         stop(require_all_stopped, NULL);
 }
+
+static int pipes[2][2];
+
+static void *poll_in_guard(void *unused)
+{
+    require(sc_guard_enter());
+    known[0].os_id = sc_os_thread_id();
+    ready_count++;
+    require(poll(&(struct pollfd){.fd = pipes[0][0], .events = POLLIN}, 1, -1) == 1);
+    sc_guard_leave();
+    return unused;
+}
+
+static void do_nothing(void *unused, const sc_world *world)
+{
+    (void)unused, (void)world;
+}
+
+/* The thread answers no round but the last, and the first must leave it asleep too. */
+static void sleeps_through_rounds(void)
+{
+    require(pipe(pipes[0]) == 0);
+    pthread_t thread = start_thread(poll_in_guard, NULL);
+    await_sleeper(1);
+    require(sc_stop_world(&(sc_stop_options){.timeout_ms = 100}, do_nothing, NULL) == SC_OK);
+    require(write(pipes[0][1], "", 1) == 1 && pthread_join(thread, NULL) == 0);
+}
+
+#ifdef __x86_64__
+/* As glibc makes the call up to 2.40. */
+NOT_INLINED static long wait_for_event(long poller, struct epoll_event *event)
+{
+    long result;
+    __asm__ volatile("mov $-1, %%r10; xor %%r8, %%r8; xor %%r9, %%r9; mov %4, %%eax; syscall"
+                     : "=&a"(result)
+                     : "D"(poller), "S"(event), "d"(1L), "i"(SYS_epoll_wait)
+                     : "rcx", "r8", "r9", "r10", "r11", "memory");
+    return result;
+}
+
+/* Its two sleeps differ only in their first argument. */
+static void *wait_for_each_pipe(void *unused)
+{
+    known[0].os_id = sc_os_thread_id();
+    for (int i = 0; i < 2; i++) {
+        static struct epoll_event event;
+        int poller = epoll_create1(0);
+        event = (struct epoll_event){.events = EPOLLIN, .data.fd = i};
+        require(epoll_ctl(poller, EPOLL_CTL_ADD, pipes[i][0], &event) == 0);
+        ready_count++;
+        require(wait_for_event(poller, &event) == 1 && event.data.fd == i);
+    }
+    return unused;
+}
+
+/* Only root may then read which call a thread is in. */
+static void sleeps_after_setuid(void)
+{
+    enum { NOBODY = 65534 };
+    require(pipe(pipes[0]) == 0 && pipe(pipes[1]) == 0);
+    pthread_t thread = start_thread(wait_for_each_pipe, NULL);
+    for (int i = 0; i < 2; i++) {
+        await_sleeper(i + 1);
+        stop(require_all_stopped, NULL);
+        syscall(SYS_setuid, NOBODY);
+        require(prctl(PR_SET_DUMPABLE, 0) == 0 && write(pipes[i][1], "", 1) == 1);
+    }
+    pthread_join(thread, NULL);
+}
+#endif
 
 /* Many stops of busy threads */
 
@@ -480,10 +556,17 @@ static void roots(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(every_kind), SCENARIO(after_main_has_ended),
-        SCENARIO(unwilling),  SCENARIO(without_descriptors),
-        SCENARIO(sleeps),     SCENARIO(busy),
+        SCENARIO(every_kind),
+        SCENARIO(after_main_has_ended),
+        SCENARIO(unwilling),
+        SCENARIO(without_descriptors),
+        SCENARIO(sleeps),
+        SCENARIO(busy),
         SCENARIO(roots),
+        SCENARIO(sleeps_through_rounds),
+#ifdef __x86_64__
+        SCENARIO(sleeps_after_setuid),
+#endif
     };
     const char *emulator = getenv("EMULATOR");
     foreign_count = emulator && *emulator;

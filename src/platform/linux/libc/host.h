@@ -53,8 +53,6 @@ sci_os_id sci_os_kernel_thread_id(void);
 bool sci_os_thread_has_libc_storage(void);
 /* Hands a private signal that is not ours to libc, or to another copy of the library. */
 void sci_os_pass_on_private_signal(siginfo_t *info, void *context);
-/* It arrives with SI_QUEUE, and `value` in si_value. Returns SC_NOT_FOUND if the thread is gone. */
-sc_status sci_os_send_private_signal(sci_os_id thread, void *value);
 
 /* ---- Stacks and contexts ---- */
 
@@ -100,7 +98,9 @@ bool sci_os_thread_runs_no_code(sci_os_id thread);
 /* A system call in which a thread sleeps. A handler that interrupts it makes it fail with EINTR,
  * and is not told enough to make it again. Zeroed, it is none. */
 struct sci_sleep {
-    uintptr_t pc, sp, call, first_argument;
+    uint64_t fingerprint; /* Of its pc, sp and later arguments, which all outlast it. */
+    uintptr_t first_argument;
+    uint32_t call;
 };
 
 /* What a thread remembers of the last sleep that it resumed. */
@@ -110,11 +110,13 @@ struct sci_resumed_sleep {
     uint64_t sleep_count; /* How often the thread had slept by then. */
 };
 
-struct sci_sleep sci_os_find_sleep(sci_os_id thread);
-/* A handler calls these first and last. If `context` shows that the handler cut short `sleep`, or
- * one like the last, the second changes it so that the sleep goes on. */
+/* Sends the private signal, which arrives with SI_QUEUE, and `value` in si_value. Returns
+ * SC_NOT_FOUND if the thread is gone. */
+sc_status sci_os_interrupt_thread(sci_os_id thread, void *value);
+/* Its handler calls these first and last. If the signal cut a sleep short, the second changes
+ * `context` so that the sleep goes on. */
 void sci_os_note_interruption(struct sci_resumed_sleep *last);
-void sci_os_resume_sleep(ucontext_t *context, struct sci_sleep sleep,
+void sci_os_resume_sleep(const siginfo_t *info, ucontext_t *context,
                          struct sci_resumed_sleep *last);
 
 /* PTHREAD_KEYS_MAX, which a freestanding <limits.h> may lack. */

@@ -13,9 +13,11 @@
 /* The trampoline that a handler returns to. Never call it. */
 __attribute__((visibility("hidden"))) void sci_os_signal_return(void);
 
+enum { SCI_CALL_ARGUMENTS = 6 };
+
 /* Where a context keeps the registers of a system call. Two of them may be the same. */
 struct sci_call_registers {
-    uintptr_t *pc, *call, *result, *arguments[4];
+    uintptr_t *pc, *call, *result, *arguments[SCI_CALL_ARGUMENTS];
     size_t instruction_bytes;
 };
 

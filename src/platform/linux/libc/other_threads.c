@@ -2,7 +2,8 @@
  *
  * Whatever SA_RESTART says, a handler makes sleep, poll and their like fail with EINTR. The
  * register that named the call, or held its first argument, is overwritten by then. So the sender
- * reads both from /proc first, and the handler steps back to make the call again. */
+ * reads both from /proc first and sends them with the signal, and the handler steps back to make
+ * the call again. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -65,10 +66,14 @@ bool sci_os_thread_runs_no_code(sci_os_id thread)
            sci_os_thread_is_gone(thread);
 }
 
-/* The line is the call's number, six arguments, sp and pc. Otherwise it is "running", or -1. */
-struct sci_sleep sci_os_find_sleep(sci_os_id thread)
+static uint64_t add_to_fingerprint(uint64_t fingerprint, uintptr_t word)
 {
-    enum { LATER_ARGUMENTS = 5 };
+    return (fingerprint ^ fingerprint >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The line is the call's number, six arguments, sp and pc. Otherwise it is "running", or -1. */
+static struct sci_sleep find_sleep_in_proc(sci_os_id thread)
+{
     struct sci_sleep sleep = {0};
     char path[SCI_PROC_PATH_BYTES], line[192];
     sci_proc_path(path, SCI_TASK_FOLDER, (uint32_t)thread, "/syscall");
@@ -76,14 +81,92 @@ struct sci_sleep sci_os_find_sleep(sci_os_id thread)
     const char *text = line;
     if (*text < '0' || *text > '9')
         return sleep;
-    sleep.call = sci_take_proc_number(&text, 10);
+    sleep.call = (uint32_t)sci_take_proc_number(&text, 10);
     sleep.first_argument = sci_take_proc_number(&text, 16);
-    for (unsigned i = 0; i < LATER_ARGUMENTS; i++)
-        sci_take_proc_number(&text, 16);
-    sleep.sp = sci_take_proc_number(&text, 16);
-    sleep.pc = sci_take_proc_number(&text, 16);
+    for (unsigned i = 1; i < SCI_CALL_ARGUMENTS + 2; i++)
+        sleep.fingerprint = add_to_fingerprint(sleep.fingerprint, sci_take_proc_number(&text, 16));
     return sleep;
 }
+
+/* The kernel delivers the first 48 bytes of a queued siginfo_t as they were sent. The sleep's
+ * members go in si_uid, and in the two words after si_value. */
+enum { SLEEP_OFFSET = offsetof(siginfo_t, si_value) + sizeof(union sigval) };
+enum { SLEEP_BYTES = offsetof(struct sci_sleep, call) };
+_Static_assert(SLEEP_OFFSET + SLEEP_BYTES <= 48, "the kernel would drop part of the sleep");
+
+sc_status sci_os_interrupt_thread(sci_os_id thread, void *value)
+{
+    struct sci_sleep sleep = find_sleep_in_proc(thread);
+    siginfo_t info = {.si_signo = SCI_PRIVATE_SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = value;
+    info.si_uid = sleep.call;
+    __builtin_memcpy((char *)&info + SLEEP_OFFSET, &sleep, SLEEP_BYTES);
+    intptr_t result =
+        SCI_LIBC_SYSCALL(rt_tgsigqueueinfo, sci_os_process_id(), thread, SCI_PRIVATE_SIGNAL, &info);
+    return result == 0 ? SC_OK : result == -SCI_ESRCH ? SC_NOT_FOUND : SC_LIMIT_REACHED;
+}
+
+static struct sci_sleep find_sleep_in_signal(const siginfo_t *info)
+{
+    struct sci_sleep sleep = {.call = info->si_uid};
+    __builtin_memcpy(&sleep, (const char *)info + SLEEP_OFFSET, SLEEP_BYTES);
+    return sleep;
+}
+
+static uint64_t fingerprint_of_context(ucontext_t *context)
+{
+    struct sci_call_registers registers = sci_os_call_registers(context);
+    uint64_t fingerprint = 0;
+    for (unsigned i = 1; i < SCI_CALL_ARGUMENTS; i++)
+        fingerprint = add_to_fingerprint(fingerprint, *registers.arguments[i]);
+    fingerprint = add_to_fingerprint(fingerprint, sci_os_context_sp(context));
+    return add_to_fingerprint(fingerprint, *registers.pc);
+}
+
+/* The result has overwritten either the call's number or its first argument, but not both. */
+static bool is_at_end_of_sleep(ucontext_t *context, struct sci_sleep sleep)
+{
+    struct sci_call_registers registers = sci_os_call_registers(context);
+    return fingerprint_of_context(context) == sleep.fingerprint &&
+           (registers.call == registers.result ? *registers.arguments[0] == sleep.first_argument
+                                               : *registers.call == sleep.call);
+}
+
+#ifdef __x86_64__
+/* With no word from /proc, the EINTR may also be that of a handler which has only just returned. To
+ * resume is then as if its signal had come before the call, unless the call sets a mask. */
+static bool is_sleep_without_mask(uint32_t call, uintptr_t *const arguments[SCI_CALL_ARGUMENTS])
+{
+    return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_pause ||
+           call == SYS_poll || call == SYS_select || call == SYS_epoll_wait ||
+           call == SYS_rt_sigtimedwait || (call == SYS_ppoll && !*arguments[3]) ||
+           (call == SYS_epoll_pwait && !*arguments[4]) || (call == SYS_pselect6 && !*arguments[5]);
+}
+
+/* Knows: mov $call, %eax; syscall. */
+static struct sci_sleep find_sleep_in_code(ucontext_t *context)
+{
+    struct sci_call_registers registers = sci_os_call_registers(context);
+    uint8_t code[7];
+    uintptr_t start = *registers.pc - sizeof code, page_mask = -(uintptr_t)SCI_PAGE_BYTES;
+    if (!sci_os_page_is_readable(start & page_mask) ||
+        !sci_os_page_is_readable((*registers.pc - 1) & page_mask))
+        return (struct sci_sleep){0};
+    __builtin_memcpy(code, (const void *)start, sizeof code);
+    struct sci_sleep sleep = {fingerprint_of_context(context), *registers.arguments[0], 0};
+    __builtin_memcpy(&sleep.call, code + 1, sizeof sleep.call);
+    bool is_sleep = code[0] == 0xb8 && code[5] == 0x0f && code[6] == 0x05 &&
+                    is_sleep_without_mask(sleep.call, registers.arguments);
+    return is_sleep ? sleep : (struct sci_sleep){0};
+}
+#else
+/* No code says what the first argument was. */
+static struct sci_sleep find_sleep_in_code(ucontext_t *context)
+{
+    (void)context;
+    return (struct sci_sleep){0};
+}
+#endif
 
 /* A limit that starts over each time the call is made, and the result once it has passed. */
 struct sleep_limit {
@@ -110,7 +193,8 @@ static struct sleep_limit limit_in_milliseconds(uintptr_t value)
 
 /* Calls that are not here have no limit, an absolute one, or one that the kernel counts down. So
  * has a nanosleep that keeps the request and the remainder in one place. */
-static struct sleep_limit limit_of_sleep(struct sci_sleep sleep, uintptr_t *const arguments[4])
+static struct sleep_limit limit_of_sleep(struct sci_sleep sleep,
+                                         uintptr_t *const arguments[SCI_CALL_ARGUMENTS])
 {
     enum { FUTEX_COMMAND_BITS = 0x7f, FUTEX_RELATIVE_WAIT = 0 };
     uintptr_t second = *arguments[1], third = *arguments[2], fourth = *arguments[3];
@@ -136,11 +220,6 @@ static struct sleep_limit limit_of_sleep(struct sci_sleep sleep, uintptr_t *cons
     }
 }
 
-static bool is_at_end_of_sleep(ucontext_t *context, struct sci_sleep sleep)
-{
-    return *sci_os_call_registers(context).pc == sleep.pc && sci_os_context_sp(context) == sleep.sp;
-}
-
 static uint64_t count_own_sleeps(void)
 {
     struct rusage usage = {0};
@@ -156,17 +235,23 @@ void sci_os_note_interruption(struct sci_resumed_sleep *last)
         last->first_resumed_ns = 0;
 }
 
-void sci_os_resume_sleep(ucontext_t *context, struct sci_sleep sleep,
-                         struct sci_resumed_sleep *last)
+void sci_os_resume_sleep(const siginfo_t *info, ucontext_t *context, struct sci_resumed_sleep *last)
 {
     struct sci_call_registers registers = sci_os_call_registers(context);
-    /* The thread may have gone to sleep after /proc was read. */
+    if (*registers.result != (uintptr_t)-EINTR) {
+        last->first_resumed_ns = 0;
+        return;
+    }
+    /* /proc may be closed to us, or the thread may have gone to sleep after it was read. */
+    struct sci_sleep sleep = find_sleep_in_signal(info);
     if (!is_at_end_of_sleep(context, sleep))
-        sleep = last->sleep;
+        sleep =
+            is_at_end_of_sleep(context, last->sleep) ? last->sleep : find_sleep_in_code(context);
     /* A signal of the program's that came meanwhile would have ended the sleep too. */
-    if (*registers.result != (uintptr_t)-EINTR || !is_at_end_of_sleep(context, sleep) ||
-        sleep.call == SYS_close || sleep.call == SYS_restart_syscall ||
-        sci_os_pending_signals() & ~sci_mask_of_set(&context->uc_sigmask)) {
+    sci_signal_mask unfelt =
+        sci_mask_of_set(&context->uc_sigmask) | SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
+    if (!is_at_end_of_sleep(context, sleep) || sleep.call == SYS_close ||
+        sleep.call == SYS_restart_syscall || sci_os_pending_signals() & ~unfelt) {
         last->first_resumed_ns = 0;
         return;
     }

@@ -130,7 +130,8 @@ struct sci_call_registers sci_os_call_registers(ucontext_t *context)
         .pc = &all[REG_RIP],
         .call = &all[REG_RAX],
         .result = &all[REG_RAX],
-        .arguments = {&all[REG_RDI], &all[REG_RSI], &all[REG_RDX], &all[REG_R10]},
+        .arguments = {&all[REG_RDI], &all[REG_RSI], &all[REG_RDX], &all[REG_R10], &all[REG_R8],
+                      &all[REG_R9]},
         .instruction_bytes = SYSCALL_BYTES,
     };
 }
@@ -249,7 +250,7 @@ struct sci_call_registers sci_os_call_registers(ucontext_t *context)
         .pc = (uintptr_t *)&context->uc_mcontext.pc,
         .call = &all[8],
         .result = &all[0],
-        .arguments = {&all[0], &all[1], &all[2], &all[3]},
+        .arguments = {&all[0], &all[1], &all[2], &all[3], &all[4], &all[5]},
         .instruction_bytes = SVC_BYTES,
     };
 }

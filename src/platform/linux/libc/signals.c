@@ -121,12 +121,3 @@ void sci_os_pass_on_private_signal(siginfo_t *info, void *context)
     if (next)
         next(SCI_PRIVATE_SIGNAL, info, context);
 }
-
-sc_status sci_os_send_private_signal(sci_os_id thread, void *value)
-{
-    siginfo_t info = {.si_signo = SCI_PRIVATE_SIGNAL, .si_code = SI_QUEUE};
-    info.si_value.sival_ptr = value;
-    intptr_t result =
-        SCI_LIBC_SYSCALL(rt_tgsigqueueinfo, sci_os_process_id(), thread, SCI_PRIVATE_SIGNAL, &info);
-    return result == 0 ? SC_OK : result == -SCI_ESRCH ? SC_NOT_FOUND : SC_LIMIT_REACHED;
-}
