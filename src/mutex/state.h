@@ -13,7 +13,8 @@
  * A writer that sees no waiter releases with a plain store, which saves a locked instruction. That
  * store wipes a bit which was set just after the writer looked. The kernel then finds the word
  * changed and does not put the waiter to sleep, unless the writer was interrupted between the two
- * instructions. For that case every sleep has a time limit.
+ * instructions. For that case every sleep has a time limit. A claimant sleeps on another word, so
+ * its first limit is short.
  *
  * A release never touches the mutex after the store that frees it, so the next owner may free its
  * memory. Waking uses only the address. */

@@ -17,7 +17,7 @@
 enum {
     SPIN_TRIES = 4,
     SPIN_PAUSES = 32,
-    OPEN_LOOKS = 4,
+    OPEN_LOOKS = 32, /* They outlast a cache line's trip to another CPU and back. */
     POLLS_BEFORE_CLAIMING = 4,
     FIRST_POLL_US = 64, /* Each is twice as long as the last. */
     FIRST_NAP_US = 8000,
@@ -90,20 +90,26 @@ static bool take_open_mutex(sc_mutex *mutex, uint32_t state, bool shared, bool h
     return true;
 }
 
-/* The first try is at once, for a mutex that is held briefly. If that fails the mutex is busy. To
- * snatch it between two uses by one thread would move it from CPU to CPU and slow both, so later
- * tries are far apart, and need it to stay open for several looks. */
+/* Returns the mutex's state, which shows it open only if it stayed so for a while, or is claimed.
+ * To snatch a busy mutex between two uses by one thread would move it from CPU to CPU and slow
+ * both. One look cannot tell: it takes the cache line, and so holds up that thread's next lock. */
+static uint32_t watch_mutex(const sc_mutex *mutex, bool shared)
+{
+    for (unsigned look = 1;; look++, sci_cpu_relax()) {
+        uint32_t state = sci_mutex_state(mutex);
+        if (look == OPEN_LOOKS || state & SCI_CLAIM || !holders_leave_room(state, shared))
+            return state;
+    }
+}
+
+/* The first try is at once, for a mutex that is held briefly. If that fails the mutex is busy, so
+ * later tries are far apart. */
 bool sci_spin_for_mutex(sc_mutex *mutex, bool shared)
 {
     for (unsigned attempt = 0; attempt < SPIN_TRIES; attempt++) {
         for (unsigned pause = 0; pause < attempt * SPIN_PAUSES; pause++)
             sci_cpu_relax();
-        uint32_t state = sci_mutex_state(mutex);
-        for (unsigned look = 1; attempt && look < OPEN_LOOKS && holders_leave_room(state, shared);
-             look++) {
-            sci_cpu_relax();
-            state = sci_mutex_state(mutex);
-        }
+        uint32_t state = attempt ? watch_mutex(mutex, shared) : sci_mutex_state(mutex);
         if (state & SCI_CLAIM)
             return false;
         if (holders_leave_room(state, shared) && take_open_mutex(mutex, state, shared, false))
@@ -148,7 +154,10 @@ static void claim_and_sleep(struct mutex_waiter *waiter, uint32_t state)
     if (!sci_change_mutex_state(waiter->mutex, &state, (state & ~SCI_CLAIM) | claim))
         return;
     waiter->own_claim = claim;
-    sleep_on(waiter, handover_of(waiter->mutex), calls, next_nap_us(waiter));
+    /* A release that has seen no waiter may yet wipe the claim, and the kernel would not notice
+     * that on this word. So a claim that such a release may follow is soon looked at again. */
+    sleep_on(waiter, handover_of(waiter->mutex), calls,
+             state == SCI_WRITER ? FIRST_POLL_US : next_nap_us(waiter));
 }
 
 /* For a waiter that only another's claim keeps out. Calls the claimant, and returns true once that
@@ -172,7 +181,7 @@ static bool outwait_claim(struct mutex_waiter *waiter, uint32_t state)
 static bool take_or_sleep(struct mutex_waiter *waiter)
 {
     static _Atomic uint32_t never_woken;
-    uint32_t state = sci_mutex_state(waiter->mutex), claim = state & SCI_CLAIM;
+    uint32_t state = watch_mutex(waiter->mutex, waiter->shared), claim = state & SCI_CLAIM;
     bool must_stand_back = claim && claim != waiter->own_claim;
     if (must_stand_back)
         waiter->polls = 0;

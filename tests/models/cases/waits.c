@@ -238,6 +238,21 @@ static void become_ready_as_reader(void)
 MODEL_CASE(reader_against_hog, .prepare = prepare_waits, .naps_end = true,
            .threads = {hog_until_ready, become_ready_as_reader});
 
+/* Ends as a release does whose look at the word came just before a waiter's first claim. */
+static void hog_until_claim_is_wiped(void)
+{
+    for (bool is_done = false; !is_done;) {
+        sc_mutex_lock(&mutex);
+        model_sleep(50);
+        uint32_t claimed = SCI_WRITER | SCI_CLAIM_STEP;
+        is_done = is_ready || sci_change_mutex_state(&mutex, &claimed, SCI_WRITER);
+        sc_mutex_unlock(&mutex);
+    }
+}
+
+MODEL_CASE(claim_wiped_by_release, .prepare = prepare_waits,
+           .threads = {hog_until_claim_is_wiped, become_ready_as_reader});
+
 /* ---- What never waits for another thread's report, or for a fork ---- */
 
 static void print_in_report(void)
