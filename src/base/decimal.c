@@ -22,12 +22,10 @@ static inline uint32_t divide_by_ten_thousand(uint32_t *limbs, size_t count)
     return rest;
 }
 
-static inline char *spell_two_digits(char *end, uint32_t value)
-{
-    end[-1] = (char)('0' + value % 10);
-    end[-2] = (char)('0' + value / 10);
-    return end - 2;
-}
+const char sci_digit_pairs[] = "00010203040506070809101112131415161718192021222324"
+                               "25262728293031323334353637383940414243444546474849"
+                               "50515253545556575859606162636465666768697071727374"
+                               "75767778798081828384858687888990919293949596979899";
 
 /* As sci_spell_integer, for a number of one or more limbs. It overwrites them. */
 SCI_INLINE char *spell_limbs(char *end, uint32_t *limbs, size_t count)
@@ -35,15 +33,10 @@ SCI_INLINE char *spell_limbs(char *end, uint32_t *limbs, size_t count)
     for (; count > 1; count--) {
         while (limbs[count - 1]) {
             uint32_t group = divide_by_ten_thousand(limbs, count);
-            end = spell_two_digits(spell_two_digits(end, group % 100), group / 100);
+            end = sci_spell_pair(sci_spell_pair(end, group % 100), group / 100);
         }
     }
-    uint32_t rest = limbs[0];
-    for (; rest >= 10; rest /= 100)
-        end = spell_two_digits(end, rest % 100);
-    if (rest)
-        *--end = (char)('0' + rest);
-    return end;
+    return limbs[0] ? sci_spell_word(end, limbs[0]) : end;
 }
 
 char *sci_spell_integer(char *end, uint64_t value)

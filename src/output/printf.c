@@ -55,11 +55,11 @@ static inline void set_sign(struct field *field, const struct conversion *conver
     field->prefix_length = field->prefix[0] != 0;
 }
 
-/* Like sci_spell_integer, in base 8 or 16. */
-static inline char *spell_bits(char *end, uint64_t value, unsigned digit_bits, const char *digits)
+/* Like sci_spell_integer. */
+static inline char *spell_octal(char *end, uint64_t value)
 {
-    for (; value; value >>= digit_bits)
-        *--end = digits[value & ((1u << digit_bits) - 1)];
+    for (; value; value /= 8)
+        *--end = (char)('0' + value % 8);
     return end;
 }
 
@@ -74,11 +74,11 @@ SCI_INLINE void print_integer(struct sci_out *out, struct conversion *conversion
     } else if (letter == 'u') {
         field.body = sci_spell_integer(end, value);
     } else if (letter == 'o') {
-        field.body = spell_bits(end, value, 3, "01234567");
+        field.body = spell_octal(end, value);
         field.zeros = conversion->alternate;
     } else {
-        field.body =
-            spell_bits(end, value, 4, letter == 'X' ? "0123456789ABCDEF" : "0123456789abcdef");
+        field.body = digits;
+        end = value ? sci_put_hex(digits, sci_spell_hex(value, letter == 'X' ? 'A' : 'a')) : digits;
         field.prefix_length = letter == 'p' || (conversion->alternate && value) ? 2 : 0;
     }
     field.body_length = (size_t)(end - field.body);
