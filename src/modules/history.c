@@ -229,3 +229,11 @@ bool sci_module_was_replaced(uintptr_t address)
             return true;
     return false;
 }
+
+struct sci_span sci_module_unshared_code(const struct sci_module *module, uintptr_t address)
+{
+    const struct sci_segment *segment = sci_segment_at(module, address);
+    return segment && segment->flags & PF_X && !atomic_load(&module->record->is_overlapped)
+               ? segment->span
+               : (struct sci_span){0};
+}

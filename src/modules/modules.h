@@ -86,6 +86,10 @@ sc_status sci_module_find(uintptr_t address, sci_generation generation,
  * that was stored with no generation would then be a guess. */
 bool sci_module_was_replaced(uintptr_t address);
 
+/* Returns the segment of code that holds `address`, if no other module is known ever to have
+ * overlapped this one, or else an empty span. sci_module_find gives the same for all of it. */
+struct sci_span sci_module_unshared_code(const struct sci_module *module, uintptr_t address);
+
 /* Visits each loaded module once, whether or not a stack has met it, until the visitor returns
  * false. Returns SC_NO_MEMORY, or SC_TRUNCATED if the list of modules could not be read to its end;
  * those that could be found have been visited even so. */

@@ -219,7 +219,7 @@ static bool is_in_no_module_now(const struct sci_frames *frames)
     if (!frames->place.module)
         return frames->place_status != SC_NO_MEMORY;
     sc_place now = {0};
-    sc_status status = sci_name_address(&now, frames->pc, SC_MODULE_ONLY, 0, NULL);
+    sc_status status = sci_name_address(&now, frames->pc, SC_MODULE_ONLY, 0);
     bool has_module = now.module || status == SC_NO_MEMORY;
     sci_release_names(&now);
     return !has_module;

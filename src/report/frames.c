@@ -7,6 +7,7 @@
 #include "base/hash_table.h"
 #include "report/names.h"
 #include "stackdepot/depot.h"
+#include "symbolize/symbolize.h"
 
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id)
 {
@@ -31,24 +32,29 @@ uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index)
     return stack->window[index - start];
 }
 
-bool sci_stack_pc_is_exact(const struct sci_stack *stack, size_t index)
+uintptr_t sci_stack_exact_pc(struct sci_stack *stack, size_t index)
 {
-    return stack->depot ? sc_depot_is_exact(stack->depot, stack->id, index)
-                        : stack->first_is_exact && index == 0;
+    uintptr_t pc = sci_stack_pc(stack, index);
+    bool is_exact = stack->depot ? sc_depot_is_exact(stack->depot, stack->id, index)
+                                 : stack->first_is_exact && index == 0;
+    return is_exact || pc == 0 ? pc : pc - 1;
 }
 
-void sci_frames_seek(struct sci_frames *frames, size_t index)
+/* The iterator's place keeps its own storage, for a later address. */
+static void borrow_names(struct sci_frames *frames, const struct sci_lookup *named)
 {
-    static const sc_frame nameless;
+    frames->pc = named->address;
+    sci_copy(&frames->place, named->place, offsetof(sc_place, storage));
+    frames->place_status = SC_OK;
+    frames->is_ambiguous = false;
+}
+
+static void look_up_names(struct sci_frames *frames)
+{
     struct sci_stack *stack = &frames->stack;
-    SCI_ASSERT(index >= stack->first && index < stack->end);
-    uintptr_t pc = sci_stack_pc(stack, index);
-    bool is_return_address = pc != 0 && !sci_stack_pc_is_exact(stack, index);
-    unsigned how = (is_return_address ? SC_RETURN_ADDRESS : SC_EXACT_PC) |
-                   (frames->options->no_symbols ? SC_MODULE_ONLY : 0);
-    frames->index = index;
-    frames->pc = pc - is_return_address;
-    frames->place_status = sci_name_address(&frames->place, pc, how, stack->generation, stack);
+    unsigned how = frames->options->no_symbols ? SC_MODULE_ONLY : SC_EXACT_PC;
+    frames->pc = sci_stack_exact_pc(stack, frames->index);
+    frames->place_status = sci_name_address(&frames->place, frames->pc, how, stack->generation);
     if (frames->place_status == SC_NO_MEMORY ||
         (frames->place_status == SC_IO_ERROR && frames->failure == SC_OK))
         frames->failure = frames->place_status;
@@ -59,17 +65,20 @@ void sci_frames_seek(struct sci_frames *frames, size_t index)
         is_found && stack->depot && stack->generation == 0 && sci_address_was_reused(frames->pc);
     if (frames->is_ambiguous)
         sci_release_names(&frames->place);
-
-    size_t hidden = index == stack->first ? frames->hidden_inlined_count : 0;
-    frames->frame = hidden < frames->place.frame_count ? &frames->place.frames[hidden] : &nameless;
 }
 
-bool sci_frames_next_at_address(struct sci_frames *frames)
+void sci_frames_seek(struct sci_frames *frames, size_t index)
 {
-    if (!frames->frame->inlined)
-        return false;
-    frames->frame++;
-    return true;
+    static const sc_frame nameless;
+    const struct sci_stack *stack = &frames->stack;
+    SCI_ASSERT(index >= stack->first && index < stack->end);
+    frames->index = index;
+    if (stack->names && stack->names[index].place)
+        borrow_names(frames, &stack->names[index]);
+    else
+        look_up_names(frames);
+    size_t hidden = index == stack->first ? frames->hidden_inlined_count : 0;
+    frames->frame = hidden < frames->place.frame_count ? &frames->place.frames[hidden] : &nameless;
 }
 
 bool sci_frames_next(struct sci_frames *frames)
@@ -126,9 +135,8 @@ static size_t shared_source_length(const char *one, const char *other)
 SCI_NOINLINE static bool find_library_home(struct library_home *home)
 {
     sc_place one = {0}, other = {0};
-    bool is_final =
-        sci_name_address(&one, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0, NULL) == SC_OK;
-    is_final &= sci_name_address(&other, (uintptr_t)sci_base_name, SC_EXACT_PC, 0, NULL) == SC_OK;
+    bool is_final = sci_name_address(&one, (uintptr_t)sci_frames_start, SC_EXACT_PC, 0) == SC_OK;
+    is_final &= sci_name_address(&other, (uintptr_t)sci_base_name, SC_EXACT_PC, 0) == SC_OK;
     const char *source = source_of_function(&one);
     size_t length = shared_source_length(source, source_of_function(&other));
     *home = (struct library_home){.module_hash = one.module ? hash_of_string(one.module) : 0,

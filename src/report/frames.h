@@ -26,11 +26,9 @@ struct sci_stack {
     const uintptr_t *pcs;
     bool first_is_exact; /* Of `pcs`. */
     bool is_cut;
-    /* All of its addresses will be wanted, so the first whose name is not cached fetches them all,
-     * and clears this. */
-    bool wants_all_names;
     uint32_t generation;
-    size_t first, end; /* The range of addresses to use. */
+    size_t first, end;              /* The range of addresses to use. */
+    const struct sci_lookup *names; /* One for each index, or NULL. See sci_name_stack. */
 
     /* A copy of some of a stored stack, since the depot reads one from its start. */
     size_t window_end;
@@ -40,7 +38,8 @@ struct sci_stack {
 /* An id that the depot never issued, or a NULL depot, gives a stack with no addresses. */
 struct sci_stack sci_stack_in_depot(sc_depot *depot, sc_stack_id id);
 uintptr_t sci_stack_pc(struct sci_stack *stack, size_t index);
-bool sci_stack_pc_is_exact(const struct sci_stack *stack, size_t index);
+/* The same, but a return address is moved back into its call. */
+uintptr_t sci_stack_exact_pc(struct sci_stack *stack, size_t index);
 
 /* A stack is cut either at a limit on its depth, or where the walk could not go on. */
 static inline bool sci_stack_is_too_deep(const struct sci_stack *stack)
@@ -83,7 +82,14 @@ void sci_frames_release(struct sci_frames *frames);
 /* For a caller that names only some addresses, from stack.first up to stack.end. The first moves
  * to the innermost shown frame of an address. The second moves outwards within that address. */
 void sci_frames_seek(struct sci_frames *frames, size_t index);
-bool sci_frames_next_at_address(struct sci_frames *frames);
+
+static inline bool sci_frames_next_at_address(struct sci_frames *frames)
+{
+    if (!frames->frame->inlined)
+        return false;
+    frames->frame++;
+    return true;
+}
 
 /* Returns `stack` less the outer frames that only start a process, a thread or a constructor,
  * unless the options keep them. A cut stack that reaches such frames is whole. Call

@@ -11,11 +11,14 @@
 
 struct sci_stack;
 
-/* As sc_symbolize and sc_place_release. SC_UNSUPPORTED, with `place` zeroed, prints addresses.
- * `stack` is the one that the address comes from, or NULL. */
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                           struct sci_stack *stack);
+/* As sc_symbolize and sc_place_release, for an exact address. SC_UNSUPPORTED, with `place` zeroed,
+ * prints addresses. */
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation);
 void sci_release_names(sc_place *place);
+
+/* Says that all of a stack's addresses will be named, which may be quicker at once. It may set
+ * stack->names, which last until `storage` is released. */
+void sci_name_stack(struct sci_stack *stack, sc_place *storage);
 
 /* True if other code is known to have had the address before the code that has it now. */
 bool sci_address_was_reused(uintptr_t address);

@@ -12,13 +12,12 @@ struct loader_frame {
     char demangled[4 * SCI_PAGE_BYTES - sizeof(sc_frame)];
 };
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                           struct sci_stack *stack)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
-    (void)generation, (void)stack;
+    (void)generation;
     struct sci_code_name name;
     *place = (sc_place){.storage = place->storage};
-    if (!sci_os_name_code(address - (how & SC_RETURN_ADDRESS ? 1 : 0), &name))
+    if (!sci_os_name_code(address, &name))
         return SC_NOT_FOUND;
     place->module = name.module;
     place->module_offset = name.module_offset;
@@ -43,6 +42,11 @@ void sci_release_names(sc_place *place)
 {
     sci_unmap(place->storage, sizeof(struct loader_frame));
     *place = (sc_place){0};
+}
+
+void sci_name_stack(struct sci_stack *stack, sc_place *storage)
+{
+    (void)stack, (void)storage;
 }
 
 bool sci_address_was_reused(uintptr_t address)

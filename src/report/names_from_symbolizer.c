@@ -1,44 +1,41 @@
 /* Names from ELF and DWARF, for ports that have the symbolizer. */
-#include "base/memory.h"
 #include "jit/jit.h"
 #include "modules/modules.h"
 #include "report/frames.h"
 #include "report/names.h"
+#include "symbolize/place.h"
 #include "symbolize/symbolize.h"
 
 #include <sancommon/unwind.h>
 
-/* It only saves time, so it may fail. */
-static void symbolize_whole_stack(struct sci_stack *stack)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
-    size_t count = stack->end - stack->first;
-    struct sci_lookup *lookups = count > 1 ? sci_map(count * sizeof *lookups) : NULL;
-    if (!lookups)
-        return;
-    for (size_t index = stack->first; index < stack->end; index++)
-        lookups[index - stack->first] = (struct sci_lookup){
-            .address = sci_stack_pc(stack, index) - !sci_stack_pc_is_exact(stack, index),
-            .generation = stack->generation};
-    sci_symbolize_together(lookups, count);
-    sci_unmap(lookups, count * sizeof *lookups);
-}
-
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                           struct sci_stack *stack)
-{
-    sc_status status;
-    if (stack && stack->wants_all_names) {
-        if (sci_symbolize_if_known(place, address, how, generation, &status))
-            return status;
-        stack->wants_all_names = false;
-        symbolize_whole_stack(stack);
-    }
     return sc_symbolize(place, address, how, generation);
 }
 
 void sci_release_names(sc_place *place)
 {
     sc_place_release(place);
+}
+
+/* It only saves time, so it may fail. The storage holds the lookups, and then their answers. */
+void sci_name_stack(struct sci_stack *stack, sc_place *storage)
+{
+    enum { ROOM_PER_ADDRESS_BYTES = 4096 };
+    size_t count = stack->end - stack->first;
+    if (count < 2 || stack->end > SC_STACK_MAX_DEPTH ||
+        !sci_place_reserve(storage,
+                           SCI_MIN(stack->end * ROOM_PER_ADDRESS_BYTES, SCI_MAX_SPARE_PLACE_BYTES)))
+        return;
+    struct sci_lookup *lookups = storage->storage;
+    for (size_t index = stack->first; index < stack->end; index++)
+        lookups[index] = (struct sci_lookup){.address = sci_stack_exact_pc(stack, index),
+                                             .generation = stack->generation};
+    size_t room_bytes = storage->storage_bytes - stack->end * sizeof *lookups;
+    if (sci_recall_together(lookups + stack->first, count, lookups + stack->end, room_bytes))
+        stack->names = lookups;
+    else
+        sci_symbolize_together(lookups + stack->first, count);
 }
 
 bool sci_address_was_reused(uintptr_t address)

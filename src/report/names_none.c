@@ -1,10 +1,9 @@
 /* For ports with no loader, unwinder or terminal: reports show bare addresses. */
 #include "report/names.h"
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                           struct sci_stack *stack)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
-    (void)address, (void)how, (void)generation, (void)stack;
+    (void)address, (void)how, (void)generation;
     *place = (sc_place){0};
     return SC_UNSUPPORTED;
 }
@@ -12,6 +11,11 @@ sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uin
 void sci_release_names(sc_place *place)
 {
     (void)place;
+}
+
+void sci_name_stack(struct sci_stack *stack, sc_place *storage)
+{
+    (void)stack, (void)storage;
 }
 
 bool sci_address_was_reused(uintptr_t address)

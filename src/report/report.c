@@ -59,15 +59,6 @@ sc_status sci_report_end(struct sci_report *report)
     return written != SC_OK ? written : own;
 }
 
-const char *sci_short_path(const sc_report_options *options, const char *path)
-{
-    const char *prefix = options->path_prefix;
-    if (!path || !prefix || !*prefix || !sci_string_starts_with(path, prefix))
-        return path;
-    const char *rest = path + sci_string_length(prefix);
-    return rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : path;
-}
-
 /* ---- Text that may hold any bytes ---- */
 
 enum { REPLACEMENT_CHARACTER = 0xfffd };

@@ -35,7 +35,14 @@ static inline void sci_report_color(struct sci_report *report, enum sci_color co
 }
 
 /* Returns `path` less the options' prefix. */
-const char *sci_short_path(const sc_report_options *options, const char *path);
+static inline const char *sci_short_path(const sc_report_options *options, const char *path)
+{
+    const char *prefix = options->path_prefix;
+    if (!path || !prefix || !*prefix || !sci_string_starts_with(path, prefix))
+        return path;
+    const char *rest = path + sci_string_length(prefix);
+    return rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : path;
+}
 
 /* Trims and prints a stack, as text or JSON. */
 void sci_report_stack(struct sci_report *report, struct sci_stack whole);

@@ -1,6 +1,8 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
+#include "base/decimal.h"
 #include "base/memory.h"
+#include "report/names.h"
 #include "report/report.h"
 
 /* An offline tool needs the whole path. */
@@ -36,63 +38,30 @@ void sci_report_module(struct sci_report *report)
     }
 }
 
-/* Reading a format would be a quarter of the cost of printing a stack. So the numbers that every
- * line has are spelled straight into the buffer. These two return the end of what they wrote. */
-SCI_INLINE char *spell_marked_number(char *at, char mark, uint32_t value)
+/* Reading a format would be most of the cost of printing a stack. So the numbers that every line
+ * has are spelled straight into the buffer. Returns the end of what it wrote. */
+SCI_INLINE char *put_marked_number(char *at, char mark, uint32_t value)
 {
-    *at++ = mark;
-    if (value < 100) {
-        *at = (char)('0' + value / 10);
-        at += value >= 10;
-        *at = (char)('0' + value % 10);
-        return at + 1;
-    }
-    at += 2;
-    for (uint32_t rest = value; rest >= 1000; rest /= 10)
-        at++;
-    char *end = at + 1;
-    do
-        *at-- = (char)('0' + value % 10);
-    while (value /= 10);
+    *at = mark;
+    char *end = at + 1 + sci_count_digits(value);
+    sci_spell_word(end, value);
     return end;
 }
 
-/* Spells 8 digits at once. It spreads the nibbles out to a byte each, the highest first. */
-static void spell_hex_word(char *at, uint32_t value)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101), low_bytes = UINT64_C(0x000000ff000000ff),
-                   low_nibbles = UINT64_C(0x000f000f000f000f);
-    uint64_t digits = value >> 16 | (uint64_t)(value & 0xffff) << 32;
-    digits = (digits >> 8 & low_bytes) | (digits & low_bytes) << 16;
-    digits = (digits >> 4 & low_nibbles) | (digits & low_nibbles) << 8;
-    uint64_t letters = (digits + 6 * ones) >> 4 & ones;
-    digits += '0' * ones + ('a' - '9' - 1) * letters;
-    sci_copy(at, &digits, sizeof digits); /* All of the library's CPUs are little-endian. */
-}
-
-/* Needs room for 16 digits. */
-static char *spell_frame_pc(char *at, uint64_t pc)
-{
-    unsigned zero_count = (unsigned)__builtin_clzll(pc | 1) / 4;
-    pc <<= 4 * zero_count;
-    sci_copy(at, " 0x", 3);
-    spell_hex_word(at + 3, (uint32_t)(pc >> 32));
-    spell_hex_word(at + 3 + 8, (uint32_t)pc);
-    return at + 3 + 16 - zero_count;
-}
-
-static void print_frame_heading(struct sci_out *out, size_t number, uintptr_t pc)
+static void print_frame_heading(struct sci_out *out, size_t number, struct sci_hex_digits pc)
 {
     char *at = sci_out_reserve(out, sizeof "    #4294967295 0xffffffffffffffff");
     sci_copy(at, "    ", 4);
-    out->at = spell_frame_pc(spell_marked_number(at + 4, '#', (uint32_t)number), pc);
+    at = put_marked_number(at + 4, '#', (uint32_t)number);
+    sci_copy(at, " 0x", 3);
+    out->at = sci_put_hex(at + 3, pc);
 }
 
-static void print_line_and_column(struct sci_out *out, const sc_frame *frame)
+static void print_line_and_column(struct sci_out *out, uint32_t line, uint32_t column)
 {
     char *at = sci_out_reserve(out, sizeof ":4294967295:4294967295");
-    at = spell_marked_number(at, ':', frame->line);
-    out->at = frame->column ? spell_marked_number(at, ':', frame->column) : at;
+    at = put_marked_number(at, ':', line);
+    out->at = column ? put_marked_number(at, ':', column) : at;
 }
 
 static void print_frame_name(struct sci_out *out, const char *name, size_t plain_bytes)
@@ -103,12 +72,12 @@ static void print_frame_name(struct sci_out *out, const char *name, size_t plain
         sci_out_escaped(out, name);
 }
 
-static void print_frame_text(struct sci_report *report, size_t number)
+static void print_frame_text(struct sci_report *report, size_t number, struct sci_hex_digits pc)
 {
     struct sci_out *out = report->out;
     const struct sci_frames *frames = &report->frames;
     const sc_frame *frame = frames->frame;
-    print_frame_heading(out, number, frames->pc);
+    print_frame_heading(out, number, pc);
     if (!frame->function && frames->place_status != SC_UNSUPPORTED)
         sci_out_text(out, " ");
     if (frame->function) {
@@ -122,7 +91,7 @@ static void print_frame_text(struct sci_report *report, size_t number)
         sci_report_color(report, SCI_COLOR_SOURCE);
         const char *path = sci_short_path(frames->options, frame->file);
         print_frame_name(out, path, path == frame->file ? frame->plain_file_bytes : 0);
-        print_line_and_column(out, frame);
+        print_line_and_column(out, frame->line, frame->column);
         sci_report_color(report, SCI_COLOR_PLAIN);
     } else {
         sci_report_module(report);
@@ -161,9 +130,13 @@ static size_t print_addresses(struct sci_report *report, size_t first, size_t en
 {
     for (size_t index = first; index < end; index++) {
         sci_frames_seek(&report->frames, index);
-        do
-            (report->is_json ? print_frame_json : print_frame_text)(report, number++);
-        while (sci_frames_next_at_address(&report->frames));
+        struct sci_hex_digits pc = sci_spell_hex(report->frames.pc, 'a');
+        do {
+            if (report->is_json)
+                print_frame_json(report, number++);
+            else
+                print_frame_text(report, number++, pc);
+        } while (sci_frames_next_at_address(&report->frames));
     }
     return number;
 }
@@ -276,7 +249,9 @@ void sci_report_stack(struct sci_report *report, struct sci_stack whole)
 {
     struct sci_frames *frames = &report->frames;
     const struct sci_stack *stack = &frames->stack;
-    whole.wants_all_names = whole.end - whole.first <= SC_STACK_MAX_DEPTH;
+    sc_place storage = {0};
+    if (!frames->options->no_symbols)
+        sci_name_stack(&whole, &storage);
     sci_frames_start(frames, sci_without_start_up(frames, whole));
     if (stack->end == 0 && stack->id != SC_STACK_NONE)
         report->status = SC_UNKNOWN_STACK;
@@ -286,6 +261,7 @@ void sci_report_stack(struct sci_report *report, struct sci_stack whole)
     bool has_frames = stack->first < stack->end;
     if (has_frames)
         print_shown_addresses(report);
+    sci_release_names(&storage);
 
     const char *note = note_on_stack(stack);
     if (report->is_json) {

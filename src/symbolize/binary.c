@@ -275,20 +275,19 @@ bool sci_binary_has_answer(struct sci_cache *cache, uint64_t id, uint64_t addres
     return sci_cache_find(cache, answer_key(id, address, SC_EXACT_PC)) != NULL;
 }
 
-bool sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address, unsigned how,
-                       sc_place *place, sc_status *status)
+const sc_place *sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address,
+                                  unsigned how, sc_status *status)
 {
     struct cached_answer *cached = sci_cache_find(cache, answer_key(id, address, how));
     if (!cached || cache->limit_bytes != sci_symbols_limit())
-        return false;
-    uint32_t use_count = cached->use_count + 1;
-    if ((cached->is_provisional && is_time_to_look_again(use_count)) ||
-        !sci_place_reserve(place, cached->place.storage_bytes))
-        return false;
-    cached->use_count = use_count;
-    sci_place_copy(place, &cached->place, cached->place.storage_bytes);
+        return NULL;
+    if (cached->is_provisional) {
+        if (is_time_to_look_again(cached->use_count + 1))
+            return NULL;
+        cached->use_count++;
+    }
     *status = cached->status;
-    return true;
+    return &cached->place;
 }
 
 static void cache_answer(const struct binary_search *search, struct sci_cache_key key,

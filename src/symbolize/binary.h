@@ -28,9 +28,10 @@ struct sci_binary {
 /* ---- Lookups (binary.c). Addresses are as the object numbers them. Of `how`, only
  * SC_DATA_ADDRESS matters. No file is open afterwards. ---- */
 
-/* If the answer is cached, fills `place`, sets *status and returns true. */
-bool sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address, unsigned how,
-                       sc_place *place, sc_status *status);
+/* Returns the cached answer, and sets *status, or returns NULL. The place uses all of its storage,
+ * and lasts until the cache next changes. */
+const sc_place *sci_binary_recall(struct sci_cache *cache, uint64_t id, uint64_t address,
+                                  unsigned how, sc_status *status);
 bool sci_binary_has_answer(struct sci_cache *cache, uint64_t id, uint64_t address);
 /* Works the answer out, fills `place` and caches it. Returns as sc_symbolize does. */
 sc_status sci_binary_look_up(struct sci_cache *cache, const struct sci_binary *binary,

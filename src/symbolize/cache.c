@@ -65,8 +65,10 @@ static struct item_header *item_with_hash(const struct sci_cache *cache, uint64_
     return value ? (struct item_header *)(uintptr_t)*value : NULL;
 }
 
-void *sci_cache_find(struct sci_cache *cache, struct sci_cache_key key)
+void *sci_cache_find_parts(struct sci_cache *cache, enum sci_cached kind, uint64_t owner,
+                           uint64_t offset)
 {
+    struct sci_cache_key key = {kind, owner, offset};
     struct item_header *item = item_with_hash(cache, hash_of_cache_key(key));
     if (!item || item->key.kind != key.kind || item->key.owner != key.owner ||
         item->key.offset != key.offset)

@@ -104,8 +104,16 @@ void sci_cache_end_lookup(struct sci_cache *cache);
 void sci_cache_unpin_contents(struct sci_cache *cache);
 void sci_cache_release(struct sci_cache *cache);
 
-/* Returns the item, or NULL. */
-void *sci_cache_find(struct sci_cache *cache, struct sci_cache_key key);
+void *sci_cache_find_parts(struct sci_cache *cache, enum sci_cached kind, uint64_t owner,
+                           uint64_t offset);
+
+/* Returns the item, or NULL. The key goes on in registers: as a struct it would be copied through
+ * memory, which stalls the CPU for as long as the search takes. */
+SCI_INLINE void *sci_cache_find(struct sci_cache *cache, struct sci_cache_key key)
+{
+    return sci_cache_find_parts(cache, key.kind, key.owner, key.offset);
+}
+
 /* Returns a zeroed item, or NULL. It cannot be found until it is published. */
 void *sci_cache_take(struct sci_cache *cache, struct sci_cache_key key, uint64_t size_bytes);
 /* Puts an item in the place of any other with its key, and returns it. NULL is passed through. */

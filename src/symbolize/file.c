@@ -62,7 +62,8 @@ sc_status sc_symbol_file_lookup(sc_symbol_file *file, sc_place *place, uint64_t 
                                                           .module_offset = address,
                                                           .build_id = &file->binary.build_id});
     sc_status status;
-    if (sci_binary_recall(&file->cache, file->binary.id, address, how, place, &status))
+    if (sci_place_assign(place,
+                         sci_binary_recall(&file->cache, file->binary.id, address, how, &status)))
         return status;
     return sci_binary_look_up(&file->cache, &file->binary, address, how, place);
 }

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "platform/os.h"
 
-enum { PLACE_STEP_BYTES = 16 * 1024, MAX_SPARE_PLACE_BYTES = 256 * 1024, SPARE_PLACE_COUNT = 2 };
+enum { PLACE_STEP_BYTES = 16 * 1024, SPARE_PLACE_COUNT = 2 };
 
 /* ---- Storage ---- */
 
@@ -33,7 +33,7 @@ static size_t *take_spare_storage(size_t least_bytes)
 
 static void give_back_storage(size_t *storage, size_t size_bytes)
 {
-    if (storage && size_bytes <= MAX_SPARE_PLACE_BYTES && atomic_load(&keeps_spare_places)) {
+    if (storage && size_bytes <= SCI_MAX_SPARE_PLACE_BYTES && atomic_load(&keeps_spare_places)) {
         *storage = size_bytes;
         sci_race_release(storage);
         for (size_t i = 0; i < SPARE_PLACE_COUNT; i++) {

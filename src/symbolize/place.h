@@ -41,6 +41,17 @@ void sci_place_copy(sc_place *to, const sc_place *from, size_t used_bytes);
 /* Gives a place at least this much storage. If it cannot, it returns false and empties it. */
 bool sci_place_reserve(sc_place *place, size_t size_bytes);
 
+/* Copies a place that uses all of its storage. Returns false if it is NULL, or memory runs out. */
+static inline bool sci_place_assign(sc_place *to, const sc_place *from)
+{
+    if (!from || !sci_place_reserve(to, from->storage_bytes))
+        return false;
+    sci_place_copy(to, from, from->storage_bytes);
+    return true;
+}
+
+enum { SCI_MAX_SPARE_PLACE_BYTES = 256 * 1024 };
+
 /* While this is on, released places leave their storage to the next. Turning it off frees that. */
 void sci_places_keep_spares(bool keeps);
 

@@ -163,111 +163,68 @@ static sc_status look_up_location(struct sci_cache *cache, sc_place *place,
 
 /* ---- One address ---- */
 
-struct symbol_request {
-    sc_place *place;
-    uintptr_t address; /* Exact. */
-    unsigned how;
-    sci_generation generation;
-    bool may_read_files;
-    sc_status status;
-};
-
-/* Returns false if that needs files that may not be read. */
-static bool name_location(struct symbol_request *request, struct location location)
+static sc_status name_location(sc_place *place, struct location location, unsigned how)
 {
     struct shared_cache *shared = acquire_shared_cache();
-    struct sci_cache *cache = shared ? &shared->cache : NULL;
-    bool is_named = cache && sci_binary_recall(cache, binary_id_at(location), location.offset,
-                                               request->how, request->place, &request->status);
-    if (!is_named && (request->may_read_files || !location.module)) {
-        request->status = look_up_location(cache, request->place, location, request->how);
-        is_named = true;
-    }
-    if (shared)
-        release_shared_cache(shared);
-    return is_named;
+    if (!shared)
+        return look_up_location(NULL, place, location, how);
+    sc_status status;
+    const sc_place *cached =
+        sci_binary_recall(&shared->cache, binary_id_at(location), location.offset, how, &status);
+    if (!sci_place_assign(place, cached))
+        status = look_up_location(&shared->cache, place, location, how);
+    release_shared_cache(shared);
+    return status;
 }
 
-static void name_announced_code(struct symbol_request *request, const struct sci_jit_names *names)
+static sc_status name_announced_code(sc_place *place, uintptr_t address, unsigned how,
+                                     const struct sci_jit_names *names)
 {
     /* No tool could name this frame later, so SC_MODULE_ONLY leaves nothing to say. */
-    if (request->how & SC_MODULE_ONLY) {
-        request->status = sci_place_fill(request->place, &(struct sci_answer){0});
-    } else if (names->object) {
-        name_location(request, (struct location){.announced = names, .offset = request->address});
-    } else {
-        struct sci_source_frame frame = {.function = names->function,
-                                         .path = {names->file},
-                                         .line = names->line,
-                                         .column = names->column};
-        struct sci_answer answer = {.frames = &frame,
-                                    .frame_count = 1,
-                                    .symbol_offset = request->address - names->span.start,
-                                    .symbol_size = names->span.end - names->span.start};
-        request->status = sci_place_fill(request->place, &answer);
-    }
-}
-
-static bool serve_symbol_request(struct symbol_request *request)
-{
-    uintptr_t address = request->address;
-    bool is_code = !(request->how & SC_DATA_ADDRESS);
-    struct sci_jit_names names;
-    struct sci_jit_range *pin =
-        is_code ? sci_jit_pin_names(address, request->generation, &names) : NULL;
-    if (pin) {
-        name_announced_code(request, &names);
-        sci_jit_unpin(pin);
-        return true;
-    }
-
-    const struct sci_module *module;
-    sc_status found = sci_module_find(address, request->generation, &module);
-    bool may_have_been_announced = is_code &&
-                                   !(found == SC_OK && sci_span_holds(module->code, address)) &&
-                                   sci_jit_may_have_dropped(address, request->generation);
-    if (found == SC_TRUNCATED || may_have_been_announced) {
-        request->status = sci_place_fill(request->place, &(struct sci_answer){.unloaded = true});
-        return true;
-    }
-    if (found != SC_OK) {
-        sci_place_fill(request->place, &(struct sci_answer){0});
-        request->status = found;
-        return true;
-    }
-    struct location location = {.module = module, .offset = address - module->bias};
-    if (!(request->how & SC_MODULE_ONLY))
-        return name_location(request, location);
-    request->status = describe_location(request->place, location);
-    return true;
-}
-
-static struct symbol_request request_for(sc_place *place, uintptr_t address, unsigned how,
-                                         uint32_t generation)
-{
-    return (struct symbol_request){.place = place,
-                                   .address = how & SC_RETURN_ADDRESS ? address - 1 : address,
-                                   .how = how,
-                                   .generation = generation};
+    if (how & SC_MODULE_ONLY)
+        return sci_place_fill(place, &(struct sci_answer){0});
+    if (names->object)
+        return name_location(place, (struct location){.announced = names, .offset = address}, how);
+    struct sci_source_frame frame = {.function = names->function,
+                                     .path = {names->file},
+                                     .line = names->line,
+                                     .column = names->column};
+    struct sci_answer answer = {.frames = &frame,
+                                .frame_count = 1,
+                                .symbol_offset = address - names->span.start,
+                                .symbol_size = names->span.end - names->span.start};
+    return sci_place_fill(place, &answer);
 }
 
 sc_status sc_symbolize(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
     if (!place)
         return SC_INVALID_ARGUMENT;
-    struct symbol_request request = request_for(place, address, how, generation);
-    request.may_read_files = true;
-    serve_symbol_request(&request);
-    return request.status;
-}
+    if (how & SC_RETURN_ADDRESS)
+        address--;
+    bool is_code = !(how & SC_DATA_ADDRESS);
+    struct sci_jit_names names;
+    struct sci_jit_range *pin = is_code ? sci_jit_pin_names(address, generation, &names) : NULL;
+    if (pin) {
+        sc_status status = name_announced_code(place, address, how, &names);
+        sci_jit_unpin(pin);
+        return status;
+    }
 
-bool sci_symbolize_if_known(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                            sc_status *status)
-{
-    struct symbol_request request = request_for(place, address, how, generation);
-    bool is_known = serve_symbol_request(&request);
-    *status = request.status;
-    return is_known;
+    const struct sci_module *module;
+    sc_status found = sci_module_find(address, generation, &module);
+    bool may_have_been_announced = is_code &&
+                                   !(found == SC_OK && sci_span_holds(module->code, address)) &&
+                                   sci_jit_may_have_dropped(address, generation);
+    if (found == SC_TRUNCATED || may_have_been_announced)
+        return sci_place_fill(place, &(struct sci_answer){.unloaded = true});
+    if (found != SC_OK) {
+        sci_place_fill(place, &(struct sci_answer){0});
+        return found;
+    }
+    struct location location = {.module = module, .offset = address - module->bias};
+    return how & SC_MODULE_ONLY ? describe_location(place, location)
+                                : name_location(place, location, how);
 }
 
 /* ---- Many addresses ---- */
@@ -327,8 +284,85 @@ void sci_symbolize_together(struct sci_lookup *lookups, size_t count)
     sci_sort(lookups, new_count, sizeof *lookups, lookup_precedes);
 
     sc_place place = {0};
-    struct symbol_request request = {.place = &place, .how = SC_EXACT_PC, .may_read_files = true};
     for (size_t i = 0; i < new_count; i++)
-        name_location(&request, location_of_lookup(&lookups[i]));
+        name_location(&place, location_of_lookup(&lookups[i]), SC_EXACT_PC);
     sc_place_release(&place);
+}
+
+/* ---- The cached answers of a stack ---- */
+
+static bool may_be_announced(const struct sci_lookup *lookup)
+{
+    struct sci_jit_names names;
+    struct sci_jit_range *pin = sci_jit_pin_names(lookup->address, lookup->generation, &names);
+    if (pin)
+        sci_jit_unpin(pin);
+    return pin || sci_jit_was_replaced(lookup->address);
+}
+
+/* Leaves out announced code. A frame is mostly in the same module as the one before. */
+static void find_modules(struct sci_lookup *lookups, size_t count)
+{
+    const struct sci_module *module = NULL;
+    struct sci_span code = {0};
+    for (struct sci_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+        uintptr_t address = lookup->address;
+        if (!sci_span_holds(code, address)) {
+            sci_module_find(address, lookup->generation, &module);
+            code = module ? sci_module_unshared_code(module, address) : (struct sci_span){0};
+        }
+        lookup->is_unshared = sci_span_holds(code, address);
+        lookup->module = may_be_announced(lookup) ? NULL : module;
+    }
+}
+
+/* Points the lookups into the cache. Returns false if an answer is missing. */
+static bool recall_answers(struct sci_cache *cache, struct sci_lookup *lookups, size_t count)
+{
+    for (struct sci_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+        lookup->place = NULL;
+        if (!lookup->module)
+            continue;
+        struct location location = location_of_lookup(lookup);
+        sc_status status;
+        const sc_place *cached =
+            sci_binary_recall(cache, binary_id_at(location), location.offset, SC_EXACT_PC, &status);
+        if (!cached)
+            return false;
+        if (status == SC_OK && lookup->is_unshared)
+            lookup->place = cached;
+    }
+    return true;
+}
+
+static void copy_answers(struct sci_lookup *lookups, size_t count, char *room, size_t room_bytes)
+{
+    for (struct sci_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+        const sc_place *cached = lookup->place;
+        lookup->place = NULL;
+        size_t size_bytes =
+            cached ? sci_align_up(sizeof *cached + cached->storage_bytes, _Alignof(sc_place)) : 0;
+        if (!cached || size_bytes > room_bytes)
+            continue;
+        sc_place *copy = (void *)room;
+        copy->storage = copy + 1;
+        copy->storage_bytes = cached->storage_bytes;
+        sci_place_copy(copy, cached, cached->storage_bytes);
+        lookup->place = copy;
+        room += size_bytes;
+        room_bytes -= size_bytes;
+    }
+}
+
+bool sci_recall_together(struct sci_lookup *lookups, size_t count, void *room, size_t room_bytes)
+{
+    find_modules(lookups, count);
+    struct shared_cache *shared = acquire_shared_cache();
+    if (!shared)
+        return false;
+    bool are_known = recall_answers(&shared->cache, lookups, count);
+    if (are_known)
+        copy_answers(lookups, count, room, room_bytes);
+    release_shared_cache(shared);
+    return are_known;
 }

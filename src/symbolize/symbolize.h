@@ -4,10 +4,6 @@
 
 #include <sancommon/symbolize.h>
 
-/* As sc_symbolize, but returns false rather than read a module's files. */
-bool sci_symbolize_if_known(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                            sc_status *status);
-
 struct sci_lookup {
     uintptr_t address; /* Exact: a return address has been moved back. */
     uint32_t generation;
@@ -15,7 +11,16 @@ struct sci_lookup {
     /* Private. */
     uint32_t file_position;
     const struct sci_module *module;
+    bool is_unshared; /* No other module has had the address. */
+
+    const sc_place *place; /* Set by sci_recall_together. */
 };
+
+/* Gives the addresses of one stack, which share a generation, copies of their cached answers, for
+ * the cost of one lock. The copies go to `room`, which is aligned for a place. An address gets NULL
+ * if its answer does not fit, or unless one module's code is all that has ever been there.
+ * Returns false, with `place` of no use, if files must be read first. */
+bool sci_recall_together(struct sci_lookup *lookups, size_t count, void *room, size_t room_bytes);
 
 /* Leaves the answers for these addresses in the cache. It works them out in the order of the debug
  * data, so that each part of that is read once. It spoils the array, in which addresses may repeat.

@@ -1,6 +1,7 @@
 /* Stacks of real code: crashes, threads, constructors, plugins, and programs whose file changed. */
 #include "printed.h"
 
+#include <sancommon/jit.h>
 #include <sancommon/unwind.h>
 
 #include <dlfcn.h>
@@ -168,4 +169,23 @@ Test(real_stacks, give_no_name_to_a_plain_word_whose_address_has_changed_hands)
     assert_lacks(printed, "omega");
     sc_print_pcs(fresh_writer(NULL), &plain_word, 1, false);
     assert_contains(printed, " in omega_entry ");
+
+    /* The new name is cached by now, and a longer stack fetches its names all at once. */
+    plain = sc_depot_put(&depot, (uintptr_t[]){plain_word, plain_word}, 2);
+    sc_print_stack(fresh_writer(NULL), &depot, plain);
+    assert_lacks(printed, "omega");
+}
+
+Test(real_stacks, prefer_announced_code_to_a_cached_name)
+{
+    note_caller();
+    uintptr_t pcs[] = {plain_word, (uintptr_t)note_caller + 1, plain_word};
+    sc_print_pcs(fresh_writer(NULL), pcs, 3, false);
+    assert_contains(printed, " in note_caller ");
+
+    sc_jit_code patch = {.start = (void *)(pcs[1] - 1), .size_bytes = 1, .name = "patch"};
+    cr_assert_eq(sc_jit_announce(&patch), SC_OK);
+    sc_print_pcs(fresh_writer(NULL), pcs, 3, false);
+    assert_contains(printed, " in patch");
+    assert_lacks(printed, "note_caller");
 }

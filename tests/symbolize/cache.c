@@ -148,16 +148,33 @@ Test(cache, knows_each_address_that_was_named_together_with_others)
                            run_plugin(PLUGINS "split5.so", "outer"),
                            run_plugin(PLUGINS "mixed.so", "outer")};
     struct sci_lookup lookups[2 * SCI_COUNT(calls) + 1] = {0};
-    sc_place place = {0};
-    sc_status status;
-    for (size_t i = 0; i < 2 * SCI_COUNT(calls); i++) {
+    for (size_t i = 0; i < 2 * SCI_COUNT(calls); i++)
         lookups[i].address = calls[i % SCI_COUNT(calls)].return_address - 1;
-        cr_assert_not(sci_symbolize_if_known(&place, lookups[i].address, SC_EXACT_PC, 0, &status));
-    }
+    static sc_place room[1000];
+    struct sci_lookup recalled[SCI_COUNT(lookups)];
+    memcpy(recalled, lookups, sizeof lookups);
+    for (size_t i = 0; i < SCI_COUNT(calls); i++)
+        cr_assert_not(sci_recall_together(&recalled[i], 1, room, sizeof room));
+
     sci_symbolize_together(lookups, SCI_COUNT(lookups));
-    for (size_t i = 0; i < SCI_COUNT(calls); i++) {
-        cr_assert(
-            sci_symbolize_if_known(&place, calls[i].return_address, SC_RETURN_ADDRESS, 0, &status));
-        cr_assert(status == SC_OK && has_whole_chain(&place, "outer"), "%s", describe(&place));
+    cr_assert(sci_recall_together(recalled, SCI_COUNT(recalled), room, sizeof room));
+    sc_symbols_release();
+    for (size_t i = 0; i < 2 * SCI_COUNT(calls); i++) {
+        cr_assert_not_null(recalled[i].place);
+        cr_assert(has_whole_chain(recalled[i].place, "outer"), "%s", describe(recalled[i].place));
     }
+    cr_assert_null(recalled[2 * SCI_COUNT(calls)].place, "it is in no module");
+}
+
+Test(cache, recalls_only_the_answers_that_fit_the_room)
+{
+    uintptr_t address = run_plugin(PLUGINS "dwarf5.so", "outer").return_address - 1;
+    sci_symbolize_together(&(struct sci_lookup){.address = address}, 1);
+    static sc_place room[1000];
+    struct sci_lookup lookups[] = {{.address = address}, {.address = address}};
+    cr_assert(sci_recall_together(lookups, 2, room, sizeof room));
+    size_t one_answer_bytes = (uintptr_t)lookups[1].place - (uintptr_t)lookups[0].place;
+    cr_assert(sci_recall_together(lookups, 2, room, 2 * one_answer_bytes - 1));
+    cr_assert(has_whole_chain(lookups[0].place, "outer"), "%s", describe(lookups[0].place));
+    cr_assert_null(lookups[1].place);
 }

@@ -17,15 +17,14 @@ static sc_place places[MAX_FRAMES];
 static sc_frame own_frames[2] = {{.file = "/lib/src/report/a.c"}, {.file = "/lib/src/base/b.c"}};
 static bool has_no_names;
 
-sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation,
-                           struct sci_stack *stack)
+sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation)
 {
-    (void)generation, (void)stack;
+    (void)generation;
     size_t index = address / FRAME_SPACING - 1;
     const sc_frame *own = &own_frames[address == (uintptr_t)sci_base_name];
     *place = index < MAX_FRAMES ? places[index]
                                 : (sc_place){.frames = own, .frame_count = 1, .module = "/app"};
-    place->module_offset = address - (how & SC_RETURN_ADDRESS);
+    place->module_offset = address;
     if (place->module && strcmp(place->module, "plugin") == 0)
         place->module_offset -= FRAME_SPACING; /* Every other module is loaded at 0. */
     if (how & SC_MODULE_ONLY)
@@ -38,6 +37,11 @@ sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uin
 void sci_release_names(sc_place *place)
 {
     (void)place;
+}
+
+void sci_name_stack(struct sci_stack *stack, sc_place *storage)
+{
+    (void)stack, (void)storage;
 }
 
 bool sci_address_was_reused(uintptr_t address)
