@@ -5,14 +5,12 @@
 #include "support/child.h"
 #include "support/failures.h"
 #include "support/raise.h"
+#include "support/seccomp.h"
 #include "unwind/programs/unwind_plugin.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -56,22 +54,6 @@ Test(checked_reads, stop_there_through_the_kernel_too_with_or_without_a_descript
         fail_from(OS_OPEN, 0);
     }
     stop_failing(OS_OPEN);
-}
-
-/* For the calling thread. Returns false under an emulator, which has no filters. */
-static bool filter_system_calls(const uint32_t *numbers, size_t count, uint32_t if_listed,
-                                uint32_t otherwise)
-{
-    struct sock_filter filter[64] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-    for (size_t i = 0; i < count; i++)
-        filter[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, numbers[i],
-                                                     (uint8_t)(count - i), 0);
-    filter[count + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
-    filter[count + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, if_listed);
-    struct sock_fprog program = {(unsigned short)(count + 3), filter};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
 static sc_depot depot;

@@ -1,23 +1,13 @@
 /* Runs a command under a seccomp filter that kills it for reading memory through the kernel. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
+#include "support/seccomp.h"
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
 int main(int count, char **arguments)
 {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-    };
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    if (count > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
+    const uint32_t numbers[] = {SYS_process_vm_readv, SYS_ptrace};
+    if (count > 1 && filter_system_calls(numbers, 2, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW))
         execvp(arguments[1], arguments + 1);
     return 99;
 }

@@ -1,18 +1,17 @@
 /* Prints real stacks from an optimized C++ program. The argument picks the case. Each "line:" mark
  * lets a test find the line that a frame must show. */
+#include "support/seccomp.h"
+
 #include <sancommon/report.h>
 #include <sancommon/thread_wrapper.h>
 #include <sancommon/unwind.h>
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -120,15 +119,7 @@ static void catch_faults_on_a_guarded_stack()
 
 static void deny_own_system_call(uint32_t number)
 {
-    sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+    if (!filter_system_calls(&number, 1, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW))
         abort();
 }
 

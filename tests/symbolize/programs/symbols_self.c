@@ -1,17 +1,16 @@
 /* Faults, and prints its own stack from a handler on a guarded alternate stack of 32 KB.
  * That is its first call to the library.
  * usage: symbols_self inlined|first|confined|no-statx|no-files [COMMAND to run before the fault] */
+#include "support/seccomp.h"
+
 #include <sancommon/report.h>
 #include <sancommon/unwind.h>
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,17 +38,8 @@ static bool install_handler(void)
 /* Gives `verdict` for three system calls, which need not differ. */
 static bool filter_calls(uint32_t verdict, uint32_t first, uint32_t second, uint32_t third)
 {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 3, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, second, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, verdict),
-    };
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+    const uint32_t numbers[] = {first, second, third};
+    return filter_system_calls(numbers, 3, verdict, SECCOMP_RET_ALLOW);
 }
 
 static bool confine(const char *mode)
