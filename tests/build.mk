@@ -49,6 +49,8 @@ $(SUITES:%=test-%): test-%: $(BUILD)/tests/%/run
 
 PROGRAMS := $(BUILD)/tests/programs
 programs = $(addprefix $(PROGRAMS)/,$(1))
+# Options for make that leave the programs $(2) of the build $(1) unbuilt. See cannot-run.txt.
+without_programs = $(addprefix --assume-old=$(1)/tests/programs/,$(2))
 base_of = $(firstword $(subst -, ,$(basename $(1))))
 source_of = $(or $(wildcard $(addprefix tests/*/programs/$(1),.c .cpp) $(addprefix tests/bench/$(1),.c .cpp)),$(1).c)
 kind_flags.so := -fPIC -shared
@@ -94,6 +96,9 @@ PYTHON ?= /usr/bin/python3
 LLVM_RUNTIME := $(wildcard /usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.ubsan_standalone-$(ARCH).a)
 # Expands to $(2) if the header $(1) is installed.
 if_installed = $(if $(wildcard /usr/include/$(1) /usr/include/*-linux-gnu/$(1)),$(2))
+
+# Tools that Debian lacks are kept here, outside the checkout.
+TOOL_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sancommon
 
 include $(wildcard tests/*/build.mk)
 

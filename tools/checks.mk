@@ -14,8 +14,8 @@ OUTSIDE_PACKAGES = luajit libboost-context-dev valgrind linux-perf heaptrack lib
     libabsl-dev libmimalloc-dev redis-server redis-tools libgoogle-perftools4 \
     libstb-dev openjdk-17-dbg $(if $(shell command -v node),,nodejs) $(if $(shell command -v go),,golang-go)
 
-# zig, which links for macOS, is not in Debian. It is kept outside the checkout.
-ZIG_FOLDER := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sancommon/zig
+# zig, which links for macOS, is not in Debian.
+ZIG_FOLDER := $(TOOL_CACHE)/zig
 ZIG ?= $(or $(shell command -v zig),$(ZIG_FOLDER)/bin/zig)
 
 .PHONY: deps deps-ci deps-all

@@ -34,6 +34,6 @@ check-jit: $(JIT_PROGRAMS) $(PROGRAMS)/jit_cycles ## Debug generated code with g
 
 BENCHMARKS += jit
 # LIBGCC_DIR may name the folder of a newer libgcc_s.so.1 than the system's.
-LIBGCC_DIR ?= $(wildcard $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sancommon/gcc-16/lib)
+LIBGCC_DIR ?= $(wildcard $(TOOL_CACHE)/gcc-16/lib)
 bench-jit: $(PROGRAMS)/jit
 	@$(if $(LIBGCC_DIR),LD_LIBRARY_PATH=$(LIBGCC_DIR)) $<

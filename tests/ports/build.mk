@@ -24,8 +24,6 @@ PORT_MAKE = $(MAKE) BUILD=$(PORT_BUILD) ASSERTIONS=1 CC=gcc CXX=g++ CFLAGS='$(PO
 CHECK_IMPORTS = tests/ports/check-symbols $(PORT_BUILD)/libsancommon.a
 CORE_TESTS := test-base test-process test-output test-mutex test-stackdepot test-thread_registry
 STACK_TESTS := test-modules test-unwind test-report
-# Leaves helper programs unbuilt. The tests that run them are in cannot-run.txt.
-without_programs = $(addprefix --assume-old=$(PORT_BUILD)/tests/programs/,$(1))
 CXX_PROGRAMS := registry_thread_local unwind_sampled
 
 # The whole suite without TLS, and then with its threads ending through the macOS port's hook.
@@ -52,7 +50,7 @@ check-port-static:
 MUSL_CC := musl-gcc -Wl,--eh-frame-hdr -idirafter /usr/include \
     -idirafter /usr/include/x86_64-linux-gnu
 MUSL_MAKE = $(PORT_MAKE) CC='$(MUSL_CC)' CXX='$(MUSL_CC) -fno-exceptions' \
-    $(call without_programs,$(CXX_PROGRAMS))
+    $(call without_programs,$(PORT_BUILD),$(CXX_PROGRAMS))
 
 # This build is also the plugin, which musl would refuse to load if it had initial-exec TLS.
 check-port-musl:
@@ -77,12 +75,12 @@ I686_LIBS := /usr/i686-linux-gnu/lib
 I686_CC := i686-linux-gnu-gcc -rdynamic -Wl,--dynamic-linker=$(I686_LIBS)/ld-linux.so.2 \
     -Wl,-rpath=$(I686_LIBS),--disable-new-dtags
 check-port-i686:
-	+$(PORT_MAKE) CC='$(I686_CC)' TRAITS=i686 $(call without_programs,registry_thread_local) \
+	+$(PORT_MAKE) CC='$(I686_CC)' TRAITS=i686 $(call without_programs,$(PORT_BUILD),registry_thread_local) \
 	    SUITES='base process output mutex stackdepot thread_registry demangle ports/reduced' all test
 
 # The suites themselves use libc, so they can bring the wrapper for pthread_create along.
 DUTIES := tests/ports/duties.c src/thread_registry/pthread_create.c
-NO_REGISTRY_PROGRAMS = $(call without_programs,registry_host registry_plugin.so registry_static \
+NO_REGISTRY_PROGRAMS = $(call without_programs,$(PORT_BUILD),registry_host registry_plugin.so registry_static \
     registry_tls_plugin.so registry_thread_local)
 check-port-raw:
 	+$(PORT_MAKE) PLATFORM=linux-raw TRAITS=raw \
@@ -105,7 +103,7 @@ endif
 # The test support wraps calls that the board lacks, so the link must drop unused functions.
 check-port-bare:
 	+$(PORT_MAKE) PLATFORM=bare TRAITS=bare CFLAGS='$(PORT_CFLAGS) -ffunction-sections' \
-	    SUITE_SOURCES='tests/ports/bare/board.c $(DUTIES)' $(NO_REGISTRY_PROGRAMS) $(call without_programs,suspended_put) \
+	    SUITE_SOURCES='tests/ports/bare/board.c $(DUTIES)' $(NO_REGISTRY_PROGRAMS) $(call without_programs,$(PORT_BUILD),suspended_put) \
 	    SUITE_LDFLAGS=-Wl,--gc-sections,--wrap=pthread_create TEST_ARGS='"$(BARE_TESTS)"' \
 	    SUITES='mutex stackdepot thread_registry ports/bare' test amalgamation
 	aarch64-linux-gnu-gcc -ffreestanding -mgeneral-regs-only -Wall -Werror -S -o /dev/null \
