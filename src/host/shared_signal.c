@@ -392,9 +392,11 @@ static void deliver_signal(void *argument)
     sc_signal_filter *filter = signal_filters[number];
     if (filter && filter(delivery->info, delivery->context))
         return;
+    bool is_fault = is_real_fault(delivery);
+    if (!is_fault && host && sci_hold_back_fault(host, delivery->info, delivery->context))
+        return;
 
     struct program_action action = take_action(number);
-    bool is_fault = is_real_fault(delivery);
     bool is_blocked_fault =
         is_fault && host &&
         sci_fault_is_blocked(host, number, sci_mask_of_set(&delivery->context->uc_sigmask));

@@ -7,7 +7,10 @@
  *
  * - Those that sigprocmask hid hold while the kernel's mask is the one that was set beside them.
  * - The fault whose handler is running is blocked as the marker signal instead. Whatever would
- *   have unblocked the fault unblocks the marker, and a plain longjmp leaves both. */
+ *   have unblocked the fault unblocks the marker, and a plain longjmp leaves both.
+ *
+ * A fault that kill or raise sends must wait while the program has it blocked. So a thread that
+ * gets one blocks it in the kernel after all, for as long as it is pending, and sends it again. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -24,6 +27,13 @@
 #define COMPARED_SIGNALS ((MARKER_MASK - 1) & ~(SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP)))
 
 _Atomic sci_signal_mask sci_spared_faults;
+static atomic_bool has_held_back_fault;
+
+static sci_signal_mask faults_to_spare(void)
+{
+    sci_signal_mask held = has_held_back_fault ? sci_os_pending_signals() & SCI_FAULT_SIGNALS : 0;
+    return sci_spared_faults & ~held;
+}
 
 static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, sci_signal_mask mask)
 {
@@ -33,7 +43,8 @@ static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, s
 static sci_signal_mask faults_hidden_beside(const struct sci_host_thread *host,
                                             sci_signal_mask mask)
 {
-    return (mask & COMPARED_SIGNALS) == host->hidden.beside ? host->hidden.faults : 0;
+    bool differs = (mask ^ host->hidden.beside) & COMPARED_SIGNALS & ~sci_spared_faults;
+    return differs ? 0 : host->hidden.faults;
 }
 
 /* Turns the kernel's mask into the one that the program would have had. */
@@ -45,7 +56,7 @@ static sci_signal_mask program_mask(const struct sci_host_thread *host, sci_sign
 
 static void hide_faults(struct sci_host_thread *host, sci_signal_mask wanted)
 {
-    host->hidden.faults = wanted & sci_spared_faults & SCI_FAULT_SIGNALS;
+    host->hidden.faults = wanted & faults_to_spare() & SCI_FAULT_SIGNALS;
     host->hidden.beside = wanted & ~host->hidden.faults & COMPARED_SIGNALS;
 }
 
@@ -56,9 +67,26 @@ bool sci_fault_is_blocked(const struct sci_host_thread *host, int number, sci_si
     return (hidden | fault_behind_marker(host, mask)) & SCI_MASK_OF(number);
 }
 
+/* If the kernel's mask has it too, it came in a wait that unblocks it, such as sigsuspend. */
+bool sci_hold_back_fault(struct sci_host_thread *host, const siginfo_t *info, ucontext_t *context)
+{
+    sci_signal_mask fault = SCI_MASK_OF(info->si_signo);
+    sci_signal_mask mask = sci_mask_of_set(&context->uc_sigmask);
+    if (!(program_mask(host, mask) & ~mask & fault))
+        return false;
+    has_held_back_fault = true;
+    if (!sci_os_send_again(info))
+        return false;
+    host->hidden.faults &= ~fault;
+    if (fault_behind_marker(host, mask) == fault)
+        mask ^= MARKER_MASK;
+    sci_store_mask(&context->uc_sigmask, mask | fault);
+    return true;
+}
+
 sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number, sci_signal_mask mask)
 {
-    sci_signal_mask spared = sci_spared_faults;
+    sci_signal_mask spared = faults_to_spare();
     if (!host || !(mask & spared & SCI_MASK_OF(number)))
         return mask & ~spared;
     host->handled_fault = (uint8_t)number;
@@ -67,7 +95,7 @@ sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number, s
 
 void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted)
 {
-    sci_signal_mask spared = sci_spared_faults;
+    sci_signal_mask spared = faults_to_spare();
     sci_signal_mask mask = interrupted ? sci_mask_of_set(&interrupted->uc_sigmask)
                                        : sci_os_change_mask(SIG_UNBLOCK, spared);
     if (mask & spared)
@@ -81,7 +109,7 @@ const void *sc_internal_spare_faults(const void *set, void *room)
     if (!set || !sci_spared_faults)
         return set;
     sigemptyset(room);
-    sci_store_mask(room, sci_mask_of_set(set) & ~sci_spared_faults);
+    sci_store_mask(room, sci_mask_of_set(set) & ~faults_to_spare());
     return room;
 }
 
@@ -93,7 +121,7 @@ void *sc_internal_spare_faults_in_context(void *context)
     struct sci_thread *self = wanted & sci_spared_faults ? sci_thread_self() : NULL;
     if (self) {
         hide_faults(sci_host_of(self), wanted);
-        sci_store_mask(set, wanted & ~sci_spared_faults);
+        sci_store_mask(set, wanted & ~faults_to_spare());
     }
     return context;
 }

@@ -100,6 +100,9 @@ sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number,
                                      sci_signal_mask mask);
 /* True only if the program would have had a fault blocked, where the kernel's mask is `mask`. */
 bool sci_fault_is_blocked(const struct sci_host_thread *host, int number, sci_signal_mask mask);
+/* For a signal that no instruction raised. If it is a fault that the program has blocked, this
+ * makes it pending again, as from the return of the handler, and returns true. */
+bool sci_hold_back_fault(struct sci_host_thread *host, const siginfo_t *info, ucontext_t *context);
 
 /* ---- shared_signal.c ---- */
 

@@ -66,6 +66,13 @@ Test(signals, still_end_the_process_at_a_blocked_fault_that_no_filter_takes)
     cr_assert_eq(assert_same_as_alone("faults_while_blocking", -SIGSEGV), 1);
 }
 
+Test(signals, keep_a_fault_that_was_sent_pending_while_the_program_blocks_it)
+{
+    assert_same_as_alone("sent_while_blocking", 0);
+    assert_same_as_alone("sent_to_waiting_thread", 0);
+    assert_same_as_alone("sent_by_its_handler", -SIGSEGV);
+}
+
 Test(signals, sample_threads_that_block_everything_and_leave_nothing_pending)
 {
     assert_same_as_alone("sampled_while_blocking", 0);

@@ -81,6 +81,12 @@ static void work_until_sampled(void)
             continue;
 }
 
+static void *work_in_thread(void *unused)
+{
+    work_until_sampled();
+    return unused;
+}
+
 static void say_mask(void)
 {
     sigset_t blocked;
@@ -369,13 +375,73 @@ static void faults_while_blocking(void)
     touch_locked_page();
 }
 
-/* Samples */
+/* Faults that are sent */
 
-static void *work_in_thread(void *unused)
+HANDLER(say_sender)
 {
-    work_until_sampled();
+    require(info->si_pid == getpid());
+    say(info->si_code == SI_USER ? "from kill" : "from raise");
+}
+
+static void sent_while_blocking(void)
+{
+    sigset_t fault, all, pending;
+    sigemptyset(&fault);
+    sigaddset(&fault, SIGSEGV);
+    sigfillset(&all);
+    handle(SIGSEGV, say_sender, 0);
+    for (int by_kill = 0; by_kill < 2; by_kill++) {
+        sigprocmask(SIG_SETMASK, &fault, NULL);
+        require((by_kill ? kill(getpid(), SIGSEGV) : raise(SIGSEGV)) == 0);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        run_thread(work_in_thread);
+        require(sigpending(&pending) == 0 && sigismember(&pending, SIGSEGV));
+        say_mask();
+        sigprocmask(SIG_UNBLOCK, &fault, NULL);
+        say_mask();
+    }
+    block_all_signals();
+    touch_runtime_page();
+}
+
+static void *wait_for_fault(void *unused)
+{
+    sigset_t fault;
+    siginfo_t info;
+    sigemptyset(&fault);
+    sigaddset(&fault, SIGSEGV);
+    done_count++;
+    while (sigwaitinfo(&fault, &info) != SIGSEGV)
+        require(errno == EINTR);
+    say_sender(SIGSEGV, &info, NULL);
     return unused;
 }
+
+static void sent_to_waiting_thread(void)
+{
+    block_all_signals();
+    pthread_t thread = start_thread(wait_for_fault, NULL);
+    await_count(&done_count, 1);
+    require(kill(getpid(), SIGSEGV) == 0 && pthread_join(thread, NULL) == 0);
+    say_mask();
+}
+
+/* As crash handlers do. The signal comes as the handler returns. */
+HANDLER(raise_again)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+    say("the handler went on");
+}
+
+static void sent_by_its_handler(void)
+{
+    handle(SIGSEGV, raise_again, 0);
+    raise(SIGSEGV);
+    say("survived");
+}
+
+/* Samples */
 
 static void sampled_while_blocking(void)
 {
@@ -471,6 +537,9 @@ int main(int count, char **arguments)
         SCENARIO(jumps_out_of_faults),
         SCENARIO(faults_in_its_handler),
         SCENARIO(faults_while_blocking),
+        SCENARIO(sent_while_blocking),
+        SCENARIO(sent_to_waiting_thread),
+        SCENARIO(sent_by_its_handler),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sampled_in_child),
         SCENARIO(shares_private_signal_with_libc),

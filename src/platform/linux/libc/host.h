@@ -40,6 +40,9 @@ sci_signal_mask sci_os_change_mask(int how, sci_signal_mask mask);
 sci_signal_mask sci_os_pending_signals(void);
 /* Sends a signal to the calling thread. */
 void sci_os_raise(int number);
+/* Sends a signal that has arrived once more: to the calling thread if tgkill sent it, and else to
+ * the process. */
+bool sci_os_send_again(const siginfo_t *info);
 /* sigaltstack. */
 bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier);
 

@@ -52,6 +52,16 @@ void sci_os_raise(int number)
     SCI_SYSCALL(tgkill, sci_os_process_id(), sci_os_kernel_thread_id(), number);
 }
 
+/* The kernel takes kill's si_code only from a thread that names itself as the target. */
+bool sci_os_send_again(const siginfo_t *info)
+{
+    sci_os_id self = sci_os_kernel_thread_id();
+    if (info->si_code != SI_TKILL)
+        return SCI_LIBC_SYSCALL(rt_sigqueueinfo, self, info->si_signo, info) == 0;
+    return SCI_LIBC_SYSCALL(rt_tgsigqueueinfo, sci_os_process_id(), self, info->si_signo, info) ==
+           0;
+}
+
 bool sci_os_swap_signal_stack(const stack_t *wanted, stack_t *earlier)
 {
     return SCI_LIBC_SYSCALL(sigaltstack, wanted, earlier) == 0;
