@@ -15,17 +15,23 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 static _Atomic(sci_exit_callback *) exit_callback;
 static sci_introspection_hook on_thread_event;
 /* It is on_thread_event itself until the install has returned. */
 static _Atomic(sci_introspection_hook *) previous_hook = on_thread_event;
+static _Atomic pid_t installing_process;
 
+/* In the child of a fork that came during the install, nobody is left to say what the hook was. */
 static void call_previous_hook(unsigned event, pthread_t thread, void *address, size_t size)
 {
     sci_introspection_hook *previous;
-    while ((previous = atomic_load(&previous_hook)) == on_thread_event)
+    while ((previous = atomic_load(&previous_hook)) == on_thread_event) {
+        if (atomic_load(&installing_process) != getpid())
+            return;
         sci_cpu_relax();
+    }
     if (previous)
         previous(event, thread, address, size);
 }
@@ -48,8 +54,10 @@ static void on_thread_event(unsigned event, pthread_t thread, void *address, siz
 /* The first call installs the hook, since it may come before any constructor of ours. */
 void sci_os_watch_thread_exit(sci_exit_callback *callback)
 {
-    if (!atomic_exchange(&exit_callback, callback))
-        atomic_store(&previous_hook, pthread_introspection_hook_install(on_thread_event));
+    if (atomic_exchange(&exit_callback, callback))
+        return;
+    atomic_store(&installing_process, getpid());
+    atomic_store(&previous_hook, pthread_introspection_hook_install(on_thread_event));
 }
 
 bool sci_os_constructors_may_run_late(void)

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -189,7 +190,7 @@ static void break_the_order(void)
     sc_set_lock_handler(NULL);
 }
 
-static bool saw_early_end, saw_early_fork;
+static bool saw_early_end, saw_early_fork, survived_fork_in_install;
 
 /* In a child, so that the tests find no registry in use. */
 static bool holds_in_child(bool (*claim)(void))
@@ -219,13 +220,40 @@ static bool sees_a_thread_end(void)
     return sc_registry_counts(&threads).ended == 1;
 }
 
+static bool gets_through_an_event(void)
+{
+    struct rlimit seconds = {5, 5};
+    setrlimit(RLIMIT_CPU, &seconds);
+    send_event(SCI_EVENT_START, pthread_self());
+    return true;
+}
+
+static void fork_in_install(void)
+{
+    during_install = NULL;
+    survived_fork_in_install = holds_in_child(gets_through_an_event);
+}
+
+static bool survives_a_fork_in_the_install(void)
+{
+    during_install = fork_in_install;
+    sc_registry_self(&threads);
+    return survived_fork_in_install;
+}
+
 /* Runs before the library's constructors, as any of the runtime's may on macOS. */
 __attribute__((constructor(100))) static void use_the_library_early(void)
 {
     pthread_introspection_hook_install(earlier_hook);
     saw_early_fork = holds_in_child(sees_a_fork);
     saw_early_end = holds_in_child(sees_a_thread_end);
+    survived_fork_in_install = holds_in_child(survives_a_fork_in_the_install);
     break_the_order();
+}
+
+Test(events, does_not_wait_in_a_child_for_its_parent_to_install_the_hook)
+{
+    cr_assert(survived_fork_in_install);
 }
 
 Test(events, checks_locks_before_any_constructor_has_run)

@@ -9,6 +9,7 @@
 
 sci_introspection_hook *_Atomic earlier_hooks_action;
 _Atomic unsigned earlier_hooks_counts[SCI_EVENT_DESTROY + 1];
+void (*during_install)(void);
 
 static sci_introspection_hook *_Atomic installed_hook;
 
@@ -24,7 +25,10 @@ sci_introspection_hook *pthread_introspection_hook_install(sci_introspection_hoo
 {
     if (!hook) /* Older versions do this. In newer ones, an exiting thread may call the NULL. */
         abort();
-    return atomic_exchange(&installed_hook, hook);
+    sci_introspection_hook *previous = atomic_exchange(&installed_hook, hook);
+    if (during_install)
+        during_install();
+    return previous;
 }
 
 void send_event(unsigned event, pthread_t thread)

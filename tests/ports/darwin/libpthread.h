@@ -16,4 +16,7 @@ extern sci_introspection_hook *_Atomic earlier_hooks_action;
 extern _Atomic unsigned earlier_hooks_counts[SCI_EVENT_DESTROY + 1];
 sci_introspection_hook earlier_hook;
 
+/* If set, it is called once a hook is in place, before the install returns. */
+extern void (*during_install)(void);
+
 #endif
