@@ -150,7 +150,8 @@ const char *sc_allocator_name(sc_allocator allocator);
 
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
  * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
- * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL. */
+ * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL.
+ * It also defines what glibc's pthread_atfork calls, so that the library's handlers come first. */
 #define SC_DEFINE_THREAD_HOOKS(registry, depot)                                                    \
     SC_INTERNAL_FORWARD(int, pthread_create,                                                       \
         (pthread_t *thread, const pthread_attr_t *how, void *(*routine)(void *), void *argument),  \
@@ -175,6 +176,9 @@ const char *sc_allocator_name(sc_allocator allocator);
     SC_INTERNAL_RELEASE(registry, detach, thrd_detach, (pthread_t thread), (thread))              \
     SC_INTERNAL_FORWARD(int, timer_create, (int clock, void *event, void *timer),                 \
         sc_internal_timer_create(clock, event, timer))                                            \
+    SC_INTERNAL_FORWARD(int, __register_atfork,                                                   \
+        (sc_function *before, sc_function *in_parent, sc_function *in_child, void *module),       \
+        sc_internal_register_atfork(before, in_parent, in_child, module))                         \
     __attribute__((__constructor__)) static void sc_internal_start_thread_hooks(void)             \
     {                                                                                             \
         sc_registry_self(registry);                                                               \
@@ -306,6 +310,8 @@ int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread
 int sc_internal_thrd_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                             int (*routine)(void *), void *argument);
 int sc_internal_timer_create(int clock, void *event, void *timer);
+int sc_internal_register_atfork(sc_function *before, sc_function *in_parent, sc_function *in_child,
+                                void *module);
 
 SC_END_DECLS
 

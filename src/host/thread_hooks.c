@@ -5,7 +5,7 @@
 #endif
 
 #include "host/signals.h"
-#include "process/hooks.h"
+#include "process/fork.h"
 
 #include <sancommon/hooks.h>
 
@@ -101,6 +101,18 @@ int sc_internal_thrd_create(sc_registry *registry, sc_stack_id stack, pthread_t 
     int error = sc_internal_pthread_create(registry, stack, thread, NULL,
                                            (thread_routine *)(sc_function *)routine, argument);
     return error == 0 ? THRD_SUCCESS : error == ENOMEM ? THRD_NOMEM : THRD_ERROR;
+}
+
+/* ---- pthread_atfork ---- */
+
+/* The first handler to be registered is the last to run before a fork. That must be ours, which
+ * takes the enrolled mutexes, since the program's may wait for a thread that needs one. */
+int sc_internal_register_atfork(sc_function *before, sc_function *in_parent, sc_function *in_child,
+                                void *module)
+{
+    sci_watch_fork();
+    return SC_INTERNAL_REAL(__typeof__(&sc_internal_register_atfork),
+                            "__register_atfork")(before, in_parent, in_child, module);
 }
 
 /* ---- timer_create ----

@@ -51,3 +51,10 @@ Test(hooks, give_each_of_many_threads_its_own_argument)
 {
     assert_plays("hooked", "creates_many_threads");
 }
+
+#ifdef __GLIBC__
+Test(hooks, run_an_early_fork_handler_before_the_enrolled_mutexes_are_taken)
+{
+    assert_plays("hooked", "forks_after_early_handler");
+}
+#endif

@@ -271,6 +271,46 @@ static void creates_many_threads(void)
     require(sc_registry_counts(&threads).total == COUNT + 1);
 }
 
+#ifdef __GLIBC__
+static const sc_lock_type lock_types[] = {{.name = "enrolled"}};
+static sc_lock_table lock_table = SC_LOCK_TABLE(lock_types);
+static sc_mutex enrolled = SC_MUTEX(&lock_table, 0);
+static bool has_run_early_handler;
+
+/* It only tries, so that the test fails where a program would hang. */
+static void *take_enrolled(void *unused)
+{
+    require(sc_mutex_try_lock(&enrolled));
+    sc_mutex_unlock(&enrolled);
+    return unused;
+}
+
+static void wait_for_thread_before_fork(void)
+{
+    run_thread(take_enrolled);
+    has_run_early_handler = true;
+}
+
+/* Runs before any constructor, as a library's constructor runs before the runtime's. */
+static void register_early_handler(void)
+{
+    require(pthread_atfork(wait_for_thread_before_fork, NULL, NULL) == 0);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const early)(void) =
+    register_early_handler;
+
+static void forks_after_early_handler(void)
+{
+    require(sc_mutex_enrol_for_fork(&enrolled) == SC_OK);
+    pid_t child = fork();
+    take_enrolled(NULL);
+    if (child == 0)
+        _exit(0);
+    require(status_of_child(child) == 0 && has_run_early_handler);
+}
+#endif
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -283,6 +323,9 @@ int main(int count, char **arguments)
         SCENARIO(creates_threads),
         SCENARIO(creates_c11_threads),
         SCENARIO(creates_many_threads),
+#ifdef __GLIBC__
+        SCENARIO(forks_after_early_handler),
+#endif
     };
     require(count == 2);
     PLAY_SCENARIO(scenarios, arguments[1]);

@@ -271,12 +271,12 @@ static void sleeps_through_rounds(void)
 
 #ifdef __x86_64__
 /* As glibc makes the call up to 2.40. */
-NOT_INLINED static long wait_for_event(long poller, struct epoll_event *event)
+NOT_INLINED static long poll_for_ever(struct pollfd *wanted)
 {
     long result;
-    __asm__ volatile("mov $-1, %%r10; xor %%r8, %%r8; xor %%r9, %%r9; mov %4, %%eax; syscall"
+    __asm__ volatile("xor %%r10, %%r10; xor %%r8, %%r8; xor %%r9, %%r9; mov %4, %%eax; syscall"
                      : "=&a"(result)
-                     : "D"(poller), "S"(event), "d"(1L), "i"(SYS_epoll_wait)
+                     : "D"(wanted), "S"(1L), "d"(-1L), "i"(SYS_poll)
                      : "rcx", "r8", "r9", "r10", "r11", "memory");
     return result;
 }
@@ -284,14 +284,12 @@ NOT_INLINED static long wait_for_event(long poller, struct epoll_event *event)
 /* Its two sleeps differ only in their first argument. */
 static void *wait_for_each_pipe(void *unused)
 {
+    struct pollfd wanted[2];
     known[0].os_id = sc_os_thread_id();
     for (int i = 0; i < 2; i++) {
-        static struct epoll_event event;
-        int poller = epoll_create1(0);
-        event = (struct epoll_event){.events = EPOLLIN, .data.fd = i};
-        require(epoll_ctl(poller, EPOLL_CTL_ADD, pipes[i][0], &event) == 0);
+        wanted[i] = (struct pollfd){.fd = pipes[i][0], .events = POLLIN};
         ready_count++;
-        require(wait_for_event(poller, &event) == 1 && event.data.fd == i);
+        require(poll_for_ever(&wanted[i]) == 1 && wanted[i].revents == POLLIN);
     }
     return unused;
 }
