@@ -244,8 +244,25 @@ static void find_frames_in_file(struct sci_module *module, struct sci_elf_reader
         module->tables.frames = frames;
 }
 
-/* Takes what the module needs from the file at `path`, if that has the image's ELF header and,
- * unless it is 0, this inode. Returns SC_NOT_FOUND if not, and SC_IO_ERROR if it may work later. */
+/* Each read of an image that is being replaced may meet another one. A file stays as it is. */
+static bool file_fits_draft(const struct sci_elf_reader *elf, const struct sci_module_draft *draft)
+{
+    if (sci_hash_bytes(&elf->header, sizeof elf->header) != draft->header_hash)
+        return false;
+    if (!draft->may_be_unloaded)
+        return true;
+    uint64_t fingerprint = 0;
+    struct Elf64_Phdr header;
+    for (size_t index = 0; sci_elf_read_segment(elf, index, &header); index++)
+        add_to_image_hash(&fingerprint, &header, sizeof header);
+    struct sci_elf_build_id id;
+    if (sci_elf_find_build_id(elf, &id))
+        add_to_image_hash(&fingerprint, id.bytes, id.size);
+    return fingerprint + draft->name_hash == draft->fingerprint;
+}
+
+/* Takes what the module needs from the file at `path`, if that fits the draft and has, unless it is
+ * 0, this inode. Returns SC_NOT_FOUND if not, and SC_IO_ERROR if it may work later. */
 static sc_status inspect_image_file(struct sci_module_draft *draft, const char *path,
                                     uint64_t inode)
 {
@@ -257,11 +274,10 @@ static sc_status inspect_image_file(struct sci_module_draft *draft, const char *
     struct sci_elf_reader elf;
     file.has_failed = sci_os_file_info(file.fd, &info) != SC_OK;
     /* Devices are not compared: overlayfs and btrfs report another one for a mapping. */
-    bool has_header = !file.has_failed && (inode == 0 || info.inode == inode) &&
-                      sci_elf_read_header(&elf, sci_read_elf_file, &file);
-    bool is_mapped =
-        has_header && sci_hash_bytes(&elf.header, sizeof elf.header) == draft->header_hash;
-    draft->is_mixed |= has_header && !is_mapped;
+    bool has_inode = !file.has_failed && (inode == 0 || info.inode == inode);
+    bool is_mapped = has_inode && sci_elf_read_header(&elf, sci_read_elf_file, &file) &&
+                     file_fits_draft(&elf, draft);
+    draft->is_mixed |= inode != 0 && has_inode && !is_mapped && !file.has_failed;
     if (is_mapped) {
         draft->module.file = info;
         if (!draft->module.tables.frames.start)
@@ -312,7 +328,9 @@ bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTE
     if (status != SC_NOT_FOUND)
         return status == SC_OK;
     draft->is_mixed = read_loader_name(draft, path) != draft->name_hash;
-    if (module->kind != SCI_MODULE_PROGRAM && path[0] == '/' && !image_needs_file(module))
+    /* If the image may have been unloaded, the name may be the next one's, or freed memory. */
+    if (module->kind != SCI_MODULE_PROGRAM && path[0] == '/' && !image_needs_file(module) &&
+        (!draft->may_be_unloaded || inspect_image_file(draft, path, 0) == SC_OK))
         return true;
 
     /* The loader's name may be relative, or lead to a newer file. The kernel knows the right one.
@@ -320,7 +338,8 @@ bool sci_read_image_file(struct sci_module_draft *draft, char path[SCI_PATH_BYTE
     struct sci_mapped_file mapped = {.path = path};
     status = find_mapped_path(module, &mapped);
     if (status != SC_OK)
-        draft->is_mixed |= read_loader_name(draft, path) != draft->name_hash;
+        draft->is_mixed |=
+            read_loader_name(draft, path) != draft->name_hash || status == SC_NOT_FOUND;
     else if (image_needs_file(module))
         status = inspect_image_file(draft, path, mapped.inode);
     else if (draft->may_be_unloaded)

@@ -241,8 +241,8 @@ struct record_scratch {
 };
 
 /* If the image was unloaded meanwhile, the draft may mix it with the next. Unless the loader rules
- * that out, the image is read again, and must be the same. Two plugins that take turns can pass
- * that test with each other's paths, so the path must fit as well. */
+ * that out, the image is read again, and must be the same. Two plugins that take turns can be
+ * mixed in the same way each time, so the draft must fit its file as well. */
 static bool draft_is_of_one_image(const struct image_match *match, struct record_scratch *scratch)
 {
     const struct sci_module_draft *first = match->draft;

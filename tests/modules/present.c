@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 TestSuite(present, .timeout = 120);
@@ -133,6 +134,54 @@ Test(present, looks_up_safely_while_another_thread_unloads)
     cr_assert_null(wrong, "\"%s\" has an id of %u bytes", wrong ? wrong->path : "",
                    wrong ? wrong->build_id_bytes : 0);
 }
+
+/* musl unloads nothing. */
+#ifdef __GLIBC__
+/* A reader that is overtaken by a dlclose and a dlopen finds such a name, however often it looks.
+ */
+Test(present, takes_no_path_from_a_name_that_is_another_plugins_or_was_freed)
+{
+    static char names[][PATH_MAX] = {PLUGIN_PATH("large_no_id"), "/\x01\x02"};
+    for (size_t i = 0; i < SCI_COUNT(names); i++) {
+        struct plugin plugin = load_plugin(PLUGIN_PATH("small"));
+        struct link_map *entry;
+        cr_assert_eq(dlinfo(plugin.handle, RTLD_DI_LINKMAP, &entry), 0);
+        char *own_name = entry->l_name;
+        entry->l_name = names[i];
+        cr_assert_str_eq(module_at((uintptr_t)plugin.call)->path,
+                         realpath(own_name, (char[PATH_MAX]){0}));
+        entry->l_name = own_name;
+        dlclose(plugin.handle);
+    }
+}
+
+static void unload_another_plugin(void)
+{
+    dlclose(load_plugin(PLUGIN_PATH("large")).handle);
+}
+
+/* Such a reader may also find one plugin's ELF header, and then the rest of another. */
+Test(present, gives_no_file_a_build_id_that_is_anothers)
+{
+    void *function = (void *)load_plugin(PLUGIN_PATH("small")).call;
+    size_t page = (size_t)getpagesize();
+    Dl_info info;
+    cr_assert(dladdr(function, &info) &&
+              !mprotect(info.dli_fbase, page, PROT_READ | PROT_WRITE | PROT_EXEC));
+    static const char type_and_owner[] = "\3\0\0\0GNU";
+    uint8_t *note = memmem(info.dli_fbase, page, type_and_owner, sizeof type_and_owner);
+    cr_assert_not_null(note);
+    uint8_t *id = note + sizeof type_and_owner;
+
+    const struct sci_module *module;
+    ++*id;
+    run_before_next(OS_OPEN, unload_another_plugin);
+    cr_assert_eq(sci_module_find((uintptr_t)function, SCI_GENERATION_NOW, &module), SC_NOT_FOUND);
+    --*id;
+    run_before_next(OS_OPEN, unload_another_plugin);
+    cr_assert_eq(module_at((uintptr_t)function)->build_id[0], *id);
+}
+#endif
 
 #define BUILD_PATH(name) BUILD_DIR "/tests/programs/modules_plugin-" name ".so"
 
