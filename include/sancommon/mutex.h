@@ -159,9 +159,9 @@ typedef enum sc_internal_mutex_action {
     SC_INTERNAL_READ_UNLOCK
 } sc_internal_mutex_action;
 
-/* Acts for an unoptimized wrapper with this frame, which was called from `*file`. */
+/* Acts for an unoptimized wrapper with this frame, which `function` in `*file` called. */
 bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
-                            const char *const *file, const void *frame);
+                            const char *const *file, const char *function, const void *frame);
 
 SC_END_DECLS
 

@@ -7,26 +7,19 @@
 #include "sancommon.h"
 
 /* A violation names the user's line. When optimizing, a member vanishes into its caller. Otherwise
- * it hands the library its frame, and the file that called it, which may be the C++ library's. */
+ * it hands the library its frame, and the file and function that called it, which may be the C++
+ * library's. */
 #ifdef __OPTIMIZE__
 #define SC_INTERNAL_WRAPPER __attribute__((__always_inline__))
-#define SC_INTERNAL_CALL(function, action, mutex, file) ((void)(file), function(mutex))
+#define SC_INTERNAL_CALL(call, action, mutex, file, function) \
+    ((void)(file), (void)(function), call(mutex))
 #else
 #define SC_INTERNAL_WRAPPER __attribute__((__noinline__))
-#define SC_INTERNAL_CALL(function, action, mutex, file) \
-    sc_internal_mutex_call(mutex, SC_INTERNAL_##action, file, __builtin_frame_address(0))
+#define SC_INTERNAL_CALL(call, action, mutex, file, function) \
+    sc_internal_mutex_call(mutex, SC_INTERNAL_##action, file, function, __builtin_frame_address(0))
 #endif
-#if defined(__clang__) || __GNUC__ >= 9
-#define SC_INTERNAL_CALLER_FILE const char *file = __builtin_FILE()
-#else
-/* This libstdc++ has unique_lock in one file with lock_guard, so the name of the later file is
- * given. */
-#define SC_INTERNAL_CALLER_FILE                                                      \
-    const char *file = __builtin_strstr(__builtin_FILE(), "/std_mutex.h") &&         \
-                               !__builtin_strstr(__builtin_FUNCTION(), "lock_guard") \
-                           ? "/include/c++/unique_lock.h"                            \
-                           : __builtin_FILE()
-#endif
+#define SC_INTERNAL_CALL_SITE \
+    const char *file = __builtin_FILE(), const char *function = __builtin_FUNCTION()
 
 namespace sc
 {
@@ -42,34 +35,34 @@ class SC_INTERNAL_ANALYSIS(capability("mutex")) Mutex : public sc_mutex
     Mutex(const Mutex &) = delete;
     Mutex &operator=(const Mutex &) = delete;
 
-    SC_INTERNAL_WRAPPER void lock(SC_INTERNAL_CALLER_FILE) SC_ACQUIRES() SC_NO_LOCK_ANALYSIS
+    SC_INTERNAL_WRAPPER void lock(SC_INTERNAL_CALL_SITE) SC_ACQUIRES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, this, &file);
+        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, this, &file, function);
     }
-    SC_INTERNAL_WRAPPER bool try_lock(SC_INTERNAL_CALLER_FILE)
+    SC_INTERNAL_WRAPPER bool try_lock(SC_INTERNAL_CALL_SITE)
         SC_INTERNAL_ANALYSIS(try_acquire_capability(true)) SC_NO_LOCK_ANALYSIS
     {
-        return SC_INTERNAL_CALL(sc_mutex_try_lock, TRY_LOCK, this, &file);
+        return SC_INTERNAL_CALL(sc_mutex_try_lock, TRY_LOCK, this, &file, function);
     }
-    SC_INTERNAL_WRAPPER void unlock(SC_INTERNAL_CALLER_FILE) SC_RELEASES() SC_NO_LOCK_ANALYSIS
+    SC_INTERNAL_WRAPPER void unlock(SC_INTERNAL_CALL_SITE) SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, this, &file);
+        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, this, &file, function);
     }
 
-    SC_INTERNAL_WRAPPER void lock_shared(SC_INTERNAL_CALLER_FILE)
+    SC_INTERNAL_WRAPPER void lock_shared(SC_INTERNAL_CALL_SITE)
         SC_ACQUIRES_SHARED() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, this, &file);
+        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, this, &file, function);
     }
-    SC_INTERNAL_WRAPPER bool try_lock_shared(SC_INTERNAL_CALLER_FILE)
+    SC_INTERNAL_WRAPPER bool try_lock_shared(SC_INTERNAL_CALL_SITE)
         SC_INTERNAL_ANALYSIS(try_acquire_shared_capability(true)) SC_NO_LOCK_ANALYSIS
     {
-        return SC_INTERNAL_CALL(sc_mutex_try_read_lock, TRY_READ_LOCK, this, &file);
+        return SC_INTERNAL_CALL(sc_mutex_try_read_lock, TRY_READ_LOCK, this, &file, function);
     }
-    SC_INTERNAL_WRAPPER void unlock_shared(SC_INTERNAL_CALLER_FILE)
+    SC_INTERNAL_WRAPPER void unlock_shared(SC_INTERNAL_CALL_SITE)
         SC_RELEASES_SHARED() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, this, &file);
+        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, this, &file, function);
     }
 };
 
@@ -92,11 +85,11 @@ class SC_INTERNAL_ANALYSIS(scoped_lockable) Lock : Scope
     SC_INTERNAL_WRAPPER explicit Lock(sc_mutex &mutex) SC_ACQUIRES(mutex) SC_NO_LOCK_ANALYSIS
         : held(mutex)
     {
-        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, &held, nullptr);
+        SC_INTERNAL_CALL(sc_mutex_lock, LOCK, &held, nullptr, nullptr);
     }
     SC_INTERNAL_WRAPPER ~Lock() SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, &held, nullptr);
+        SC_INTERNAL_CALL(sc_mutex_unlock, UNLOCK, &held, nullptr, nullptr);
     }
 
   private:
@@ -110,11 +103,11 @@ class SC_INTERNAL_ANALYSIS(scoped_lockable) ReadLock : Scope
     SC_INTERNAL_WRAPPER explicit ReadLock(sc_mutex &mutex)
         SC_ACQUIRES_SHARED(mutex) SC_NO_LOCK_ANALYSIS : held(mutex)
     {
-        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, &held, nullptr);
+        SC_INTERNAL_CALL(sc_mutex_read_lock, READ_LOCK, &held, nullptr, nullptr);
     }
     SC_INTERNAL_WRAPPER ~ReadLock() SC_RELEASES() SC_NO_LOCK_ANALYSIS
     {
-        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, &held, nullptr);
+        SC_INTERNAL_CALL(sc_mutex_read_unlock, READ_UNLOCK, &held, nullptr, nullptr);
     }
 
   private:

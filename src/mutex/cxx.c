@@ -23,15 +23,23 @@ static bool path_has_part(const char *path, const char *part)
     return *path;
 }
 
+/* True for the members through which unique_lock's constructors and destructor may act. */
+static bool is_locking_member(const char *function)
+{
+    return sci_string_equals(function, "lock") || sci_string_equals(function, "try_lock") ||
+           sci_string_equals(function, "unlock");
+}
+
 /* `file` is NULL, or lies in the first frame. */
-static uintptr_t place_outside_wrappers(const char *const *file, uintptr_t frame)
+static uintptr_t place_outside_wrappers(const char *const *file, const char *function, bool shared,
+                                        uintptr_t frame)
 {
     bool locals_lie_above = (uintptr_t)file > frame;
     if (file && path_has_part(*file, "/include/c++/") &&
         next_frame_is_within(frame, GUARD_FRAME_WORDS)) {
         frame = sci_peek(frame);
-        /* libstdc++'s unique_lock locks in a member function, which its constructor calls. */
-        if (path_has_part(*file, "/unique_lock.h") &&
+        /* libstdc++'s unique_lock has two frames, and its shared_lock one. */
+        if (!shared && is_locking_member(function) &&
             next_frame_is_within(frame, CONSTRUCTOR_FRAME_WORDS) &&
             (!locals_lie_above || next_frame_is_within(sci_peek(frame), CONSTRUCTOR_FRAME_WORDS)))
             frame = sci_peek(frame);
@@ -40,11 +48,11 @@ static uintptr_t place_outside_wrappers(const char *const *file, uintptr_t frame
 }
 
 bool sc_internal_mutex_call(sc_mutex *mutex, sc_internal_mutex_action action,
-                            const char *const *file, const void *frame)
+                            const char *const *file, const char *function, const void *frame)
 {
-    uintptr_t place = place_outside_wrappers(file, (uintptr_t)frame);
     bool shared = action == SC_INTERNAL_READ_LOCK || action == SC_INTERNAL_TRY_READ_LOCK ||
                   action == SC_INTERNAL_READ_UNLOCK;
+    uintptr_t place = place_outside_wrappers(file, function, shared, (uintptr_t)frame);
     bool waits = action == SC_INTERNAL_LOCK || action == SC_INTERNAL_READ_LOCK;
     if (action != SC_INTERNAL_UNLOCK && action != SC_INTERNAL_READ_UNLOCK)
         return sci_mutex_lock_at(mutex, shared, waits, place);

@@ -165,7 +165,7 @@ static void use_mutexes(void)
     require(!sc_cond_wait_for(&cond, &mutex, 1000));
     if (!mutex.table) /* No other thread would signal. It shares its code with the call above. */
         sc_cond_wait(&cond, &mutex);
-    sc_internal_mutex_call(&mutex, SC_INTERNAL_TRY_LOCK, NULL, __builtin_frame_address(0));
+    sc_internal_mutex_call(&mutex, SC_INTERNAL_TRY_LOCK, NULL, NULL, __builtin_frame_address(0));
     require(!sc_mutex_try_read_lock(&mutex));
     sc_set_lock_handler(print_violation);
     if (!setjmp(after_failure))
