@@ -143,9 +143,9 @@ const char *sc_allocator_name(sc_allocator allocator);
         sc_internal_look_for_other_allocator(&(hooks));                                            \
     }
 
-/* Defines mmap, so that the private anonymous memory which the program maps with it is among the
- * roots of world.h. What the allocator maps, or the runtime inside the re-entry guard, is not. The
- * advice MADV_RANDOM marks that memory, so a program that gives other such advice takes it out. */
+/* Defines mmap, so that the private memory which the program maps with it is among the roots of
+ * world.h. Anonymous memory that the allocator maps, or the runtime inside the re-entry guard, is
+ * not. The rest is marked with MADV_RANDOM, so MADV_NORMAL or MADV_SEQUENTIAL takes it out. */
 #define SC_DEFINE_MAPPING_HOOKS SC_INTERNAL_MAPPER(mmap) SC_INTERNAL_MAPPER(mmap64)
 
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose

@@ -68,7 +68,7 @@ sc_status sc_visit_modules(sc_segment_visitor *visit, void *context)
 
 /* ---- The program's own mappings ---- */
 
-static atomic_bool has_marked_mapping, has_missed_mapping;
+static atomic_bool has_program_mapping, has_missed_mapping;
 
 /* An allocator other than libc's calls mmap too, and not only from inside the hooks. Its memory is
  * the heap itself. Under ThreadSanitizer, so does this library. */
@@ -86,11 +86,11 @@ void *sc_internal_mmap(void *address, size_t size, int protection, int flags, in
                        void *caller)
 {
     void *mapping = SC_REAL(mmap)(address, size, protection, flags, fd, offset);
-    if (mapping == MAP_FAILED || !(flags & MAP_ANONYMOUS) || flags & MAP_SHARED ||
-        !is_mapping_for_program((uintptr_t)caller))
+    if (mapping == MAP_FAILED || flags & MAP_SHARED || !is_mapping_for_program((uintptr_t)caller))
         return mapping;
-    if (sci_os_mark_mapping((struct sci_span){(uintptr_t)mapping, (uintptr_t)mapping + size}))
-        has_marked_mapping = true;
+    if (!(flags & MAP_ANONYMOUS) ||
+        sci_os_mark_mapping((struct sci_span){(uintptr_t)mapping, (uintptr_t)mapping + size}))
+        has_program_mapping = true;
     else
         has_missed_mapping = true;
     return mapping;
@@ -203,7 +203,7 @@ sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *co
         if (world->threads[i].state != SC_NOT_STOPPED)
             visit_thread_roots(&walk, &world->threads[i]);
     walk.thread = NULL;
-    if ((has_marked_mapping && !sci_os_visit_marked_pages(visit_mapping_root, &walk)) ||
+    if ((has_program_mapping && !sci_os_visit_program_pages(visit_mapping_root, &walk)) ||
         has_missed_mapping)
         return SC_TRUNCATED;
     return status;

@@ -48,7 +48,7 @@ Test(leak_checker, follows_pointers_in_the_programs_own_mappings_unless_told_not
     cr_assert_str_empty(check("", "leaky keeps_in_mappings", 0).errors);
     cr_assert_str_empty(check("", "leaky keeps_in_mappings_past_main", 0).errors);
     assert_contains(check("scan_mappings=0", "leaky keeps_in_mappings", 23).errors,
-                    " 90 byte(s) leaked in 3 ");
+                    " 120 byte(s) leaked in 4 ");
 }
 
 Test(leak_checker, takes_no_other_mapping_for_the_programs_own)

@@ -28,9 +28,8 @@ bool sci_read_maps_line(struct sci_maps_reader *reader, struct sci_maps_line *li
 {
     line->start = (uintptr_t)read_maps_number(reader, 16);
     line->end = (uintptr_t)read_maps_number(reader, 16);
-    line->is_readable = next_maps_byte(reader) == 'r';
     line->is_code = false;
-    for (size_t i = 0; i < sizeof "wxp"; i++)
+    for (size_t i = 0; i < sizeof "rwxp"; i++)
         line->is_code |= next_maps_byte(reader) == 'x';
     line->offset = read_maps_number(reader, 16);
     read_maps_number(reader, 16); /* The device's major number, */

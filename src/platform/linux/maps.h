@@ -17,7 +17,7 @@ struct sci_maps_reader {
 struct sci_maps_line {
     uintptr_t start, end;
     uint64_t offset, inode;
-    bool is_readable, is_code;
+    bool is_code;
 };
 
 /* Opens a zeroed reader. Returns SC_UNSUPPORTED if the file is missing, forbidden or empty. */

@@ -2,6 +2,7 @@
 #include "host/programs/scenario.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <ucontext.h>
 
@@ -255,6 +256,11 @@ static void keeps_in_mappings(void)
     char *split = map_anonymous(3 * page, PROT_READ | PROT_WRITE);
     *(void *volatile *)(split + 2 * page) = malloc(30);
     require(munmap(split + page, page) == 0 && mprotect(split + 2 * page, page, PROT_READ) == 0);
+
+    /* As Java does with its archive of classes. */
+    void *volatile *archive =
+        mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0);
+    *archive = malloc(30);
 }
 
 static void keeps_in_mappings_past_main(void)

@@ -150,8 +150,9 @@ void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visito
 
 /* Marks private anonymous pages, for as long as they are mapped. */
 bool sci_os_mark_mapping(struct sci_span pages);
-/* Visits the marked pages that can be read and may hold data. Returns false if it missed some. */
-bool sci_os_visit_marked_pages(sci_span_visitor *visit, void *context);
+/* Visits the pages that may have been written to, of marked mappings and of files that are mapped
+ * privately. Returns false if it missed some. */
+bool sci_os_visit_program_pages(sci_span_visitor *visit, void *context);
 
 /* The environment's array, if that is still the one which the kernel put above the first stack. */
 struct sci_span sci_os_first_environment(void);
