@@ -7,7 +7,8 @@
  * An edge leads to the next word if that matches. Otherwise the index has it, if it exists. The
  * hash of a node and an edge picks a tag, one bucket in the node's chunk, and below each full
  * bucket one of its overflow buckets. So the index grows a little at a time, with no rehashing,
- * and its size follows the number of records whatever their hashes are.
+ * and its size follows the number of records whatever their hashes are. Nodes that were made
+ * together tend to be used together, so they share a few buckets, which stay in the CPU's cache.
  *
  * A put that lacks an edge writes the rest of its stack as a record, and takes the first empty slot
  * with its tag along that way. That compare-exchange is the only step that decides anything. Two
@@ -163,15 +164,17 @@ struct index_probe {
     unsigned turn_bits;
 };
 
-/* From the top, a hash has 8 bits for the tag, 10 for the first bucket, and then the turns. */
+/* From the top, a hash has 8 bits for the tag, 4 to pick the first bucket among those near the
+ * node, and then the turns. */
 SCI_INLINE struct index_probe start_index_probe(struct sci_depot_store *store,
                                                 sci_depot_position node, struct stack_rest rest)
 {
     uint64_t hash = hash_next_edge(store, node, rest);
+    uint64_t number = node / SCI_WORDS_PER_BUCKET + (hash >> 52 & 15);
     return (struct index_probe){
-        .bucket = &sci_depot_chunk_of(store, node)->buckets[hash >> 46 & (store->bucket_count - 1)],
+        .bucket = &sci_depot_chunk_of(store, node)->buckets[number & (store->bucket_count - 1)],
         .tag = SCI_MAX(hash >> 56, 1),
-        .turns = hash << 18,
+        .turns = hash << 12,
         .turn_bits = 1,
     };
 }

@@ -17,8 +17,6 @@ enum {
     /* A chunk is made larger, if it can be, until this many of the record that needs it would fit.
      */
     DEPOT_RECORDS_PER_CHUNK = 8,
-    /* Leaves the buckets of a chunk's header about half full, in real programs. */
-    DEPOT_BYTES_PER_BUCKET = 256,
     DEPOT_BYTES_PER_REGION = 128
 };
 
@@ -104,7 +102,7 @@ static struct sci_depot_store *map_depot_store(sc_depot *depot)
     /* Relaxed: it orders nothing. */
     store->serial =
         store->secret + atomic_fetch_add_explicit(&store_count, 1, memory_order_relaxed);
-    store->bucket_count = (uint32_t)(chunk_bytes / DEPOT_BYTES_PER_BUCKET);
+    store->bucket_count = (uint32_t)(chunk_bytes / sizeof(sci_depot_word) / SCI_WORDS_PER_BUCKET);
     store->payload_words =
         (uint32_t)(sci_align_up(depot->payload_bytes, sizeof(uint64_t)) / sizeof(sci_depot_word));
     store->region_limit = (uint32_t)region_limit;

@@ -47,7 +47,9 @@ enum {
 enum { SCI_CHUNK_OFFSET_BITS = 16, SCI_CHUNK_OFFSET_MASK = (1 << SCI_CHUNK_OFFSET_BITS) - 1 };
 enum { SCI_DEPOT_ROOT = 0 };
 
-enum { SCI_BUCKET_SLOTS = 12 };
+/* A chunk's header has a bucket for each so many words. Real programs leave them about half full.
+ */
+enum { SCI_BUCKET_SLOTS = 12, SCI_WORDS_PER_BUCKET = 64 };
 
 /* One cache line of the index. Each tag, each slot and the overflow changes once, from 0. */
 struct sci_depot_bucket {
