@@ -2,7 +2,7 @@
  *
  * It is a two-way set-associative cache. An entry is one word:
  *
- *   | value, 28 bits | the key without its set number, 33 bits | topic, 3 bits |
+ *   | value, 27 bits | the key without its set number, 34 bits | topic, 3 bits |
  *
  * So each entry is a whole fact in itself, and every access can be relaxed. A race can only lose a
  * fact, which is then worked out again. */
@@ -27,7 +27,7 @@ enum sci_cache_topic {
 
 enum {
     SCI_CACHE_KEY_BITS = 48,
-    SCI_CACHE_SET_BITS = 15,
+    SCI_CACHE_SET_BITS = 14, /* More would cost each step a wait for the TLB. */
     SCI_CACHE_TOPIC_BITS = 3,
     SCI_CACHE_TAG_BITS = SCI_CACHE_KEY_BITS - SCI_CACHE_SET_BITS + SCI_CACHE_TOPIC_BITS,
     SCI_CACHE_VALUE_BITS = 64 - SCI_CACHE_TAG_BITS
