@@ -1,5 +1,7 @@
 /* Runs `elsewhere` in the way that its argument names, prints "done" and exits with 3. A sleep that
  * is cut short, or a signal that it did not ask for, makes it exit with 1. */
+#include "host/programs/scenario.h"
+
 #include <aio.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -232,19 +234,15 @@ static void work_with_raw_mask(void)
 
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*start)(void);
-    } ways[] = {{"short", run_short_threads},       {"libc", start_thread_through_libc},
-                {"clone", start_raw_thread},        {"aio", start_notification},
-                {"daemon", work_as_daemon},         {"inherited", start_thread_with_raw_mask},
-                {"hidden", work_with_raw_mask},     {"handler", start_handler_with_full_mask},
-                {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work},
-                {"cancel", work_after_cancelling}};
+    static const struct scenario ways[] = {
+        {"short", run_short_threads},       {"libc", start_thread_through_libc},
+        {"clone", start_raw_thread},        {"aio", start_notification},
+        {"daemon", work_as_daemon},         {"inherited", start_thread_with_raw_mask},
+        {"hidden", work_with_raw_mask},     {"handler", start_handler_with_full_mask},
+        {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work},
+        {"cancel", work_after_cancelling}};
     calibrate();
-    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
-        if (strcmp(arguments[1], ways[i].name) == 0)
-            ways[i].start();
+    PLAY_SCENARIO(ways, arguments[1]);
     while (count > 2 && !is_done)
         in_main(1000);
     sleep_until_done();

@@ -1,5 +1,7 @@
 /* Has the correct habit that its argument names, prints "done" and exits with 3. With a second
  * argument it then reads a freed block. So does the habit "far". */
+#include "host/programs/scenario.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
@@ -34,12 +36,6 @@ void free(void *freed)
     __libc_free(freed);
 }
 #endif
-
-static void require(int condition)
-{
-    if (!condition)
-        exit(2);
-}
 
 static void unprotect(int number)
 {
@@ -149,20 +145,20 @@ static void commit_bug_far_down(void)
     descend(NULL);
 }
 
+static void do_nothing(void)
+{
+}
+
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } habits[] = {{"protect", protect_own_blocks}, {"limit", live_under_a_limit},
-                  {"mappings", use_many_mappings}, {"deepbind", hand_block_to_deep_plugin},
-                  {"aligned", free_aligned_block}, {"sample", show_sample},
-                  {"far", commit_bug_far_down}};
+    static const struct scenario habits[] = {
+        {"protect", protect_own_blocks}, {"limit", live_under_a_limit},
+        {"mappings", use_many_mappings}, {"deepbind", hand_block_to_deep_plugin},
+        {"aligned", free_aligned_block}, {"sample", show_sample},
+        {"far", commit_bug_far_down},    {"none", do_nothing}};
     require(errno == 0);
     page = (size_t)getpagesize();
-    for (size_t i = 0; i < sizeof habits / sizeof *habits; i++)
-        if (strcmp(arguments[1], habits[i].name) == 0)
-            habits[i].run();
+    PLAY_SCENARIO(habits, arguments[1]);
     if (count > 2) {
         free(block = malloc(32));
         putchar(*block);
