@@ -38,6 +38,24 @@
 /* A fork may copy the process between any two stores of another thread. This keeps their order. */
 #define SCI_KEEP_ORDER_FOR_FORK() atomic_signal_fence(memory_order_seq_cst)
 
+/* For a flag that keeps a thread's signal handlers from what the code that they interrupted is
+ * using. The fences hold the compiler to using it only while the flag is set. This returns false
+ * if it was set already. */
+SCI_INLINE bool sci_try_mark_busy(bool *is_busy)
+{
+    if (SCI_UNLIKELY(*is_busy))
+        return false;
+    *is_busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+SCI_INLINE void sci_unmark_busy(bool *is_busy)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    *is_busy = false;
+}
+
 enum { SCI_WORD_BYTES = sizeof(uintptr_t), SCI_CACHE_LINE_BYTES = 64 };
 
 /* `alignment` is a power of two. */

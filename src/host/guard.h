@@ -22,19 +22,13 @@ void sci_guard_run_deferred(struct sci_guard *guard);
 
 SCI_INLINE bool sci_guard_enter(struct sci_guard *guard)
 {
-    if (guard->is_entered)
-        return false;
-    guard->is_entered = true;
-    /* Pairs with a handler's test above: guarded code must not move before the store. */
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
+    return sci_try_mark_busy(&guard->is_entered);
 }
 
 SCI_INLINE void sci_guard_leave(struct sci_guard *guard)
 {
-    /* Likewise, guarded code must not move after the store, nor the test before it. */
-    atomic_signal_fence(memory_order_seq_cst);
-    guard->is_entered = false;
+    sci_unmark_busy(&guard->is_entered);
+    /* A handler may defer a stop until that store, so the test must come after it. */
     atomic_signal_fence(memory_order_seq_cst);
     if (SCI_UNLIKELY(guard->owes_stop))
         sci_guard_run_deferred(guard);

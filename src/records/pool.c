@@ -237,17 +237,9 @@ SCI_INLINE struct pool_cache *enter_pool_cache(struct pool_state *state)
     /* Acquire: pairs with the exchange in offer_pool_cache. */
     struct pool_cache *cache =
         atomic_load_explicit(pool_cache_place(state, self), memory_order_acquire);
-    if (SCI_UNLIKELY(!cache || cache->owner != self || cache->is_busy))
+    if (SCI_UNLIKELY(!cache || cache->owner != self))
         return NULL;
-    cache->is_busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    return cache;
-}
-
-SCI_INLINE void leave_pool_cache(struct pool_cache *cache)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    cache->is_busy = false;
+    return sci_try_mark_busy(&cache->is_busy) ? cache : NULL;
 }
 
 /* Gives the calling thread a cache if it may have one. A race detector could not follow a cache to
@@ -284,7 +276,7 @@ SCI_INLINE struct pool_header *pool_take_cached(sc_pool *pool, size_t size_bytes
     unsigned size_class = pool_class_for(size_bytes);
     struct pool_header *header =
         cache->counts[size_class] ? cache->records[size_class][--cache->counts[size_class]] : NULL;
-    leave_pool_cache(cache);
+    sci_unmark_busy(&cache->is_busy);
     if (header)
         sci_fill(header + 1, 0, size_bytes);
     return header;
@@ -299,7 +291,7 @@ SCI_INLINE bool pool_put_cached(struct pool_state *state, struct pool_header *he
     bool has_room = cache->counts[size_class] < POOL_CACHE_DEPTH;
     if (has_room)
         cache->records[size_class][cache->counts[size_class]++] = header;
-    leave_pool_cache(cache);
+    sci_unmark_busy(&cache->is_busy);
     return has_room;
 }
 
