@@ -46,10 +46,11 @@ static inline sc_function *sc_internal_look_up_once(const char *name, sc_functio
 }
 
 /* Opens the definition of an interposer. Only its symbol has the function's name, so it does not
- * matter whether, or how, libc's headers declare that. */
-#define SC_INTERNAL_INTERPOSER(type, name, parameters)            \
-    __attribute__((__visibility__("default"), __used__))          \
-    type sc_internal_interposed_##name parameters __asm__(#name); \
+ * matter whether, or how, libc's headers declare that. The alignment keeps a short path through it
+ * in one cache line. */
+#define SC_INTERNAL_INTERPOSER(type, name, parameters)                    \
+    __attribute__((__visibility__("default"), __used__, __aligned__(64))) \
+    type sc_internal_interposed_##name parameters __asm__(#name);         \
     type sc_internal_interposed_##name parameters
 
 /* The function that an interposer which was defined in that way hides. */

@@ -41,7 +41,7 @@ def compare_sampled(name, command, target):
     if wanted not in name:
         return
     variables = {"LD_PRELOAD": profiler, "HEAP_PROFILER_OPTIONS": "sample_bytes=512K"}
-    ours, alone = medians(5, lambda: run_once(command, **variables), lambda: run_once(command))
+    ours, alone = medians(9, lambda: run_once(command, **variables), lambda: run_once(command))
     print_cost(name, ours[0], "no profiler", alone[0], "s", target)
 
 
