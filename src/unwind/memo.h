@@ -49,19 +49,16 @@ struct sci_unwind_memo *sci_prepare_memo(struct sci_thread *thread);
 
 SCI_INLINE void sci_give_back_memo(const struct sci_walk *walk)
 {
-    atomic_signal_fence(memory_order_seq_cst);
-    sci_unwind_thread_of(walk->stack.thread)->is_using_memo = false;
+    sci_unmark_busy(&sci_unwind_thread_of(walk->stack.thread)->is_using_memo);
 }
 
 /* Returns NULL if memory runs out, or in a handler that has interrupted the memo's use. */
 SCI_INLINE struct sci_unwind_memo *sci_take_memo(const struct sci_walk *walk)
 {
     struct sci_thread *thread = walk->stack.thread;
-    if (SCI_UNLIKELY(!thread || sci_unwind_thread_of(thread)->is_using_memo))
+    if (SCI_UNLIKELY(!thread) || !sci_try_mark_busy(&sci_unwind_thread_of(thread)->is_using_memo))
         return NULL;
     struct sci_unwind_thread *part = sci_unwind_thread_of(thread);
-    part->is_using_memo = true;
-    atomic_signal_fence(memory_order_seq_cst);
     if (SCI_UNLIKELY(!part->memo) && !(part->memo = sci_prepare_memo(thread)))
         sci_give_back_memo(walk);
     return part->memo;
