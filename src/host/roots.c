@@ -10,6 +10,7 @@
 
 #include <sancommon/hooks.h>
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -70,16 +71,23 @@ sc_status sc_visit_modules(sc_segment_visitor *visit, void *context)
 
 static atomic_bool has_program_mapping, has_missed_mapping;
 
-/* An allocator other than libc's calls mmap too, and not only from inside the hooks. Its memory is
- * the heap itself. Under ThreadSanitizer, so does this library. */
+static bool is_in_module_of(uintptr_t address, uintptr_t function)
+{
+    const struct sci_module *module;
+    return sci_module_find(function, SCI_GENERATION_NOW, &module) == SC_OK &&
+           sci_span_holds(module->span, address);
+}
+
+/* Others call mmap too. An allocator maps the heap, and not only from inside the hooks. Before
+ * glibc 2.34, libpthread maps stacks. Under ThreadSanitizer, this library maps its records. */
 static bool is_mapping_for_program(uintptr_t caller)
 {
-    struct sci_thread *self = sci_thread_peek();
-    if (sci_race_detector_is_present() || (self && sci_guard_of(self)->is_entered))
+    if (sci_race_detector_is_present())
         return false;
-    const struct sci_module *allocator;
-    return sci_module_find((uintptr_t)SC_REAL(malloc), SCI_GENERATION_NOW, &allocator) != SC_OK ||
-           !sci_span_holds(allocator->span, caller);
+    struct sci_thread *self = sci_thread_peek();
+    return !(self && sci_guard_of(self)->is_entered) &&
+           !is_in_module_of(caller, (uintptr_t)SC_REAL(malloc)) &&
+           !is_in_module_of(caller, (uintptr_t)SC_REAL(pthread_attr_setstacksize));
 }
 
 void *sc_internal_mmap(void *address, size_t size, int protection, int flags, int fd, long offset,
