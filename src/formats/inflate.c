@@ -93,10 +93,11 @@ static bool build_huffman_code(struct sci_huffman_code *code, enum deflate_alpha
     return true;
 }
 
+/* Volatile, so that the compiler does not put off a load that is early on purpose. */
 SCI_INLINE sci_huffman_entry look_up_code(const struct sci_huffman_code *code, uint64_t bits,
                                           unsigned table_bits)
 {
-    return code->table[bits & ((1u << table_bits) - 1)];
+    return *(const volatile sci_huffman_entry *)&code->table[bits & ((1u << table_bits) - 1)];
 }
 
 /* Decodes a code that is too long for the table, from the low end of `bits`. */
@@ -335,22 +336,26 @@ static SCI_NOINLINE bool decode_huffman_block(struct sci_inflater *inflater)
         refill_deflate_bits(&in);
         if (SCI_UNLIKELY(!entry))
             entry = search_for_code(literals, in.bits);
-        if (entry & ENTRY_IS_LITERAL) {
-            if (SCI_UNLIKELY(out == out_end))
-                break;
-            consume_code(&in, entry);
-            *out++ = (uint8_t)(entry >> ENTRY_VALUE_SHIFT);
-            entry = look_up_code(literals, in.bits, SCI_INFLATE_TABLE_BITS);
+        if (SCI_UNLIKELY(out == out_end) && entry & ENTRY_IS_LITERAL)
+            break;
+        /* The branch on the kind is often mispredicted. What either side needs next is fetched
+         * before it, and so is ready by the time that the CPU has recovered. */
+        sci_huffman_entry kind = entry;
+        size_t length = consume_code(&in, entry);
+        sci_huffman_entry as_distance =
+            look_up_code(&inflater->distances, in.bits, SMALL_TABLE_BITS);
+        entry = look_up_code(literals, in.bits, SCI_INFLATE_TABLE_BITS);
+        if (kind & ENTRY_IS_LITERAL) {
+            *out++ = (uint8_t)(kind >> ENTRY_VALUE_SHIFT);
             continue;
         }
-        size_t length = consume_code(&in, entry);
-        if (SCI_UNLIKELY(!(entry & ENTRY_IS_NUMBER))) {
-            if (!(entry & ENTRY_IS_END_OF_BLOCK))
+        if (SCI_UNLIKELY(!(kind & ENTRY_IS_NUMBER))) {
+            if (!(kind & ENTRY_IS_END_OF_BLOCK))
                 return false;
             end_deflate_block(position);
             break;
         }
-        entry = look_up_code(&inflater->distances, in.bits, SMALL_TABLE_BITS);
+        entry = as_distance;
         if (SCI_UNLIKELY(!entry))
             entry = search_for_code(&inflater->distances, in.bits);
         size_t distance = consume_code(&in, entry); /* An invalid code gives 0. */
