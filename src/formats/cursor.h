@@ -70,12 +70,24 @@ static inline uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size)
     return size == sizeof value ? value : value & ((UINT64_C(1) << 8 * size) - 1);
 }
 
-/* Reads an unsigned LEB128 number. */
+SCI_INLINE uint64_t sci_cursor_any_leb(struct sci_cursor *cursor, bool is_signed)
+{
+    if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80)) {
+        uint64_t sign = is_signed ? 0x40 : 0;
+        return (*cursor->at++ ^ sign) - sign;
+    }
+    return sci_cursor_long_leb(cursor, is_signed);
+}
+
+/* These read LEB128 numbers. */
 SCI_INLINE uint64_t sci_cursor_leb(struct sci_cursor *cursor)
 {
-    if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80))
-        return *cursor->at++;
-    return sci_cursor_long_leb(cursor, false);
+    return sci_cursor_any_leb(cursor, false);
+}
+
+SCI_INLINE uint64_t sci_cursor_signed_leb(struct sci_cursor *cursor)
+{
+    return sci_cursor_any_leb(cursor, true);
 }
 
 /* Reads from 1 to 8 bytes, and extends their sign if asked to. */

@@ -344,15 +344,12 @@ void *sci_cache_take(struct sci_cache *cache, struct sci_cache_key key, uint64_t
     return item + 1;
 }
 
-void *sci_scratch_add(struct sci_cache *cache, enum sci_scratch which, size_t item_bytes,
-                      size_t count)
+void *sci_scratch_grow(struct sci_cache *cache, enum sci_scratch which, size_t item_bytes,
+                       size_t count)
 {
-    struct sci_array *array = &cache->scratch[which];
-    size_t added_bytes = item_bytes * count;
-    bool must_grow = array->count * item_bytes + added_bytes > array->mapped_bytes;
-    if (!sci_cache_spend(cache, added_bytes) || (must_grow && !cache_may_map(cache, added_bytes)))
+    if (!cache_may_map(cache, item_bytes * count))
         return NULL;
-    void *items = sci_array_add(array, item_bytes, count);
+    void *items = sci_array_add(&cache->scratch[which], item_bytes, count);
     if (!items)
         sci_cache_fail(cache, SC_NO_MEMORY);
     return items;

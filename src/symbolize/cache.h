@@ -149,9 +149,24 @@ static inline bool sci_cache_spend(struct sci_cache *cache, uint64_t cost)
     return true;
 }
 
+/* The part of sci_scratch_add that maps memory. */
+void *sci_scratch_grow(struct sci_cache *cache, enum sci_scratch which, size_t item_bytes,
+                       size_t count);
+
 /* Adds `count` items with no set value to a scratch array, and returns the first, or NULL. */
-void *sci_scratch_add(struct sci_cache *cache, enum sci_scratch which, size_t item_bytes,
-                      size_t count);
+static inline void *sci_scratch_add(struct sci_cache *cache, enum sci_scratch which,
+                                    size_t item_bytes, size_t count)
+{
+    struct sci_array *array = &cache->scratch[which];
+    size_t used_bytes = item_bytes * array->count, added_bytes = item_bytes * count;
+    if (!sci_cache_spend(cache, added_bytes))
+        return NULL;
+    if (SCI_UNLIKELY(!array->items || added_bytes > array->mapped_bytes - used_bytes))
+        return sci_scratch_grow(cache, which, item_bytes, count);
+    array->count += count;
+    return (char *)array->items + used_bytes;
+}
+
 /* Empties a scratch array, and returns it as a buffer of this size, or NULL. */
 void *sci_scratch_buffer(struct sci_cache *cache, enum sci_scratch which, size_t size_bytes);
 

@@ -21,8 +21,9 @@ enum form_encoding {
     ENCODING_INDIRECT,  /* The form's code comes before the value. */
 };
 
+/* Aligned, so that it is copied in one piece. */
 struct form {
-    uint8_t encoding; /* A form_encoding. */
+    _Alignas(uint32_t) uint8_t encoding; /* A form_encoding. */
     uint8_t size;
     uint8_t kind; /* A sci_value_kind. */
 };
@@ -94,7 +95,7 @@ static struct form extension_form(uint64_t code)
 }
 
 /* The result is never ENCODING_OFFSET. */
-static struct form form_with_code(uint64_t code, struct sci_dwarf_format format)
+SCI_INLINE struct form form_with_code(uint64_t code, struct sci_dwarf_format format)
 {
     struct form form =
         code < SCI_COUNT(standard_forms) ? standard_forms[code] : extension_form(code);
@@ -121,7 +122,7 @@ static struct sci_dwarf_value read_value(struct sci_cursor *cursor, struct form 
         value.number = sci_cursor_leb(cursor);
         break;
     case ENCODING_SIGNED_LEB:
-        value.number = sci_cursor_long_leb(cursor, true);
+        value.number = sci_cursor_signed_leb(cursor);
         break;
     case ENCODING_STRING:
         value.number = (uintptr_t)sci_cursor_string(cursor);
@@ -149,9 +150,9 @@ struct sci_dwarf_value sci_read_form(struct sci_cursor *cursor, uint64_t code,
 enum { MAX_ABBREVIATION_BYTES = 512, MAX_ABBREVIATION_STEPS = 48 };
 
 struct attribute_step {
-    uint16_t skipped_bytes; /* Before the value. */
     struct form form;
-    uint8_t attribute; /* A sci_attribute. */
+    uint16_t skipped_bytes; /* Before the value. */
+    uint8_t attribute;      /* A sci_attribute. */
     uint32_t implicit_value;
 };
 
@@ -217,29 +218,24 @@ static bool compile_steps(struct sci_cache *cache, struct sci_cursor *cursor,
                           struct sci_dwarf_format format, struct abbreviation *abbreviation)
 {
     for (;;) {
-        uint64_t name = sci_cursor_leb(cursor), form = sci_cursor_leb(cursor);
-        if (name == 0 && form == 0)
+        uint64_t name = sci_cursor_leb(cursor), form_code = sci_cursor_leb(cursor);
+        if (name == 0 && form_code == 0)
             return !sci_cursor_failed(cursor);
-        struct attribute_step step = {
-            .skipped_bytes = abbreviation->trailing_bytes,
-            .form = form_with_code(form, format),
-            .attribute = (uint8_t)(abbreviation->tag ? attribute_with_code(name) : SCI_AT_OTHER),
-        };
-        bool is_implicit = step.form.encoding == ENCODING_IMPLICIT;
-        if (is_implicit)
-            step.implicit_value = (uint32_t)sci_cursor_long_leb(cursor, true);
-        if (step.attribute == SCI_AT_OTHER &&
-            (is_implicit || step.form.encoding == ENCODING_FIXED)) {
-            abbreviation->trailing_bytes += step.form.size;
+        struct form form = form_with_code(form_code, format);
+        enum sci_attribute attribute = abbreviation->tag ? attribute_with_code(name) : SCI_AT_OTHER;
+        bool is_implicit = form.encoding == ENCODING_IMPLICIT;
+        uint32_t implicit_value = is_implicit ? (uint32_t)sci_cursor_signed_leb(cursor) : 0;
+        if (attribute == SCI_AT_OTHER && (is_implicit || form.encoding == ENCODING_FIXED)) {
+            abbreviation->trailing_bytes += form.size;
             continue;
         }
-        struct attribute_step *added = sci_scratch_add(cache, SCI_SCRATCH_STEPS, sizeof step, 1);
-        if (!added || abbreviation->step_count++ == MAX_ABBREVIATION_STEPS)
+        struct attribute_step *step = sci_scratch_add(cache, SCI_SCRATCH_STEPS, sizeof *step, 1);
+        if (!step || abbreviation->step_count++ == MAX_ABBREVIATION_STEPS)
             return false;
-        *added = step;
+        *step = (struct attribute_step){form, abbreviation->trailing_bytes, (uint8_t)attribute,
+                                        implicit_value};
         abbreviation->trailing_bytes = 0;
-        abbreviation->has_code |=
-            step.attribute == SCI_AT_LOW_PC || step.attribute == SCI_AT_RANGES;
+        abbreviation->has_code |= attribute == SCI_AT_LOW_PC || attribute == SCI_AT_RANGES;
     }
 }
 
@@ -299,7 +295,8 @@ const struct sci_abbreviations *sci_abbreviations_at(struct sci_elf_object *file
     return sci_cache_publish(cache, table);
 }
 
-static const struct abbreviation *search_abbreviations(const struct sci_unit *unit, uint64_t code)
+static SCI_NOINLINE const struct abbreviation *search_abbreviations(const struct sci_unit *unit,
+                                                                    uint64_t code)
 {
     const struct sci_abbreviations *table = unit->abbreviations;
     for (size_t i = 0; i < table->count && sci_cache_spend(unit->file->cache, 1); i++) {
@@ -310,7 +307,8 @@ static const struct abbreviation *search_abbreviations(const struct sci_unit *un
 }
 
 /* Compilers number abbreviations from 1, in order. Returns NULL for an unknown code. */
-static const struct abbreviation *abbreviation_with_code(const struct sci_unit *unit, uint64_t code)
+SCI_INLINE const struct abbreviation *abbreviation_with_code(const struct sci_unit *unit,
+                                                             uint64_t code)
 {
     const struct sci_abbreviations *table = unit->abbreviations;
     if (SCI_LIKELY(code - 1 < table->count && table->items[code - 1].code == code))

@@ -203,9 +203,8 @@ struct line_row {
 
 enum line_event { LINE_NO_ROW_YET, LINE_ROW, LINE_SEQUENCE_ENDS, LINE_PROGRAM_ENDS };
 
-static enum line_event run_extended_opcode(struct sci_cursor *cursor, struct line_row *row)
+SCI_INLINE enum line_event run_extended_opcode(struct sci_cursor operands, struct line_row *row)
 {
-    struct sci_cursor operands = sci_cursor_block(cursor);
     uint8_t opcode = sci_cursor_byte(&operands);
     if (opcode == DW_LNE_set_address)
         row->address = sci_cursor_number(&operands, sci_cursor_left(&operands));
@@ -219,8 +218,8 @@ static void advance_by_special_opcode(const struct line_header *header, uint8_t 
     row->address += (uint64_t)(adjusted / header->line_range) * header->minimum_instruction_length;
 }
 
-static enum line_event run_line_opcode(const struct line_header *header, struct sci_cursor *cursor,
-                                       struct line_row *row)
+SCI_INLINE enum line_event run_line_opcode(const struct line_header *header,
+                                           struct sci_cursor *cursor, struct line_row *row)
 {
     uint8_t opcode = sci_cursor_byte(cursor);
     if (opcode >= header->opcode_base) {
@@ -229,22 +228,24 @@ static enum line_event run_line_opcode(const struct line_header *header, struct 
         row->line += (uint32_t)(header->line_base + adjusted % header->line_range);
         return LINE_ROW;
     }
+    /* Most rows have this one, and a branch is better predicted than the switch's jump. */
+    if (SCI_LIKELY(opcode == DW_LNS_set_column)) {
+        row->column = (uint32_t)sci_cursor_leb(cursor);
+        return LINE_NO_ROW_YET;
+    }
     switch (opcode) {
     case DW_LNS_extended_op:
-        return run_extended_opcode(cursor, row);
+        return run_extended_opcode(sci_cursor_block(cursor), row);
     case DW_LNS_copy:
         return LINE_ROW;
     case DW_LNS_advance_pc:
         row->address += sci_cursor_leb(cursor) * header->minimum_instruction_length;
         break;
     case DW_LNS_advance_line:
-        row->line += (uint32_t)sci_cursor_long_leb(cursor, true);
+        row->line += (uint32_t)sci_cursor_signed_leb(cursor);
         break;
     case DW_LNS_set_file:
         row->file = (uint32_t)sci_cursor_leb(cursor);
-        break;
-    case DW_LNS_set_column:
-        row->column = (uint32_t)sci_cursor_leb(cursor);
         break;
     case DW_LNS_negate_stmt:
         break;
@@ -252,7 +253,8 @@ static enum line_event run_line_opcode(const struct line_header *header, struct 
         advance_by_special_opcode(header, UINT8_MAX, row);
         break;
     case DW_LNS_fixed_advance_pc:
-        row->address += sci_cursor_number(cursor, 2);
+        row->address += sci_cursor_byte(cursor);
+        row->address += 256u * sci_cursor_byte(cursor);
         break;
     default:
         for (uint8_t left = header->standard_opcode_lengths[opcode]; left > 0; left--)
@@ -261,8 +263,8 @@ static enum line_event run_line_opcode(const struct line_header *header, struct 
     return LINE_NO_ROW_YET;
 }
 
-static enum line_event next_line_row(const struct line_header *header, struct sci_cursor *program,
-                                     struct line_row *row)
+SCI_INLINE enum line_event next_line_row(const struct line_header *header,
+                                         struct sci_cursor *program, struct line_row *row)
 {
     enum line_event event = LINE_NO_ROW_YET;
     while (event == LINE_NO_ROW_YET && sci_cursor_left(program) > 0)
@@ -282,11 +284,12 @@ struct line_mark {
 
 /* Adds the marks of one sequence of rows. Returns false if the program has no more. */
 static bool mark_line_sequence(const struct sci_dwarf_query *query,
-                               const struct line_header *header, struct sci_cursor *program)
+                               const struct line_header *header, struct sci_cursor *rest)
 {
     struct sci_cache *cache = query->file->cache;
     struct sci_array *marks = &cache->scratch[SCI_SCRATCH_RECORDS];
     size_t first = marks->count;
+    struct sci_cursor cursor = *rest, *program = &cursor;
     struct line_row row = {.file = 1, .line = 1};
     enum line_event event = next_line_row(header, program, &row);
     /* The rows of discarded code count up from 0, and may reach the addresses of live code. */
@@ -306,6 +309,7 @@ static bool mark_line_sequence(const struct sci_dwarf_query *query,
     }
     for (size_t i = first; i < marks->count; i++)
         ((struct line_mark *)marks->items)[i].sequence_end = row.address;
+    *rest = cursor;
     return event == LINE_SEQUENCE_ENDS;
 }
 

@@ -227,9 +227,9 @@ uint32_t sci_dwarf_next_claim(const struct sci_dwarf_query *query, uint32_t floo
         sci_span_holds(file->code, query->address) ? listed_units(query) : NULL;
     if (!listed || file->cache->trouble != SC_OK)
         return SCI_NO_VALUE;
-    if (sci_range_holding(listed, query->address))
-        return sci_least_value_at(listed, query->address, floor);
-    uint32_t first = 0, claim = SCI_NO_VALUE;
+    uint32_t first = 0, claim = sci_least_value_at(listed, query->address, floor);
+    if (claim != SCI_NO_VALUE || sci_range_holding(listed, query->address))
+        return claim;
     do {
         const struct unit_batch *batch =
             batch_of_units(query, file, SCI_CACHED_SCANNED_UNITS, first, index_unlisted_unit);

@@ -195,12 +195,19 @@ static uint64_t checkpoint_spacing(const struct sci_section *section, size_t his
     return spacing;
 }
 
+/* All blocks of such a section are kept as they are expanded, whether or not they were wanted. */
+static bool fits_easily(const struct sci_section *section)
+{
+    return section->size <= section->file->cache->limit_bytes / 8;
+}
+
 /* Begins a draft if a checkpoint is due. Returns the expansion, which may be a new one, or NULL. */
 static struct expansion *draft_checkpoint(struct sci_section *section, struct expansion *expansion,
                                           size_t history_bytes)
 {
     uint64_t offset = expansion->offset;
-    if (expansion->draft_offset || offset == 0 ||
+    bool may_come_back = !fits_easily(section) || section->file->cache->eviction_count > 0;
+    if (!may_come_back || expansion->draft_offset || offset == 0 ||
         offset % checkpoint_spacing(section, history_bytes) ||
         sci_cache_find(section->file->cache, section_key(SCI_CACHED_CHECKPOINT, section, offset)))
         return expansion;
@@ -306,12 +313,10 @@ const uint8_t *sci_expand_block(struct sci_section *section, uint64_t offset, ui
     if (!is_at_hand)
         expansion = expansion_before(section, expansion, offset);
     uint64_t end = SCI_MIN(sci_align_up(wanted_end, SCI_SECTION_BLOCK_BYTES), section->size);
-    /* What is passed on the way is kept only if the whole section easily fits. */
-    uint64_t kept_end = section->size <= cache->limit_bytes / 8 ? offset : 0;
     while (expansion && expansion->offset <= offset) {
         uint64_t passed = expansion->offset;
         expansion = expand_one_step(section, expansion, end);
-        for (; expansion && passed < SCI_MIN(expansion->offset, kept_end);
+        for (; expansion && passed < expansion->offset && fits_easily(section);
              passed += SCI_SECTION_BLOCK_BYTES)
             keep_expanded_block(section, passed, expanded_bytes_at(expansion, passed));
     }

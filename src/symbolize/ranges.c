@@ -17,15 +17,6 @@ bool sci_table_add_range(struct sci_cache *cache, uint64_t low, uint64_t high, u
     return range != NULL;
 }
 
-uint32_t sci_table_add_record(struct sci_cache *cache, const void *record, size_t record_bytes)
-{
-    void *added = sci_scratch_add(cache, SCI_SCRATCH_RECORDS, record_bytes, 1);
-    if (!added)
-        return SCI_NO_VALUE;
-    sci_copy(added, record, record_bytes);
-    return (uint32_t)(cache->scratch[SCI_SCRATCH_RECORDS].count - 1);
-}
-
 static size_t end_of_range_run(const struct sci_range *ranges, size_t start, size_t count)
 {
     size_t end = start + 1;
@@ -96,8 +87,12 @@ const struct sci_range *sci_range_before(const struct sci_range_table *table, ui
     const struct sci_range *range = table->ranges;
     if (table->range_count == 0 || range->low > address)
         return NULL;
-    for (size_t count = table->range_count; count > 1; count -= count / 2)
+    for (size_t count = table->range_count; count > 1; count -= count / 2) {
+        /* One of these is read next. */
+        __builtin_prefetch(&range[count / 4]);
+        __builtin_prefetch(&range[count / 2 + count / 4]);
         range += (range[count / 2].low <= address) * (count / 2);
+    }
     return range;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SCI_SYMBOLIZE_RANGES_H
 #define SCI_SYMBOLIZE_RANGES_H
 
+#include "base/bytes.h"
 #include "symbolize/cache.h"
 
 struct sci_range {
@@ -17,17 +18,27 @@ struct sci_range_table {
     size_t record_count;
 };
 
+#define SCI_NO_VALUE UINT32_MAX
+
 /* One table is built at a time: begin, add ranges and records, and take it. */
 void sci_table_begin(struct sci_cache *cache);
 bool sci_table_add_range(struct sci_cache *cache, uint64_t low, uint64_t high, uint32_t value);
+
 /* Copies a record. Returns its index, or SCI_NO_VALUE. */
-uint32_t sci_table_add_record(struct sci_cache *cache, const void *record, size_t record_bytes);
+static inline uint32_t sci_table_add_record(struct sci_cache *cache, const void *record,
+                                            size_t record_bytes)
+{
+    void *added = sci_scratch_add(cache, SCI_SCRATCH_RECORDS, record_bytes, 1);
+    if (!added)
+        return SCI_NO_VALUE;
+    sci_copy(added, record, record_bytes);
+    return (uint32_t)(cache->scratch[SCI_SCRATCH_RECORDS].count - 1);
+}
+
 /* Returns an unpublished item that starts with a struct of `header_bytes`, whose first member is
  * the table, or returns NULL. */
 void *sci_table_take(struct sci_cache *cache, struct sci_cache_key key, size_t header_bytes,
                      size_t record_bytes);
-
-#define SCI_NO_VALUE UINT32_MAX
 
 /* Returns the last range that starts at or before `address`, or NULL. */
 const struct sci_range *sci_range_before(const struct sci_range_table *table, uint64_t address);

@@ -1,5 +1,5 @@
 /* Caches the contents of sections in blocks. A view that crosses the end of a block gets a bridge:
- * a copy of just those bytes, in one piece. */
+ * a copy of those bytes, in one piece. */
 #include "base/bytes.h"
 #include "symbolize/expansion.h"
 
@@ -104,21 +104,26 @@ struct bridge {
     uint8_t bytes[];
 };
 
+/* A bridge is widened at both ends, so that it serves all the small views that cross there. */
 static const uint8_t *bridge_at(struct sci_section *section, uint64_t offset, size_t size)
 {
+    enum { BRIDGE_STEP_BYTES = 512 };
     struct sci_cache *cache = section->file->cache;
     struct block first = block_holding(section, offset);
+    size_t before = SCI_MIN(first.wanted_at % BRIDGE_STEP_BYTES, offset);
     struct sci_cache_key key = {SCI_CACHED_BRIDGE, first.key.owner,
-                                first.key.offset + first.wanted_at};
+                                first.key.offset + first.wanted_at - before};
     struct bridge *bridge = sci_cache_find(cache, key);
-    if (bridge && bridge->size >= size)
-        return bridge->bytes;
+    if (bridge && bridge->size >= before + size)
+        return bridge->bytes + before;
+    size_t wider = sci_align_up(first.wanted_at + size, BRIDGE_STEP_BYTES) - first.wanted_at;
+    size = before + SCI_MIN(wider, section->size - offset);
     bridge = sci_cache_take(cache, key, sizeof *bridge + size);
-    if (!bridge || !copy_from_blocks(section, offset, bridge->bytes, size, true))
+    if (!bridge || !copy_from_blocks(section, offset - before, bridge->bytes, size, true))
         return NULL;
     bridge->size = size;
     sci_cache_publish(cache, bridge);
-    return bridge->bytes;
+    return bridge->bytes + before;
 }
 
 /* Returns NULL unless all the bytes are in the block that was last used. */
@@ -173,7 +178,7 @@ struct sci_cursor sci_section_stream(struct sci_section *section, uint64_t offse
     if (offset >= section->size)
         return (struct sci_cursor){0};
     size = SCI_MIN(size, section->size - offset);
-    if (size <= MAX_VIEWED_BYTES ||
+    if (size <= MAX_VIEWED_BYTES || recent_bytes(section, offset, size) ||
         (section->file->origin == SCI_FILE_IN_MEMORY && !section->compression))
         return sci_section_view(section, offset, size);
     uint8_t *bytes = sci_scratch_buffer(section->file->cache, SCI_SCRATCH_STREAM, size);

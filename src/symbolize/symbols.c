@@ -91,12 +91,18 @@ static bool symbol_is_of_kind(struct symbol_table *table, const struct Elf64_Sym
            symbol->st_size <= table->region.end - symbol->st_value;
 }
 
-/* True if it neither holds `address` nor starts between `from` and it. Wrapping subtraction makes
- * each test one comparison, which nearly always goes the same way. */
-static bool symbol_is_far(const struct Elf64_Sym *symbol, uint64_t from, uint64_t address)
+/* Moves past the symbols that neither hold `address` nor start between `from` and it. Wrapping
+ * subtraction makes each test one comparison, which nearly always goes the same way. */
+static const uint8_t *skip_far_symbols(const uint8_t *at, const uint8_t *end, uint64_t from,
+                                       uint64_t address)
 {
-    uint64_t distance = address - symbol->st_value;
-    return distance >= symbol->st_size && distance > address - from;
+    for (struct Elf64_Sym symbol; at < end; at += sizeof symbol) {
+        sci_copy(&symbol, at, sizeof symbol);
+        uint64_t distance = address - symbol.st_value;
+        if (distance < symbol.st_size || distance <= address - from)
+            break;
+    }
+    return at;
 }
 
 /* Adds the ranges of all symbols of a kind, or of only those that matter to `*only_address`: those
@@ -106,25 +112,31 @@ static bool collect_symbols(struct symbol_table *table, enum sci_symbol_kind kin
 {
     struct sci_cache *cache = table->file->cache;
     struct sci_range nearest = {0};
-    struct sci_cursor batch = {0};
     struct Elf64_Sym symbol;
+    size_t count = table->symbols->size / sizeof symbol;
     sci_table_begin(cache);
-    for (uint32_t index = 0; index < table->symbols->size / sizeof symbol; index++) {
-        if (index % SYMBOLS_PER_READ == 0)
-            batch = sci_section_stream(table->symbols, index * sizeof symbol,
-                                       SYMBOLS_PER_READ * sizeof symbol);
+    for (size_t first = 0; first < count; first += SYMBOLS_PER_READ) {
+        struct sci_cursor batch =
+            sci_section_stream(table->symbols, first * sizeof symbol,
+                               SCI_MIN(count - first, SYMBOLS_PER_READ) * sizeof symbol);
         if (sci_cursor_failed(&batch))
             return false;
-        sci_copy(&symbol, batch.at + index % SYMBOLS_PER_READ * sizeof symbol, sizeof symbol);
-        if ((only_address && symbol_is_far(&symbol, nearest.low, *only_address)) ||
-            !symbol_is_of_kind(table, &symbol, kind))
-            continue;
-        uint64_t low = symbol.st_value, high = low + symbol.st_size;
-        if (!only_address || (low <= *only_address && *only_address < high)) {
-            if (!sci_table_add_range(cache, low, high, index))
-                return false;
-        } else if (low <= *only_address) {
-            nearest = (struct sci_range){.low = low, .high = high, .value = index};
+        for (const uint8_t *at = batch.at; at < batch.end; at += sizeof symbol) {
+            if (only_address)
+                at = skip_far_symbols(at, batch.end, nearest.low, *only_address);
+            if (at == batch.end)
+                break;
+            sci_copy(&symbol, at, sizeof symbol);
+            if (!symbol_is_of_kind(table, &symbol, kind))
+                continue;
+            uint32_t index = (uint32_t)(first + (size_t)(at - batch.at) / sizeof symbol);
+            uint64_t low = symbol.st_value, high = low + symbol.st_size;
+            if (!only_address || (low <= *only_address && *only_address < high)) {
+                if (!sci_table_add_range(cache, low, high, index))
+                    return false;
+            } else if (low <= *only_address) {
+                nearest = (struct sci_range){.low = low, .high = high, .value = index};
+            }
         }
     }
     return !nearest.value || sci_table_add_range(cache, nearest.low, nearest.high, nearest.value);
