@@ -35,6 +35,8 @@ static bool grow_hash_table(struct sci_hash_table *table)
     grown.slots = sci_map(sizeof *grown.slots << grown.bits);
     if (!grown.slots)
         return false;
+    /* It is zeroed already, but a page that is read before it is written faults twice. */
+    sci_fill(grown.slots, 0, sizeof *grown.slots << grown.bits);
     for (size_t at = 0; at < hash_slot_count(table); at++)
         if (table->slots[at].is_used)
             *probe_hash_table(&grown, table->slots[at].key) = table->slots[at];
