@@ -45,11 +45,6 @@ sc_stack_id sci_depot_put_from(sc_depot *depot, struct sci_depot_cursor *cursor,
                                const uintptr_t *pcs, size_t count, size_t kept_count,
                                const struct sci_stack_marks *marks);
 
-/* Says that the next put through `cursor` will probably keep `kept_count` frames, and go on with
- * `pc`. It only starts to bring what that put reads first into the CPU's cache. */
-void sci_depot_prefetch(sc_depot *depot, const struct sci_depot_cursor *cursor, size_t kept_count,
-                        uintptr_t pc);
-
 /* Puts the stack `callers`, which may be SC_STACK_NONE, with the return address `pc` as a new
  * innermost frame. It keeps the marks of `callers`, with the newer of the two generations.
  * Returns SC_STACK_NONE if `callers` was never issued, or there is no room. */

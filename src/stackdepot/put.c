@@ -415,18 +415,6 @@ sc_stack_id sci_depot_put_from(sc_depot *depot, struct sci_depot_cursor *cursor,
     return put_with_cursor(depot, store, cursor, pcs, count, kept_count, marks);
 }
 
-void sci_depot_prefetch(sc_depot *depot, const struct sci_depot_cursor *cursor, size_t kept_count,
-                        uintptr_t pc)
-{
-    struct sci_depot_store *store = sci_depot_store_of(depot);
-    if (SCI_UNLIKELY(!store || cursor->store_serial != store->serial || kept_count > cursor->depth))
-        return;
-    sci_depot_position node = cursor->nodes[SC_STACK_MAX_DEPTH - kept_count];
-    struct stack_rest rest = {.pcs = &pc, .count = 1};
-    __builtin_prefetch(sci_depot_word_at(store, node) + 1);
-    __builtin_prefetch(start_index_probe(store, node, rest).bucket);
-}
-
 /* ---- With the thread's own cursors ---- */
 
 /* Returns how many outermost frames the stack shares with the cursor's array, whatever its depth.

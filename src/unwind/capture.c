@@ -108,11 +108,7 @@ SCI_INLINE sc_stack_id capture_walk(sc_depot *depot, struct sci_walk *walk)
     struct sci_unwind_memo *memo = sci_take_memo(walk);
     if (SCI_UNLIKELY(!memo))
         return capture_without_memo(depot, walk);
-    struct sci_new_frames fresh = sci_walk_with_memo(walk, memo, CAPTURE_WALK_FRAMES);
-    if (fresh.count > 0)
-        sci_depot_prefetch(depot, &memo->cursor, sci_count_frames_from(memo, fresh.slot),
-                           memo->steps[fresh.count - 1].frame.pc);
-    struct sci_frame_list list = sci_remember_frames(memo, fresh);
+    struct sci_frame_list list = sci_walk_with_memo(walk, memo, CAPTURE_WALK_FRAMES);
     sc_stack_id id = SC_STACK_NONE;
     if (SCI_LIKELY(list.count > 0)) {
         size_t count = SCI_MIN(list.count, SC_CAPTURE_MAX_FRAMES);

@@ -145,12 +145,12 @@ SCI_INLINE bool add_fp_checks(struct sci_memo_check **first, const struct sci_st
     return (needs_callers && !is_saved) || sci_rule_kind(step->rule) != SCI_RULE_FROM_SP;
 }
 
-/* If the frame in `fresh.slot` is joinable, so are the new ones, as far in as the steps are
- * repeatable, up to a limit. This works inwards, so it adds checks in the reverse of the order of
- * reading. */
-struct sci_frame_list sci_remember_frames(struct sci_unwind_memo *memo, struct sci_new_frames fresh)
+/* Puts the frames of the first `count` steps inside the one in `slot`, and lists the whole stack.
+ * If that frame is joinable, so are the new ones, as far in as the steps are repeatable, up to a
+ * limit. This works inwards, so it adds checks in the reverse of the order of reading. */
+SCI_INLINE struct sci_frame_list remember_steps(struct sci_unwind_memo *memo, size_t slot,
+                                                size_t count)
 {
-    size_t slot = fresh.slot, count = fresh.count;
     const struct sci_step *step = &memo->steps[count];
     if (SCI_LIKELY(slot >= memo->first_joinable)) {
         struct sci_dependencies needed = memo->dependencies[slot];
@@ -178,7 +178,7 @@ struct sci_frame_list sci_remember_frames(struct sci_unwind_memo *memo, struct s
     }
     while (SCI_UNLIKELY(step != memo->steps))
         memo->pcs[--slot] = (--step)->frame.pc;
-    return (struct sci_frame_list){&memo->pcs[slot], sci_count_frames_from(memo, slot)};
+    return (struct sci_frame_list){&memo->pcs[slot], SCI_MEMO_FRAMES - slot - memo->last_is_unreal};
 }
 
 /* Takes the number of steps that will go inside the frame in `slot`. A pc may be the same though
@@ -224,7 +224,7 @@ static SCI_NOINLINE bool take_other_step(struct sci_walk *walk, size_t index, st
     return sci_walk_pass_frame(walk, index);
 }
 
-struct sci_new_frames sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
+struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
                                          size_t wanted_count)
 {
     SCI_ASSERT(wanted_count > 0 && walk->state == SCI_WALK_GOES_ON);
@@ -257,5 +257,5 @@ struct sci_new_frames sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
         !(is_joined && memo->dependencies[slot].generation != SCI_GENERATION_NOW))
         memo->modules_version = sci_modules_version();
     note_steady_pcs(memo, slot, count);
-    return (struct sci_new_frames){slot, count};
+    return remember_steps(memo, slot, count);
 }

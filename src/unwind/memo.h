@@ -64,30 +64,15 @@ SCI_INLINE struct sci_unwind_memo *sci_take_memo(const struct sci_walk *walk)
     return part->memo;
 }
 
-/* The frames of the first `count` steps, which lie inside the frame in `slot`. */
-struct sci_new_frames {
-    size_t slot, count;
-};
-
-/* Finds what a plain walk would, until it ends or has `wanted_count` frames. It may find more, and
- * count their generations. It stops early at SCI_MEMO_FRAMES, and only then can the walk go on. */
-struct sci_new_frames sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
-                                         size_t wanted_count);
-
 struct sci_frame_list {
     const uintptr_t *pcs; /* In the memo. */
     size_t count;
 };
 
-/* Must follow each walk. Puts its new frames into the memo, and lists all of its frames. */
-struct sci_frame_list sci_remember_frames(struct sci_unwind_memo *memo,
-                                          struct sci_new_frames fresh);
-
-/* Returns how many frames there are from `slot` outwards. */
-SCI_INLINE size_t sci_count_frames_from(const struct sci_unwind_memo *memo, size_t slot)
-{
-    return SCI_MEMO_FRAMES - slot - memo->last_is_unreal;
-}
+/* Lists what a plain walk would, until it ends or has `wanted_count` frames. It may list more, and
+ * count their generations. It stops early at SCI_MEMO_FRAMES, and only then can the walk go on. */
+struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwind_memo *memo,
+                                         size_t wanted_count);
 
 /* For a capture that stores the `count` innermost frames of the last list. Returns how many of its
  * outermost are also those of the capture before. */

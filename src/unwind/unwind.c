@@ -11,8 +11,7 @@ SCI_INLINE size_t list_frames(struct sci_walk *walk, uintptr_t *pcs, size_t capa
     struct sci_unwind_memo *memo = capacity > MAX_FRAMES_WITHOUT_MEMO ? sci_take_memo(walk) : NULL;
     size_t count = 0;
     if (SCI_LIKELY(memo)) {
-        struct sci_frame_list list =
-            sci_remember_frames(memo, sci_walk_with_memo(walk, memo, capacity));
+        struct sci_frame_list list = sci_walk_with_memo(walk, memo, capacity);
         count = SCI_MIN(list.count, capacity);
         sci_copy(pcs, list.pcs, count * sizeof *pcs);
         sci_give_back_memo(walk);
