@@ -32,6 +32,7 @@ struct sci_unwind_memo *sci_prepare_memo(struct sci_thread *thread)
     for (size_t i = 0; was_used && i < SCI_MEMO_FRAMES; i++)
         memo->steps[i].rule = SCI_RULE_UNKNOWN;
     memo->first_joinable = memo->first_steady = SCI_MEMO_FRAMES;
+    memo->has_plugins = false;
     memo->sps[NO_SLOT] = UINTPTR_MAX;
     for (size_t i = SCI_MEMO_CHECKS; i < SCI_COUNT(memo->checks); i++)
         memo->checks[i] = (struct sci_memo_check){(uintptr_t)&memo->sps[NO_SLOT], UINTPTR_MAX};
@@ -104,9 +105,6 @@ SCI_INLINE bool may_join(const struct sci_walk *walk, const struct sci_unwind_me
     bool is_too_short = memo->state == SCI_WALK_GOES_ON &&
                         step_count + SCI_MEMO_FRAMES - slot < progress->wanted_count;
     if (SCI_UNLIKELY(step_count > slot || is_too_short))
-        return false;
-    if (needed.generation != SCI_GENERATION_NOW &&
-        (memo->modules_version == 0 || memo->modules_version != sci_modules_version()))
         return false;
 
     /* The number of whole rounds seldom changes, so the CPU predicts where this loop ends. */
@@ -212,6 +210,36 @@ static void remember_last_step(struct sci_unwind_memo *memo, const struct sci_st
     memo->first_joinable = is_joinable ? LAST_SLOT : NO_SLOT;
 }
 
+/* ---- Plugins ----
+ * A plugin's rules are cached under an alias that takes a lookup to find. The last walk's lookup,
+ * like its frames, stays right until something is loaded or unloaded. */
+
+SCI_INLINE void recall_plugins(struct sci_unwind_memo *memo, struct sci_walk *walk)
+{
+    if (!memo->has_plugins)
+        return;
+    memo->has_plugins = memo->modules_version && memo->modules_version == sci_modules_version();
+    if (SCI_LIKELY(memo->has_plugins))
+        walk->lookup = memo->lookup;
+    else
+        memo->first_joinable = NO_SLOT;
+}
+
+/* A lookup may be of an address in no live frame, so it is kept only if the version is older. */
+SCI_INLINE void remember_plugins(struct sci_unwind_memo *memo, const struct sci_walk *walk)
+{
+    bool had_plugins = memo->has_plugins;
+    memo->has_plugins = walk->generation != SCI_GENERATION_NOW;
+    if (!memo->has_plugins)
+        return;
+    if (!had_plugins) {
+        memo->modules_version = sci_modules_version();
+        memo->lookup.same = (struct sci_span){0};
+    } else if (walk->lookup.alias_offset) {
+        memo->lookup = walk->lookup;
+    }
+}
+
 /* ---- The walk ---- */
 
 /* Where the stack is not proven, no step is repeatable, though most are still quick.
@@ -228,6 +256,7 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
                                          size_t wanted_count)
 {
     SCI_ASSERT(wanted_count > 0 && walk->state == SCI_WALK_GOES_ON);
+    recall_plugins(memo, walk);
     struct memo_walk progress = {memo->steps, &memo->steps[SCI_MIN(wanted_count, SCI_MEMO_FRAMES)],
                                  memo->first_joinable, wanted_count, 0};
     bool is_joined = false, is_real = true;
@@ -252,10 +281,7 @@ struct sci_frame_list sci_walk_with_memo(struct sci_walk *walk, struct sci_unwin
         remember_last_step(memo, &memo->steps[--count], walk->state, is_real);
         slot = LAST_SLOT;
     }
-    /* A walk that has joined at a frame with a generation has just found the version unchanged. */
-    if (walk->generation != SCI_GENERATION_NOW &&
-        !(is_joined && memo->dependencies[slot].generation != SCI_GENERATION_NOW))
-        memo->modules_version = sci_modules_version();
+    remember_plugins(memo, walk);
     note_steady_pcs(memo, slot, count);
     return remember_steps(memo, slot, count);
 }

@@ -29,10 +29,12 @@ struct sci_dependencies {
 struct sci_unwind_memo {
     size_t first_joinable;     /* The slots before it have only a pc. */
     size_t first_steady;       /* No pc from here on has changed since the last capture. */
-    uint64_t modules_version;  /* When the frames in plugins were last known to be right. */
     enum sci_walk_state state; /* In which the last frame left the walk. */
     bool last_is_unreal;       /* The last slot holds the word that ended the walk, and no frame. */
     bool last_is_exact;
+    bool has_plugins; /* Some frame has a generation. Only then have the next two a value. */
+    uint64_t modules_version;
+    struct sci_module_lookup lookup;
     struct sci_step steps[SCI_MEMO_FRAMES]; /* Those of the walk in progress, innermost first. */
 
     uintptr_t pcs[SCI_MEMO_FRAMES + 1];
