@@ -11,21 +11,21 @@ uint64_t sci_cursor_number_by_bytes(struct sci_cursor *cursor, size_t size)
     return value;
 }
 
-uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed)
+struct sci_leb sci_decode_leb(const uint8_t *at, const uint8_t *end, bool is_signed)
 {
     /* Constants of 128 bits take 19 bytes. Their high bits are dropped. */
     enum { MAX_LEB_BITS = 19 * 7 };
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < MAX_LEB_BITS; shift += 7) {
-        uint64_t byte = sci_cursor_byte(cursor);
+    for (unsigned shift = 0; shift < MAX_LEB_BITS && at != end; shift += 7) {
+        uint64_t byte = *at++;
         if (shift < 64)
             value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return is_signed && byte & 0x40 && shift < 57 ? value | UINT64_MAX << (shift + 7)
-                                                          : value;
+        if (byte >= 0x80)
+            continue;
+        bool is_negative = is_signed && byte & 0x40 && shift < 57;
+        return (struct sci_leb){is_negative ? value | UINT64_MAX << (shift + 7) : value, at};
     }
-    sci_cursor_fail(cursor);
-    return 0;
+    return (struct sci_leb){0};
 }
 
 static bool starts_with_eight_nonzero_bytes(const uint8_t *bytes)

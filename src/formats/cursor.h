@@ -45,7 +45,6 @@ SCI_INLINE void sci_cursor_skip(struct sci_cursor *cursor, uint64_t size)
 }
 
 uint64_t sci_cursor_number_by_bytes(struct sci_cursor *cursor, size_t size);
-uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed);
 /* Returns NULL if the string has no terminator. */
 const char *sci_cursor_string(struct sci_cursor *cursor);
 /* Reads a DWARF initial length, and sets the size of the offsets that follow it: 4 or 8. */
@@ -70,12 +69,27 @@ static inline uint64_t sci_cursor_number(struct sci_cursor *cursor, size_t size)
     return size == sizeof value ? value : value & ((UINT64_C(1) << 8 * size) - 1);
 }
 
+struct sci_leb {
+    uint64_t value;
+    const uint8_t *next; /* NULL if the number is cut or too long. The value is then 0. */
+};
+
+/* It takes no cursor, so that a caller's can stay in registers. */
+struct sci_leb sci_decode_leb(const uint8_t *at, const uint8_t *end, bool is_signed);
+
+SCI_INLINE uint64_t sci_cursor_long_leb(struct sci_cursor *cursor, bool is_signed)
+{
+    struct sci_leb number = sci_decode_leb(cursor->at, cursor->end, is_signed);
+    cursor->at = number.next;
+    sci_cursor_fail_if(cursor, !number.next);
+    return number.value;
+}
+
 SCI_INLINE uint64_t sci_cursor_any_leb(struct sci_cursor *cursor, bool is_signed)
 {
-    if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80)) {
-        uint64_t sign = is_signed ? 0x40 : 0;
+    uint64_t sign = is_signed ? 0x40 : 0;
+    if (SCI_LIKELY(cursor->at != cursor->end && *cursor->at < 0x80))
         return (*cursor->at++ ^ sign) - sign;
-    }
     return sci_cursor_long_leb(cursor, is_signed);
 }
 
