@@ -10,7 +10,8 @@
  * TLS is not libc's. Time that gets no samples shows in sc_sampling_get_gaps.
  *
  * A thread that blocks libc's signal by a raw system call gets no samples. If it then computes for
- * long while all the others sleep, one or two of their sleeps fail with EINTR. */
+ * long while all the others sleep, one or two of their sleeps are interrupted. Those fail with
+ * EINTR, except for the common calls of glibc up to 2.40 on x86-64. */
 #ifndef SANCOMMON_SAMPLING_H
 #define SANCOMMON_SAMPLING_H
 

@@ -223,6 +223,8 @@ static void take_sample(siginfo_t *info, ucontext_t *context)
             sample_handler(context, (uint64_t)periods);
     }
     watch_for_strays(is_watchdog);
+    if (is_watchdog)
+        sci_os_resume_sleep(info, context, &(struct sci_resumed_sleep){0});
     own->is_in_sample = false;
 }
 

@@ -78,6 +78,13 @@ Test(signals, sample_threads_that_block_everything_and_leave_nothing_pending)
     assert_same_as_alone("sampled_while_blocking", 0);
 }
 
+#if defined(__x86_64__) && defined(__GLIBC__) && __GLIBC_MINOR__ <= 40
+Test(signals, leave_a_thread_asleep_while_another_blocks_even_the_private_signal)
+{
+    assert_same_as_alone("sleeps_beside_deaf_thread", 0);
+}
+#endif
+
 Test(signals, sample_a_forked_child)
 {
     assert_same_as_alone("sampled_in_child", 0);

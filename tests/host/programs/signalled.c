@@ -454,6 +454,26 @@ static void sampled_while_blocking(void)
     say("nothing is pending");
 }
 
+static void *work_unsampled(void *pipe_end)
+{
+    block_even_private_signals();
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 0.3)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+    require(write(*(int *)pipe_end, "", 1) == 1);
+    return NULL;
+}
+
+/* No sample comes, so the search for unhooked threads is woken, on the one thread that sleeps. */
+static void sleeps_beside_deaf_thread(void)
+{
+    int ends[2];
+    require(pipe(ends) == 0);
+    pthread_t thread = start_thread(work_unsampled, &ends[1]);
+    require(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1) == 1);
+    pthread_join(thread, NULL);
+}
+
 static void sampled_in_child(void)
 {
     pid_t child = fork();
@@ -541,6 +561,7 @@ int main(int count, char **arguments)
         SCENARIO(sent_to_waiting_thread),
         SCENARIO(sent_by_its_handler),
         SCENARIO(sampled_while_blocking),
+        SCENARIO(sleeps_beside_deaf_thread),
         SCENARIO(sampled_in_child),
         SCENARIO(shares_private_signal_with_libc),
         SCENARIO(sees_only_its_own_actions),
