@@ -35,8 +35,8 @@ enum { CAPACITY_HINT_BITS = 10, CAPACITY_HINT_MASK = (1 << CAPACITY_HINT_BITS) -
 
 struct bucket_entry {
     uint64_t label : 64 - CAPACITY_HINT_BITS; /* The bucket's number plus one, or 0 if empty. */
-    /* Lets a search fetch a record while it still waits for the bucket's keys. A wrong
-     * hint costs only time. */
+    /* Lets a search fetch a key and its record while it still waits for the bucket's header. It is
+     * never above the newest bucket's capacity. A lower one costs only time. */
     uint64_t capacity_hint : CAPACITY_HINT_BITS;
     struct address_bucket *bucket;
 };
@@ -91,8 +91,6 @@ SCI_INLINE size_t search_key_rows(const struct address_bucket *bucket, address_k
 {
     typedef uint64_t row_halves __attribute__((vector_size(sizeof(key_row))));
     size_t home = home_slot(bucket->capacity, key);
-    if (bucket->keys[home] == wanted)
-        return home;
     size_t first = home - home % KEYS_PER_ROW, start = first;
     do {
         key_row row;
@@ -114,7 +112,9 @@ SCI_INLINE size_t search_key_rows(const struct address_bucket *bucket, address_k
 /* Stores a copy of `record`, or zeros if that is NULL, and returns where. There must be room. */
 SCI_INLINE size_t add_to_bucket(struct address_bucket *bucket, address_key key, const void *record)
 {
-    size_t index = search_key_rows(bucket, key, NO_ADDRESS_KEY);
+    size_t index = home_slot(bucket->capacity, key);
+    if (bucket->keys[index] != NO_ADDRESS_KEY)
+        index = search_key_rows(bucket, key, NO_ADDRESS_KEY);
     SCI_ASSERT(index < bucket->capacity);
     if (record)
         sci_copy_record(bucket_record(bucket, index), record, bucket->record_bytes);
@@ -129,15 +129,28 @@ SCI_INLINE size_t add_to_bucket(struct address_bucket *bucket, address_key key, 
 /* Searches a bucket and its older ones. Returns the link to the one that has `key`, or NULL. */
 SCI_INLINE struct address_bucket **find_key_in_chain(const struct sci_address_shard *shard,
                                                      struct bucket_entry *entry, address_key key,
-                                                     size_t *index)
+                                                     bool wants_record, size_t *index)
 {
     size_t capacity = entry->capacity_hint;
-    size_t offset = record_offset(capacity, shard->record_bytes, home_slot(capacity, key));
-    __builtin_prefetch((const void *)((uintptr_t)entry->bucket + offset));
+    *index = home_slot(capacity, key);
+    if (wants_record)
+        __builtin_prefetch((char *)entry->bucket +
+                           record_offset(capacity, shard->record_bytes, *index));
+    if (entry->bucket->keys[*index] == key)
+        return &entry->bucket;
     for (struct address_bucket **link = &entry->bucket; *link; link = &(*link)->older)
         if ((*index = search_key_rows(*link, key, key)) < (*link)->capacity)
             return link;
     return NULL;
+}
+
+static void set_newest_bucket(struct bucket_entry *entry, struct address_bucket *bucket)
+{
+    entry->capacity_hint = 0;
+    SCI_KEEP_ORDER_FOR_FORK();
+    entry->bucket = bucket;
+    SCI_KEEP_ORDER_FOR_FORK();
+    entry->capacity_hint = (uint64_t)bucket->capacity & CAPACITY_HINT_MASK;
 }
 
 /* Gives an entry whose bucket is NULL or full room for one more record. Returns its new bucket, or
@@ -158,9 +171,7 @@ static struct address_bucket *grow_bucket(struct bucket_entry *entry, sc_pool *p
     fresh->older = moves ? old->older : old;
     for (size_t index = 0; moves && index < old->capacity; index++)
         add_to_bucket(fresh, old->keys[index], bucket_record(old, index));
-    SCI_KEEP_ORDER_FOR_FORK();
-    entry->bucket = fresh;
-    entry->capacity_hint = (uint64_t)fresh->capacity & CAPACITY_HINT_MASK;
+    set_newest_bucket(entry, fresh);
     if (moves)
         sc_pool_free(pool, old);
     return fresh;
@@ -316,7 +327,7 @@ void *sci_shard_find(struct sci_address_shard *shard, uintptr_t address)
     struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
     size_t index;
     struct address_bucket **link =
-        entry ? find_key_in_chain(shard, entry, address_key_for(address), &index) : NULL;
+        entry ? find_key_in_chain(shard, entry, address_key_for(address), true, &index) : NULL;
     return link ? bucket_record(*link, index) : NULL;
 }
 
@@ -360,7 +371,8 @@ sc_status sci_shard_add(struct sci_address_shard *shard, sc_pool *pool, uintptr_
     address_key key = address_key_for(address);
     struct bucket_entry *entry = find_entry(shard, label);
     size_t index;
-    struct address_bucket **link = entry ? find_key_in_chain(shard, entry, key, &index) : NULL;
+    struct address_bucket **link =
+        entry ? find_key_in_chain(shard, entry, key, true, &index) : NULL;
     struct address_bucket *bucket = link ? *link : entry ? entry->bucket : NULL;
     if (!link) {
         sc_status failure;
@@ -387,7 +399,8 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
     struct bucket_entry *entry = find_entry(shard, bucket_label_for(address));
     size_t index;
     struct address_bucket **link =
-        entry ? find_key_in_chain(shard, entry, address_key_for(address), &index) : NULL;
+        entry ? find_key_in_chain(shard, entry, address_key_for(address), record != NULL, &index)
+              : NULL;
     if (!link)
         return false;
     struct address_bucket *bucket = *link;
@@ -403,6 +416,8 @@ bool sci_shard_remove(struct sci_address_shard *shard, sc_pool *pool, uintptr_t 
     shard->last_freed_label = entry->label;
     if (is_only)
         close_table_hole(shard->table, entry);
+    else if (bucket == entry->bucket)
+        set_newest_bucket(entry, bucket->older);
     else
         *link = bucket->older;
     sc_pool_free(pool, bucket);

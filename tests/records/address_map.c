@@ -134,6 +134,25 @@ Test(address_map, finds_the_address_at_or_below_and_keeps_records_in_place)
     }
 }
 
+/* The others need a larger bucket than the pinned one, and that goes with the last of them. */
+Test(address_map, takes_no_record_for_a_key_once_a_pinned_one_is_left_alone)
+{
+    enum { START = 1 << 20, SPAN = 2048, WORDS = 32 };
+    sc_address_map wide = {.record_bytes = WORDS * sizeof(uint16_t)};
+    uint16_t *pinned, other[WORDS] = {0};
+    cr_assert_eq(sc_address_map_find_or_add(&wide, START, (void **)&pinned), SC_OK);
+    for (uintptr_t offset = 64; offset < SPAN; offset += 64)
+        cr_assert_eq(sc_address_map_add(&wide, START + offset, other), SC_OK);
+    for (uintptr_t offset = 64; offset < SPAN; offset += 64)
+        cr_assert_eq(sc_address_map_remove(&wide, START + offset, NULL), SC_OK);
+    for (uintptr_t offset = 1; offset < SPAN; offset++) {
+        for (size_t i = 0; i < WORDS; i++)
+            pinned[i] = (uint16_t)(offset + 1);
+        cr_assert_eq(sc_address_map_get(&wide, START + offset, NULL), SC_NOT_FOUND);
+    }
+    sc_address_map_destroy(&wide);
+}
+
 Test(address_map, reuses_the_room_of_its_order_as_addresses_come_and_go)
 {
     sc_address_map set = {.max_bytes = 256 << 10};
