@@ -58,8 +58,8 @@ static inline void set_sign(struct field *field, const struct conversion *conver
 /* Like sci_spell_integer. */
 static inline char *spell_octal(char *end, uint64_t value)
 {
-    for (; value; value /= 8)
-        *--end = (char)('0' + value % 8);
+    for (; value; value >>= 3)
+        *--end = (char)('0' + (value & 7));
     return end;
 }
 

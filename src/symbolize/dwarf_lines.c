@@ -289,19 +289,19 @@ static bool mark_line_sequence(const struct sci_dwarf_query *query,
     struct sci_cache *cache = query->file->cache;
     struct sci_array *marks = &cache->scratch[SCI_SCRATCH_RECORDS];
     size_t first = marks->count;
-    struct sci_cursor cursor = *rest, *program = &cursor;
+    struct sci_cursor program = *rest; /* A copy can stay in registers. */
     struct line_row row = {.file = 1, .line = 1};
-    enum line_event event = next_line_row(header, program, &row);
+    enum line_event event = next_line_row(header, &program, &row);
     /* The rows of discarded code count up from 0, and may reach the addresses of live code. */
     bool is_live = sci_span_holds(query->file->code, row.address);
     while (event == LINE_ROW) {
-        size_t left = sci_cursor_left(program);
+        size_t left = sci_cursor_left(&program);
         struct line_mark mark = {.row = row, .offset = header->end - (uint32_t)left};
         for (unsigned i = 0; i < ROWS_PER_LINE_MARK && event == LINE_ROW; i++)
-            event = next_line_row(header, program, &row);
+            event = next_line_row(header, &program, &row);
         if (event == LINE_PROGRAM_ENDS || !is_live)
             continue;
-        mark.size = (uint32_t)(left - sci_cursor_left(program));
+        mark.size = (uint32_t)(left - sci_cursor_left(&program));
         uint32_t index = sci_table_add_record(cache, &mark, sizeof mark);
         if (index == SCI_NO_VALUE ||
             !sci_add_live_range(query, mark.row.address, row.address, index))
@@ -309,7 +309,7 @@ static bool mark_line_sequence(const struct sci_dwarf_query *query,
     }
     for (size_t i = first; i < marks->count; i++)
         ((struct line_mark *)marks->items)[i].sequence_end = row.address;
-    *rest = cursor;
+    *rest = program;
     return event == LINE_SEQUENCE_ENDS;
 }
 
