@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { MODEL_MAX_THREADS = 4, MODEL_SHORT_NAP_US = 999 };
 
@@ -57,6 +58,8 @@ void model_pause(void);
 bool model_is_stopped(void);
 /* Lets this much time pass. */
 void model_sleep(unsigned microseconds);
+/* How long the calling thread has slept. The clock also runs while it is preempted. */
+uint64_t model_slept_ns(void);
 /* Ends the run well, without `conclude`. */
 _Noreturn void model_exit(void);
 /* Makes any later access to the memory a failure. */

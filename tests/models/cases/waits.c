@@ -72,9 +72,9 @@ static void read_a_little_later(void)
 {
     model_sleep(5000);
     bool is_open = model_is_stopped() && !(sci_mutex_state(&mutex) & SCI_WRITER);
-    uint64_t start_ns = sci_os_monotonic_ns();
+    uint64_t start_ns = model_slept_ns();
     read_mutex();
-    EXPECT(!is_open || sci_os_monotonic_ns() - start_ns < 5000000);
+    EXPECT(!is_open || model_slept_ns() - start_ns < 5000000);
 }
 
 static void await_ready(void)

@@ -1,4 +1,5 @@
 /* The platform interface for fibers: memory, futexes, thread ids, signal masks and fork. */
+#include "base/base.h"
 #include "models/scheduler/inline_os.h"
 #include "models/scheduler/scheduler.h"
 
@@ -92,10 +93,12 @@ void sci_os_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t timeout_us)
     running->state = THREAD_ASLEEP;
     running->sleeps_on = word;
     running->time_limit_us = timeout_us;
-    running->deadline_ns = kernel.now_ns + timeout_us * UINT64_C(1000);
+    uint64_t start_ns = kernel.now_ns;
+    running->deadline_ns = start_ns + timeout_us * UINT64_C(1000);
     give_way();
     if (running->sleeps_on && timeout_us != SCI_FOREVER && kernel.now_ns < running->deadline_ns)
         kernel.now_ns = running->deadline_ns;
+    running->slept_ns += SCI_MIN(kernel.now_ns, running->deadline_ns) - start_ns;
     if (kernel.now_ns > LONGEST_RUN_NS)
         model_fail("deadlock: the threads only nap");
     use_kernel();
@@ -104,6 +107,11 @@ void sci_os_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t timeout_us)
 void model_sleep(unsigned microseconds)
 {
     sci_os_wait(&chosen_sleep, 0, microseconds);
+}
+
+uint64_t model_slept_ns(void)
+{
+    return running->slept_ns;
 }
 
 bool is_sleeping_by_choice(void)

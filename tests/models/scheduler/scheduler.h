@@ -34,7 +34,7 @@ struct model_thread {
     struct sci_thread *tls;
     sci_exit_callback *on_exit;
     const void *sleeps_on; /* NULL once it has been woken. */
-    uint64_t deadline_ns;
+    uint64_t deadline_ns, slept_ns;
     uint32_t time_limit_us;
     bool blocks_signals;
 };
