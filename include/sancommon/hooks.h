@@ -145,8 +145,15 @@ const char *sc_allocator_name(sc_allocator allocator);
 
 /* Defines mmap, so that the private memory which the program maps with it is among the roots of
  * world.h. Anonymous memory that the allocator maps, or the runtime inside the re-entry guard, is
- * not. The rest is marked with MADV_RANDOM, so MADV_NORMAL or MADV_SEQUENTIAL takes it out. */
-#define SC_DEFINE_MAPPING_HOOKS SC_INTERNAL_MAPPER(mmap) SC_INTERNAL_MAPPER(mmap64)
+ * not. Nor is any that the thread hooks or the signal wrappers have seen given as a stack.
+ * The rest is marked with MADV_RANDOM. So this also defines madvise and posix_madvise, to ignore
+ * that hint, MADV_NORMAL and MADV_SEQUENTIAL. */
+#define SC_DEFINE_MAPPING_HOOKS                                                                    \
+    SC_INTERNAL_MAPPER(mmap) SC_INTERNAL_MAPPER(mmap64)                                            \
+    SC_INTERNAL_FORWARD(int, madvise, (void *address, size_t size, int advice),                    \
+        sc_internal_madvise(address, size, advice))                                                \
+    SC_INTERNAL_FORWARD(int, posix_madvise, (void *address, size_t size, int advice),              \
+        sc_internal_posix_madvise(address, size, advice))
 
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
  * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
@@ -303,6 +310,8 @@ sc_internal_space_opener *sc_internal_before_dlmopen(const sc_allocation_hooks *
 void sc_internal_look_for_other_allocator(const sc_allocation_hooks *hooks);
 void *sc_internal_mmap(void *address, size_t size, int protection, int flags, int fd, long offset,
                        void *caller);
+int sc_internal_madvise(void *address, size_t size, int advice);
+int sc_internal_posix_madvise(void *address, size_t size, int advice);
 
 int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                                const pthread_attr_t *attributes, void *(*routine)(void *),

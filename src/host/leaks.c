@@ -154,13 +154,10 @@ static bool prepare_block(void *argument, uintptr_t start, const void *record)
     return true;
 }
 
-static void mark_from_root(void *argument, sc_root_kind kind, sc_range range,
+static void mark_from_root(void *marking, sc_root_kind kind, sc_range range,
                            const sc_stopped_thread *thread)
 {
-    (void)thread;
-    struct leak_marking *marking = argument;
-    if (kind == SC_ROOT_MAPPING && marking->search->ignores_mappings)
-        return;
+    (void)kind, (void)thread;
     scan_for_pointers(marking, range);
     scan_reachable_blocks(marking);
 }
@@ -226,7 +223,8 @@ sc_status sc_find_leaks(const sc_world *world, const sc_leak_search *search)
     struct leak_marking marking = {.search = search, .heap = {UINTPTR_MAX, 0}};
     if (marking_goes_on(&marking, sc_visit_modules(find_loader_span, &marking.loader)) &&
         run_leak_pass(&marking, prepare_block) &&
-        marking_goes_on(&marking, sc_visit_roots(world, mark_from_root, &marking)) &&
+        marking_goes_on(&marking, sci_visit_roots(world, !search->ignores_mappings, mark_from_root,
+                                                  &marking)) &&
         marking.unreached_count > 0 && run_leak_pass(&marking, mark_from_excused_block) &&
         run_leak_pass(&marking, mark_from_leak))
         run_leak_pass(&marking, visit_if_leaked);

@@ -10,6 +10,7 @@
 
 #include <sancommon/hooks.h>
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -104,6 +105,25 @@ void *sc_internal_mmap(void *address, size_t size, int protection, int flags, in
     return mapping;
 }
 
+int sc_internal_madvise(void *address, size_t size, int advice)
+{
+    int error;
+    if (!sci_os_drop_advice(address, size, advice, &error))
+        return SC_REAL(madvise)(address, size, advice);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
+
+/* Its advice has madvise's numbers. */
+int sc_internal_posix_madvise(void *address, size_t size, int advice)
+{
+    int error;
+    return sci_os_drop_advice(address, size, advice, &error)
+               ? error
+               : SC_REAL(posix_madvise)(address, size, advice);
+}
+
 /* ---- Roots ---- */
 
 struct root_walk {
@@ -195,7 +215,8 @@ static void visit_thread_roots(struct root_walk *walk, const sc_stopped_thread *
     visit_root(walk, SC_ROOT_KEY_VALUES, thread->parked->key_values);
 }
 
-sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *context)
+sc_status sci_visit_roots(const sc_world *world, bool wants_mappings, sc_root_visitor *visit,
+                          void *context)
 {
     struct root_walk walk = {.visit = visit, .context = context};
     sc_status status = sc_visit_modules(visit_module_root, &walk);
@@ -211,8 +232,15 @@ sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *co
         if (world->threads[i].state != SC_NOT_STOPPED)
             visit_thread_roots(&walk, &world->threads[i]);
     walk.thread = NULL;
+    if (!wants_mappings)
+        return status;
     if ((has_program_mapping && !sci_os_visit_program_pages(visit_mapping_root, &walk)) ||
         has_missed_mapping)
         return SC_TRUNCATED;
     return status;
+}
+
+sc_status sc_visit_roots(const sc_world *world, sc_root_visitor *visit, void *context)
+{
+    return sci_visit_roots(world, true, visit, context);
 }

@@ -75,6 +75,17 @@ void *sci_hooked_thread_start(void *claimed)
     return routine(argument);
 }
 
+/* Only the live part of a thread's stack is a root, also if the program mapped it. Where it gave
+ * only a size, libc shows a stack that ends at 0, or fails. */
+static void unmark_given_stack(const pthread_attr_t *attributes)
+{
+    void *start;
+    size_t size;
+    if (attributes && pthread_attr_getstack(attributes, &start, &size) == 0 && start &&
+        (uintptr_t)start + size != 0)
+        sci_os_unmark_stack((struct sci_span){(uintptr_t)start, (uintptr_t)start + size});
+}
+
 int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread_t *thread,
                                const pthread_attr_t *attributes, void *(*routine)(void *),
                                void *argument)
@@ -82,6 +93,7 @@ int sc_internal_pthread_create(sc_registry *registry, sc_stack_id stack, pthread
     sc_pthread_create *create = SC_REAL(pthread_create);
     if (!routine)
         return create(thread, attributes, routine, argument);
+    unmark_given_stack(attributes);
     sc_thread_spec spec = {.stack = stack};
     struct launch_slot *slot = claim_launch_slot(routine, argument);
     int error = registry ? sc_registry_create_thread(registry, &spec, create, thread, attributes,

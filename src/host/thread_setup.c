@@ -182,6 +182,10 @@ int sc_internal_sigaltstack(const void *stack, void *earlier)
         sci_os_restore_signals(signals);
         if (!is_valid)
             return -1;
+        /* It is a root only while a handler is on it. A handler may sleep on one that is not plain.
+         */
+        if (host->keeps_program_stack)
+            sci_os_unmark_stack(host->program_stack);
     }
     if (earlier)
         *(stack_t *)earlier = present;

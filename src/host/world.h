@@ -18,6 +18,10 @@ struct sci_parked_thread {
     _Atomic bool is_released;
 };
 
+/* sc_visit_roots, which may leave out SC_ROOT_MAPPING, and what it costs to find those. */
+sc_status sci_visit_roots(const sc_world *world, bool wants_mappings, sc_root_visitor *visit,
+                          void *context);
+
 static inline sc_range sci_range_of(struct sci_span span)
 {
     return (sc_range){span.start, span.end};

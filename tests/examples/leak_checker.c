@@ -51,6 +51,22 @@ Test(leak_checker, follows_pointers_in_the_programs_own_mappings_unless_told_not
                     " 120 byte(s) leaked in 4 ");
 }
 
+Test(leak_checker, keeps_track_of_mappings_whatever_advice_the_program_gives)
+{
+    cr_assert_str_empty(check("", "leaky keeps_in_advised_mappings", 0).errors);
+}
+
+Test(leak_checker, reads_only_the_used_pages_of_a_mapping_even_after_setuid)
+{
+    cr_assert_str_empty(check("", "leaky keeps_in_sparse_mapping", 0).errors);
+}
+
+Test(leak_checker, passes_over_the_dead_frames_of_stacks_that_the_program_mapped)
+{
+    assert_contains(check("", "leaky loses_on_mapped_stacks", 23).errors,
+                    " 900 byte(s) leaked in 6 ");
+}
+
 Test(leak_checker, takes_no_other_mapping_for_the_programs_own)
 {
     const char *report = check("", "leaky loses_beside_mappings", 23).errors;

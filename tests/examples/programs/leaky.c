@@ -2,8 +2,11 @@
 #include "host/programs/scenario.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 #define PLUGIN BUILD_DIR "/tests/programs/host_tls_plugin.so"
@@ -261,6 +264,86 @@ static void keeps_in_mappings(void)
     void *volatile *archive =
         mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0);
     *archive = malloc(30);
+    require(mprotect((void *)archive, page, PROT_READ) == 0);
+}
+
+static void keeps_in_advised_mappings(void)
+{
+    size_t page = (size_t)getpagesize();
+    char *pages = map_anonymous(3 * page, PROT_READ | PROT_WRITE);
+    *(void *volatile *)pages = malloc(30);
+    *(void *volatile *)(pages + page) = malloc(30);
+    require(madvise(pages, page, MADV_SEQUENTIAL) == 0);
+    require(posix_madvise(pages + page, page, POSIX_MADV_NORMAL) == 0);
+
+    require(madvise(pages + 1, page, MADV_NORMAL) == -1 && errno == EINVAL);
+    pages[2 * page] = 1;
+    require(madvise(pages + 2 * page, page, MADV_DONTNEED) == 0 && pages[2 * page] == 0);
+    require(munmap(pages + 2 * page, page) == 0);
+    require(posix_madvise(pages, 3 * page, POSIX_MADV_SEQUENTIAL) == ENOMEM);
+}
+
+/* The check must not read the pages that were never used, which would be a fault for each. The
+ * child gives up the right to read its own pagemap. */
+static void keeps_in_sparse_mapping(void)
+{
+    enum { PAGES = 1 << 16, NOBODY = 65534 };
+    size_t page = (size_t)getpagesize();
+    pid_t child = fork();
+    if (child == 0) {
+        char *pages = map_anonymous(PAGES * page, PROT_READ | PROT_WRITE);
+        *(void *volatile *)(pages + 13 * page) = malloc(30);
+        *(void *volatile *)(pages + PAGES * page - sizeof(void *)) = malloc(30);
+        require(setuid(NOBODY) == 0 || prctl(PR_SET_DUMPABLE, 0) == 0);
+        return;
+    }
+    struct rusage usage;
+    require(status_of_child(child) == 0 && getrusage(RUSAGE_CHILDREN, &usage) == 0);
+    require(usage.ru_minflt < PAGES / 2);
+}
+
+/* The pointers stay in dead frames, far below any that come later. */
+static void lose_list_far_down(int number)
+{
+    volatile char room[32 << 10];
+    room[0] = (char)number;
+    void (*volatile lose)(void) = lose_list;
+    lose();
+    room[1] = room[0];
+}
+
+static void *lose_on_given_stack(void *sleeps)
+{
+    lose_list_far_down(0);
+    free(calloc(1, 1000)); /* It puts other values in the registers. */
+    ready_count++;
+    if (sleeps)
+        sleep_for_ever();
+    return NULL;
+}
+
+static pthread_t start_on_mapped_stack(void *(*routine)(void *), void *argument)
+{
+    enum { STACK_BYTES = 1 << 20 };
+    pthread_attr_t attributes;
+    pthread_t thread;
+    require(pthread_attr_init(&attributes) == 0 &&
+            pthread_attr_setstack(&attributes, map_guarded(STACK_BYTES), STACK_BYTES) == 0 &&
+            pthread_create(&thread, &attributes, routine, argument) == 0);
+    return thread;
+}
+
+/* A list is lost by a handler, by a thread that has ended, and by one that runs on. */
+static void loses_on_mapped_stacks(void)
+{
+    stack_t stack = {.ss_sp = map_guarded(1 << 18), .ss_size = 1 << 18};
+    struct sigaction action = {.sa_handler = lose_list_far_down, .sa_flags = SA_ONSTACK};
+    require(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+    raise(SIGUSR1);
+    pthread_join(start_on_mapped_stack(lose_on_given_stack, NULL), NULL);
+    start_on_mapped_stack(lose_on_given_stack, &ready_count);
+    start_on_mapped_stack(hold_in_thread, malloc(16));
+    await_count(&ready_count, 3);
 }
 
 static void keeps_in_mappings_past_main(void)
@@ -277,6 +360,8 @@ static void loses_beside_mappings(void)
     require(munmap(map_anonymous(LARGE_BYTES, PROT_READ | PROT_WRITE), LARGE_BYTES) == 0);
     void *volatile *large = malloc(LARGE_BYTES / 2);
     large[1000] = malloc(40);
+    uintptr_t page = (uintptr_t)getpagesize();
+    require(madvise((void *)((uintptr_t)&large[1000] & -page), page, MADV_RANDOM) == 0);
 }
 
 static void binds_deeply(void)
@@ -298,7 +383,10 @@ int main(int count, char **arguments)
         SCENARIO(keeps_in_last_result),
         SCENARIO(keeps_in_mappings),
         SCENARIO(keeps_in_mappings_past_main),
+        SCENARIO(keeps_in_advised_mappings),
+        SCENARIO(keeps_in_sparse_mapping),
         SCENARIO(loses_beside_mappings),
+        SCENARIO(loses_on_mapped_stacks),
         SCENARIO(ends_inside_realloc),
         SCENARIO(forks_among_threads),
         SCENARIO(binds_deeply),

@@ -150,6 +150,11 @@ void sci_os_visit_dynamic_tls(struct sci_thread_storage storage, sci_span_visito
 
 /* Marks private anonymous pages, for as long as they are mapped. */
 bool sci_os_mark_mapping(struct sci_span pages);
+/* Takes the mark off the whole pages of a stack, whose dead frames are full of stale pointers. */
+void sci_os_unmark_stack(struct sci_span stack);
+/* Returns false unless madvise, given this, would set or clear the mark. Then it does nothing but
+ * give the error of a bad range, or 0. */
+bool sci_os_drop_advice(void *address, size_t size, int advice, int *error);
 /* Visits the pages that may have been written to, of marked mappings and of files that are mapped
  * privately. Returns false if it missed some. */
 bool sci_os_visit_program_pages(sci_span_visitor *visit, void *context);
