@@ -23,6 +23,9 @@ struct sci_rules {
     struct sci_hash_table by_key; /* The place, plus one, of the last rule with each key. */
     uint32_t key_lengths;         /* Bit n is set if some key has n bytes. */
     uint8_t key_filter[(1 << SCI_KEY_FILTER_BITS) / 8]; /* Has a bit set for each key's hash. */
+
+    /* Fingerprints of frames that no rule matches. Relaxed: each is a whole fact. */
+    _Atomic uint64_t unmatched[8192];
 };
 
 /* Indexes the rules from `first` on, which the caller has added to the list. Returns false, with

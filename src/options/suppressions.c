@@ -225,40 +225,63 @@ static bool is_in_no_module_now(const struct sci_frames *frames)
     return !has_module;
 }
 
-/* People copy names from the reports of LLVM's tools. Not inlined, so that its buffer is gone while
- * a frame is named. */
-SCI_NOINLINE static struct sci_rule *
-find_rule_as_llvm_spells(const struct sci_rules *rules, const char *kind, const sc_frame *frame)
+/* People copy names from the reports of LLVM's tools. Returns false if that spelling could not be
+ * had. Not inlined, so that its buffer is gone while a frame is named. */
+SCI_NOINLINE static bool find_rule_as_llvm_spells(const struct sci_rules *rules, const char *kind,
+                                                  const sc_frame *frame, struct sci_rule **rule)
 {
     char usual[2048], *name = usual;
     size_t size = sci_demangle(frame->raw_function, SCI_LLVM_SPELLING, usual, sizeof usual) + 1;
     if (size > sizeof usual && (name = sci_map(size)))
         sci_demangle(frame->raw_function, SCI_LLVM_SPELLING, name, size);
-    bool differs =
-        size > 1 && name && !(frame->function && sci_string_equals(name, frame->function));
-    struct sci_rule *rule = differs ? sci_find_rule(rules, kind, name) : NULL;
+    bool is_spelled = size > 1 && name && *name;
+    if (is_spelled && !(frame->function && sci_string_equals(name, frame->function)))
+        *rule = sci_find_rule(rules, kind, name);
     if (name != usual)
         sci_unmap(name, size);
-    return rule;
+    return is_spelled;
 }
 
-static struct sci_rule *find_rule_for_frame(const struct sci_rules *rules, const char *kind,
+/* A hash of all that a frame's match depends on. Rules are only added, so their count tells them.
+ */
+static uint64_t fingerprint_of_match(const struct sci_rules *rules, const char *kind,
+                                     const struct sci_frames *frames)
+{
+    const char *texts[] = {kind, frames->place.module, frames->frame->function,
+                           frames->frame->raw_function, frames->frame->file};
+    uint64_t hashes[SCI_COUNT(texts) + 1] = {rules->list.count};
+    for (size_t i = 0; i < SCI_COUNT(texts); i++)
+        hashes[i + 1] = texts[i] ? sci_hash_bytes(texts[i], sci_string_length(texts[i])) : 0;
+    return sci_hash_bytes(hashes, sizeof hashes);
+}
+
+/* Stacks share most of their frames, and few frames match. So those that did not are remembered. */
+static struct sci_rule *find_rule_for_frame(struct sci_rules *rules, const char *kind,
                                             const struct sci_frames *frames)
 {
+    const sc_frame *frame = frames->frame;
+    uint64_t fingerprint = fingerprint_of_match(rules, kind, frames);
+    _Atomic uint64_t *slot = &rules->unmatched[fingerprint % SCI_COUNT(rules->unmatched)];
+    if (atomic_load_explicit(slot, memory_order_relaxed) == fingerprint)
+        return NULL;
     struct sci_rule *rule = sci_find_rule(rules, kind, frames->place.module);
     if (!rule)
-        rule = sci_find_rule(rules, kind, frames->frame->function);
+        rule = sci_find_rule(rules, kind, frame->function);
     if (!rule)
-        rule = sci_find_rule(rules, kind, frames->frame->file);
-    if (!rule && frames->frame->raw_function)
-        rule = find_rule_as_llvm_spells(rules, kind, frames->frame);
+        rule = sci_find_rule(rules, kind, frame->file);
+    if (rule)
+        return rule;
+    bool has_one_spelling = frame->function == frame->raw_function;
+    /* A spelling that was lacking for want of memory may match next time. */
+    if ((find_rule_as_llvm_spells(rules, kind, frame, &rule) || has_one_spelling) && !rule)
+        atomic_store_explicit(slot, fingerprint, memory_order_relaxed);
     return rule;
 }
 
 bool sc_suppressions_match_stack(sc_suppressions *suppressions, const char *kind, sc_depot *depot,
                                  sc_stack_id stack)
 {
-    const struct sci_rules *rules = suppressions->rules;
+    struct sci_rules *rules = suppressions->rules;
     if (!rules || rules->list.count == 0)
         return false;
     struct sci_rule *unknown_module_rule = sci_find_rule(rules, kind, "<unknown module>");

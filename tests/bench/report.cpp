@@ -91,29 +91,43 @@ void compare_printing(const char *what, const std::vector<uintptr_t> &pcs)
 }
 
 /* The patterns share most of their text with each other and with the frames, but match none. */
-double suppression_us(unsigned line_count)
+void add_suppressions(sc_suppressions *suppressions, unsigned first, unsigned count)
 {
     static const char *const forms[] = {"leak:bench::Stage<%uu>::stop\n", "leak:^libplugin%u.so$\n",
                                         "leak:std::allocator<*>::grow_%u(\n",
                                         "leak:tests/bench/*/file%u.cpp\n", "leak:fn%u\n"};
     std::string text;
-    for (unsigned number = 0; number < line_count; number++) {
+    for (unsigned number = first; number < first + count; number++) {
         char line[80];
         sc_snprintf(line, sizeof line, forms[number % std::size(forms)], number);
         text += line;
     }
-    sc_suppressions suppressions = {};
-    if (sc_suppressions_parse(&suppressions, text.data(), text.size(), nullptr) != SC_OK)
+    if (sc_suppressions_parse(suppressions, text.data(), text.size(), nullptr) != SC_OK)
         std::abort();
-    double samples[SAMPLES];
-    for (double &sample : samples)
-        sample = sample_us(100, [&] {
+}
+
+/* Returns the cost of a stack whose frames have not met the lines before. A match is quicker after
+ * that, so each sample has its own set, whose last line is added once the set is warm. */
+double suppression_us(unsigned line_count)
+{
+    double first[SAMPLES], again[SAMPLES];
+    for (unsigned turn = 0; turn < SAMPLES; turn++) {
+        sc_suppressions suppressions = {};
+        auto match = [&] {
             if (sc_suppressions_match_stack(&suppressions, "leak", &depot, stack))
                 std::abort();
-        });
-    sc_suppressions_destroy(&suppressions);
-    double us = median(samples, SAMPLES);
-    std::printf("  a stack against %u suppressions: %.1f us\n", line_count, us);
+        };
+        add_suppressions(&suppressions, 0, line_count - 1);
+        again[turn] = sample_us(100, match);
+        add_suppressions(&suppressions, line_count - 1, 1);
+        double start = now_ns();
+        match();
+        first[turn] = (now_ns() - start) / 1e3;
+        sc_suppressions_destroy(&suppressions);
+    }
+    double us = median(first, SAMPLES);
+    std::printf("  a stack against %u suppressions: %.1f us at first, then %.1f us\n", line_count,
+                us, median(again, SAMPLES));
     return us;
 }
 

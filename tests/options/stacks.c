@@ -94,3 +94,33 @@ Test(suppressed_stacks, match_a_function_in_gnus_spelling_or_llvms)
     with_long_name();
     cr_assert(is_suppressed_by("leak:^f(unsigned long long, *A<A<int>>)$"));
 }
+
+static void add_line(sc_suppressions *known, const char *line)
+{
+    cr_assert_eq(sc_suppressions_parse(known, line, strlen(line), NULL), SC_OK);
+}
+
+Test(suppressed_stacks, match_after_a_miss_once_the_kind_or_the_lines_differ)
+{
+    sc_suppressions known = {0};
+    add_line(&known, "race:'lambda'()");
+    lambda();
+    for (int round = 0; round < 2; round++) {
+        cr_assert_not(sc_suppressions_match_stack(&known, "leak", &depot, stack));
+        cr_assert(sc_suppressions_match_stack(&known, "race", &depot, stack));
+    }
+    add_line(&known, "leak:^runtime_hook$");
+    cr_assert(sc_suppressions_match_stack(&known, "leak", &depot, stack));
+    sc_suppressions_destroy(&known);
+}
+
+Test(suppressed_stacks, match_a_function_after_a_miss_in_the_same_file)
+{
+    sc_suppressions known = {0};
+    add_line(&known, "leak:^users_function$");
+    lambda();
+    cr_assert_not(sc_suppressions_match_stack(&known, "leak", &depot, stack));
+    users_function();
+    cr_assert(sc_suppressions_match_stack(&known, "leak", &depot, stack));
+    sc_suppressions_destroy(&known);
+}
