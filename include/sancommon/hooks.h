@@ -158,7 +158,8 @@ const char *sc_allocator_name(sc_allocator allocator);
 /* Defines the calls that create, join and detach threads, C11's too, and timer_create, whose
  * callbacks run on threads that libc makes. `registry` then knows the main thread, and each new one
  * from its first instruction. `depot` gets the stacks of their creation. Either may be NULL.
- * It also defines what glibc's pthread_atfork calls, so that the library's handlers come first. */
+ * It also defines what glibc's pthread_atfork calls, so that the library's handlers come first, and
+ * the runtime's outlast its destructors. */
 #define SC_DEFINE_THREAD_HOOKS(registry, depot)                                                    \
     SC_INTERNAL_FORWARD(int, pthread_create,                                                       \
         (pthread_t *thread, const pthread_attr_t *how, void *(*routine)(void *), void *argument),  \

@@ -123,8 +123,8 @@ int sc_internal_register_atfork(sc_function *before, sc_function *in_parent, sc_
                                 void *module)
 {
     sci_watch_fork();
-    return SC_INTERNAL_REAL(__typeof__(&sc_internal_register_atfork),
-                            "__register_atfork")(before, in_parent, in_child, module);
+    return SC_INTERNAL_REAL(__typeof__(&sc_internal_register_atfork), "__register_atfork")(
+        before, in_parent, in_child, sci_os_fork_handler_owner(module));
 }
 
 /* ---- timer_create ----

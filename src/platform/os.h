@@ -301,6 +301,10 @@ sc_status sci_os_find_mapped_file(uintptr_t address, struct sci_mapped_file *fil
  * to be unloaded while the process lives on. Called once, from a constructor. */
 #if SCI_HOSTED && defined(__linux__)
 void sci_os_watch_unload(void (*callback)(void));
+/* Takes the __dso_handle of an object that registers fork handlers, and returns what glibc is to be
+ * given. That is NULL for the object that holds this library, if it is never unloaded. */
+void *sci_os_fork_handler_owner(void *handle);
+extern void *sci_own_dso_handle __asm__("__dso_handle") __attribute__((visibility("hidden")));
 #else
 static inline void sci_os_watch_unload(void (*callback)(void))
 {

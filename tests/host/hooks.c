@@ -57,4 +57,9 @@ Test(hooks, run_an_early_fork_handler_before_the_enrolled_mutexes_are_taken)
 {
     assert_plays("hooked", "forks_after_early_handler");
 }
+
+Test(hooks, keep_the_fork_handlers_after_the_destructors_have_run)
+{
+    assert_plays("hooked", "forks_after_destructors");
+}
 #endif

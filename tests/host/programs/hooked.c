@@ -309,6 +309,30 @@ static void forks_after_early_handler(void)
         _exit(0);
     require(status_of_child(child) == 0 && has_run_early_handler);
 }
+
+static bool forks_at_end;
+
+/* The early handler is the runtime's own, since this program holds the library. */
+static void fork_after_destructors(int status, void *unused)
+{
+    (void)status, (void)unused;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(sc_registry_find_os_id(&threads, (uint64_t)getpid()) == SC_THREAD_NONE);
+    require(status_of_child(child) == 0 && has_run_early_handler);
+}
+
+/* A handler that a destructor registers runs after every module's destructors. */
+__attribute__((destructor)) static void register_last_fork(void)
+{
+    if (forks_at_end)
+        on_exit(fork_after_destructors, NULL);
+}
+
+static void forks_after_destructors(void)
+{
+    forks_at_end = true;
+}
 #endif
 
 int main(int count, char **arguments)
@@ -325,6 +349,7 @@ int main(int count, char **arguments)
         SCENARIO(creates_many_threads),
 #ifdef __GLIBC__
         SCENARIO(forks_after_early_handler),
+        SCENARIO(forks_after_destructors),
 #endif
     };
     require(count == 2);

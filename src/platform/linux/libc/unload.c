@@ -33,6 +33,16 @@ void sci_os_watch_unload(void (*callback)(void))
         unload_callback = callback;
 }
 
+/* glibc drops an object's fork handlers after its destructors, at exit too, though later
+ * destructors and other threads may still fork. Before 2.28, it then also waits for a fork that is
+ * under way, and is never woken. */
+void *sci_os_fork_handler_owner(void *handle)
+{
+    bool lasts =
+        handle == sci_own_dso_handle && sci_os_was_loaded_at_start((uintptr_t)own_dynamic_section);
+    return lasts ? NULL : handle;
+}
+
 /* True if some word of this thread's stack is an address inside the function, or if the stack's
  * bounds are not known. */
 static bool may_return_into(uintptr_t function, size_t size_bytes)
