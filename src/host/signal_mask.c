@@ -96,12 +96,16 @@ sci_signal_mask sci_mask_for_handler(struct sci_host_thread *host, int number, s
 void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted)
 {
     sci_signal_mask spared = faults_to_spare();
-    sci_signal_mask mask = interrupted ? sci_mask_of_set(&interrupted->uc_sigmask)
-                                       : sci_os_change_mask(SIG_UNBLOCK, spared);
-    if (mask & spared)
-        hide_faults(host, program_mask(host, mask));
+    sci_signal_mask mask =
+        interrupted ? sci_mask_of_set(&interrupted->uc_sigmask) : sci_os_change_mask(SIG_BLOCK, 0);
+    if (!(mask & spared))
+        return;
+    /* First, since one may be pending, and must be held back as soon as it is unblocked. */
+    hide_faults(host, program_mask(host, mask));
     if (interrupted)
         sci_store_mask(&interrupted->uc_sigmask, mask & ~spared);
+    else
+        sci_os_change_mask(SIG_UNBLOCK, spared);
 }
 
 const void *sc_internal_spare_faults(const void *set, void *room)
@@ -144,12 +148,15 @@ int sc_internal_pthread_sigmask(int how, const void *set, void *earlier)
     if (error)
         return error;
     sci_signal_mask before = program_mask(host, sci_mask_of_set(&kernels) | marker);
+    sci_signal_mask after = how == SIG_BLOCK     ? before | named
+                            : how == SIG_UNBLOCK ? before & ~named
+                                                 : named;
+    /* The fault that is being handled stays behind the marker, or it would outlast its handler. */
+    sci_signal_mask handled = fault_behind_marker(host, marker);
     if (set)
-        hide_faults(host, how == SIG_BLOCK     ? before | named
-                          : how == SIG_UNBLOCK ? before & ~named
-                                               : named);
-    if (how == SIG_UNBLOCK && named & fault_behind_marker(host, marker))
-        sci_os_change_mask(SIG_UNBLOCK, MARKER_MASK);
+        hide_faults(host, after & ~handled);
+    if (set && handled)
+        sci_os_change_mask(after & handled ? SIG_BLOCK : SIG_UNBLOCK, MARKER_MASK);
     if (earlier)
         sci_store_mask(earlier, before);
     return 0;

@@ -70,7 +70,13 @@ Test(signals, keep_a_fault_that_was_sent_pending_while_the_program_blocks_it)
 {
     assert_same_as_alone("sent_while_blocking", 0);
     assert_same_as_alone("sent_to_waiting_thread", 0);
+    assert_same_as_alone("sent_before_the_runtime", 0);
     assert_same_as_alone("sent_by_its_handler", -SIGSEGV);
+}
+
+Test(signals, do_not_take_a_fault_for_blocked_once_its_handler_has_returned)
+{
+    assert_same_as_alone("sent_after_handler_set_mask", 0);
 }
 
 Test(signals, sample_threads_that_block_everything_and_leave_nothing_pending)

@@ -441,6 +441,33 @@ static void sent_by_its_handler(void)
     say("survived");
 }
 
+/* So it is after an exec, too. */
+static void sent_before_the_runtime(void)
+{
+    block_all_signals();
+    raise(SIGSEGV);
+    start_runtime();
+    say_mask();
+}
+
+HANDLER(save_and_restore_mask)
+{
+    sigset_t all, earlier;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &earlier);
+    sigprocmask(SIG_SETMASK, &earlier, NULL);
+    say_mask();
+}
+
+static void sent_after_handler_set_mask(void)
+{
+    handle(SIGSEGV, save_and_restore_mask, 0);
+    for (int i = 0; i < 2; i++) {
+        raise(SIGSEGV);
+        say_mask();
+    }
+}
+
 /* Samples */
 
 static void sampled_while_blocking(void)
@@ -560,6 +587,8 @@ int main(int count, char **arguments)
         SCENARIO(sent_while_blocking),
         SCENARIO(sent_to_waiting_thread),
         SCENARIO(sent_by_its_handler),
+        SCENARIO(sent_before_the_runtime),
+        SCENARIO(sent_after_handler_set_mask),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sleeps_beside_deaf_thread),
         SCENARIO(sampled_in_child),
@@ -569,7 +598,7 @@ int main(int count, char **arguments)
     require(count == 2);
     runtime_page = map_guarded(1);
     locked_page = map_guarded(1);
-    if (strcmp(arguments[1], "blocked_before_the_runtime") != 0)
+    if (!strstr(arguments[1], "before_the_runtime"))
         start_runtime();
     PLAY_SCENARIO(scenarios, arguments[1]);
 }
