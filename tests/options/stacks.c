@@ -1,5 +1,6 @@
 /* Suppressions against whole stacks. */
 #include "support/child.h"
+#include "support/failures.h"
 
 #include <sancommon/report.h>
 #include <sancommon/suppressions.h>
@@ -121,6 +122,20 @@ Test(suppressed_stacks, match_a_function_after_a_miss_in_the_same_file)
     lambda();
     cr_assert_not(sc_suppressions_match_stack(&known, "leak", &depot, stack));
     users_function();
+    cr_assert(sc_suppressions_match_stack(&known, "leak", &depot, stack));
+    sc_suppressions_destroy(&known);
+}
+
+Test(suppressed_stacks, match_after_a_miss_for_want_of_memory)
+{
+    const char *line = "leak:^f(unsigned long long, *A<A<int>>)$";
+    sc_suppressions known = {0};
+    add_line(&known, line);
+    with_long_name();
+    cr_assert(is_suppressed_by(line)); /* Its names are now cached, but for LLVM's spelling. */
+    fail_from(OS_MAP, 0);
+    bool matched = sc_suppressions_match_stack(&known, "leak", &depot, stack);
+    cr_assert(stop_failing(OS_MAP) && !matched);
     cr_assert(sc_suppressions_match_stack(&known, "leak", &depot, stack));
     sc_suppressions_destroy(&known);
 }
