@@ -40,7 +40,8 @@ uintptr_t sci_stack_exact_pc(struct sci_stack *stack, size_t index)
     return is_exact || pc == 0 ? pc : pc - 1;
 }
 
-/* The iterator's place keeps its own storage, for a later address. */
+/* Points the iterator's place at names that sci_name_stack fetched. It keeps its own storage, for a
+ * later address. */
 static void borrow_names(struct sci_frames *frames, const struct sci_lookup *named)
 {
     frames->pc = named->address;

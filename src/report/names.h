@@ -16,8 +16,9 @@ struct sci_stack;
 sc_status sci_name_address(sc_place *place, uintptr_t address, unsigned how, uint32_t generation);
 void sci_release_names(sc_place *place);
 
-/* Says that all of a stack's addresses will be named, which may be quicker at once. It may set
- * stack->names, which last until `storage` is released. */
+/* Prepares to name all of a stack's addresses, which is quicker together than one by one. It may
+ * set stack->names. Those, and the frames that an iterator takes from them, point into `storage`,
+ * and last until that is released. */
 void sci_name_stack(struct sci_stack *stack, sc_place *storage);
 
 /* True if other code is known to have had the address before the code that has it now. */

@@ -104,6 +104,7 @@ void sci_cache_end_lookup(struct sci_cache *cache);
 void sci_cache_unpin_contents(struct sci_cache *cache);
 void sci_cache_release(struct sci_cache *cache);
 
+/* The body of sci_cache_find. */
 void *sci_cache_find_parts(struct sci_cache *cache, enum sci_cached kind, uint64_t owner,
                            uint64_t offset);
 

@@ -206,6 +206,7 @@ static struct expansion *draft_checkpoint(struct sci_section *section, struct ex
                                           size_t history_bytes)
 {
     uint64_t offset = expansion->offset;
+    /* A section that is kept whole is never expanded twice, until something is evicted. */
     bool may_come_back = !fits_easily(section) || section->file->cache->eviction_count > 0;
     if (!may_come_back || expansion->draft_offset || offset == 0 ||
         offset % checkpoint_spacing(section, history_bytes) ||

@@ -50,6 +50,7 @@ static inline bool sci_place_assign(sc_place *to, const sc_place *from)
     return true;
 }
 
+/* Larger storage is unmapped when it is released. */
 enum { SCI_MAX_SPARE_PLACE_BYTES = 256 * 1024 };
 
 /* While this is on, released places leave their storage to the next. Turning it off frees that. */

@@ -235,8 +235,8 @@ static struct location location_of_lookup(const struct sci_lookup *lookup)
                              .offset = lookup->address - lookup->module->bias};
 }
 
-/* Sets the private members. Returns false if there is nothing to work out, or nowhere to keep it.
- */
+/* Sets `module` and `file_position`. Returns false if there is nothing to work out, or nowhere to
+ * keep it. */
 static bool prepare_lookup(struct sci_lookup *lookup)
 {
     if (sci_module_find(lookup->address, lookup->generation, &lookup->module) != SC_OK)

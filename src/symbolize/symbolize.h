@@ -17,9 +17,10 @@ struct sci_lookup {
 };
 
 /* Gives the addresses of one stack, which share a generation, copies of their cached answers, for
- * the cost of one lock. The copies go to `room`, which is aligned for a place. An address gets NULL
- * if its answer does not fit, or unless one module's code is all that has ever been there.
- * Returns false, with `place` of no use, if files must be read first. */
+ * the cost of one lock. The copies go to `room`, which is aligned for a place. An address gets
+ * NULL, and is left to sc_symbolize, if its answer does not fit, if it is not in a module's code,
+ * or if other code has ever been there. Returns false, with `place` of no use, if files must be
+ * read first. */
 bool sci_recall_together(struct sci_lookup *lookups, size_t count, void *room, size_t room_bytes);
 
 /* Leaves the answers for these addresses in the cache. It works them out in the order of the debug
