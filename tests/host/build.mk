@@ -10,7 +10,10 @@ $(BUILD)/tests/host/real.o: FILE_FLAGS := -fPIC
 
 HOST_SCENARIOS := $(call programs,hooked hooked-unoptimized signalled-guest ending stopping)
 test-host: $(HOST_SCENARIOS) $(call programs,signalled-alone host_tls_plugin.so)
-$(HOST_SCENARIOS): $(PLAIN_LIBRARY)
+# A sanitizer would fight them for malloc and the signals, but their lines can be counted.
+HOST_COVERAGE := $(filter -fprofile%,$(INSTRUMENTATION))
+$(HOST_SCENARIOS): $(if $(HOST_COVERAGE),$(TEST_LIBRARY),$(PLAIN_LIBRARY))
+$(HOST_SCENARIOS): private TEST_LIBS += $(HOST_COVERAGE)
 flags.hooked := -fno-builtin -fno-inline -Wl,-rpath,'$$ORIGIN'
 flags.hooked-unoptimized := -O0
 flags.signalled := -lm -Wl,-z,now
