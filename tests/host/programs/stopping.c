@@ -12,6 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #define PLUGIN BUILD_DIR "/tests/programs/host_tls_plugin.so"
 
@@ -179,13 +180,27 @@ static void without_descriptors(void)
 
 /* Sleeps */
 
-enum { SLEEP_MS = 300, SLEEP_KINDS = 6 };
+enum { SLEEP_MS = 300, SLEEP_KINDS = 8 };
 static atomic_int woken_count;
+
+/* Returns a socket that has nothing to read and no room to write. */
+static int open_idle_socket(int limit_option)
+{
+    static const char filler[4096];
+    struct timeval limit = {.tv_usec = SLEEP_MS * 1000L};
+    int ends[2];
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+            setsockopt(ends[0], SOL_SOCKET, limit_option, &limit, sizeof limit) == 0);
+    while (send(ends[0], filler, sizeof filler, MSG_DONTWAIT) > 0)
+        continue;
+    return ends[0];
+}
 
 static void *sleep_once(void *kind)
 {
     struct timespec limit = {.tv_nsec = SLEEP_MS * 1000000L};
     int poller = epoll_create1(0);
+    int reader = open_idle_socket(SO_RCVTIMEO), writer = open_idle_socket(SO_SNDTIMEO);
     double start = seconds_on(CLOCK_MONOTONIC);
     known[0].os_id = sc_os_thread_id();
     ready_count++;
@@ -204,6 +219,12 @@ static void *sleep_once(void *kind)
         break;
     case 4:
         require(select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = SLEEP_MS * 1000L}) == 0);
+        break;
+    case 5:
+        require(read(reader, &(char){0}, 1) == -1 && errno == EAGAIN);
+        break;
+    case 6:
+        require(send(writer, "", 1, 0) == -1 && errno == EAGAIN);
         break;
     default:
         require(pause() == 0); /* It returns only if it is interrupted. */

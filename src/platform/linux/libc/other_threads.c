@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <time.h>
 
 struct kernel_dirent {
@@ -191,12 +192,23 @@ static struct sleep_limit limit_in_milliseconds(uintptr_t value)
                               : (struct sleep_limit){(uint32_t)value * UINT64_C(1000000), 0};
 }
 
+/* `option` is SO_RCVTIMEO or SO_SNDTIMEO. Other kinds of file have no limit. */
+static struct sleep_limit limit_of_socket(uintptr_t fd, int option, intptr_t result)
+{
+    struct timeval time = {0};
+    socklen_t size = sizeof time;
+    SCI_LIBC_SYSCALL(getsockopt, fd, SOL_SOCKET, option, &time, &size);
+    struct sci_timespec limit = {time.tv_sec, time.tv_usec * 1000};
+    return limit_in_timespec(time.tv_sec || time.tv_usec ? (uintptr_t)&limit : 0, result);
+}
+
 /* Calls that are not here have no limit, an absolute one, or one that the kernel counts down. So
  * has a nanosleep that keeps the request and the remainder in one place. */
 static struct sleep_limit limit_of_sleep(struct sci_sleep sleep,
                                          uintptr_t *const arguments[SCI_CALL_ARGUMENTS])
 {
     enum { FUTEX_COMMAND_BITS = 0x7f, FUTEX_RELATIVE_WAIT = 0 };
+    enum { EPOLL_PWAIT2_CALL = 441 }; /* On every CPU. Older headers lack it. */
     uintptr_t second = *arguments[1], third = *arguments[2], fourth = *arguments[3];
     switch (sleep.call) {
     case SYS_nanosleep:
@@ -215,6 +227,29 @@ static struct sleep_limit limit_of_sleep(struct sci_sleep sleep,
 #endif
     case SYS_epoll_pwait:
         return limit_in_milliseconds(fourth);
+    case EPOLL_PWAIT2_CALL:
+        return limit_in_timespec(fourth, 0);
+    case SYS_semtimedop:
+        return limit_in_timespec(fourth, -EAGAIN);
+    case SYS_io_getevents:
+        return limit_in_timespec(*arguments[4], 0);
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+        return limit_of_socket(sleep.first_argument, SO_RCVTIMEO, -EAGAIN);
+    case SYS_sendfile:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendto:
+    case SYS_write:
+    case SYS_writev:
+        return limit_of_socket(sleep.first_argument, SO_SNDTIMEO, -EAGAIN);
+    case SYS_connect:
+        return limit_of_socket(sleep.first_argument, SO_SNDTIMEO, -EINPROGRESS);
     default:
         return NO_SLEEP_LIMIT;
     }
