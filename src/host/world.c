@@ -6,8 +6,9 @@
  *
  * A thread that holds one of the library's brief locks, or is inside the re-entry guard, goes on
  * until it is out, and then signals itself. Meanwhile it may wait for a thread that has parked. So
- * if some thread keeps us waiting, all are let go, and a new round begins, with twice the patience.
- * The last round parks threads even inside the guard, and reports those that are still silent. */
+ * if some thread keeps us waiting, all run for a while, and a new round begins, with twice the
+ * patience. The last round parks threads even inside the guard, and reports silent ones.
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -310,6 +311,15 @@ static sc_status show_world(const struct stop_request *request, const struct sto
     return SC_OK;
 }
 
+/* A thread that is signalled again at once parks where it was, and still holds what it held. */
+static void let_threads_run(uint64_t duration_ns)
+{
+    static _Atomic uint32_t never_woken;
+    uint64_t deadline_ns = sci_os_monotonic_ns() + duration_ns;
+    for (uint32_t left_us; (left_us = sci_microseconds_until(deadline_ns)) > 0;)
+        sci_os_wait(&never_woken, 0, left_us);
+}
+
 /* The rounds before the last take half of the time between them, and the last the other half. */
 static sc_status run_stop_rounds(const struct stop_request *request)
 {
@@ -321,12 +331,15 @@ static sc_status run_stop_rounds(const struct stop_request *request)
             return SC_UNSUPPORTED;
         bool is_last = 2 * patience_ns > half_ns + half_ns / 8;
         is_last_round = is_last;
-        bool is_over = gather_threads(&round, is_last ? half_ns : patience_ns) || is_last;
+        uint64_t respite_ns = patience_ns / 4;
+        bool is_over =
+            gather_threads(&round, is_last ? half_ns : patience_ns - respite_ns) || is_last;
         sc_status status =
             is_over && round.status == SC_OK ? show_world(request, &round) : round.status;
         release_threads(&round);
         if (is_over || status != SC_OK)
             return status;
+        let_threads_run(respite_ns);
     }
 }
 

@@ -30,6 +30,11 @@ Test(world, is_not_shown_if_the_threads_cannot_be_listed)
     assert_plays("stopping", "without_descriptors");
 }
 
+Test(world, lets_a_parked_thread_run_on_to_free_a_lock_that_one_in_the_guard_needs)
+{
+    assert_plays("stopping", "waits_for_parked_thread");
+}
+
 Test(world, neither_cuts_a_sleep_short_nor_keeps_its_limit_from_passing)
 {
     assert_plays("stopping", "sleeps");

@@ -172,6 +172,41 @@ static void unwilling(void)
                           check_unsettled, NULL) == SC_OK);
 }
 
+static pthread_mutex_t arena_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* As fork does with the allocator's locks. */
+static void *work_under_lock(void *unused)
+{
+    pthread_mutex_lock(&arena_lock);
+    ready_count++;
+    await_count(&ready_count, 3);
+    double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.03;
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end)
+        continue;
+    pthread_mutex_unlock(&arena_lock);
+    return unused;
+}
+
+static void *wait_for_lock_in_guard(void *unused)
+{
+    require(sc_guard_enter());
+    ready_count++;
+    pthread_mutex_lock(&arena_lock);
+    sc_guard_leave();
+    return unused;
+}
+
+static void waits_for_parked_thread(void)
+{
+    start_thread(work_under_lock, NULL);
+    await_count(&ready_count, 1);
+    start_thread(wait_for_lock_in_guard, NULL);
+    await_count(&ready_count, 2);
+    ready_count++;
+    require(sc_stop_world(&(sc_stop_options){.timeout_ms = 30000}, require_all_stopped, NULL) ==
+            SC_OK);
+}
+
 static void without_descriptors(void)
 {
     require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
@@ -578,6 +613,7 @@ int main(int count, char **arguments)
         SCENARIO(every_kind),
         SCENARIO(after_main_has_ended),
         SCENARIO(unwilling),
+        SCENARIO(waits_for_parked_thread),
         SCENARIO(without_descriptors),
         SCENARIO(sleeps),
         SCENARIO(busy),
