@@ -7,8 +7,7 @@
  * A thread that holds one of the library's brief locks, or is inside the re-entry guard, goes on
  * until it is out, and then signals itself. Meanwhile it may wait for a thread that has parked. So
  * if some thread keeps us waiting, all run for a while, and a new round begins, with twice the
- * patience. The last round parks threads even inside the guard, and reports silent ones.
- */
+ * patience. The last round parks threads even inside the guard, and reports silent ones. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

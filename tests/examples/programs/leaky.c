@@ -302,7 +302,8 @@ static void keeps_in_sparse_mapping(void)
     require(usage.ru_minflt < PAGES / 2);
 }
 
-/* The pointers stay in dead frames, far below any that come later. */
+/* The pointers stay in dead frames, far below any that come later. It is run as a handler, so that
+ * none stays in a register. */
 static void lose_list_far_down(int number)
 {
     volatile char room[32 << 10];
@@ -314,8 +315,7 @@ static void lose_list_far_down(int number)
 
 static void *lose_on_given_stack(void *sleeps)
 {
-    lose_list_far_down(0);
-    free(calloc(1, 1000)); /* It puts other values in the registers. */
+    raise(SIGUSR2);
     ready_count++;
     if (sleeps)
         sleep_for_ever();
@@ -333,12 +333,13 @@ static pthread_t start_on_mapped_stack(void *(*routine)(void *), void *argument)
     return thread;
 }
 
-/* A list is lost by a handler, by a thread that has ended, and by one that runs on. */
+/* A list is lost on a signal stack, by a thread that has ended, and by one that runs on. */
 static void loses_on_mapped_stacks(void)
 {
     stack_t stack = {.ss_sp = map_guarded(1 << 18), .ss_size = 1 << 18};
     struct sigaction action = {.sa_handler = lose_list_far_down, .sa_flags = SA_ONSTACK};
     require(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+    signal(SIGUSR2, lose_list_far_down);
     raise(SIGUSR1);
     pthread_join(start_on_mapped_stack(lose_on_given_stack, NULL), NULL);
     start_on_mapped_stack(lose_on_given_stack, &ready_count);
