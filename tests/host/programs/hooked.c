@@ -248,10 +248,12 @@ static void creates_c11_threads(void)
     check_last_thread("creates_c11_threads");
 }
 
-static atomic_int finished_sum;
+static atomic_int detached_count, finished_sum;
 
+/* glibc's pthread_detach may read the unmapped stack of a thread that ends during the call. */
 static void *add_argument(void *argument)
 {
+    await_count(&detached_count, (int)(intptr_t)argument);
     finished_sum += (int)(intptr_t)argument;
     return NULL;
 }
@@ -266,6 +268,7 @@ static void creates_many_threads(void)
     for (intptr_t i = 1; i <= COUNT; i++) {
         require(pthread_create(&(pthread_t){0}, &too_large, add_argument, NULL) != 0);
         require(pthread_detach(start_thread(add_argument, (void *)i)) == 0);
+        detached_count++;
     }
     await_count(&finished_sum, COUNT * (COUNT + 1) / 2);
     require(sc_registry_counts(&threads).total == COUNT + 1);
