@@ -72,6 +72,13 @@ bool sci_hold_back_fault(struct sci_host_thread *host, const siginfo_t *info, uc
 {
     sci_signal_mask fault = SCI_MASK_OF(info->si_signo);
     sci_signal_mask mask = sci_mask_of_set(&context->uc_sigmask);
+    /* The mask of a sample's or a stop's handler says nothing, and is about to be replaced. */
+    bool is_in_our_handler = mask & SCI_MASK_OF(SCI_PRIVATE_SIGNAL) &&
+                             sci_span_holds(host->library_stack, sci_os_context_sp(context));
+    if (is_in_our_handler && host->hidden.faults & fault) {
+        sci_store_mask(&context->uc_sigmask, mask | fault);
+        return sci_os_send_again(info);
+    }
     if (!(program_mask(host, mask) & ~mask & fault))
         return false;
     has_held_back_fault = true;

@@ -69,6 +69,7 @@ Test(signals, still_end_the_process_at_a_blocked_fault_that_no_filter_takes)
 Test(signals, keep_a_fault_that_was_sent_pending_while_the_program_blocks_it)
 {
     assert_same_as_alone("sent_while_blocking", 0);
+    assert_same_as_alone("sent_during_sample", 0);
     assert_same_as_alone("sent_to_waiting_thread", 0);
     assert_same_as_alone("sent_before_the_runtime", 0);
     assert_same_as_alone("sent_by_its_handler", -SIGSEGV);

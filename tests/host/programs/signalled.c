@@ -11,6 +11,13 @@
 
 static char *runtime_page, *locked_page;
 static atomic_int sample_count, done_count;
+static atomic_bool owes_fault;
+
+static void send_owed_fault(void)
+{
+    if (atomic_exchange(&owes_fault, false))
+        kill(getpid(), SIGSEGV);
+}
 
 #ifdef GUEST
 #include <sancommon/sancommon.h>
@@ -39,6 +46,7 @@ static void count_sample(void *context, uint64_t periods)
 {
     require(context && periods > 0);
     use_much_stack();
+    send_owed_fault();
     sample_count++;
 }
 
@@ -404,6 +412,24 @@ static void sent_while_blocking(void)
     touch_runtime_page();
 }
 
+/* With a runtime, it is sent while the thread is in the handler of a sample. */
+static void sent_during_sample(void)
+{
+    sigset_t blocked, pending;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGSEGV);
+    handle(SIGSEGV, say_sender, 0);
+    for (int round = 0; round < 2; round++, sigfillset(&blocked)) {
+        sigprocmask(SIG_SETMASK, &blocked, NULL);
+        owes_fault = true;
+        work_until_sampled();
+        send_owed_fault();
+        require(sigpending(&pending) == 0 && sigismember(&pending, SIGSEGV));
+        say_mask();
+        sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+    }
+}
+
 static void *wait_for_fault(void *unused)
 {
     sigset_t fault;
@@ -585,6 +611,7 @@ int main(int count, char **arguments)
         SCENARIO(faults_in_its_handler),
         SCENARIO(faults_while_blocking),
         SCENARIO(sent_while_blocking),
+        SCENARIO(sent_during_sample),
         SCENARIO(sent_to_waiting_thread),
         SCENARIO(sent_by_its_handler),
         SCENARIO(sent_before_the_runtime),
