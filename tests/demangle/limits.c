@@ -297,6 +297,11 @@ static void demangle_on_signal_stack(int signal)
     volatile char marks[1024];
     for (size_t i = 0; i < sizeof marks; i++)
         marks[i] = 1;
+    /* ThreadSanitizer runs a handler with every signal blocked. */
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
     while (handled_count < 50)
         demangle_both_sizes();
     for (size_t i = 0; i < sizeof marks; i++)
