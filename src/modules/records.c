@@ -186,10 +186,22 @@ static const struct sci_module *keep_module(const struct sci_module *drafted,
     return module;
 }
 
+/* Their spans may overlap though they share none: old loaders put plugins in ld.so's gap. */
+static bool modules_share_a_page(const struct sci_module *one, const struct sci_module *other)
+{
+    for (size_t i = 0; i < one->segment_count; i++)
+        for (size_t j = 0; j < other->segment_count; j++)
+            if (sci_spans_overlap(sci_pages_of(one->segments[i].span),
+                                  sci_pages_of(other->segments[j].span)))
+                return true;
+    return false;
+}
+
 static void mark_overlaps(struct sci_module_record *record)
 {
     for (struct sci_module_record *other = record->older; other; other = other->older) {
-        if (sci_spans_overlap(record->span, other->span)) {
+        if (sci_spans_overlap(record->span, other->span) &&
+            modules_share_a_page(atomic_load(&record->module), atomic_load(&other->module))) {
             atomic_store(&other->is_overlapped, true);
             atomic_store(&record->is_overlapped, true);
         }
