@@ -222,8 +222,11 @@ static void take_sample(siginfo_t *info, ucontext_t *context)
         if (periods > 0)
             sample_handler(context, (uint64_t)periods);
     }
+    /* The thread's own sample may overtake the watchdog's signal, which setting that timer again
+     * then discards. */
+    bool may_have_woken = is_watchdog || sci_os_pending_signals() & SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
     watch_for_strays(is_watchdog);
-    if (is_watchdog)
+    if (may_have_woken)
         sci_os_resume_sleep(info, context, &(struct sci_resumed_sleep){0});
     own->is_in_sample = false;
 }
