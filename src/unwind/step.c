@@ -154,13 +154,16 @@ static bool find_caller_by_whole_row(struct sci_walk *walk, struct sci_frame *ca
 {
     if (!sci_find_caller_by_row(walk, caller, is_exact))
         return false;
-    /* An interrupted function may have its return address in a register, and no frame. So may a
-     * stub that jumps back into its function. That comes before it, so the walk cannot loop. */
-    bool has_no_frame = walk->is_exact && caller->sp == walk->frame.sp &&
-                        (!*is_exact || caller->pc < walk->frame.pc);
     if (!sci_span_holds(walk->stack.readable, caller->sp))
         sci_enter_stack(&walk->stack, caller->sp, false);
-    return moves_outward(walk, walk->frame.sp, caller->sp, true) || has_no_frame;
+    if (moves_outward(walk, walk->frame.sp, caller->sp, true))
+        return true;
+    /* An interrupted function may have its return address in a register, and no frame. An
+     * interrupted stub may lead to another of its own instructions, with any stack pointer. Such
+     * steps are counted, so that the walk cannot loop. */
+    enum { MAX_FRAMELESS_STEPS = 16 };
+    return walk->is_exact && (*is_exact || caller->sp == walk->frame.sp) &&
+           walk->frameless_steps++ < MAX_FRAMELESS_STEPS;
 }
 
 /* The loader's entry point has no table, and nor has most of musl. */

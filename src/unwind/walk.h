@@ -16,6 +16,7 @@ struct sci_walk {
     bool is_exact;        /* frame.pc is an interrupted instruction, and no return address. */
     bool failed_to_fetch; /* A call or jump led to frame.pc, but nothing ran there. */
     bool sp_is_bound;     /* frame.sp may be too low. Only with a link register. */
+    uint8_t frameless_steps;
     uintptr_t guessed_sp; /* Of the last frame that was found without a table. */
     uintptr_t lowest_sp;  /* Of all frames so far. */
 
@@ -58,6 +59,7 @@ SCI_INLINE void sci_walk_start(struct sci_walk *walk, const void *ucontext, stru
 {
     walk->state = SCI_WALK_GOES_ON;
     walk->is_exact = walk->failed_to_fetch = walk->sp_is_bound = walk->exact.has_any = false;
+    walk->frameless_steps = 0;
     walk->guessed_sp = 0;
     walk->generation = SCI_GENERATION_NOW;
     walk->cache = sci_unwind_cache();

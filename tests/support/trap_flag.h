@@ -1,4 +1,4 @@
-/* While x86's trap flag is set, each instruction raises SIGTRAP. For programs of one file. */
+/* While x86's trap flag is set, each instruction raises SIGTRAP. */
 #ifndef TESTS_PROGRAMS_TRAP_FLAG_H
 #define TESTS_PROGRAMS_TRAP_FLAG_H
 

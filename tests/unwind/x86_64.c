@@ -3,6 +3,8 @@
 #include "unwind/programs/unwind_plugin.h"
 
 #if defined(__x86_64__)
+#include "support/trap_flag.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
@@ -285,9 +287,14 @@ Test(x86_64, follows_a_call_back_from_another_stack)
     cr_assert(has_whole_chain(&taken, &chain));
 }
 
-/* Jumps to a stub that makes the call and jumps back, as glibc 2.17 does to wait for a lock. The
- * stub's caller is DW_CFA_val_expression of DW_OP_breg16 -11: the instruction after the jump. */
+/* Jumps to a stub that makes the call and jumps back, as glibc 2.17 does to wait for a lock. Only
+ * the row inside the call leads to the function. Every other leads to the call's return address,
+ * with the stack pointer as it is there. The escapes are DW_CFA_val_expression of DW_OP_breg16, and
+ * DW_CFA_def_cfa_offset_sf. */
+#define LEADS_TO_PC_PLUS(sleb128) ".cfi_escape 0x16, 16, 2, 0x80, " #sleb128 "\n"
+#define CFA_IS_128_UNDER_SP ".cfi_escape 0x13, 16\n"
 void call_through_stub(void (*callback)(void));
+// clang-format off
 __asm__(".text\n"
         "call_through_stub: .cfi_startproc\n"
         "pushq %rbx; .cfi_def_cfa_offset 16\n"
@@ -295,15 +302,71 @@ __asm__(".text\n"
         "1: popq %rbx; .cfi_def_cfa_offset 8\n"
         "ret; .cfi_endproc\n"
         "2: .cfi_startproc simple; .cfi_def_cfa rsp, 0\n"
-        "subq $128, %rsp; .cfi_def_cfa_offset 128; .cfi_escape 0x16, 16, 2, 0x80, 0x75\n"
-        "call *%rdi\n"
+        CFA_IS_128_UNDER_SP LEADS_TO_PC_PLUS(9)
+        "subq $128, %rsp\n"
+        ".cfi_def_cfa_offset 0\n" LEADS_TO_PC_PLUS(2)
+        ".byte 0xff\n" /* The first half of `call *%rdi`. */
+        ".cfi_def_cfa_offset 128\n" LEADS_TO_PC_PLUS(0x75)
+        ".byte 0xd7\n"
         "addq $128, %rsp\n"
+        CFA_IS_128_UNDER_SP LEADS_TO_PC_PLUS(0x79)
         "jmp 1b; .cfi_endproc\n");
+// clang-format on
 
 Test(x86_64, passes_a_stub_that_was_reached_by_a_jump)
 {
     call_through = call_through_stub;
     run_each_shape(&chain, call_callback);
     cr_assert(has_whole_chain(&taken, &chain));
+}
+
+static size_t step_count, whole_count;
+
+static void check_step(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info;
+    static struct stack from_context, from_handler;
+    from_context.count = sc_unwind_context(ucontext, from_context.pcs, STACK_CAPACITY);
+    take_stack(&from_handler);
+    step_count++;
+    whole_count += has_whole_chain(&from_context, &chain) && has_whole_chain(&from_handler, &chain);
+}
+
+static void step_through_stub(struct chain *unused)
+{
+    (void)unused;
+    flip_trap_flag();
+    call_through_stub(flip_trap_flag); /* Steps up to the call, */
+    call_through_stub(flip_trap_flag); /* and from it on. */
+    flip_trap_flag();
+    KEEP_FRAME();
+}
+
+Test(x86_64, passes_such_a_stub_at_each_instruction)
+{
+    handle_signal(SIGTRAP, check_step, 0);
+    run_each_shape(&chain, step_through_stub);
+    cr_assert_gt(step_count, 10);
+    cr_assert_eq(whole_count, step_count);
+}
+
+/* Its table says that it leads to itself. */
+void trap_in_endless_stub(void);
+__asm__(".text\n"
+        "trap_in_endless_stub: .cfi_startproc simple; .cfi_def_cfa rsp, 0\n"
+        ".cfi_escape 0x16, 16, 2, 0x80, 0\n"
+        "int3; ret; .cfi_endproc\n");
+
+static void take_context(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal, (void)info;
+    taken.count = sc_unwind_context(ucontext, taken.pcs, STACK_CAPACITY);
+}
+
+Test(x86_64, gives_up_on_a_stub_that_leads_to_itself)
+{
+    handle_signal(SIGTRAP, take_context, 0);
+    trap_in_endless_stub();
+    cr_assert(taken.count > 0 && taken.count < 20, "%zu frames", taken.count);
 }
 #endif
