@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <setjmp.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 static char *runtime_page, *locked_page;
@@ -517,13 +518,22 @@ static void *work_unsampled(void *pipe_end)
     return NULL;
 }
 
-/* No sample comes, so the search for unhooked threads is woken, on the one thread that sleeps. */
+/* No sample comes, so the search for unhooked threads is woken, on the one thread that sleeps.
+ * A long list keeps that thread in the kernel until a sample of its own is due, which comes first.
+ */
 static void sleeps_beside_deaf_thread(void)
 {
+    enum { MAX_WAITS = 20000 };
+    static struct pollfd waits[MAX_WAITS];
     int ends[2];
-    require(pipe(ends) == 0);
+    struct rlimit files;
+    require(pipe(ends) == 0 && getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max < MAX_WAITS ? files.rlim_max : MAX_WAITS;
+    require(setrlimit(RLIMIT_NOFILE, &files) == 0);
+    for (size_t i = 0; i < files.rlim_cur; i++)
+        waits[i] = (struct pollfd){.fd = ends[0], .events = POLLIN};
     pthread_t thread = start_thread(work_unsampled, &ends[1]);
-    require(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1) == 1);
+    require(poll(waits, files.rlim_cur, -1) > 0);
     pthread_join(thread, NULL);
 }
 
