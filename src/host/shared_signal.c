@@ -105,6 +105,9 @@ static int install_action(int number, struct program_action action)
     struct program_action installed = action;
     installed.mask &= ~sci_spared_faults;
     if (needs_our_handler(number, &action)) {
+        /* Only the kernel's own SIG_IGN discards what is pending. */
+        if (action_is(&action, SIG_IGN) && sci_os_pending_signals() & SCI_MASK_OF(number))
+            SC_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
         uint32_t kept =
             has_handler(&action) ? action.flags & ~(SA_RESETHAND | SA_NODEFER) : SA_RESTART;
         installed = (struct program_action){handle_shared_signal, kept | SA_SIGINFO | SA_ONSTACK,

@@ -80,6 +80,11 @@ Test(signals, do_not_take_a_fault_for_blocked_once_its_handler_has_returned)
     assert_same_as_alone("sent_after_handler_set_mask", 0);
 }
 
+Test(signals, discard_a_pending_signal_that_the_program_then_ignores)
+{
+    cr_assert_geq(assert_same_as_alone("sent_and_then_ignored", 0), 1);
+}
+
 Test(signals, sample_threads_that_block_everything_and_leave_nothing_pending)
 {
     assert_same_as_alone("sampled_while_blocking", 0);

@@ -495,6 +495,23 @@ static void sent_after_handler_set_mask(void)
     }
 }
 
+static void sent_and_then_ignored(void)
+{
+    static const int numbers[] = {SIGSEGV, SIGABRT};
+    sigset_t all, pending;
+    sigfillset(&all);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        raise(numbers[i]);
+        signal(numbers[i], SIG_IGN);
+        require(sigpending(&pending) == 0 && !sigismember(&pending, numbers[i]));
+        signal(numbers[i], SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &all, NULL);
+    }
+    say_mask();
+    touch_runtime_page();
+}
+
 /* Samples */
 
 static void sampled_while_blocking(void)
@@ -626,6 +643,7 @@ int main(int count, char **arguments)
         SCENARIO(sent_by_its_handler),
         SCENARIO(sent_before_the_runtime),
         SCENARIO(sent_after_handler_set_mask),
+        SCENARIO(sent_and_then_ignored),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sleeps_beside_deaf_thread),
         SCENARIO(sampled_in_child),
