@@ -89,25 +89,30 @@ void sci_arena_release(struct sci_arena *arena)
     *arena = (struct sci_arena){0};
 }
 
-void *sci_array_add(struct sci_array *array, size_t item_bytes, size_t count)
+static bool grow_array(struct sci_array *array, size_t item_bytes, size_t count)
 {
     size_t used = array->count * item_bytes, added;
     if (__builtin_mul_overflow(item_bytes, count, &added) || added > SIZE_MAX / 4 - used)
-        return NULL;
-    if (!array->items || added > array->mapped_bytes - used) {
-        size_t size = sci_align_up(SCI_MAX(used + SCI_MAX(added, 1), 2 * array->mapped_bytes),
-                                   SCI_PAGE_BYTES);
-        void *items = sci_map(size);
-        if (!items)
-            return NULL;
-        if (array->items)
-            sci_copy(items, array->items, used);
-        sci_unmap(array->items, array->mapped_bytes);
-        array->items = items;
-        array->mapped_bytes = size;
-    }
-    array->count += count;
-    return (char *)array->items + used;
+        return false;
+    size_t size =
+        sci_align_up(SCI_MAX(used + SCI_MAX(added, 1), 2 * array->mapped_bytes), SCI_PAGE_BYTES);
+    void *items = sci_map(size);
+    if (!items)
+        return false;
+    if (array->items)
+        sci_copy(items, array->items, used);
+    sci_unmap(array->items, array->mapped_bytes);
+    array->items = items;
+    array->mapped_bytes = size;
+    return true;
+}
+
+void *sci_array_add(struct sci_array *array, size_t item_bytes, size_t count)
+{
+    void *added = sci_array_add_in_place(array, item_bytes, count);
+    if (!added && grow_array(array, item_bytes, count))
+        added = sci_array_add_in_place(array, item_bytes, count);
+    return added;
 }
 
 void sci_array_release(struct sci_array *array)

@@ -38,8 +38,20 @@ struct sci_array {
     size_t mapped_bytes;
 };
 
-/* Adds `count` items with no set value and returns the first, or NULL with nothing changed. */
+/* These add `count` items with no set value and return the first, or NULL with nothing changed. The
+ * second never maps memory. */
 void *sci_array_add(struct sci_array *array, size_t item_bytes, size_t count);
+
+static inline void *sci_array_add_in_place(struct sci_array *array, size_t item_bytes, size_t count)
+{
+    size_t used_bytes = item_bytes * array->count, added_bytes;
+    if (SCI_UNLIKELY(!array->items || __builtin_mul_overflow(item_bytes, count, &added_bytes) ||
+                     added_bytes > array->mapped_bytes - used_bytes))
+        return NULL;
+    array->count += count;
+    return (char *)array->items + used_bytes;
+}
+
 void sci_array_release(struct sci_array *array);
 
 #endif

@@ -158,14 +158,10 @@ void *sci_scratch_grow(struct sci_cache *cache, enum sci_scratch which, size_t i
 static inline void *sci_scratch_add(struct sci_cache *cache, enum sci_scratch which,
                                     size_t item_bytes, size_t count)
 {
-    struct sci_array *array = &cache->scratch[which];
-    size_t used_bytes = item_bytes * array->count, added_bytes = item_bytes * count;
-    if (!sci_cache_spend(cache, added_bytes))
+    if (!sci_cache_spend(cache, item_bytes * count))
         return NULL;
-    if (SCI_UNLIKELY(!array->items || added_bytes > array->mapped_bytes - used_bytes))
-        return sci_scratch_grow(cache, which, item_bytes, count);
-    array->count += count;
-    return (char *)array->items + used_bytes;
+    void *added = sci_array_add_in_place(&cache->scratch[which], item_bytes, count);
+    return SCI_LIKELY(added) ? added : sci_scratch_grow(cache, which, item_bytes, count);
 }
 
 /* Empties a scratch array, and returns it as a buffer of this size, or NULL. */

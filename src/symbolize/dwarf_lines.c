@@ -253,8 +253,7 @@ SCI_INLINE enum line_event run_line_opcode(const struct line_header *header,
         advance_by_special_opcode(header, UINT8_MAX, row);
         break;
     case DW_LNS_fixed_advance_pc:
-        row->address += sci_cursor_byte(cursor);
-        row->address += 256u * sci_cursor_byte(cursor);
+        row->address += sci_cursor_number(cursor, sizeof(uint16_t));
         break;
     default:
         for (uint8_t left = header->standard_opcode_lengths[opcode]; left > 0; left--)
