@@ -15,9 +15,11 @@
  *
  * One lock covers the records and the queues. Pages are mapped and protected outside it, while
  * their slot is not live and is in no queue. */
+#include "base/assert.h"
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "platform/linux/libc/pages.h"
+#include "process/hooks.h"
 #include "process/lock.h"
 
 #include <sancommon/guarded_heap.h>
@@ -50,9 +52,10 @@ struct guarded_class {
 
 struct guarded_state {
     struct sci_lock lock;
-    size_t page_bytes;    /* 0 until the rest is set up. */
-    unsigned class_shift; /* A class has 2^class_shift bytes of the window. */
-    size_t most_slots;    /* In each class. */
+    struct guarded_state *older; /* Of another heap. */
+    size_t page_bytes;           /* 0 until the rest is set up. */
+    unsigned class_shift;        /* A class has 2^class_shift bytes of the window. */
+    size_t most_slots;           /* In each class. */
     size_t most_mappings, most_live, next_limit_check;
     size_t live_count;
     struct slot_queue closed;
@@ -100,6 +103,42 @@ static enum sci_lock_result lock_guarded_state(struct guarded_state *state)
     return lock;
 }
 
+/* Returns false if there is none. */
+static bool unmap_oldest_closed_slot(struct guarded_state *state)
+{
+    SCI_ASSERT(sci_lock_is_held(&state->lock));
+    struct guarded_slot *slot = pop_slot(&state->closed);
+    if (slot) {
+        sci_os_unmap((void *)slot->pages.start, state->page_bytes);
+        push_slot(&state->classes[0].unmapped, slot);
+    }
+    return slot;
+}
+
+/* ---- Fork ---- */
+
+static _Atomic(struct guarded_state *) newest_guarded_state;
+
+/* Every fork would copy the mapping of each closed slot, which costs as much as to unmap it once.
+ */
+static void unmap_closed_slots(void)
+{
+    for (struct guarded_state *state = newest_guarded_state; state; state = state->older) {
+        enum sci_lock_result lock = lock_guarded_state(state);
+        while (sci_lock_was_acquired(lock) && unmap_oldest_closed_slot(state))
+            continue;
+        sci_lock_release(&state->lock, lock);
+    }
+}
+
+static void watch_forks_of(struct guarded_state *state)
+{
+    static const struct sci_process_hooks hooks = {.before_fork = unmap_closed_slots};
+    while (!atomic_compare_exchange_weak(&newest_guarded_state, &state->older, state))
+        continue;
+    sci_set_hooks(SCI_HOOKS_GUARDED_HEAPS, &hooks);
+}
+
 /* ---- The window, and the heap's share of the process ---- */
 
 static size_t mapping_count(const struct guarded_state *state)
@@ -130,6 +169,7 @@ static void set_up_guarded_state(sc_guarded_heap *heap, struct guarded_state *st
     *SCI_ATOMIC(heap->window_start) = quiet.start + offset;
     *SCI_ATOMIC(heap->window_bytes) = window_bytes;
     state->page_bytes = page_bytes;
+    watch_forks_of(state);
 }
 
 /* Returns the heap's state, set up and locked, or NULL. */
@@ -228,6 +268,7 @@ static struct guarded_slot *take_unmapped_slot(const sc_guarded_heap *heap,
 static struct guarded_slot *take_slot(const sc_guarded_heap *heap, struct guarded_state *state,
                                       size_t size_class, bool *is_closed)
 {
+    SCI_ASSERT(sci_lock_is_held(&state->lock));
     if (mapping_count(state) >= state->next_limit_check)
         heed_memory_limit(state, state->page_bytes);
     if (room_in(state) == 0)
@@ -236,11 +277,8 @@ static struct guarded_slot *take_slot(const sc_guarded_heap *heap, struct guarde
     *is_closed = size_class == 0 && (is_full || state->closed.count > heap->max_freed);
     if (*is_closed)
         return pop_slot(&state->closed);
-    struct guarded_slot *evicted = is_full ? pop_slot(&state->closed) : NULL;
-    if (evicted) {
-        sci_os_unmap((void *)evicted->pages.start, state->page_bytes);
-        push_slot(&state->classes[0].unmapped, evicted);
-    }
+    if (is_full)
+        unmap_oldest_closed_slot(state);
     return take_unmapped_slot(heap, state, size_class);
 }
 

@@ -29,6 +29,7 @@ struct sci_process_hooks {
 enum sci_hook_row {
     /* First, since a runtime calls the library while it holds its own mutexes. */
     SCI_HOOKS_ENROLLED_MUTEXES,
+    SCI_HOOKS_GUARDED_HEAPS,
     SCI_HOOKS_FORKING_THREAD,
     SCI_HOOKS_HELD_MUTEXES,
     SCI_HOOKS_LOGS,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sancommon/guarded_heap.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -141,4 +142,33 @@ Test(guarded_heap, serves_threads_and_the_children_that_are_forked_meanwhile)
         void *failure;
         cr_assert(pthread_join(threads[i], &failure) == 0 && !failure);
     }
+}
+
+static size_t count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    size_t count = 0;
+    for (int letter; (letter = fgetc(maps)) != EOF;)
+        count += letter == '\n';
+    fclose(maps);
+    return count;
+}
+
+Test(guarded_heap, leaves_a_fork_no_freed_block_to_copy_and_still_knows_them)
+{
+    static sc_guarded_heap heap = {.max_freed = 2000};
+    size_t before = count_mappings();
+    char *block = NULL;
+    for (unsigned i = 0; i < 1000; i++) {
+        block = sc_guarded_allocate(&heap, 10, 1, no_event);
+        cr_assert_null(sc_guarded_free(&heap, block, no_event).kind);
+    }
+    cr_assert_gt(count_mappings(), before + 900);
+    if (fork() == 0)
+        _exit(count_mappings() > before + 100);
+    int status = -1;
+    cr_assert(wait(&status) > 0 && status == 0);
+    cr_assert(!can_read(block));
+    cr_assert_str_eq(sc_guarded_explain_fault(&heap, block).kind, "heap-use-after-free");
+    cr_assert_neq(sc_guarded_allocate(&heap, 10, 1, no_event), block);
 }
