@@ -61,9 +61,12 @@ static void rank_functions(struct function_count *functions, size_t count)
     sci_sort(functions, count, sizeof *functions, function_count_precedes);
 }
 
-static void print_function_count(struct sci_out *out, struct function_count function, double total)
+static void print_function_count(struct sci_out *out, struct function_count function,
+                                 uint64_t total)
 {
-    unsigned tenths = (unsigned)((double)function.count * 1000 / total + 0.5);
+    /* In integers, since the program may trap on an inexact result. */
+    uint64_t scale = total / (UINT64_MAX / 2000) + 1, whole = total / scale;
+    unsigned tenths = (unsigned)((function.count / scale * 1000 + whole / 2) / whole);
     sci_out_format(out, "%5u.%u%% %10llu  ", tenths / 10, tenths % 10,
                    (unsigned long long)function.count);
     char name[LONGEST_FUNCTION_NAME_BYTES + 1];
@@ -80,12 +83,12 @@ sc_status sc_print_top_functions(sc_writer *writer, sc_depot *depot, size_t coun
         return status;
     sci_export_prepare(walk, 1);
     struct sci_array entries = {0};
-    double total = 0;
+    uint64_t total = 0;
     struct function_count *entry;
     while (sci_export_next_stack(walk) && (entry = innermost_entry(walk, &entries))) {
         uint64_t count = sc_profile_get(depot, walk->stack, counter);
         entry->count += count;
-        total += (double)count;
+        total += SCI_MIN(count, UINT64_MAX - total);
     }
     struct function_count *functions = entries.items;
     rank_functions(functions, entries.count);
