@@ -60,6 +60,15 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter);
         SC_INTERNAL_HIDDEN_BY(setcontext)(sc_internal_spare_faults_in_context(next)))             \
     SC_INTERNAL_FORWARD(int, swapcontext, (void *saved, void *next),                              \
         SC_INTERNAL_HIDDEN_BY(swapcontext)(saved, sc_internal_spare_faults_in_context(next)))     \
+    SC_INTERNAL_INTERPOSER(SC_NORETURN void, __longjmp_chk, (void *place, int value))             \
+    {                                                                                             \
+        sc_internal_checked_jump(place, value);                                                   \
+    }                                                                                             \
+    SC_INTERNAL_TAKE_FROM_SET(sigwait, (const void *set, int *number), (set, number))             \
+    SC_INTERNAL_TAKE_FROM_SET(sigwaitinfo, (const void *set, void *info), (set, info))            \
+    SC_INTERNAL_TAKE_FROM_SET(sigtimedwait, (const void *set, void *info, const void *limit),     \
+        (set, info, limit))                                                                       \
+    SC_INTERNAL_TAKE_FROM_SET(signalfd, (int fd, const void *set, int flags), (fd, set, flags))   \
     SC_INTERNAL_WAIT_WITH_MASK(sigsuspend, (const void *mask), (mask))                            \
     SC_INTERNAL_WAIT_WITH_MASK(ppoll,                                                             \
         (void *fds, unsigned long count, const void *limit, const void *mask),                    \
@@ -90,6 +99,14 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter);
         mask = sc_internal_spare_faults(mask, &room);                                             \
         return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
     }
+
+#define SC_INTERNAL_TAKE_FROM_SET(name, parameters, arguments)                                    \
+    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
+    {                                                                                             \
+        sigset_t room;                                                                            \
+        set = sc_internal_spare_private_signal(set, &room);                                       \
+        return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
+    }
 // clang-format on
 
 struct sigaction;
@@ -98,10 +115,12 @@ int sc_internal_sigaction(int number, const struct sigaction *action, struct sig
 sc_internal_handler *sc_internal_signal(int number, sc_internal_handler *handler, bool runs_once,
                                         sc_internal_handler *real(int, sc_internal_handler *));
 int sc_internal_sigaltstack(const void *stack, void *earlier);
+SC_NORETURN void sc_internal_checked_jump(void *place, int value);
 int sc_internal_sigprocmask(int how, const void *set, void *earlier);
 int sc_internal_pthread_sigmask(int how, const void *set, void *earlier);
 const void *sc_internal_spare_faults(const void *set, void *room);
 void *sc_internal_spare_faults_in_context(void *context);
+const void *sc_internal_spare_private_signal(const void *set, void *room);
 int sc_internal_mask_one(int how, int number);
 int sc_internal_mask_by_bits(int how, int bits);
 int sc_internal_sigignore(int number);

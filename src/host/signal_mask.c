@@ -115,13 +115,24 @@ void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted)
         sci_os_change_mask(SIG_UNBLOCK, spared);
 }
 
-const void *sc_internal_spare_faults(const void *set, void *room)
+static const sigset_t *set_without(const sigset_t *set, sci_signal_mask spared, sigset_t *room)
 {
-    if (!set || !sci_spared_faults)
+    if (!set || !spared)
         return set;
     sigemptyset(room);
-    sci_store_mask(room, sci_mask_of_set(set) & ~faults_to_spare());
+    sci_store_mask(room, sci_mask_of_set(set) & ~spared);
     return room;
+}
+
+const void *sc_internal_spare_faults(const void *set, void *room)
+{
+    return set_without(set, faults_to_spare(), room);
+}
+
+/* sigfillset leaves it out, but memset does not. */
+const void *sc_internal_spare_private_signal(const void *set, void *room)
+{
+    return set_without(set, SCI_MASK_OF(SCI_PRIVATE_SIGNAL), room);
 }
 
 /* A copy would not fit on a small fiber's stack, so the context itself is changed. */

@@ -149,6 +149,19 @@ void sci_run_on_library_stack(void (*function)(void *argument), void *argument)
     host->is_switched = false;
 }
 
+/* With _FORTIFY_SOURCE, glibc allows a jump down the stack only from the signal stack. It asks the
+ * kernel, which knows only the library's. So a jump from the program's must skip that check. */
+void sc_internal_checked_jump(void *place, int value)
+{
+    typedef void jump(void *place, int value);
+    struct sci_thread *self = sci_thread_peek();
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (self && sci_span_holds(sci_host_of(self)->program_stack, here))
+        SC_INTERNAL_REAL(jump *, "siglongjmp")(place, value);
+    SC_INTERNAL_REAL(jump *, "__longjmp_chk")(place, value);
+    __builtin_unreachable();
+}
+
 static int fail_with(int error)
 {
     errno = error;

@@ -85,6 +85,18 @@ Test(signals, discard_a_pending_signal_that_the_program_then_ignores)
     cr_assert_geq(assert_same_as_alone("sent_and_then_ignored", 0), 1);
 }
 
+#ifdef __GLIBC__
+Test(signals, let_a_fortified_program_jump_down_from_its_signal_stack)
+{
+    assert_same_as_alone("jumps_down_from_signal_stack", 0);
+}
+#endif
+
+Test(signals, hand_no_private_signal_to_a_wait_for_every_bit)
+{
+    assert_same_as_alone("waits_for_every_bit", 0);
+}
+
 Test(signals, sample_threads_that_block_everything_and_leave_nothing_pending)
 {
     assert_same_as_alone("sampled_while_blocking", 0);

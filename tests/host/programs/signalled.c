@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <ucontext.h>
 
 static char *runtime_page, *locked_page;
@@ -512,6 +513,34 @@ static void sent_and_then_ignored(void)
     touch_runtime_page();
 }
 
+#ifdef __GLIBC__
+static sigjmp_buf under_signal_stack;
+
+/* It is what siglongjmp becomes with _FORTIFY_SOURCE. */
+_Noreturn void checked_jump(sigjmp_buf place, int value) __asm__("__longjmp_chk");
+
+HANDLER(jump_with_check)
+{
+    checked_jump(under_signal_stack, 1);
+}
+
+static NOT_INLINED void fault_and_recover(void)
+{
+    if (!sigsetjmp(under_signal_stack, true))
+        *(volatile char *)locked_page = 1;
+    say("recovered");
+}
+
+static void jumps_down_from_signal_stack(void)
+{
+    char room[64 << 10];
+    require(sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL) == 0);
+    handle(SIGSEGV, jump_with_check, SA_ONSTACK);
+    fault_and_recover();
+    require(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+}
+#endif
+
 /* Samples */
 
 static void sampled_while_blocking(void)
@@ -552,6 +581,25 @@ static void sleeps_beside_deaf_thread(void)
     pthread_t thread = start_thread(work_unsampled, &ends[1]);
     require(poll(waits, files.rlim_cur, -1) > 0);
     pthread_join(thread, NULL);
+}
+
+/* Signal 33 is what a sample or a stop would send. */
+static void waits_for_every_bit(void)
+{
+    const uint64_t private_signal = UINT64_C(1) << 32;
+    sigset_t every_bit;
+    memset(&every_bit, 0xff, sizeof every_bit);
+    block_even_private_signals();
+    int fd = signalfd(-1, &every_bit, SFD_NONBLOCK);
+    if (IS_GUEST) {
+        for (uint64_t pending = 0; !(pending & private_signal);)
+            syscall(SYS_rt_sigpending, &pending, sizeof pending);
+    }
+    require(sigtimedwait(&every_bit, NULL, &(struct timespec){0}) == -1 && errno == EAGAIN);
+    require(read(fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) == -1);
+    int number = 0;
+    require(raise(SIGRTMAX - 8) == 0 && sigwait(&every_bit, &number) == 0 && number > 33);
+    require(raise(SIGRTMAX - 8) == 0 && sigwaitinfo(&every_bit, NULL) == number);
 }
 
 static void sampled_in_child(void)
@@ -644,6 +692,10 @@ int main(int count, char **arguments)
         SCENARIO(sent_before_the_runtime),
         SCENARIO(sent_after_handler_set_mask),
         SCENARIO(sent_and_then_ignored),
+#ifdef __GLIBC__
+        SCENARIO(jumps_down_from_signal_stack),
+#endif
+        SCENARIO(waits_for_every_bit),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sleeps_beside_deaf_thread),
         SCENARIO(sampled_in_child),
