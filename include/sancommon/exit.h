@@ -23,6 +23,7 @@ typedef enum sc_end_kind {
 
 typedef struct sc_end {
     sc_end_kind kind;
+    /* If a fault's handler has raised its signal again, these two are the fault's. */
     const void *signal_info; /* The siginfo_t of SC_END_SIGNAL, or NULL. */
     const void *context;     /* A ucontext_t: where the thread was when the end began. */
     /* It starts as -1. For the two kinds of exit, the hook may set another exit status here. */

@@ -8,9 +8,11 @@
 #endif
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "host/signals.h"
 #include "output/gate.h"
 #include "output/log.h"
+#include "platform/linux/write.h"
 #include "process/hooks.h"
 #include "process/lock.h"
 
@@ -24,6 +26,7 @@
 #include <unistd.h>
 
 #define LONGEST_WAIT_FOR_END_NS UINT64_C(10000000000)
+enum { LONGEST_WAIT_FOR_READER_SECONDS = 5, END_RESERVE_BYTES = 4 << 20 };
 
 /* Unlike atexit, this can leave the owner out, and so run after every library's destructors. */
 int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
@@ -34,8 +37,11 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 
 static _Atomic(sc_end_hook *) end_hook;
 static _Atomic uint32_t ending_thread;
-static _Atomic bool
-    follows_exit_handlers; /* libc has no other way to tell that main has returned. */
+static _Atomic bool is_in_exit_hook;
+/* libc has no other way to tell that main has returned. */
+static _Atomic bool follows_exit_handlers;
+/* Untouched memory, given back for the hook, since a process may end for lack of it. */
+static void *_Atomic end_reserve;
 
 bool sci_end_has_begun(void)
 {
@@ -70,16 +76,33 @@ static void release_end(uint32_t state)
 
 static void call_end_hook(void *end)
 {
+    sci_unmap(atomic_exchange(&end_reserve, NULL), END_RESERVE_BYTES);
     bool was_crashing = sci_set_crashing(true);
     end_hook(end);
     sci_set_crashing(was_crashing);
 }
 
-/* The claim stays, so that no other thread gives the process another status. */
-static void end_on_signal(siginfo_t *info, ucontext_t *context)
+static bool is_from_timer(const siginfo_t *info)
 {
-    if (claim_end())
-        call_end_hook(&(sc_end){SC_END_SIGNAL, info, context, -1});
+    bool has_timers_number =
+        info->si_signo == SIGALRM || info->si_signo == SIGVTALRM || info->si_signo == SIGPROF;
+    return info->si_code == SI_TIMER || (info->si_code == SI_KERNEL && has_timers_number);
+}
+
+/* The claim stays, so that no other thread gives the process another status. */
+static bool end_on_signal(const siginfo_t *info, const ucontext_t *context)
+{
+    /* Alone, the process would have been gone before the timer fired. */
+    if (is_in_exit_hook && is_from_timer(info))
+        return false;
+    if (claim_end()) {
+        siginfo_t cause = *info;
+        sci_recover_handed_fault(&cause, &context);
+        /* Signals are held off, and the sender of this one may be waiting for us, not reading. */
+        sci_os_limit_write_waits(LONGEST_WAIT_FOR_READER_SECONDS);
+        call_end_hook(&(sc_end){SC_END_SIGNAL, &cause, context, -1});
+    }
+    return true;
 }
 
 /* Returns the status that the hook asks for, or -1. The context is taken here, so that a leak
@@ -92,7 +115,9 @@ static int run_end_hook(sc_end_kind kind)
     if (!claim_end())
         return -1;
     int saved_errno = errno;
+    is_in_exit_hook = kind != SC_END_EXEC;
     sci_run_on_library_stack(call_end_hook, &end);
+    is_in_exit_hook = false;
     errno = saved_errno;
     if (kind != SC_END_EXEC)
         release_end(END_HOOK_HAS_RUN);
@@ -160,6 +185,7 @@ int sc_internal_fclose(void *stream)
 static void forget_end_in_child(void)
 {
     ending_thread = END_UNCLAIMED;
+    is_in_exit_hook = false;
 }
 
 sc_status sc_at_end(sc_end_hook *hook)
@@ -172,6 +198,7 @@ sc_status sc_at_end(sc_end_hook *hook)
     if (!atomic_compare_exchange_strong(&end_hook, &(sc_end_hook *){NULL}, hook))
         return SC_ALREADY_EXISTS;
     sci_set_hooks(SCI_HOOKS_END, &hooks);
+    end_reserve = sci_map(END_RESERVE_BYTES);
     sci_watch_fatal_signals(end_on_signal);
 
     /* What libc allocates here is not the program's. */

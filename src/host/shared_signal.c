@@ -318,8 +318,8 @@ static void end_by_signal(const struct delivery *delivery)
 {
     int number = delivery->number;
     sci_fatal_signal_watcher *watcher = fatal_signal_watcher;
-    if (watcher)
-        watcher(delivery->info, delivery->context);
+    if (watcher && !watcher(delivery->info, delivery->context))
+        return;
     SC_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     sci_store_mask(&delivery->context->uc_sigmask, ~SCI_MASK_OF(number));
     sci_os_change_mask(SIG_BLOCK, SCI_MASK_OF(number));
@@ -359,11 +359,17 @@ static void pass_to_handler(struct delivery *delivery, struct sci_host_thread *h
     sci_signal_mask mask = sci_mask_of_set(&delivery->context->uc_sigmask) | action->mask | own;
     mask = sci_mask_for_handler(host, delivery->number, mask);
     uintptr_t top = stack_for_handler(host, delivery->context, action->flags);
-    if (!top) {
+    const ucontext_t *handed = delivery->context;
+    if (top) {
+        handed = sci_os_redeliver_signal(delivery->info, delivery->context, host->library_stack.end,
+                                         top, action->handler, mask);
+    } else {
         delivery->handler_to_call = action->handler;
         delivery->mask_for_call = mask;
-    } else if (!sci_os_redeliver_signal(delivery->info, delivery->context, host->library_stack.end,
-                                        top, action->handler, mask)) {
+    }
+    if (handed && host && is_real_fault(delivery))
+        sci_note_handed_fault(host, delivery->info, handed);
+    if (!handed) {
         /* So does the kernel, when a stack has no room for a frame. */
         if (delivery->number != SIGSEGV)
             *delivery->info = (siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL};

@@ -3,6 +3,7 @@
  *     thread_setup.c     gives each thread the library's stack, and hides that from the program
  *     signal_mask.c      keeps fault signals unblocked, and hides that
  *     shared_signal.c    keeps our handler in front of the program's, and hides that
+ *     raised_again.c     finds the fault behind a signal that its handler has raised again
  *     old_signal_calls.c sigset, sighold and their like, on top of those two
  *     private_signal.c   the signal that samples and stops threads
  */
@@ -32,6 +33,14 @@ struct sci_thread_sampling {
     int64_t paused_at_ns; /* Or 0. */
 };
 
+/* The last fault that went to a handler of the program's. */
+struct sci_handed_fault {
+    int number, code;
+    void *address;
+    uintptr_t pc;
+    const ucontext_t *context; /* The handler's. */
+};
+
 struct sci_host_thread {
     const struct sci_hooked_call *hooked_call; /* See allocation_hooks.c. */
 
@@ -47,6 +56,7 @@ struct sci_host_thread {
     uint8_t handled_fault;
     struct sci_hidden_faults hidden;
 
+    struct sci_handed_fault handed_fault;
     struct sci_thread_sampling sampling;
 
     struct sci_span own_stack; /* Empty if unknown. */
@@ -112,14 +122,23 @@ void sci_watch_actions(void);
 /* False in a child that no fork hook ran in, which may be using its parent's memory. */
 bool sci_is_watched_process(void);
 
-/* Has `watcher` run before a signal's default action ends the process. */
-typedef void sci_fatal_signal_watcher(siginfo_t *info, ucontext_t *context);
+/* Has `watcher` run before a signal's default action ends the process. It may return false to drop
+ * a signal that is no fault. */
+typedef bool sci_fatal_signal_watcher(const siginfo_t *info, const ucontext_t *context);
 void sci_watch_fatal_signals(sci_fatal_signal_watcher *watcher);
 
 /* A program that exec starts inherits an ignored signal, but not our handler of one. The first
  * gives such signals back to the kernel, and the second takes them again. */
 void sci_release_ignored_signals(void);
 void sci_retake_ignored_signals(void);
+
+/* ---- raised_again.c ---- */
+
+/* `context` is the one that the handler will get. */
+void sci_note_handed_fault(struct sci_host_thread *host, const siginfo_t *info,
+                           const ucontext_t *context);
+/* If a fault's handler has sent this signal, this replaces both arguments with the fault's. */
+void sci_recover_handed_fault(siginfo_t *info, const ucontext_t **context);
 
 /* ---- end.c ---- */
 

@@ -64,6 +64,30 @@ Test(crash_reporter, passes_over_a_fault_unless_the_programs_handler_gives_up)
     crash("", "crashing handles_and_gives_up", SIGSEGV, "SEGV ");
 }
 
+static void assert_blames_null_read(const char *report)
+{
+    assert_contains(report, "on unknown address 0x000000000008 ");
+    assert_contains(report, "caused by a READ memory access.");
+    assert_contains(section_of(report, "SUMMARY: "), marked_line("crashing", "read"));
+}
+
+Test(crash_reporter, reports_the_fault_behind_a_signal_that_its_handler_raises_again)
+{
+    assert_blames_null_read(crash("", "crashing raises_again", SIGSEGV, "SEGV "));
+    assert_blames_null_read(crash("", "crashing raises_again_at_once", SIGSEGV, "SEGV "));
+    const char *report = crash("", "crashing raises_after_recovery", SIGSEGV, "SEGV ");
+    assert_contains(report, "was sent by process");
+    assert_lacks(report, "reads_null");
+}
+
+Test(crash_reporter, names_the_crash_of_a_program_that_has_no_descriptor_or_memory_left)
+{
+    assert_blames_null_read(crash("", "crashing runs_out_of_descriptors", SIGSEGV, "SEGV "));
+    struct outcome run = run_preloaded("crash_reporter", "", "crashing runs_out_of_memory");
+    cr_assert_eq(run.signal, SIGSEGV);
+    assert_blames_null_read(run.errors);
+}
+
 Test(crash_reporter, prints_every_thread_at_each_sigquit_and_passes_it_on)
 {
     crash("every_signal=1", "crashing quits", SIGQUIT, "QUIT ");

@@ -64,6 +64,16 @@ Test(end, runs_for_an_abort_whose_handler_returns)
     assert_dies("by_abort_past_a_handler", SIGABRT);
 }
 
+Test(end, is_not_cut_short_by_a_timer_that_fires_during_an_exit)
+{
+    assert_ends("with_timer_running", 7, "\nhook: exit 0\n");
+}
+
+Test(end, does_not_let_a_full_pipe_keep_a_signal_from_ending_the_process)
+{
+    assert_dies("by_sigterm_with_full_pipe", SIGTERM);
+}
+
 Test(end, does_not_run_for_a_signal_that_ends_nothing)
 {
     assert_ends("after_harmless_signals", 7, "\nhook: exit 0\n");

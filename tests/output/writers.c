@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 TestSuite(writers, .timeout = 120);
@@ -88,6 +89,19 @@ Test(writers, raises_no_sigpipe_and_keeps_errno_and_a_pending_one)
     cr_assert_eq(sc_printf(&writer, "x"), SC_IO_ERROR);
     sigpending(&signals);
     cr_assert(sigismember(&signals, SIGPIPE));
+}
+
+static void print_past_size_limit(void)
+{
+    sc_writer writer = sc_writer_to_fd(fileno(tmpfile()));
+    if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) != 0)
+        abort();
+    _exit(sc_printf(&writer, "x") != SC_IO_ERROR);
+}
+
+Test(writers, raises_no_sigxfsz)
+{
+    cr_assert(succeeded(run_in_child(print_past_size_limit)));
 }
 
 static void print_as_descriptors_change(void)

@@ -28,6 +28,7 @@ enum {
     SCI_SYS_gettid = 178,
     SCI_SYS_munmap = 215,
     SCI_SYS_mmap = 222,
+    SCI_SYS_prlimit64 = 261,
     SCI_SYS_fstat = 80,
     SCI_SYS_newfstatat = 79
 };

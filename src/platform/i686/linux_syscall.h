@@ -28,6 +28,7 @@ enum {
     SCI_SYS_mkdirat = 296,
     SCI_SYS_readlinkat = 305,
     SCI_SYS_ppoll = 309,
+    SCI_SYS_prlimit64 = 340,
     SCI_SYS_fstat = 197,
     SCI_SYS_newfstatat = 300
 };

@@ -34,6 +34,8 @@ enum {
     SCI_EEXIST = 17,
     SCI_ENOTDIR = 20,
     SCI_EINVAL = 22,
+    SCI_EMFILE = 24,
+    SCI_EFBIG = 27,
     SCI_EPIPE = 32,
     SCI_ENAMETOOLONG = 36,
     SCI_ENOSYS = 38,
@@ -61,6 +63,7 @@ enum {
     SCI_SIGFPE = 8,
     SCI_SIGSEGV = 11,
     SCI_SIGPIPE = 13,
+    SCI_SIGXFSZ = 25,
     SCI_SIGSYS = 31
 };
 

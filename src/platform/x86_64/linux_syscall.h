@@ -28,6 +28,7 @@ enum {
     SCI_SYS_mkdirat = 258,
     SCI_SYS_readlinkat = 267,
     SCI_SYS_ppoll = 271,
+    SCI_SYS_prlimit64 = 302,
     SCI_SYS_fstat = 5,
     SCI_SYS_newfstatat = 262
 };

@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 static atomic_int ready_count;
@@ -115,6 +116,48 @@ static void handles_and_gives_up(void)
     reads_null();
 }
 
+static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void raises_again(void)
+{
+    signal(SIGSEGV, raise_again);
+    reads_null();
+}
+
+static void raises_again_at_once(void)
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_NODEFER},
+              NULL);
+    reads_null();
+}
+
+static void raises_after_recovery(void)
+{
+    recovers();
+    raise_again(SIGSEGV);
+}
+
+static void runs_out_of_descriptors(void)
+{
+    require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 128}) == 0);
+    while (dup(STDOUT_FILENO) >= 0)
+        continue;
+    reads_null();
+}
+
+static void runs_out_of_memory(void)
+{
+    require(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30}) == 0);
+    for (size_t size = 1 << 30; size >= 4096; size /= 2)
+        while (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+            continue;
+    reads_null();
+}
+
 static void quits(void)
 {
     raise(SIGQUIT);
@@ -145,6 +188,11 @@ int main(int count, char **arguments)
         SCENARIO(writes_constant),
         SCENARIO(calls_null),
         SCENARIO(aborts),
+        SCENARIO(raises_again),
+        SCENARIO(raises_again_at_once),
+        SCENARIO(raises_after_recovery),
+        SCENARIO(runs_out_of_descriptors),
+        SCENARIO(runs_out_of_memory),
         SCENARIO(overflows),
         SCENARIO(overflows_in_thread),
         SCENARIO(overflows_on_fiber),

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/time.h>
 
 SC_DEFINE_END_WRAPPERS
 
@@ -13,6 +14,7 @@ static sc_log output;
 static int new_status = -1;
 static atomic_int hook_count;
 static useconds_t hook_nap_us;
+static void (*at_hook)(void);
 
 static void print_end(sc_end *end)
 {
@@ -20,6 +22,8 @@ static void print_end(sc_end *end)
     uintptr_t pcs[2];
     require(sc_unwind_context(end->context, pcs, 2) > 0);
     hook_count++;
+    if (at_hook)
+        at_hook();
     usleep(hook_nap_us);
     const siginfo_t *info = end->signal_info;
     sc_printf(sc_log_fatal_writer(&output), "hook: %s %d\n", kinds[end->kind],
@@ -154,6 +158,39 @@ static void against_another_thread(void)
     raise(SIGTERM);
 }
 
+static void start_timer(void)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1}, NULL);
+}
+
+static int full_pipe;
+
+static void write_to_full_pipe(void)
+{
+    sc_writer writer = sc_writer_to_fd(full_pipe);
+    require(sc_printf(&writer, "lost") == SC_IO_ERROR);
+}
+
+static void with_timer_running(void)
+{
+    hook_nap_us = 200000;
+    at_hook = start_timer;
+    exit(7);
+}
+
+/* It has a reader that never reads. */
+static void by_sigterm_with_full_pipe(void)
+{
+    int ends[2];
+    require(pipe2(ends, O_NONBLOCK) == 0);
+    while (write(ends[1], (char[512]){0}, 512) > 0)
+        continue;
+    require(fcntl(ends[1], F_SETFL, 0) == 0);
+    full_pipe = ends[1];
+    at_hook = write_to_full_pipe;
+    raise(SIGTERM);
+}
+
 static void after_children(void)
 {
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
@@ -210,6 +247,8 @@ int main(int count, char **arguments)
         SCENARIO(by_abort_past_a_handler),
         SCENARIO(after_harmless_signals),
         SCENARIO(against_another_thread),
+        SCENARIO(with_timer_running),
+        SCENARIO(by_sigterm_with_full_pipe),
         SCENARIO(after_children),
         SCENARIO(closing_in_exit_handler),
         SCENARIO(closing_before_exit),

@@ -80,9 +80,10 @@ enum sci_access sci_os_context_access(const ucontext_t *context);
 /* Delivers the signal that is being handled once more, to `handler`, on another stack. It copies
  * the kernel's frame, which ends at `frame_end`, to below `top`. It then changes `context`, so that
  * the return from the present handler enters the new one, with `mask` blocked.
- * Returns false, with nothing changed, if the other stack has no room. */
-bool sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t frame_end,
-                             uintptr_t top, sci_signal_handler *handler, sci_signal_mask mask);
+ * Returns the copy's context, or NULL with nothing changed if the other stack has no room. */
+const ucontext_t *sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t frame_end,
+                                          uintptr_t top, sci_signal_handler *handler,
+                                          sci_signal_mask mask);
 
 /* ---- Other threads ---- */
 

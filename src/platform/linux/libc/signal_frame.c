@@ -262,15 +262,16 @@ uintptr_t sci_os_context_stack_in_use(const ucontext_t *context)
     return sci_os_context_sp(context) - RED_ZONE_BYTES;
 }
 
-bool sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t frame_end,
-                             uintptr_t top, sci_signal_handler *handler, sci_signal_mask mask)
+const ucontext_t *sci_os_redeliver_signal(siginfo_t *info, ucontext_t *context, uintptr_t frame_end,
+                                          uintptr_t top, sci_signal_handler *handler,
+                                          sci_signal_mask mask)
 {
     uintptr_t start = signal_frame_start(info, context);
     uintptr_t distance = (top - frame_end) & -(uintptr_t)FRAME_ALIGNMENT;
     if (!sci_os_probe_for_writing((struct sci_span){start + distance, frame_end + distance}))
-        return false;
+        return NULL;
     __builtin_memcpy((void *)(start + distance), (const void *)start, frame_end - start);
     enter_moved_frame(info, context, distance, handler);
     sci_store_mask(&context->uc_sigmask, mask);
-    return true;
+    return (const ucontext_t *)((uintptr_t)context + distance);
 }
