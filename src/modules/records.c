@@ -320,6 +320,17 @@ struct record_search {
     bool has_missed_some; /* A listed image could not be given a record. */
 };
 
+/* A search that was overtaken by an unload must not put its older version in the place of a newer
+ * one, on which all_recorded_at may rely. Returns false if the record does not have this one. */
+static bool mark_record_loaded(struct sci_module_record *record, uint64_t unloads)
+{
+    uint64_t before = atomic_load(&record->loaded_at);
+    return before == unloads ||
+           (sci_os_loader_version().unloads == unloads &&
+            (atomic_compare_exchange_strong(&record->loaded_at, &before, unloads) ||
+             before == unloads));
+}
+
 static sc_status record_of_draft(struct record_search *search)
 {
     struct image_match match = {.draft = search->draft, .version = search->version};
@@ -333,8 +344,8 @@ static sc_status record_of_draft(struct record_search *search)
         if (status != SC_OK)
             return status;
     }
-    if (search->version.unloads)
-        atomic_store(&search->found->loaded_at, search->version.unloads);
+    if (search->version.unloads && !mark_record_loaded(search->found, search->version.unloads))
+        search->has_missed_some = true;
     return SC_OK;
 }
 

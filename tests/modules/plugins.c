@@ -312,6 +312,29 @@ static const char *first_function(sc_stack_id id)
     return place.frame_count > 0 && place.frames[0].function ? place.frames[0].function : "";
 }
 
+static void *other_plugin;
+
+/* A search for an address in no module goes through the loader's whole list. */
+static void unload_other_and_search(void)
+{
+    dlclose(other_plugin);
+    const struct sci_module *module;
+    cr_assert_eq(sci_module_find((uintptr_t)&module, SCI_GENERATION_NOW, &module), SC_NOT_FOUND);
+}
+
+Test(plugins, keeps_a_plugin_whose_first_search_is_overtaken_by_an_unload)
+{
+    warm_up();
+    other_plugin = load_plugin(PLUGIN_PATH("small_no_id")).handle;
+    uintptr_t function = (uintptr_t)load_plugin(PLUGIN_PATH("large")).call;
+    run_before_next(OS_MAP, unload_other_and_search);
+    for (unsigned search = 0; search < 2; search++) {
+        const struct sci_module *module;
+        cr_assert_eq(sci_module_find(function, SCI_GENERATION_NOW, &module), SC_OK);
+        cr_assert_str_eq(module->path, PLUGIN_PATH("large"));
+    }
+}
+
 /* Keeps the inode, and gives the file a time of change in seconds. */
 static void write_plugin_over(const char *from, const char *to, time_t modified)
 {
