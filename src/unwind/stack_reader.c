@@ -48,15 +48,33 @@ struct sci_span sci_extend_own_stack(struct sci_unwind_thread *part, uintptr_t a
     return (struct sci_span){part->stack_low, part->stack_top};
 }
 
+/* Takes where the environment would start. By the System V ABI, its pointers are followed by the
+ * auxiliary vector: pairs of a small type and a value. A program may have nulled any pointer. */
+static bool leads_to_auxiliary_vector(struct sci_span words)
+{
+    enum { AUXV_AT_PAGESZ = 6, AUXV_TYPE_LIMIT = 64, PAIR_BYTES = 2 * SCI_WORD_BYTES };
+    uintptr_t at = words.start;
+    while (at < words.end && (sci_peek(at) == 0 || sci_peek(at) >= SCI_PAGE_BYTES))
+        at += SCI_WORD_BYTES;
+    for (; words.end - at >= PAIR_BYTES && sci_peek(at) - 1 < AUXV_TYPE_LIMIT; at += PAIR_BYTES) {
+        uintptr_t value = sci_peek(at + SCI_WORD_BYTES);
+        if (sci_peek(at) == AUXV_AT_PAGESZ)
+            return value >= SCI_PAGE_BYTES && (value & (value - 1)) == 0;
+    }
+    return false;
+}
+
 /* A process starts with its stack pointer at argc, which argv and a null pointer follow. The
- * arguments themselves lie higher on the stack. */
+ * arguments themselves lie higher on the stack. A function's locals often look like that too. */
 static bool holds_argc(struct sci_span own_stack, uintptr_t address)
 {
     uintptr_t argc = sci_peek(address), words_above = (own_stack.end - address) / SCI_WORD_BYTES;
     if (argc == 0 || words_above < 2 || argc > words_above - 2)
         return false;
     struct sci_span above = {address + (argc + 1) * SCI_WORD_BYTES, own_stack.end};
-    return sci_span_holds(above, sci_peek(address + SCI_WORD_BYTES)) && sci_peek(above.start) == 0;
+    return sci_span_holds(above, sci_peek(address + SCI_WORD_BYTES)) &&
+           sci_peek(above.start) == 0 &&
+           leads_to_auxiliary_vector((struct sci_span){above.start + SCI_WORD_BYTES, above.end});
 }
 
 bool sci_is_at_stack_start(struct sci_span own_stack, uintptr_t sp)

@@ -139,23 +139,32 @@ Test(x86_64, reads_unchanged_words_by_the_rules_of_the_plugin_that_is_loaded_now
 
 void call_with_record(void (*callback)(void)), call_leaving_rbp(void (*callback)(void));
 void call_with_null_rbp(void (*callback)(void)), call_with_bad_table(void (*callback)(void));
+void call_after_return(void (*callback)(void)), call_after_neighbour(void (*callback)(void));
+void call_with_false_argc(void (*callback)(void));
 void plain_leaf(void), pushing_leaf(void), leaf_with_locals(void), leaf_plt_entry(void);
 /* The function with a table in between keeps each from being taken for part of the one before. */
 #define AFTER_A_TABLE ".cfi_startproc; pushq %rbp; movq %rsp, %rbp; popq %rbp; ret; .cfi_endproc\n"
-__asm__(".text\n" AFTER_A_TABLE
-        "call_with_record: pushq %rbp; movq %rsp, %rbp; call *%rdi; popq %rbp; ret\n" AFTER_A_TABLE
-        "call_leaving_rbp: pushq %rax; call *%rdi; popq %rax; ret\n"
-        "call_with_null_rbp: pushq %rbp; xorl %ebp, %ebp; call *%rdi; popq %rbp; ret\n"
-        "call_with_bad_table: .cfi_startproc simple\n"
-        "pushq %rax; call *%rdi; popq %rax; ret; .cfi_endproc\n"
-        "plain_leaf: nop; int3; nop; ret\n"
-        "pushing_leaf: pushq %rbx; pushq %r12; int3; nop; popq %r12; popq %rbx; ret\n"
-        "leaf_plt_entry: jmp *leaf_slot(%rip)\n"
-        /* Its locals hold a stale return address, from a call to itself. */
-        "leaf_with_locals: subq $24, %rsp; leaq 1f(%rip), %rax; movq %rax, (%rsp)\n"
-        "int3; nop; addq $24, %rsp; ret\n"
-        "call leaf_with_locals; 1: ret\n"
-        ".data; leaf_slot: .quad plain_leaf; .text");
+__asm__(
+    ".text\n" AFTER_A_TABLE
+    "call_with_record: pushq %rbp; movq %rsp, %rbp; call *%rdi; popq %rbp; ret\n" AFTER_A_TABLE
+    "call_leaving_rbp: pushq %rax; call *%rdi; popq %rax; ret\n"
+    "call_with_null_rbp: pushq %rbp; xorl %ebp, %ebp; call *%rdi; popq %rbp; ret\n"
+    "call_after_return: pushq %rbp; movq %rsp, %rbp; jmp 1f; popq %rbp; ret\n"
+    ".p2align 4; 1: xorl %eax, %eax; call *%rdi; popq %rbp; ret\n"
+    ".p2align 4; call_after_neighbour: pushq %rax; nop; call *%rdi; popq %rax; ret\n" AFTER_A_TABLE
+    /* Its locals are a count of 1, a pointer up the stack, and NULL. */
+    "call_with_false_argc: leaq 8(%rsp), %rax; pushq $0; pushq %rax; pushq $1\n"
+    "call *%rdi; addq $24, %rsp; ret\n"
+    "call_with_bad_table: .cfi_startproc simple\n"
+    "pushq %rax; call *%rdi; popq %rax; ret; .cfi_endproc\n"
+    "plain_leaf: nop; int3; nop; ret\n"
+    "pushing_leaf: pushq %rbx; pushq %r12; int3; nop; popq %r12; popq %rbx; ret\n"
+    "leaf_plt_entry: jmp *leaf_slot(%rip)\n"
+    /* Its locals hold a stale return address, from a call to itself. */
+    "leaf_with_locals: subq $24, %rsp; leaq 1f(%rip), %rax; movq %rax, (%rsp)\n"
+    "int3; nop; addq $24, %rsp; ret\n"
+    "call leaf_with_locals; 1: ret\n"
+    ".data; leaf_slot: .quad plain_leaf; .text");
 
 static sc_depot depot;
 static sc_stack_id captured;
@@ -180,7 +189,10 @@ Test(x86_64, follows_the_frame_pointer_only_of_a_function_that_sets_it)
 {
     call_from_linked_frame(call_with_record);
     cr_assert(taken.pcs[3] == outer_return && !sc_depot_is_cut(&depot, captured));
-    caller *const others[] = {call_leaving_rbp, call_with_null_rbp, call_with_bad_table};
+    call_from_linked_frame(call_after_return);
+    cr_assert(taken.pcs[3] == outer_return && !sc_depot_is_cut(&depot, captured));
+    caller *const others[] = {call_leaving_rbp, call_with_null_rbp, call_with_bad_table,
+                              call_after_neighbour, call_with_false_argc};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
         call_from_linked_frame(others[i]);
         cr_assert(taken.count == 2 && sc_depot_is_cut(&depot, captured), "case %zu", i);

@@ -163,6 +163,21 @@ bool sci_cpu_may_build_frame(const uint8_t *start, const uint8_t *end)
     return false;
 }
 
+/* Takes the end of a return. A function starts aligned, after padding. One that makes calls then
+ * pushes or makes room, which a block inside a function hardly ever begins with. */
+static bool precedes_function(const uint8_t *code, const uint8_t *end)
+{
+    enum { FUNCTION_ALIGNMENT = 16, NOP = 0x90, OPERAND_PREFIX = 0x66, REX_B = 0x41, PUSH = 0x50 };
+    const uint8_t *next = code + -(uintptr_t)code % FUNCTION_ALIGNMENT;
+    if (next + 3 > end)
+        return false;
+    bool is_padded = next == code || *code == NOP || *code == OPERAND_PREFIX ||
+                     *code == BREAKPOINT || SCI_CODE_STARTS_WITH(code, "\x0f\x1f");
+    bool makes_room =
+        SCI_CODE_STARTS_WITH(next, "\x48\x83\xec") || SCI_CODE_STARTS_WITH(next, "\x48\x81\xec");
+    return is_padded && (is_endbr64(next) || (next[next[0] == REX_B] & ~7) == PUSH || makes_room);
+}
+
 const uint8_t *sci_cpu_find_frame_setup(const uint8_t *start, const uint8_t *end)
 {
     /* Past an epilogue the code may be another function's. The classic pair of instructions then
@@ -170,7 +185,10 @@ const uint8_t *sci_cpu_find_frame_setup(const uint8_t *start, const uint8_t *end
      */
     bool passed_epilogue = false;
     for (const uint8_t *code = end - 3; code > start; code--) {
-        passed_epilogue |= (code[1] == POP_RBP || code[1] == LEAVE) && code[2] == RETURN;
+        bool is_epilogue = (code[1] == POP_RBP || code[1] == LEAVE) && code[2] == RETURN;
+        if (is_epilogue && precedes_function(code + 3, end))
+            return NULL;
+        passed_epilogue |= is_epilogue;
         if (links_frame(code) && (!passed_epilogue || code[-1] == PUSH_RBP))
             return code;
     }
