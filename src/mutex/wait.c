@@ -168,6 +168,12 @@ static bool outwait_claim(struct mutex_waiter *waiter, uint32_t state)
     if (left_us == 0) {
         if (waiter->doubted_claim == (state & SCI_CLAIM))
             return true;
+        /* It has answered. To ask again at once would keep every such waiter, and it, awake. */
+        if (waiter->doubted_claim) {
+            waiter->doubted_claim = 0;
+            sleep_until_release(waiter, state, next_nap_us(waiter));
+            return false;
+        }
         waiter->doubted_claim = state & SCI_CLAIM;
         waiter->answer_due_ns = sci_os_monotonic_ns() + CLAIM_ANSWER_NS;
         left_us = CLAIM_ANSWER_NS / 1000;

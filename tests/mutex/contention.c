@@ -1,12 +1,14 @@
 /* Exclusion, fairness and lifetime, with threads that compete. */
 #include "fixture.h"
 
+#include "platform/os.h"
 #include "support/random.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -184,6 +186,34 @@ Test(contention, makes_newcomers_wait_for_a_waiter_that_has_lost_too_often)
         join_thread(waiter);
     }
     cr_assert(waiter_was_first);
+}
+
+/* Counts how often it slept, less once for each 16 ms. */
+static void *count_sleeps_of_reader(void *count)
+{
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    uint64_t start_ns = sci_os_monotonic_ns();
+    sc_mutex_read_lock(&inner);
+    sc_mutex_read_unlock(&inner);
+    getrusage(RUSAGE_THREAD, &after);
+    *(long *)count =
+        after.ru_nvcsw - before.ru_nvcsw - (long)((sci_os_monotonic_ns() - start_ns) / 16000000);
+    return NULL;
+}
+
+Test(contention, lets_a_reader_sleep_while_it_stands_back_for_a_writer)
+{
+    long sleep_count = 0;
+    sc_mutex_read_lock(&inner);
+    pthread_t writer = start_thread(lock_once, &inner);
+    await_claim(&inner);
+    pthread_t reader = start_thread(count_sleeps_of_reader, &sleep_count);
+    usleep(300000);
+    sc_mutex_read_unlock(&inner);
+    join_thread(writer);
+    join_thread(reader);
+    cr_assert_lt(sleep_count, 50);
 }
 
 static atomic_bool is_suspended, may_resume;
