@@ -138,6 +138,11 @@ static inline __attribute__((__always_inline__)) void sc_internal_no_tail_call(i
     (void)after_call;
     __asm__ volatile("");
 }
+static inline __attribute__((__always_inline__)) bool sc_internal_no_tail_result(bool result)
+{
+    __asm__ volatile("");
+    return result;
+}
 #define sc_mutex_lock(...) sc_internal_no_tail_call((sc_mutex_lock(__VA_ARGS__), 0))
 #define sc_mutex_read_lock(...) sc_internal_no_tail_call((sc_mutex_read_lock(__VA_ARGS__), 0))
 #define sc_mutex_unlock(...) sc_internal_no_tail_call((sc_mutex_unlock(__VA_ARGS__), 0))
@@ -148,6 +153,7 @@ static inline __attribute__((__always_inline__)) void sc_internal_no_tail_call(i
 #define sc_mutex_assert_may_lock(...) \
     sc_internal_no_tail_call((sc_mutex_assert_may_lock(__VA_ARGS__), 0))
 #define sc_cond_wait(...) sc_internal_no_tail_call((sc_cond_wait(__VA_ARGS__), 0))
+#define sc_cond_wait_for(...) sc_internal_no_tail_result(sc_cond_wait_for(__VA_ARGS__))
 #define sc_assert_no_locks_held() sc_internal_no_tail_call((sc_assert_no_locks_held(), 0))
 
 typedef enum sc_internal_mutex_action {

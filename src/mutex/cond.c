@@ -82,7 +82,7 @@ SCI_NOINLINE void(sc_cond_wait)(sc_cond *cond, sc_mutex *mutex)
     wait_on_cond(cond, mutex, UINT64_MAX, SCI_CALLER());
 }
 
-SCI_NOINLINE bool sc_cond_wait_for(sc_cond *cond, sc_mutex *mutex, uint64_t timeout_ns)
+SCI_NOINLINE bool(sc_cond_wait_for)(sc_cond *cond, sc_mutex *mutex, uint64_t timeout_ns)
 {
     return wait_on_cond(cond, mutex, timeout_ns, SCI_CALLER());
 }

@@ -192,12 +192,26 @@ static void print_sentence(struct sci_out *out, const char *const *texts,
     }
 }
 
+/* Only a wait on a condition takes a mutex that is held, and breaks the order by that. */
+static bool is_relock_after_wait(const sc_lock_violation *violation)
+{
+    bool is_held = false;
+    for (size_t index = 0; index < violation->held_count; index++)
+        is_held |= violation->held[index].mutex == violation->wanted.mutex;
+    return is_held && violation->kind >= SC_VIOLATION_ORDER &&
+           violation->kind <= SC_VIOLATION_ADDRESS_ORDER;
+}
+
 void sci_print_violation_part(struct sci_out *out, const sc_lock_violation *violation,
                               enum sci_violation_part part)
 {
     const struct violation_wording *wording = &violation_wordings[violation->kind];
+    static const char *const fix_for_wait[LONGEST_SENTENCE] = {
+        "the wait takes ", WANTED_NAME, " again, so unlock ", HELD_NAME, " before waiting"};
     if (part == SCI_VIOLATION_TITLE)
         sci_out_text(out, wording->title);
+    else if (part == SCI_VIOLATION_FIX && is_relock_after_wait(violation))
+        print_sentence(out, fix_for_wait, violation);
     else
         print_sentence(out, part == SCI_VIOLATION_RULE ? wording->rule : wording->fix, violation);
 }

@@ -67,6 +67,33 @@ Test(lock_messages, places_a_lock_in_its_caller_even_at_the_tail)
     cr_assert_lt(last_violation.conflict.place - (uintptr_t)end_with_a_lock_call, 64);
 }
 
+__attribute__((noinline)) static bool end_with_a_wait(void)
+{
+    static sc_cond never;
+    return sc_cond_wait_for(&never, &outer, 0);
+}
+
+Test(lock_messages, places_a_wait_in_its_caller_even_at_the_tail)
+{
+    sc_mutex_lock(&outer);
+    end_with_a_wait();
+    cr_assert_eq(violation_of(sc_assert_no_locks_held()), SC_VIOLATION_LOCKS_HELD);
+    cr_assert_lt(last_violation.conflict.place - (uintptr_t)end_with_a_wait, 128);
+}
+
+static void wait_under_inner(void)
+{
+    sc_mutex_lock(&outer);
+    sc_mutex_lock(&inner);
+    end_with_a_wait();
+}
+
+Test(lock_messages, says_that_a_wait_takes_its_mutex_again)
+{
+    assert_contains(fatal_message(wait_under_inner),
+                    "fix:   the wait takes outer again, so unlock inner before waiting\n");
+}
+
 static void misbehave_in_handler(const sc_lock_violation *violation)
 {
     fprintf(stderr, "handler got %s\n", violation->wanted.name);
