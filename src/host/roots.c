@@ -8,13 +8,6 @@
 #include "modules/modules.h"
 #include "unwind/walk.h"
 
-#include <sancommon/hooks.h>
-
-#include <errno.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
 size_t sc_read_memory(uintptr_t address, void *out, size_t size)
 {
     return sci_read_checked(address, out, size);
@@ -66,62 +59,6 @@ static bool visit_segments_of(const struct sci_module *module, void *argument)
 sc_status sc_visit_modules(sc_segment_visitor *visit, void *context)
 {
     return sci_modules_visit(visit_segments_of, &(struct segment_walk){visit, context});
-}
-
-/* ---- The program's own mappings ---- */
-
-static atomic_bool has_program_mapping, has_missed_mapping;
-
-static bool is_in_module_of(uintptr_t address, uintptr_t function)
-{
-    const struct sci_module *module;
-    return sci_module_find(function, SCI_GENERATION_NOW, &module) == SC_OK &&
-           sci_span_holds(module->span, address);
-}
-
-/* Others call mmap too. An allocator maps the heap, and not only from inside the hooks. Before
- * glibc 2.34, libpthread maps stacks. Under ThreadSanitizer, this library maps its records. */
-static bool is_mapping_for_program(uintptr_t caller)
-{
-    if (sci_race_detector_is_present())
-        return false;
-    struct sci_thread *self = sci_thread_peek();
-    return !(self && sci_guard_of(self)->is_entered) &&
-           !is_in_module_of(caller, (uintptr_t)SC_REAL(malloc)) &&
-           !is_in_module_of(caller, (uintptr_t)SC_REAL(pthread_attr_setstacksize));
-}
-
-void *sc_internal_mmap(void *address, size_t size, int protection, int flags, int fd, long offset,
-                       void *caller)
-{
-    void *mapping = SC_REAL(mmap)(address, size, protection, flags, fd, offset);
-    if (mapping == MAP_FAILED || flags & MAP_SHARED || !is_mapping_for_program((uintptr_t)caller))
-        return mapping;
-    if (!(flags & MAP_ANONYMOUS) ||
-        sci_os_mark_mapping((struct sci_span){(uintptr_t)mapping, (uintptr_t)mapping + size}))
-        has_program_mapping = true;
-    else
-        has_missed_mapping = true;
-    return mapping;
-}
-
-int sc_internal_madvise(void *address, size_t size, int advice)
-{
-    int error;
-    if (!sci_os_drop_advice(address, size, advice, &error))
-        return SC_REAL(madvise)(address, size, advice);
-    if (error)
-        errno = error;
-    return error ? -1 : 0;
-}
-
-/* Its advice has madvise's numbers. */
-int sc_internal_posix_madvise(void *address, size_t size, int advice)
-{
-    int error;
-    return sci_os_drop_advice(address, size, advice, &error)
-               ? error
-               : SC_REAL(posix_madvise)(address, size, advice);
 }
 
 /* ---- Roots ---- */
@@ -232,10 +169,7 @@ sc_status sci_visit_roots(const sc_world *world, bool wants_mappings, sc_root_vi
         if (world->threads[i].state != SC_NOT_STOPPED)
             visit_thread_roots(&walk, &world->threads[i]);
     walk.thread = NULL;
-    if (!wants_mappings)
-        return status;
-    if ((has_program_mapping && !sci_os_visit_program_pages(visit_mapping_root, &walk)) ||
-        has_missed_mapping)
+    if (wants_mappings && !sci_visit_program_mappings(visit_mapping_root, &walk))
         return SC_TRUNCATED;
     return status;
 }

@@ -18,6 +18,9 @@ struct sci_parked_thread {
     _Atomic bool is_released;
 };
 
+/* Visits the written pages of what the mapping hooks have seen. Returns false if it missed some. */
+bool sci_visit_program_mappings(sci_span_visitor *visit, void *context);
+
 /* sc_visit_roots, which may leave out SC_ROOT_MAPPING, and what it costs to find those. */
 sc_status sci_visit_roots(const sc_world *world, bool wants_mappings, sc_root_visitor *visit,
                           void *context);
