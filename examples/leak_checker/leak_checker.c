@@ -189,10 +189,14 @@ static void check(sc_end *end)
     if (end->kind != SC_END_EXIT && !(end->kind == SC_END_QUICK_EXIT && getpid() == first_process))
         return;
     sc_stop_options how = {.registry = &threads, .context = end->context};
-    if (sc_stop_world(&how, find_leaks, NULL) != SC_OK)
-        note_doubt("the threads could not be stopped");
+    sc_status stop = sc_stop_world(&how, find_leaks, NULL);
     sc_report_begin();
-    if (doubt) {
+    if (stop != SC_OK) {
+        sc_printf(sc_log_writer(&output),
+                  "incomplete: leak_checker made no check, since the threads could not be "
+                  "stopped: %s\n",
+                  sc_status_text(stop));
+    } else if (doubt) {
         sc_printf(sc_log_writer(&output), "incomplete: leak_checker made no check, since %s\n",
                   doubt);
     } else if (leaked_blocks > 0) {
