@@ -7,7 +7,7 @@
 
 #include <sancommon/symbolize.h>
 
-#include "base/decimal.h"
+#include "base/digits.h"
 #include "base/memory.h"
 #include "demangle/attempt.h"
 #include "platform/os.h"

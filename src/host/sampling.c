@@ -370,7 +370,7 @@ sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler)
     sampling_is_starting = true;
     sci_thread_prepared = start_own_sampling;
     /* libc lets the mask of a handler or a context block it, if that was filled by memset. */
-    sci_spared_faults |= SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
+    sci_spared_signals |= SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
     sci_watch_actions();
     sampling_is_starting = false;
     start_watchdog();

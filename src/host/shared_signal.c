@@ -85,7 +85,7 @@ static bool needs_our_handler(int number, const struct program_action *action)
 {
     if (action_is(action, SIG_IGN) && spawns_under_way > 0)
         return false;
-    if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_faults ||
+    if (signal_filters[number] || SCI_MASK_OF(number) & sci_spared_signals ||
         (number == SIGABRT && fatal_signal_watcher))
         return true;
     if (has_handler(action))
@@ -103,7 +103,7 @@ static struct sigaction sigaction_of(const struct program_action *action)
 static int install_action(int number, struct program_action action)
 {
     struct program_action installed = action;
-    installed.mask &= ~sci_spared_faults;
+    installed.mask &= ~sci_spared_signals;
     if (needs_our_handler(number, &action)) {
         /* Only the kernel's own SIG_IGN discards what is pending. */
         if (action_is(&action, SIG_IGN) && sci_os_pending_signals() & SCI_MASK_OF(number))
@@ -130,7 +130,7 @@ static bool find_action(int number, struct program_action *action)
     if (present.sa_sigaction == handle_shared_signal)
         return true;
     sci_signal_mask spared =
-        present.sa_sigaction == action->handler ? action->mask & sci_spared_faults : 0;
+        present.sa_sigaction == action->handler ? action->mask & sci_spared_signals : 0;
     *action = (struct program_action){present.sa_sigaction, (uint32_t)present.sa_flags,
                                       sci_mask_of_set(&present.sa_mask) | spared};
     return true;
@@ -181,7 +181,7 @@ static void review_action(int number)
 {
     struct program_action present;
     if (swap_action(number, NULL, &present) == 0 &&
-        (needs_our_handler(number, &present) || present.mask & sci_spared_faults))
+        (needs_our_handler(number, &present) || present.mask & sci_spared_signals))
         swap_action(number, &present, &(struct program_action){0});
 }
 
@@ -243,7 +243,7 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter)
     if (!atomic_compare_exchange_strong(&signal_filters[number], &(sc_signal_filter *){NULL},
                                         filter))
         return SC_ALREADY_EXISTS;
-    sci_spared_faults |= SCI_MASK_OF(number) & SCI_FAULT_SIGNALS;
+    sci_spared_signals |= SCI_MASK_OF(number) & SCI_FAULT_SIGNALS;
     sci_watch_actions();
     return SC_OK;
 }
@@ -251,7 +251,7 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter)
 void sci_watch_fatal_signals(sci_fatal_signal_watcher *watcher)
 {
     fatal_signal_watcher = watcher;
-    sci_spared_faults |= SCI_FAULT_SIGNALS;
+    sci_spared_signals |= SCI_FAULT_SIGNALS;
     sci_watch_actions();
 }
 

@@ -26,13 +26,13 @@
 /* These read back as they were set. libc and emulators drop some of the real-time signals. */
 #define COMPARED_SIGNALS ((MARKER_MASK - 1) & ~(SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP)))
 
-_Atomic sci_signal_mask sci_spared_faults;
+_Atomic sci_signal_mask sci_spared_signals;
 static atomic_bool has_held_back_fault;
 
 static sci_signal_mask faults_to_spare(void)
 {
     sci_signal_mask held = has_held_back_fault ? sci_os_pending_signals() & SCI_FAULT_SIGNALS : 0;
-    return sci_spared_faults & ~held;
+    return sci_spared_signals & ~held;
 }
 
 static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, sci_signal_mask mask)
@@ -43,7 +43,7 @@ static sci_signal_mask fault_behind_marker(const struct sci_host_thread *host, s
 static sci_signal_mask faults_hidden_beside(const struct sci_host_thread *host,
                                             sci_signal_mask mask)
 {
-    bool differs = (mask ^ host->hidden.beside) & COMPARED_SIGNALS & ~sci_spared_faults;
+    bool differs = (mask ^ host->hidden.beside) & COMPARED_SIGNALS & ~sci_spared_signals;
     return differs ? 0 : host->hidden.faults;
 }
 
@@ -140,7 +140,7 @@ void *sc_internal_spare_faults_in_context(void *context)
 {
     sigset_t *set = &((ucontext_t *)context)->uc_sigmask;
     sci_signal_mask wanted = sci_mask_of_set(set);
-    struct sci_thread *self = wanted & sci_spared_faults ? sci_thread_self() : NULL;
+    struct sci_thread *self = wanted & sci_spared_signals ? sci_thread_self() : NULL;
     if (self) {
         hide_faults(sci_host_of(self), wanted);
         sci_store_mask(set, wanted & ~faults_to_spare());
@@ -152,7 +152,7 @@ int sc_internal_pthread_sigmask(int how, const void *set, void *earlier)
 {
     struct sci_thread *self = sci_signal_setup ? sci_thread_self() : NULL;
     sci_prepare_thread(self, NULL);
-    if (!self || !sci_spared_faults)
+    if (!self || !sci_spared_signals)
         return SC_REAL(pthread_sigmask)(how, set, earlier);
 
     sigset_t room, kernels;

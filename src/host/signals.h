@@ -102,7 +102,7 @@ void sci_run_on_library_stack(void (*function)(void *argument), void *argument);
 
 /* The faults that no thread may block, and the private signal once it brings samples. Bits are only
  * added. */
-extern SCI_HIDDEN _Atomic sci_signal_mask sci_spared_faults;
+extern SCI_HIDDEN _Atomic sci_signal_mask sci_spared_signals;
 
 void sci_unblock_faults(struct sci_host_thread *host, ucontext_t *interrupted);
 /* Returns what to give the kernel for a program's handler of `number` that is to block `mask`. */

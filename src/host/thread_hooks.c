@@ -45,9 +45,8 @@ static void release_all_launch_slots(void)
 static struct launch_slot *claim_launch_slot(thread_routine *routine, void *argument)
 {
     static const struct sci_process_hooks hooks = {.reset_child = release_all_launch_slots};
-    static _Atomic uint32_t never_woken;
     sci_set_hooks(SCI_HOOKS_LAUNCHES, &hooks);
-    for (;; sci_os_wait(&never_woken, 0, LAUNCH_SLOT_NAP_US)) {
+    for (;; sci_nap(LAUNCH_SLOT_NAP_US)) {
         for (struct launch_slot *slot = launch_slots; slot < launch_slots + LAUNCH_SLOTS; slot++) {
             if (slot->routine ||
                 !atomic_compare_exchange_strong(&slot->routine, &(thread_routine *){NULL}, routine))

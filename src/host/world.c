@@ -313,10 +313,9 @@ static sc_status show_world(const struct stop_request *request, const struct sto
 /* A thread that is signalled again at once parks where it was, and still holds what it held. */
 static void let_threads_run(uint64_t duration_ns)
 {
-    static _Atomic uint32_t never_woken;
     uint64_t deadline_ns = sci_os_monotonic_ns() + duration_ns;
     for (uint32_t left_us; (left_us = sci_microseconds_until(deadline_ns)) > 0;)
-        sci_os_wait(&never_woken, 0, left_us);
+        sci_nap(left_us);
 }
 
 /* The rounds before the last take half of the time between them, and the last the other half. */

@@ -1,6 +1,6 @@
 /* The library's printf. A conversion is parsed, spelled as a field, and then padded to its width.
  */
-#include "base/decimal.h"
+#include "base/digits.h"
 #include "output/out.h"
 #include "platform/cpu.h"
 

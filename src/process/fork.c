@@ -58,11 +58,10 @@ static const struct sci_process_hooks forking_thread_hooks = {.before_fork = ann
  * the reset. */
 static bool claim_child_reset(void)
 {
-    static _Atomic uint32_t never_woken;
     sci_os_id self = sci_os_thread_id(), busy;
     while (busy = 0,
            !atomic_compare_exchange_strong(&resetting_thread, &busy, self) && busy != self)
-        sci_os_wait(&never_woken, 0, CHILD_RESET_POLL_US);
+        sci_nap(CHILD_RESET_POLL_US);
     return busy != self;
 }
 

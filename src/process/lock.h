@@ -70,6 +70,13 @@ static inline bool sci_lock_was_acquired(enum sci_lock_result result)
 /* Returns how long there is until a time on the monotonic clock, as a limit for sci_os_wait. */
 uint32_t sci_microseconds_until(uint64_t deadline_ns);
 
+/* Sleeps for so long, or until a signal. */
+static inline void sci_nap(uint32_t microseconds)
+{
+    static _Atomic uint32_t never_woken;
+    sci_os_wait(&never_woken, 0, microseconds);
+}
+
 /* Gives up after `timeout_ms` on the monotonic clock. With 0 it never waits. */
 enum sci_lock_result sci_lock_acquire_within(struct sci_lock *lock, enum sci_lock_rank rank,
                                              uint32_t timeout_ms);

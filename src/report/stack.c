@@ -1,6 +1,6 @@
 /* Prints stacks. The text keeps the line shapes that asan_symbolize.py reads. It looks offsets up
  * as they are, so a frame shows the address of its call and not the return address. */
-#include "base/decimal.h"
+#include "base/digits.h"
 #include "base/memory.h"
 #include "report/names.h"
 #include "report/report.h"
@@ -44,7 +44,7 @@ SCI_INLINE char *put_marked_number(char *at, char mark, uint32_t value)
 {
     *at = mark;
     char *end = at + 1 + sci_count_digits(value);
-    sci_spell_word(end, value);
+    sci_spell_uint32(end, value);
     return end;
 }
 

@@ -5,15 +5,14 @@
 #include <sancommon/symbolize.h>
 
 struct sci_lookup {
-    uintptr_t address; /* Exact: a return address has been moved back. */
+    uintptr_t address;     /* Exact: a return address has been moved back. */
+    const sc_place *place; /* Set by sci_recall_together. */
     uint32_t generation;
 
     /* Private. */
     uint32_t file_position;
     const struct sci_module *module;
     bool is_unshared; /* No other module has had the address. */
-
-    const sc_place *place; /* Set by sci_recall_together. */
 };
 
 /* Gives the addresses of one stack, which share a generation, copies of their cached answers, for

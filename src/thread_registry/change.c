@@ -37,8 +37,7 @@ void sci_registries_unlock(enum sci_lock_result lock)
 void sci_registry_nap(void)
 {
     enum { REGISTRY_NAP_US = 200 };
-    static _Atomic uint32_t never_woken;
-    sci_os_wait(&never_woken, 0, REGISTRY_NAP_US);
+    sci_nap(REGISTRY_NAP_US);
 }
 
 static sc_status ensure_registry_state(sc_registry *registry)

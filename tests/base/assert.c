@@ -1,5 +1,5 @@
 /* The library that the tests link has its assertions on. */
-#include "base/decimal.h"
+#include "base/digits.h"
 #include "support/child.h"
 
 #include <criterion/criterion.h>

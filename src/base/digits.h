@@ -1,7 +1,7 @@
 /* Spells numbers, in decimal and in hexadecimal. Nothing here divides more than 32 bits, since a
  * 32-bit CPU would need a library for that. */
-#ifndef SCI_BASE_DECIMAL_H
-#define SCI_BASE_DECIMAL_H
+#ifndef SCI_BASE_DIGITS_H
+#define SCI_BASE_DIGITS_H
 
 #include "base/bytes.h"
 
@@ -17,7 +17,7 @@ SCI_INLINE char *sci_spell_pair(char *end, uint32_t value)
 char *sci_spell_integer(char *end, uint64_t value);
 
 /* The last step of that, for a caller with many small numbers. But 0 has one digit. */
-SCI_INLINE char *sci_spell_word(char *end, uint32_t value)
+SCI_INLINE char *sci_spell_uint32(char *end, uint32_t value)
 {
     for (; value >= 100; value /= 100)
         end = sci_spell_pair(end, value % 100);
@@ -27,7 +27,7 @@ SCI_INLINE char *sci_spell_word(char *end, uint32_t value)
     return end;
 }
 
-/* Returns how many digits sci_spell_word writes. */
+/* Returns how many digits sci_spell_uint32 writes. */
 SCI_INLINE size_t sci_count_digits(uint32_t value)
 {
     size_t count = 1;
@@ -42,10 +42,10 @@ struct sci_hex_digits {
     size_t count;
 };
 
-/* Spells 8 digits at once. It spreads the nibbles out to a byte each, the highest first. All of the
- * library's CPUs are little-endian. */
-SCI_INLINE uint64_t sci_spell_hex_word(uint32_t value, char ten)
+/* Spells 8 digits at once. It spreads the nibbles out to a byte each, the highest first. */
+SCI_INLINE uint64_t sci_spell_hex_uint32(uint32_t value, char ten)
 {
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the lowest byte must come first");
     const uint64_t ones = UINT64_C(0x0101010101010101), low_bytes = UINT64_C(0x000000ff000000ff),
                    low_nibbles = UINT64_C(0x000f000f000f000f);
     uint64_t digits = value >> 16 | (uint64_t)(value & 0xffff) << 32;
@@ -60,8 +60,8 @@ SCI_INLINE struct sci_hex_digits sci_spell_hex(uint64_t value, char ten)
 {
     unsigned zero_count = (unsigned)__builtin_clzll(value | 1) / 4;
     value <<= 4 * zero_count;
-    return (struct sci_hex_digits){sci_spell_hex_word((uint32_t)(value >> 32), ten),
-                                   sci_spell_hex_word((uint32_t)value, ten), 16 - zero_count};
+    return (struct sci_hex_digits){sci_spell_hex_uint32((uint32_t)(value >> 32), ten),
+                                   sci_spell_hex_uint32((uint32_t)value, ten), 16 - zero_count};
 }
 
 /* Needs room for 16 digits. Returns the end of those that count. */

@@ -2,7 +2,7 @@
  *
  * A number of any size is an array of 32-bit limbs, least significant first. Dividing its whole
  * part gives the digits before the point, and multiplying its fraction gives those after. */
-#include "base/decimal.h"
+#include "base/digits.h"
 
 #include "base/assert.h"
 #include "base/bytes.h"
@@ -36,7 +36,7 @@ SCI_INLINE char *spell_limbs(char *end, uint32_t *limbs, size_t count)
             end = sci_spell_pair(sci_spell_pair(end, group % 100), group / 100);
         }
     }
-    return limbs[0] ? sci_spell_word(end, limbs[0]) : end;
+    return limbs[0] ? sci_spell_uint32(end, limbs[0]) : end;
 }
 
 char *sci_spell_integer(char *end, uint64_t value)
