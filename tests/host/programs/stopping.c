@@ -215,7 +215,7 @@ static void without_descriptors(void)
 
 /* Sleeps */
 
-enum { SLEEP_MS = 300, SLEEP_KINDS = 8 };
+enum { SLEEP_MS = 300, SLEEP_KINDS = 8, LONGEST_TICK_MS = 10 };
 static atomic_int woken_count;
 
 /* Returns a socket that has nothing to read and no room to write. */
@@ -264,11 +264,14 @@ static void *sleep_once(void *kind)
     default:
         require(pause() == 0); /* It returns only if it is interrupted. */
     }
-    require(seconds_on(CLOCK_MONOTONIC) - start >= SLEEP_MS / 1000.0);
+    /* A socket counts its limit in ticks, and a signal during the last one ends the wait. */
+    int least_ms = kind == (void *)5 || kind == (void *)6 ? SLEEP_MS - LONGEST_TICK_MS : SLEEP_MS;
+    require(seconds_on(CLOCK_MONOTONIC) - start >= least_ms / 1000.0);
     woken_count++;
     return NULL;
 }
 
+/* Also true of a thread that has ended. */
 static bool is_asleep(uint64_t os_id)
 {
     char path[64], status[256] = "";
@@ -276,8 +279,9 @@ static bool is_asleep(uint64_t os_id)
     FILE *file = fopen(path, "r");
     if (!file)
         return true;
-    require(fgets(status, sizeof status, file) && fclose(file) == 0);
-    return strstr(status, ") S ");
+    bool has_ended = !fgets(status, sizeof status, file);
+    require(fclose(file) == 0);
+    return has_ended || strstr(status, ") S ");
 }
 
 static void await_sleeper(int count)
@@ -287,12 +291,14 @@ static void await_sleeper(int count)
         usleep(100);
 }
 
-/* The stops come more often than the limits, and go on until those have passed. */
+/* The stops come more often than the limits, and go on until those have passed. Each sleep meets
+ * its first at once, since /proc no longer names one whose limit has woken its thread. */
 static void sleeps(void)
 {
     for (uintptr_t kind = 0; kind < SLEEP_KINDS; kind++) {
         start_thread(sleep_once, (void *)kind);
         await_sleeper((int)kind + 1);
+        stop(require_all_stopped, NULL);
     }
     for (; woken_count < SLEEP_KINDS - 1; usleep(20000))
         stop(require_all_stopped, NULL);
