@@ -1,6 +1,6 @@
-// For the given milliseconds, samples each of five threads at 10 kHz while they loop on malloc,
-// dlopen and dlclose, fork, and C++ exceptions. Each stack must name only the modules that its
-// thread was in, and reach the root unless it met code whose tables are missing or wrong.
+// For the given milliseconds, samples each of five threads at up to 10 kHz while they loop on
+// malloc, dlopen and dlclose, fork, and C++ exceptions. Each stack must name only the modules that
+// its thread was in, and reach the root unless it met code whose tables are missing or wrong.
 // Prints the counts, or fails at the first stack that does not.
 extern "C" {
 #include "unwind_plugin.h"
@@ -29,6 +29,7 @@ struct worker {
     uintptr_t root_pc = 0;
     size_t sample_count = 0, whole_count = 0;
     sc_depot depot = SC_DEPOT(0, 0);
+    timer_t timer = {};
 };
 
 thread_local worker *self;
@@ -46,9 +47,17 @@ void count_sample(sc_stack_id id)
     self->whole_count += pcs[count - 1] == self->root_pc;
 }
 
+// With a fixed period, a thread would never go on where a sample takes longer than that.
+bool ask_for_sample()
+{
+    const itimerspec once = {{0, 0}, {0, 100000}};
+    return timer_settime(self->timer, 0, &once, nullptr) == 0;
+}
+
 void on_timer(int, siginfo_t *, void *ucontext)
 {
     count_sample(sc_depot_capture_context(&self->depot, ucontext));
+    ask_for_sample();
 }
 
 void allocate(worker &)
@@ -106,14 +115,12 @@ void run(worker *thread)
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = SIGPROF;
     event._sigev_un._tid = gettid();
-    timer_t timer;
-    const itimerspec period = {{0, 100000}, {0, 100000}};
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &period, nullptr))
+    if (timer_create(CLOCK_MONOTONIC, &event, &thread->timer) || !ask_for_sample())
         abort();
     do
         thread->work(*thread);
     while (!is_stopping);
-    timer_delete(timer);
+    timer_delete(thread->timer);
 }
 
 #if defined(__aarch64__)
