@@ -2,6 +2,8 @@
  * `medium` runs on a thread that blocks every signal. With a second argument, a forked child then
  * runs `in_child`, and with a third it leaves by _Exit. The first argument is the unit of time, in
  * milliseconds. */
+#include "ticks.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,10 +21,11 @@ static long thread_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Reads the clock rarely: see signal_habits.c. */
+/* Reads the clock rarely, and goes on until a sample has been due. */
 static inline __attribute__((always_inline)) void *burn(long units, void *result)
 {
-    for (long end = thread_ms() + units * unit_ms; thread_ms() < end;)
+    long end = thread_ms() + units * unit_ms, ticked_end = ticked_ms() + 10;
+    while (thread_ms() < end || ticked_ms() < ticked_end)
         for (volatile unsigned i = 0; i < 5000000; i++)
             continue;
     return result;

@@ -1,5 +1,7 @@
 /* Treats the signal that its first argument numbers in the way that its second names, and prints
  * what it sees. A third argument makes it end by using a freed block. */
+#include "ticks.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +9,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static int tested;
@@ -95,9 +96,7 @@ int main(int count, char **arguments)
     print_action();
     take_up(arguments[2]);
     print_action();
-    /* CPU timers fire on a tick. On a busy machine, a thread that keeps reading its clock is
-     * switched out between ticks, and may meet none. */
-    while (clock() < CLOCKS_PER_SEC / 20)
+    for (long end = ticked_ms() + 40; ticked_ms() < end;)
         for (volatile unsigned i = 0; i < 10000000; i++)
             continue;
     if (!locked_page && strcmp(arguments[2], "block") != 0)
