@@ -1,6 +1,7 @@
 /* Runs `elsewhere` in the way that its argument names, prints "done" and exits with 3. A sleep that
  * is cut short, or a signal that it did not ask for, makes it exit with 1. */
 #include "host/programs/scenario.h"
+#include "ticks.h"
 
 #include <aio.h>
 #include <dlfcn.h>
@@ -72,16 +73,23 @@ static void sleep_until_done(void)
             exit(1);
 }
 
+static void *work_briefly(void *has_met_tick)
+{
+    long start = ticked_ms();
+    elsewhere(NULL);
+    *(bool *)has_met_tick = ticked_ms() > start;
+    return NULL;
+}
+
+/* The time of a thread that met no tick goes to the next that meets one, so the last must. */
 static void run_short_threads(void)
 {
-    enum { THREADS = 500 };
+    enum { LEAST_THREADS = 500 };
     work_us = 1000;
-    for (int i = 0; i < THREADS; i++) {
-        pthread_t thread;
-        pthread_create(&thread, NULL, elsewhere, NULL);
-        pthread_join(thread, NULL);
-    }
-    in_main(THREADS * work_us);
+    long count = 0;
+    for (bool has_met_tick = false; count < LEAST_THREADS || !has_met_tick; count++)
+        pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
+    in_main(count * work_us);
 }
 
 static void start_thread_through_libc(void)
