@@ -6,6 +6,7 @@
 
 #include "host/signals.h"
 #include "process/fork.h"
+#include "process/lock.h"
 
 #include <sancommon/hooks.h>
 
