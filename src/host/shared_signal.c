@@ -270,13 +270,15 @@ void sci_release_ignored_signals(void)
             SC_REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
+/* To set one again that was never given back would discard it, if it is pending. */
 void sci_retake_ignored_signals(void)
 {
     if (!sci_is_watched_process())
         return;
     for (int number = 1; number <= SCI_LAST_SIGNAL; number++)
         if (action_is(&program_actions[number], SIG_IGN) &&
-            needs_our_handler(number, &program_actions[number]))
+            needs_our_handler(number, &program_actions[number]) &&
+            !is_ignored_behind_our_handler(number))
             review_action(number);
 }
 

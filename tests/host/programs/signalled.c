@@ -506,6 +506,11 @@ static void sent_and_then_ignored(void)
         raise(numbers[i]);
         signal(numbers[i], SIG_IGN);
         require(sigpending(&pending) == 0 && !sigismember(&pending, numbers[i]));
+        raise(numbers[i]);
+        if (fork() == 0)
+            syscall(SYS_exit_group, 0);
+        require(wait(NULL) > 0 && sigtimedwait(&all, NULL, &(struct timespec){0}) == numbers[i]);
+        sigtimedwait(&all, NULL, &(struct timespec){0}); /* Takes SIGCHLD. */
         signal(numbers[i], SIG_DFL);
         sigprocmask(SIG_UNBLOCK, &all, NULL);
     }
