@@ -38,9 +38,9 @@ sc_writer *sc_log_writer(sc_log *log);
  * Failure: If that file cannot be created either, printing returns SC_IO_ERROR. */
 sc_writer *sc_log_fatal_writer(sc_log *log);
 
-/* Creates the file PREFIX.PID, readable only by its owner. It never opens what is already there,
- * such as a planted link: it goes on to PREFIX.PID.1 and so on. The name is written to `name`,
- * which may be NULL or holds SC_PATH_BYTES. Pair it with sc_writer_close.
+/* Creates the file PREFIX.PID, readable only by its owner, and its folders. It never opens what is
+ * already there, such as a planted link: it goes on to PREFIX.PID.1 and so on. The name is written
+ * to `name`, which may be NULL or holds SC_PATH_BYTES. Pair it with sc_writer_close.
  *
  * Threads: Any.
  * Signals: Safe.

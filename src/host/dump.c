@@ -40,15 +40,26 @@ static void post_dump_event(uint32_t event)
     sci_os_wake(&dump_events, false);
 }
 
+static void resume_own_sleep(const siginfo_t *info, ucontext_t *context)
+{
+    struct sci_thread *self = sci_own_thread();
+    if (!self)
+        return;
+    sci_os_note_interruption(&sci_host_of(self)->resumed_sleep);
+    sci_os_resume_sleep(info, context, &sci_host_of(self)->resumed_sleep);
+}
+
 /* Keeps the signal only from its default action, which may be to end the process. The program's
  * handler must not run on a thread that the program does not know, as Go's would then end it. */
 static bool request_dump(void *info, void *context)
 {
-    (void)info, (void)context;
     post_dump_event(DUMP_IS_WANTED);
     struct sigaction action;
-    if (sc_internal_sigaction(dump_signal, NULL, &action) != 0 || action.sa_handler == SIG_DFL)
+    if (sc_internal_sigaction(dump_signal, NULL, &action) != 0 || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN) {
+        resume_own_sleep(info, context);
         return true;
+    }
     if (dump_thread != sci_os_thread_id())
         return false;
     if (!(dump_events & DUMP_STARTER_HAS_ENDED))

@@ -7,26 +7,60 @@
 #include "output/log.h"
 
 #include "base/bytes.h"
+#include "base/hash_table.h"
 #include "output/out.h"
 #include "process/hooks.h"
 
 /* Each dump of a server that runs for months takes a name. */
 enum { LOG_NAME_ATTEMPTS = 1000000, LOG_STDOUT = 1 };
 
+/* Makes each folder on the way to a file. `path` is as it was afterwards. */
+static void make_folders_of(char *path)
+{
+    for (char *at = path + 1; *at; at++) {
+        if (*at != '/')
+            continue;
+        *at = '\0';
+        sci_os_make_folder(path);
+        *at = '/';
+    }
+}
+
+static sc_status create_numbered_file(const char *prefix, uint32_t number, char *name, sci_fd *fd)
+{
+    /* A precision of 0 prints the number 0 as nothing. */
+    if (sc_snprintf(name, SC_PATH_BYTES, "%s.%llu%s%.0u", prefix,
+                    (unsigned long long)sci_os_process_id(), number ? "." : "",
+                    (unsigned)number) >= SC_PATH_BYTES)
+        return SC_INVALID_ARGUMENT;
+    sc_status status = sci_os_create(name, fd);
+    if (status != SC_NOT_FOUND)
+        return status;
+    make_folders_of(name);
+    return sci_os_create(name, fd);
+}
+
+/* Goes on from the last number, if that was for the same name, or each dump would try them all. */
+static sc_status create_next_file(const char *prefix, char *name, sci_fd *fd)
+{
+    static _Atomic uint32_t last_hash, last_number; /* A torn pair only skips some numbers. */
+    sc_status status = create_numbered_file(prefix, 0, name, fd);
+    if (status != SC_ALREADY_EXISTS)
+        return status;
+    uint32_t hash = (uint32_t)sci_hash_bytes(name, sci_string_length(name));
+    uint32_t number = hash == last_hash ? last_number : 0;
+    while (status == SC_ALREADY_EXISTS && ++number < LOG_NAME_ATTEMPTS)
+        status = create_numbered_file(prefix, number, name, fd);
+    last_hash = hash;
+    last_number = status == SC_OK ? number : 0;
+    return status;
+}
+
 sc_status sc_writer_create(sc_writer *created, const char *prefix, char *name)
 {
     char own_name[SC_PATH_BYTES];
-    name = name ? name : own_name;
-    sc_status status = SC_ALREADY_EXISTS;
     sci_fd fd = SCI_NO_FD;
-    for (unsigned attempt = 0; attempt < LOG_NAME_ATTEMPTS && status == SC_ALREADY_EXISTS;
-         attempt++) {
-        /* A precision of 0 prints the number 0 as nothing. */
-        size_t length =
-            sc_snprintf(name, SC_PATH_BYTES, "%s.%llu%s%.0u", prefix,
-                        (unsigned long long)sci_os_process_id(), attempt ? "." : "", attempt);
-        status = length < SC_PATH_BYTES ? sci_os_create(name, &fd) : SC_INVALID_ARGUMENT;
-    }
+    sc_status status = create_next_file(prefix, name ? name : own_name, &fd);
     if (status != SC_OK)
         return status;
     /* If the program has closed stdout, the new file is 1, and would get the program's output. */
@@ -104,18 +138,6 @@ void sci_log_keep_stream(sc_log *log)
 
 /* ---- Files ---- */
 
-/* Makes each folder on the way to a file. `path` is as it was afterwards. */
-static void make_folders_of(char *path)
-{
-    for (char *at = path + 1; *at; at++) {
-        if (*at != '/')
-            continue;
-        *at = '\0';
-        sci_os_make_folder(path);
-        *at = '/';
-    }
-}
-
 static void create_log_file(sc_log *log)
 {
     if (log->file.write)
@@ -123,10 +145,6 @@ static void create_log_file(sc_log *log)
     log->file = (sc_writer){0};
     log->file_owner = sci_os_process_id();
     sc_status status = sc_writer_create(&log->file, log->path, NULL);
-    if (status == SC_NOT_FOUND) {
-        make_folders_of(log->path);
-        status = sc_writer_create(&log->file, log->path, NULL);
-    }
     if (status == SC_OK)
         return;
     struct sci_out out;

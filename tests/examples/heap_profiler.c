@@ -79,7 +79,9 @@ Test(heap_profiler, saves_the_chosen_counter_as_folded_stacks)
     const char *folded = run_command("cat %s/heap.*", scratch_folder()).output;
     assert_contains(folded, "main;leak 1\n");
     assert_contains(folded, "leak_in_thread 3\n");
-    assert_contains(profile("profile_path=no/folder", "heap_workload"),
+    assert_contains(profile("profile_path=new/folder/heap", "heap_workload"), "/new/folder/heap.");
+    cr_assert(succeeded(run_command("test -f %s/new/folder/heap.*", scratch_folder())));
+    assert_contains(profile("profile_path=/dev/null/heap", "heap_workload"),
                     "cannot save the profile /");
 }
 
@@ -197,6 +199,15 @@ Test(heap_profiler, dumps_at_a_signal_whether_the_program_handles_or_blocks_it)
     /* Two dumps and the end in the parent, and one and the end in the child. */
     cr_assert_eq(count_of(reports, "\n11111 bytes in 1 blocks never freed"), 5, "%s", reports);
 }
+
+#if defined(__x86_64__) && __GLIBC_MINOR__ <= 40
+Test(heap_profiler, lets_a_sleep_go_on_through_dump_signals_and_still_end)
+{
+    const char *reports =
+        profile("dump_signal=USR2:profile_path=dump:top=0", "heap_workload signalled_sleep");
+    cr_assert_geq(count_of(reports, "heap_profiler: process"), 2);
+}
+#endif
 
 Test(heap_profiler, dumps_at_an_interval_and_cuts_no_sleep_short)
 {

@@ -55,6 +55,20 @@ Test(log, passes_over_planted_links)
     cr_assert_str_eq(take_files(), "run.PID.2:report\nrun.PID:precious\nvictim:precious\n");
 }
 
+Test(log, goes_on_from_its_last_number_instead_of_trying_each)
+{
+    log_to_fresh_folder();
+    char name[SC_PATH_BYTES];
+    for (unsigned number = 0; number < 20; number++) {
+        sc_writer writer;
+        fail_from(OS_OPEN, 2);
+        cr_assert_eq(sc_writer_create(&writer, output.path, name), SC_OK);
+        sc_writer_close(&writer);
+    }
+    cr_assert_str_eq(strrchr(name, '.'), ".19");
+    take_files();
+}
+
 Test(log, creates_the_folders_of_its_path)
 {
     log_to_fresh_folder();

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define EXPECT(condition) ((condition) ? (void)0 : abort())
@@ -200,6 +201,17 @@ static void ask_for_dumps(void)
     wait_for_success(child);
 }
 
+static void sleep_through_signals(void)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2};
+    const struct itimerspec period = {{0, 50000000}, {0, 50000000}};
+    EXPECT(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    EXPECT(timer_settime(timer, 0, &period, NULL) == 0 && usleep(200000) == 0);
+    timer_delete(timer);
+    await_dump(0);
+}
+
 static void *outlive_main(void *unused)
 {
     await_dump(5);
@@ -234,6 +246,8 @@ int main(int count, char **arguments)
         use_own_memory(strtoul(arguments[2], NULL, 10) << 20);
     if (strcmp(mode, "signals") == 0)
         ask_for_dumps();
+    if (strcmp(mode, "signalled_sleep") == 0)
+        sleep_through_signals();
     if (strcmp(mode, "sleep") == 0)
         await_dump(110);
     if (strcmp(mode, "main_ends_first") == 0) {
