@@ -57,14 +57,17 @@ static void report_end(sc_end *end)
     if (end->kind != SC_END_SIGNAL)
         return;
     sc_signal_description signal = sc_describe_signal(end->signal_info, end->context);
-    bool is_reported = signal.number == SIGQUIT && on_quit;
-    if (is_crash(signal.number) || (every_signal && !is_reported))
+    if (is_crash(signal.number) || every_signal || (signal.number == SIGQUIT && on_quit))
         report(&signal, end->context);
 }
 
 /* The signal goes on to the program, which may handle it, ignore it or die of it. */
 static bool report_quit(void *info, void *context)
 {
+    /* One that ends the process is left to the end hook, which does not wait for ever to write. */
+    struct sigaction action;
+    if (sigaction(SIGQUIT, NULL, &action) == 0 && action.sa_handler == SIG_DFL && getpid() != 1)
+        return false;
     sc_signal_description signal = sc_describe_signal(info, context);
     report(&signal, context);
     return false;

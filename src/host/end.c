@@ -12,7 +12,8 @@
 #include "host/signals.h"
 #include "output/gate.h"
 #include "output/log.h"
-#include "platform/linux/write.h"
+#include "platform/linux/last_report.h"
+#include "platform/linux/libc/pages.h"
 #include "process/hooks.h"
 #include "process/lock.h"
 
@@ -26,7 +27,10 @@
 #include <unistd.h>
 
 #define LONGEST_WAIT_FOR_END_NS UINT64_C(10000000000)
-enum { LONGEST_WAIT_FOR_READER_SECONDS = 5, END_RESERVE_BYTES = 4 << 20 };
+enum { LONGEST_WAIT_FOR_READER_SECONDS = 5 };
+/* The first is enough for bare frames, and the second for their names. That would eat into the
+ * usual limit on mlockall, so it is only for a process that starts with a limit on memory. */
+enum { SMALL_RESERVE_BYTES = 256 << 10, LARGE_RESERVE_BYTES = 4 << 20 };
 
 /* Unlike atexit, this can leave the owner out, and so run after every library's destructors. */
 int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
@@ -42,6 +46,7 @@ static _Atomic bool is_in_exit_hook;
 static _Atomic bool follows_exit_handlers;
 /* Untouched memory, given back for the hook, since a process may end for lack of it. */
 static void *_Atomic end_reserve;
+static size_t end_reserve_bytes;
 
 bool sci_end_has_begun(void)
 {
@@ -76,7 +81,9 @@ static void release_end(uint32_t state)
 
 static void call_end_hook(void *end)
 {
-    sci_unmap(atomic_exchange(&end_reserve, NULL), END_RESERVE_BYTES);
+    sci_unmap(atomic_exchange(&end_reserve, NULL), end_reserve_bytes);
+    if (((const sc_end *)end)->kind != SC_END_EXEC)
+        sci_os_allow_more_descriptors();
     bool was_crashing = sci_set_crashing(true);
     end_hook(end);
     sci_set_crashing(was_crashing);
@@ -198,7 +205,9 @@ sc_status sc_at_end(sc_end_hook *hook)
     if (!atomic_compare_exchange_strong(&end_hook, &(sc_end_hook *){NULL}, hook))
         return SC_ALREADY_EXISTS;
     sci_set_hooks(SCI_HOOKS_END, &hooks);
-    end_reserve = sci_map(END_RESERVE_BYTES);
+    end_reserve_bytes =
+        sci_os_memory_limit() == UINT64_MAX ? SMALL_RESERVE_BYTES : LARGE_RESERVE_BYTES;
+    end_reserve = sci_map(end_reserve_bytes);
     sci_watch_fatal_signals(end_on_signal);
 
     /* What libc allocates here is not the program's. */

@@ -83,9 +83,17 @@ Test(crash_reporter, reports_the_fault_behind_a_signal_that_its_handler_raises_a
 Test(crash_reporter, names_the_crash_of_a_program_that_has_no_descriptor_or_memory_left)
 {
     assert_blames_null_read(crash("", "crashing runs_out_of_descriptors", SIGSEGV, "SEGV "));
-    struct outcome run = run_preloaded("crash_reporter", "", "crashing runs_out_of_memory");
+    struct outcome run = run_preloaded("crash_reporter", "", "crashing starts_with_limited_memory");
     cr_assert_eq(run.signal, SIGSEGV);
     assert_blames_null_read(run.errors);
+    run = run_preloaded("crash_reporter", "", "crashing runs_out_of_memory");
+    assert_contains(section_of(run.errors, "(crashing):\n"), "#1 0x");
+}
+
+Test(crash_reporter, lets_sigquit_end_a_program_whose_pipe_is_full)
+{
+    cr_assert_eq(run_preloaded("crash_reporter", "", "crashing starts_with_unread_pipe").signal,
+                 SIGQUIT);
 }
 
 Test(crash_reporter, prints_every_thread_at_each_sigquit_and_passes_it_on)

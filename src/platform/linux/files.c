@@ -1,4 +1,5 @@
 /* Opens, reads and describes files. */
+#include "platform/linux/last_report.h"
 #include "platform/linux/syscall.h"
 
 enum { SCI_F_DUPFD_CLOEXEC = 1030, SCI_TCGETS = 0x5401 };
@@ -12,29 +13,31 @@ struct sci_rlimit {
 /* Programs, and shells above all, name low descriptors outright. */
 enum { FIRST_QUIET_DESCRIPTOR = 512 };
 
-static intptr_t open_within_limit(const char *path, uint32_t flags)
+static _Atomic bool may_lift_descriptor_limit;
+
+void sci_os_allow_more_descriptors(void)
+{
+    may_lift_descriptor_limit = true;
+}
+
+static bool lift_descriptor_limit(void)
+{
+    struct sci_rlimit limit = {0};
+    if (!may_lift_descriptor_limit ||
+        SCI_SYSCALL(prlimit64, 0, SCI_RLIMIT_NOFILE, NULL, &limit) != 0 || limit.soft == 0 ||
+        limit.soft == limit.hard)
+        return false;
+    limit.soft = limit.hard;
+    return SCI_SYSCALL(prlimit64, 0, SCI_RLIMIT_NOFILE, &limit) == 0;
+}
+
+static intptr_t open_or_errno(const char *path, uint32_t flags)
 {
     intptr_t result;
     do {
         result = SCI_SYSCALL(openat, SCI_AT_FDCWD, path,
                              flags | SCI_O_CLOEXEC | SCI_O_NOCTTY | SCI_O_LARGEFILE, 0600);
-    } while (result == -SCI_EINTR);
-    return result;
-}
-
-/* A program that leaks descriptors needs a report all the more, so the soft limit on them is lifted
- * for this one call. A limit of 0 is a sandbox, and stays. */
-static intptr_t open_or_errno(const char *path, uint32_t flags)
-{
-    intptr_t result = open_within_limit(path, flags);
-    struct sci_rlimit limit = {0};
-    if (result != -SCI_EMFILE || SCI_SYSCALL(prlimit64, 0, SCI_RLIMIT_NOFILE, NULL, &limit) != 0 ||
-        limit.soft == 0 || limit.soft == limit.hard)
-        return result;
-    struct sci_rlimit lifted = {limit.hard, limit.hard};
-    SCI_SYSCALL(prlimit64, 0, SCI_RLIMIT_NOFILE, &lifted);
-    result = open_within_limit(path, flags);
-    SCI_SYSCALL(prlimit64, 0, SCI_RLIMIT_NOFILE, &limit);
+    } while (result == -SCI_EINTR || (result == -SCI_EMFILE && lift_descriptor_limit()));
     return result;
 }
 

@@ -1,6 +1,5 @@
 /* Writes whole texts to descriptors that may be non-blocking, slow or broken. */
-#include "platform/linux/write.h"
-
+#include "platform/linux/last_report.h"
 #include "platform/linux/syscall.h"
 
 /* A pipe that polls as writable takes SCI_PIPE_BUF bytes without waiting. */

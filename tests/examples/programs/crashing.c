@@ -1,6 +1,7 @@
 /* Crashes as its first argument says, while another thread blocks every signal. */
 #include "host/programs/scenario.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -158,6 +159,29 @@ static void runs_out_of_memory(void)
     reads_null();
 }
 
+static void starts_with_limited_memory(void)
+{
+    require(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30}) == 0);
+    execl("/proc/self/exe", "crashing", "runs_out_of_memory", (char *)NULL);
+}
+
+static void quits_with_full_pipe(void)
+{
+    int flags = fcntl(STDERR_FILENO, F_GETFL);
+    require(fcntl(STDERR_FILENO, F_SETFL, flags | O_NONBLOCK) == 0);
+    while (write(STDERR_FILENO, (char[512]){0}, 512) > 0)
+        continue;
+    require(fcntl(STDERR_FILENO, F_SETFL, flags) == 0);
+    raise(SIGQUIT);
+}
+
+static void starts_with_unread_pipe(void)
+{
+    int ends[2];
+    require(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    execl("/proc/self/exe", "crashing", "quits_with_full_pipe", (char *)NULL);
+}
+
 static void quits(void)
 {
     raise(SIGQUIT);
@@ -193,6 +217,9 @@ int main(int count, char **arguments)
         SCENARIO(raises_after_recovery),
         SCENARIO(runs_out_of_descriptors),
         SCENARIO(runs_out_of_memory),
+        SCENARIO(starts_with_limited_memory),
+        SCENARIO(quits_with_full_pipe),
+        SCENARIO(starts_with_unread_pipe),
         SCENARIO(overflows),
         SCENARIO(overflows_in_thread),
         SCENARIO(overflows_on_fiber),
