@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static uint64_t exit_code = 23, max_leaks = 1000;
@@ -52,26 +53,56 @@ static void keep_record(void *address, const void *record)
                                                : "a block could not be recorded");
 }
 
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* It leaves out the pages that are not in memory, since the program may never touch them. */
+static void wipe(char *start, char *end)
+{
+    enum { MOST_BYTES_WIPED_UNASKED = 16 << 10, PAGES_AT_ONCE = 256 };
+    if (end - start <= MOST_BYTES_WIPED_UNASKED) {
+        memset(start, 0, (size_t)(end - start));
+        return;
+    }
+    size_t page = (size_t)getpagesize();
+    unsigned char is_resident[PAGES_AT_ONCE];
+    for (size_t i = 0; start < end; i = (i + 1) % PAGES_AT_ONCE) {
+        char *first = start - (uintptr_t)start % page;
+        size_t left = (size_t)(end - first);
+        if (i == 0 && mincore(first, least(left, PAGES_AT_ONCE * page), is_resident) != 0)
+            return;
+        char *next = first + least(left, page);
+        if (is_resident[i] & 1)
+            memset(start, 0, (size_t)(next - start));
+        start = next;
+    }
+}
+
+/* What the realloc in progress carries over. The other models of TLS call malloc. */
+static _Thread_local size_t kept_bytes __attribute__((tls_model("initial-exec")));
+
+/* A new block is wiped, or the pointers that its memory once held would hide leaks. */
 static void note_block(void *address, size_t size)
 {
-    sc_block block = {size, sc_hook_capture(&stacks), epoch,
-                      .allocator = (uint8_t)sc_hook_allocator()};
+    sc_allocator allocator = sc_hook_allocator();
+    size_t kept = allocator == SC_BY_REALLOC ? kept_bytes : allocator == SC_BY_CALLOC ? size : 0;
+    kept_bytes = 0;
+    /* Once a call has gone unseen, a record may have the wrong size. */
+    if (kept < size && !doubt)
+        wipe((char *)address + kept, (char *)address + size);
+    sc_block block = {size, sc_hook_capture(&stacks), epoch, .allocator = (uint8_t)allocator};
     keep_record(address, &(struct record){block, sc_registry_self(&threads)});
 }
 
-/* A small block is wiped, or its stale pointers would hide leaks from the next user of its memory.
- */
 static bool forget_block(void *address, void *note)
 {
-    enum { MOST_WIPED_BYTES = 4095 };
-    struct record record;
-    if (sc_address_map_remove(&blocks, (uintptr_t)address, &record) != SC_OK)
-        return false;
-    if (note)
-        memcpy(note, &record, sizeof record);
-    else if (record.block.size <= MOST_WIPED_BYTES)
-        memset(address, 0, record.block.size);
-    return true;
+    const struct record *record = note;
+    bool is_known = sc_address_map_remove(&blocks, (uintptr_t)address, note) == SC_OK;
+    if (record)
+        kept_bytes = is_known ? record->block.size : SIZE_MAX;
+    return is_known;
 }
 
 /* A program that was told of more room might keep pointers there. */

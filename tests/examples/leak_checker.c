@@ -35,6 +35,12 @@ Test(leak_checker, finds_cycles_and_a_block_that_only_the_allocator_points_into)
     assert_contains(check("", "leaky loses_last_block", 23).errors, "Direct leak of 40008 byte(s)");
 }
 
+Test(leak_checker, finds_blocks_whose_stale_pointers_lay_where_a_live_block_is_now)
+{
+    assert_contains(check("", "leaky loses_from_small_array", 23).errors, " leaked in 8 ");
+    assert_contains(check("", "leaky loses_from_large_array", 23).errors, " leaked in 1000 ");
+}
+
 Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
 {
     for (unsigned i = 0; i < 5; i++)

@@ -59,6 +59,33 @@ static void loses_last_block(void)
     global = NULL;
 }
 
+/* The memory that pointed to the lost blocks becomes part of a live one. */
+static void loses_from_small_array(void)
+{
+    const size_t count = 8;
+    void *volatile *array = NULL;
+    for (size_t i = 0; i < count; i++) {
+        array = realloc((void *)array, (i + 1) * sizeof *array);
+        array[i] = malloc(10);
+    }
+    void *volatile *moved = realloc((void *)array, 2 * count * sizeof *array);
+    for (size_t i = 0; i < count; i++)
+        require(moved[i] != NULL);
+    free((void *)moved);
+    global = malloc(count * sizeof *array);
+}
+
+static void loses_from_large_array(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    void *volatile *array = malloc(4 << 20);
+    for (size_t i = 0; i < 1000; i++)
+        array[500 * i + 7] = malloc(10);
+    free((void *)array);
+    global = malloc(4 << 20);
+}
+
 static void *return_block(void *unused)
 {
     (void)unused;
@@ -377,6 +404,8 @@ int main(int count, char **arguments)
         SCENARIO(loses),
         SCENARIO(loses_cycles),
         SCENARIO(loses_last_block),
+        SCENARIO(loses_from_small_array),
+        SCENARIO(loses_from_large_array),
         SCENARIO(keeps),
         SCENARIO(keeps_in_thread),
         SCENARIO(keeps_in_deaf_thread),
