@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -64,6 +65,10 @@ static void die(sc_heap_error error, const char *verb, sc_heap_event now)
 {
     sc_report_begin(); /* Never ended, so only one thread reports. */
     has_reported = true;
+    /* Names need a free descriptor. A limit of 0 is a sandbox, and stays. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     sc_writer *out = sc_log_fatal_writer(&output);
     sc_printf(out, "==%d==ERROR: guard_sanitizer: %s at %p, offset %td in a %zu-byte block\n",
               getpid(), error.kind, (const void *)error.address, error.address - error.block.start,

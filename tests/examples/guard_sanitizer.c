@@ -37,6 +37,11 @@ Test(guard_sanitizer, names_the_three_lines_of_a_use_after_free)
     assert_line("Thread T2/", "creation");
 }
 
+Test(guard_sanitizer, names_them_in_a_program_that_has_no_descriptor_left)
+{
+    find_bug("", "heap_bugs use-after-free no_descriptors", "heap-use-after-free", "offset 5 ");
+}
+
 Test(guard_sanitizer, counts_realloc_as_a_free)
 {
     find_bug("", "heap_bugs use-after-realloc", "heap-use-after-free", "offset 5 ");

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const char *bug;
@@ -104,6 +105,11 @@ int main(int count, char **arguments)
         grow();
     if ((block = allocate_aligned()))
         block[is("aligned_alloc") && (uintptr_t)block % 8192 ? 0 : 8192] = 1;
+    if (count > 2 && strcmp(arguments[2], "no_descriptors") == 0) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 128});
+        while (dup(STDOUT_FILENO) >= 0)
+            continue;
+    }
     run(allocate);
     run(release);
     run(supervise);
