@@ -158,7 +158,8 @@ __asm__(
     "call_with_bad_table: .cfi_startproc simple\n"
     "pushq %rax; call *%rdi; popq %rax; ret; .cfi_endproc\n"
     "plain_leaf: nop; int3; nop; ret\n"
-    "pushing_leaf: pushq %rbx; pushq %r12; int3; nop; popq %r12; popq %rbx; ret\n"
+    /* Known values, since the bytes before a stray pointer may look like a call. */
+    "pushing_leaf: movl $1, %eax; pushq %rax; pushq %rax; int3; nop; popq %rax; popq %rax; ret\n"
     "leaf_plt_entry: jmp *leaf_slot(%rip)\n"
     /* Its locals hold a stale return address, from a call to itself. */
     "leaf_with_locals: subq $24, %rsp; leaq 1f(%rip), %rax; movq %rax, (%rsp)\n"
