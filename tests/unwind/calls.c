@@ -5,6 +5,8 @@
 #include <sancommon/process.h>
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 TestSuite(calls, .timeout = 120);
 
@@ -189,24 +191,32 @@ Test(calls, captures_into_a_depot_that_was_destroyed_or_is_another)
     }
 }
 
-static void *take_on_new_thread(void *unused)
+static void *take_on_new_thread(void *os_id)
 {
+    *(unsigned *)os_id = (unsigned)syscall(SYS_gettid);
     run_each_shape(&chain, take_whole_stack);
     wrong_count += !has_whole_chain(&taken, &chain);
-    return unused;
+    return NULL;
 }
 
+/* A thread takes over the state of one whose id leaves the same remainder. So the first with each
+ * remainder maps memory, and other processes decide when that comes. */
 Test(calls, keeps_memory_level_as_threads_come_and_go)
 {
-    size_t early_bytes = 0;
+    enum { REMAINDERS = 64 };
+    bool was_met[REMAINDERS] = {0};
+    size_t grown_bytes = 0;
     for (unsigned i = 0; i < 300; i++) {
+        size_t before = sc_mapped_bytes();
+        unsigned os_id = 0;
         pthread_t thread;
-        cr_assert_eq(pthread_create(&thread, NULL, take_on_new_thread, NULL), 0);
+        cr_assert_eq(pthread_create(&thread, NULL, take_on_new_thread, &os_id), 0);
         pthread_join(thread, NULL);
-        early_bytes = i == 100 ? sc_mapped_bytes() : early_bytes;
+        grown_bytes += was_met[os_id % REMAINDERS] ? sc_mapped_bytes() - before : 0;
+        was_met[os_id % REMAINDERS] = true;
     }
     cr_assert_eq(wrong_count, 0);
-    cr_assert_leq(sc_mapped_bytes(), early_bytes + (1 << 20));
+    cr_assert_leq(grown_bytes, 1 << 20);
 }
 
 /* Some runtimes end a stack with a return address of 0. The last walk has room to go past it. */
