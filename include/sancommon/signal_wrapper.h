@@ -92,21 +92,18 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter);
     SC_INTERNAL_FORWARD(sc_internal_handler *, name, (int number, sc_internal_handler *handler),  \
         sc_internal_signal(number, handler, runs_once, SC_INTERNAL_HIDDEN_BY(name)))
 
+/* Forwards a call, with its parameter `set` less the signals that `spare` takes out. */
+#define SC_INTERNAL_FORWARD_SET(name, parameters, arguments, set, spare)                          \
+    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
+    {                                                                                             \
+        sigset_t room;                                                                            \
+        (set) = spare(set, &room);                                                                \
+        return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
+    }
 #define SC_INTERNAL_WAIT_WITH_MASK(name, parameters, arguments)                                   \
-    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
-    {                                                                                             \
-        sigset_t room;                                                                            \
-        mask = sc_internal_spare_faults(mask, &room);                                             \
-        return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
-    }
-
+    SC_INTERNAL_FORWARD_SET(name, parameters, arguments, mask, sc_internal_spare_faults)
 #define SC_INTERNAL_TAKE_FROM_SET(name, parameters, arguments)                                    \
-    SC_INTERNAL_INTERPOSER(int, name, parameters)                                                 \
-    {                                                                                             \
-        sigset_t room;                                                                            \
-        set = sc_internal_spare_private_signal(set, &room);                                       \
-        return SC_INTERNAL_CALL_HIDDEN(name, arguments);                                          \
-    }
+    SC_INTERNAL_FORWARD_SET(name, parameters, arguments, set, sc_internal_spare_private_signal)
 // clang-format on
 
 struct sigaction;
