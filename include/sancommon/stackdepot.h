@@ -7,7 +7,7 @@
 
 SC_BEGIN_DECLS
 
-/* Names one stack in one depot. Ids are not consecutive. */
+/* Names one stack in one depot. Ids need not be consecutive. */
 typedef uint32_t sc_stack_id;
 
 #define SC_STACK_NONE ((sc_stack_id)0)

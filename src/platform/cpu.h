@@ -14,6 +14,26 @@ static inline void sci_cpu_relax(void)
 #endif
 }
 
+/* Returns a bit for each byte that is `byte`, from the lowest of `low` to the highest of `high`. */
+static inline uint32_t sci_cpu_match_bytes(uint64_t low, uint64_t high, uint8_t byte)
+{
+#if defined(__SSE2__)
+    typedef uint64_t words __attribute__((vector_size(16)));
+    typedef char bytes __attribute__((vector_size(16)));
+    return (uint32_t)__builtin_ia32_pmovmskb128((bytes)((bytes)(words){low, high} == (char)byte));
+#else
+    const uint64_t ones = UINT64_C(0x0101010101010101), low_bits = 0x7f * ones;
+    uint32_t matches = 0;
+    for (unsigned half = 0; half < 2; half++) {
+        uint64_t differences = (half ? high : low) ^ byte * ones;
+        uint64_t top_bits = ~(((differences & low_bits) + low_bits) | differences | low_bits);
+        /* The product gathers the eight of them in its top byte. */
+        matches |= (uint32_t)(top_bits * UINT64_C(0x0002040810204081) >> 56) << 8 * half;
+    }
+    return matches;
+#endif
+}
+
 /* The e_machine of an ELF object for this CPU. */
 #if defined(__x86_64__)
 enum { SCI_ELF_MACHINE = 62 };

@@ -19,8 +19,12 @@ struct sci_stack_marks {
     bool is_cut;
 };
 
-/* The position of a word in a depot: see store.h. A frame's position names its node in the tree. */
-typedef uint32_t sci_depot_position;
+/* A node of the tree, as a put goes through it: see store.h. The root is all zeros. */
+struct sci_cursor_node {
+    const struct sci_depot_tail *tail;
+    sc_stack_id number;
+    uint32_t left; /* The tail's frames below the node. */
+};
 
 /* The way to the last stack that was put or read through it, which the next mostly shares.
  * It works zeroed, with any depots in turn, for one call at a time. It stays usable if a call is
@@ -28,7 +32,7 @@ typedef uint32_t sci_depot_position;
 struct sci_depot_cursor {
     /* The last `depth` frames, innermost first, and their nodes. The root comes after those. */
     uintptr_t pcs[SC_STACK_MAX_DEPTH];
-    sci_depot_position nodes[SC_STACK_MAX_DEPTH + 1];
+    struct sci_cursor_node nodes[SC_STACK_MAX_DEPTH + 1];
     uint32_t depth;
     uint64_t store_serial;
 };

@@ -1,97 +1,100 @@
-/* How a depot lies in memory: the tree of all its stacks, in 32-bit words.
+/* How a depot lies in memory: the tree of all its stacks.
  *
- * Real stacks share their outer frames, so a new one adds only a few nodes to the tree. It appends
- * them as one record: a link to the deepest node that was there already, the remaining frames from
- * the outside in, and an end word. The position of the end word is the stack's id. Here are the
- * stacks main > parse > malloc, main > print > malloc, and main > parse:
+ * Real stacks share their outer frames, so a new one adds only a few nodes to the tree: its tail.
+ * Tails repeat too, since a function does the same things whoever calls it. So a stack is one word,
+ * its record, which names the deepest node that was there already and the tail that hangs from it.
+ * A record's number is its stack's id, and a node is a record and a depth.
  *
- *     | link to root | main | parse | malloc | end |
- *     | link to main | print | malloc | end |
- *     | link to parse | end |
+ *     stack                          record   hangs from          tail
+ *     main > parse > grow > malloc   1        the root            main > parse > grow > malloc
+ *     main > parse > copy > malloc   2        record 1, depth 2   copy > malloc
+ *     main > print > grow > malloc   3        record 1, depth 1   print > grow > malloc
+ *     main > print > copy > malloc   4        record 3, depth 2   the same as record 2's
+ *     main > parse                   5        record 1, depth 2   no frames
  *
- * So a node's first child is the next word. Its other children each begin a record, and an index
- * finds those: see put.c. In full, a record is:
+ * So a node's first child is the next frame of its record's tail. Its other children each begin a
+ * record, and an index finds those: see index.h.
  *
- *     | wide values | link | frames | end | generation | exact set | padding | payload |
- *
- * Only the link and the end word are always there. Except for its payload, a record never changes
- * once it is in the index. Nothing moves or is unmapped until the depot is destroyed. */
+ * Records lie in segments, with their payloads and the index for their nodes. Tails, and what the
+ * index grows by, are carved from chunks. A record or a tail never changes once another thread can
+ * find it. Nothing moves or is unmapped until the depot is destroyed. */
 #ifndef SCI_STACKDEPOT_STORE_H
 #define SCI_STACKDEPOT_STORE_H
 
 #include "base/bytes.h"
-#include "stackdepot/depot.h"
+#include "stackdepot/tail.h"
 
-/* A word with its top bit set is a link, and the rest of it is a position. Any other has a kind
- * above a 21-bit value:
- *
- *     kind               value
- *     SCI_WORD_END       the stack's depth, and SCI_END_ flags
- *     SCI_WORD_WIDE      a frame with no region: how many words back its whole value lies
- *     a region's number  a frame: its offset in those 2 MiB of addresses */
-typedef uint32_t sci_depot_word;
-#define SCI_WORD_LINK ((sci_depot_word)1 << 31)
-
-enum { SCI_WORD_VALUE_BITS = 21, SCI_WORD_VALUE_MASK = (1 << SCI_WORD_VALUE_BITS) - 1 };
-enum { SCI_WORD_END, SCI_WORD_WIDE, SCI_FIRST_REGION, SCI_WORD_KIND_COUNT = 1 << 10 };
-enum { SCI_FIRST_REGION_WORD = SCI_FIRST_REGION << SCI_WORD_VALUE_BITS };
-enum {
-    SCI_END_DEPTH_MASK = 2 * SC_STACK_MAX_DEPTH - 1,
-    SCI_END_IS_CUT = 1 << 11,
-    SCI_END_HAS_GENERATION = 1 << 12, /* It is not 0. */
-    SCI_END_HAS_EXACT_SET = 1 << 13   /* It is not empty. */
-};
-
-/* A position is a chunk's number above an offset in words. The root's is that of the first chunk's
- * header, so it names no word of the tree and is never an id. */
-enum { SCI_CHUNK_OFFSET_BITS = 16, SCI_CHUNK_OFFSET_MASK = (1 << SCI_CHUNK_OFFSET_BITS) - 1 };
+/* A record's number above a depth. The root is depth 0 of record 0, which is never an id. */
+typedef uint64_t sci_depot_node;
+/* A node above a tail's position, less the low bits that the store's tail_shift keeps 0. */
+typedef uint64_t sci_depot_record;
+enum { SCI_RECORD_NUMBER_BITS = 27, SCI_NODE_DEPTH_BITS = 11, SCI_RECORD_TAIL_BITS = 26 };
 enum { SCI_DEPOT_ROOT = 0 };
 
-/* A chunk's header has a bucket for each so many words. Real programs leave them about half full.
- */
-enum { SCI_BUCKET_SLOTS = 12, SCI_WORDS_PER_BUCKET = 64 };
+/* A chunk's number above an offset in units. No piece of a chunk has position 0. */
+typedef uint32_t sci_chunk_position;
+enum { SCI_CHUNK_UNIT_BYTES = 16, SCI_CHUNK_OFFSET_BITS = 14 };
+
+/* The header of a mapping. Its pieces follow in the order of their making. */
+struct sci_depot_chunk {
+    uint32_t size_units;
+    _Atomic uint32_t used_units;
+};
+
+/* The edges from the nodes of so many neighbouring records start in one group of buckets. */
+enum { SCI_GROUP_RECORDS = 48, SCI_GROUP_BUCKET_BITS = 2, SCI_BUCKET_SLOTS = 12 };
 
 /* One cache line of the index. Each tag, each slot and the overflow changes once, from 0. */
 struct sci_depot_bucket {
     /* A byte for each slot, from the lowest on. The last four hold the position of more
      * buckets, which take the overflow. */
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint64_t tags[2];
-    _Atomic sci_depot_position slots[SCI_BUCKET_SLOTS]; /* Of the word after a record's link. */
+    _Atomic sc_stack_id slots[SCI_BUCKET_SLOTS];
 };
 
-/* One mapping: this header, a bit for each word that says whether it is an id, and then records and
- * overflow buckets in the order of their making. */
-struct sci_depot_chunk {
-    uint32_t size_words;
-    sci_depot_word after_root; /* 0, which is no edge: the root has no first child. */
-    _Atomic uint32_t used_words;
-    /* The index for the nodes of this chunk starts here. */
-    struct sci_depot_bucket buckets[];
+struct sci_bucket_group {
+    struct sci_depot_bucket buckets[1 << SCI_GROUP_BUCKET_BITS];
+};
+
+/* A record's number is its segment's number above its index there. */
+enum { SCI_SEGMENT_INDEX_BITS = 13, SCI_MOST_SEGMENT_RECORDS = 1 << SCI_SEGMENT_INDEX_BITS };
+
+/* A segment has records, groups, a bit for each record that says whether it is an id, and payloads.
+ * The payloads run backwards, so that the first segment can go without the root's. */
+struct sci_segment_layout {
+    uint32_t record_count;
+    uint32_t groups_at, issued_bits_at, first_payload_at, payload_bytes;
 };
 
 struct sci_depot_store {
     uint64_t serial; /* Tells it from all other stores, earlier ones at its address included. */
-    uint64_t secret; /* Odd. It keys the index's hash. */
-    uint32_t bucket_count; /* In a chunk's header. A power of two. */
-    uint32_t payload_words;
-    uint32_t region_limit, chunk_limit;
+    uint64_t secret; /* Odd. It keys the hashes. */
+    struct sci_segment_layout layout;
+    uint32_t tail_shift; /* Tails are aligned more widely if max_bytes is over 1 GiB. */
+    void *_Atomic *chunks;
+    _Atomic sci_chunk_position (*known_tails)[2]; /* By hash: see tail.c. */
+    uint32_t known_tail_bits;
+    uint32_t segment_limit, chunk_limit;
     size_t max_bytes, own_bytes, usual_chunk_bytes;
-    /* By a word's kind: what to add to the word to get its frame. Each changes once, from 0. */
-    _Atomic uintptr_t *regions;
 
     /* Each new stack writes here, so this is kept from the lines that every put reads. */
     _Alignas(SCI_CACHE_LINE_BYTES) _Atomic uint32_t stack_count;
+    _Atomic sc_stack_id next_number;
     _Atomic uint32_t newest_chunk; /* It may lag one behind `chunks`. */
 
-    _Alignas(SCI_CACHE_LINE_BYTES) _Atomic(struct sci_depot_chunk *) chunks[];
+    _Alignas(SCI_CACHE_LINE_BYTES) void *_Atomic segments[];
 };
 
 /* Returns the depot's store, making it if there is none, or NULL. */
 struct sci_depot_store *sci_depot_open(sc_depot *depot);
 
-/* Returns the position of `count` zeroed words that end at a multiple of `end_alignment` words, or
- * 0 if there is no room. */
-sci_depot_position sci_depot_take_words(sc_depot *depot, uint32_t count, uint32_t end_alignment);
+/* These return 0 if there is no room. The first gives the number of a new record, and the second
+ * the position of zeroed memory, at a multiple of `alignment_units`. The third gives that of a tail
+ * with the rest of a stack, which is often one that was there already. */
+sc_stack_id sci_depot_take_record(sc_depot *depot);
+sci_chunk_position sci_depot_take_bytes(sc_depot *depot, size_t size_bytes,
+                                        uint32_t alignment_units);
+sci_chunk_position sci_depot_store_tail(sc_depot *depot, const struct sci_stack_rest *rest);
 
 /* Returns the depot's store, or NULL before the first put. */
 static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
@@ -100,85 +103,136 @@ static inline struct sci_depot_store *sci_depot_store_of(sc_depot *depot)
     return atomic_load_explicit(SCI_ATOMIC(depot->store), memory_order_acquire);
 }
 
-/* Takes a position that the depot made. */
-static inline struct sci_depot_chunk *sci_depot_chunk_of(struct sci_depot_store *store,
-                                                         sci_depot_position position)
+/* ---- Where things are ----
+ * These take a number or a position that the depot made. So their loads are relaxed: the mapping
+ * was installed before that was made, and it was acquired. */
+
+SCI_INLINE void *sci_depot_bytes_at(struct sci_depot_store *store, sci_chunk_position position)
 {
-    /* Relaxed: the chunk was installed before the position was made, and that was acquired. */
-    return atomic_load_explicit(&store->chunks[position >> SCI_CHUNK_OFFSET_BITS],
+    char *chunk = atomic_load_explicit(&store->chunks[position >> SCI_CHUNK_OFFSET_BITS],
+                                       memory_order_relaxed);
+    return chunk + (size_t)(position % (1U << SCI_CHUNK_OFFSET_BITS)) * SCI_CHUNK_UNIT_BYTES;
+}
+
+SCI_INLINE size_t sci_index_in_segment(sc_stack_id number)
+{
+    return number % SCI_MOST_SEGMENT_RECORDS;
+}
+
+SCI_INLINE sc_stack_id sci_depot_number_after(const struct sci_depot_store *store,
+                                              sc_stack_id number)
+{
+    bool is_last = sci_index_in_segment(number) + 1 == store->layout.record_count;
+    return (is_last ? number | (SCI_MOST_SEGMENT_RECORDS - 1) : number) + 1;
+}
+
+SCI_INLINE char *sci_depot_segment_of(struct sci_depot_store *store, sc_stack_id number)
+{
+    return atomic_load_explicit(&store->segments[number >> SCI_SEGMENT_INDEX_BITS],
                                 memory_order_relaxed);
 }
 
-static inline sci_depot_word *sci_depot_word_at(struct sci_depot_store *store,
-                                                sci_depot_position position)
+SCI_INLINE sci_depot_record *sci_depot_record_at(struct sci_depot_store *store, sc_stack_id number)
 {
-    return (sci_depot_word *)sci_depot_chunk_of(store, position) +
-           (position & SCI_CHUNK_OFFSET_MASK);
+    return (sci_depot_record *)sci_depot_segment_of(store, number) + sci_index_in_segment(number);
 }
 
-/* Bit i % 32 of word i / 32 is set once the chunk's word i has been issued as an id. */
-static inline _Atomic uint32_t *sci_depot_issued_bits(const struct sci_depot_store *store,
-                                                      struct sci_depot_chunk *chunk)
+SCI_INLINE void *sci_depot_payload_at(struct sci_depot_store *store, sc_stack_id number)
 {
-    return (_Atomic uint32_t *)&chunk->buckets[store->bucket_count];
+    return sci_depot_segment_of(store, number) + store->layout.first_payload_at -
+           sci_index_in_segment(number) * store->layout.payload_bytes;
 }
 
-/* Takes any number, and a store that may be NULL. Returns NULL unless the number is an id. */
-static inline sci_depot_word *sci_depot_find_end(struct sci_depot_store *store, sc_stack_id id)
+/* Bit `number % 32` of this is set once the number has been issued as an id. */
+SCI_INLINE _Atomic uint32_t *sci_depot_issued_bits(struct sci_depot_store *store,
+                                                   sc_stack_id number)
 {
-    uint32_t number = id >> SCI_CHUNK_OFFSET_BITS, offset = id & SCI_CHUNK_OFFSET_MASK;
-    if (!store || number >= store->chunk_limit)
-        return NULL;
-    /* Acquire: pairs with the exchange in add_depot_chunk. */
-    struct sci_depot_chunk *chunk =
-        atomic_load_explicit(&store->chunks[number], memory_order_acquire);
-    if (!chunk || offset >= chunk->size_words)
-        return NULL;
-    /* Acquire: pairs with issue_stack_id, so the stack's whole path is visible. */
-    uint32_t bits = atomic_load_explicit(&sci_depot_issued_bits(store, chunk)[offset / 32],
-                                         memory_order_acquire);
-    return bits >> offset % 32 & 1 ? (sci_depot_word *)chunk + offset : NULL;
+    char *bits = sci_depot_segment_of(store, number) + store->layout.issued_bits_at;
+    return (_Atomic uint32_t *)bits + sci_index_in_segment(number) / 32;
 }
 
-static inline uintptr_t sci_depot_frame_in_region(const struct sci_depot_store *store,
-                                                  sci_depot_word word)
+/* These take any number, and a store that may be NULL. */
+
+SCI_INLINE bool sci_depot_has_record(struct sci_depot_store *store, sc_stack_id number)
 {
-    /* Relaxed: the record's writer had seen the region, and the record was acquired. */
-    return word +
-           atomic_load_explicit(&store->regions[word >> SCI_WORD_VALUE_BITS], memory_order_relaxed);
+    /* Acquire: pairs with sci_depot_take_record, so the segment is there. */
+    return store && number != SCI_DEPOT_ROOT &&
+           number < atomic_load_explicit(&store->next_number, memory_order_acquire) &&
+           sci_index_in_segment(number) < store->layout.record_count;
 }
 
-/* Takes a word that is neither a link nor an end word. */
-static inline uintptr_t sci_depot_frame_in(const struct sci_depot_store *store,
-                                           const sci_depot_word *word)
+/* This leaves alone the next number, which each new stack would take from the caller's cache. */
+SCI_INLINE bool sci_depot_has_issued(struct sci_depot_store *store, sc_stack_id id)
 {
-    if (SCI_LIKELY(*word >= SCI_FIRST_REGION_WORD))
-        return sci_depot_frame_in_region(store, *word);
-    uintptr_t pc;
-    sci_copy(&pc, word - (*word & SCI_WORD_VALUE_MASK), sizeof pc);
-    return pc;
+    uint32_t segment = id >> SCI_SEGMENT_INDEX_BITS;
+    /* Acquire: the first pairs with install_depot_mapping. The second pairs with
+     * issue_stack_id, so the stack's whole path is visible. */
+    if (!store || segment >= store->segment_limit ||
+        sci_index_in_segment(id) >= store->layout.record_count ||
+        !atomic_load_explicit(&store->segments[segment], memory_order_acquire))
+        return false;
+    uint32_t bits = atomic_load_explicit(sci_depot_issued_bits(store, id), memory_order_acquire);
+    return bits >> id % 32 & 1;
 }
 
-static inline uint32_t sci_exact_set_words(size_t depth)
+/* ---- Records and nodes ---- */
+
+SCI_INLINE sci_depot_node sci_node_at(sc_stack_id number, size_t depth)
 {
-    return (uint32_t)(depth + 31) / 32;
+    return (sci_depot_node)number << SCI_NODE_DEPTH_BITS | depth;
 }
 
-/* Returns the number of words that an end word and its marks take. */
-static inline uint32_t sci_depot_ending_words(sci_depot_word end)
+SCI_INLINE sc_stack_id sci_node_number(sci_depot_node node)
 {
-    return (end & SCI_END_HAS_GENERATION ? 2U : 1U) +
-           (end & SCI_END_HAS_EXACT_SET ? sci_exact_set_words(end & SCI_END_DEPTH_MASK) : 0);
+    return (sc_stack_id)(node >> SCI_NODE_DEPTH_BITS);
 }
 
-static inline struct sci_stack_marks sci_depot_marks_at(const sci_depot_word *end)
+SCI_INLINE size_t sci_node_depth(sci_depot_node node)
 {
-    bool has_generation = *end & SCI_END_HAS_GENERATION;
-    return (struct sci_stack_marks){
-        .exact = *end & SCI_END_HAS_EXACT_SET ? end + 1 + has_generation : NULL,
-        .generation = has_generation ? end[1] : 0,
-        .is_cut = *end & SCI_END_IS_CUT,
-    };
+    return node % (1U << SCI_NODE_DEPTH_BITS);
+}
+
+SCI_INLINE sci_depot_node sci_record_parent(sci_depot_record record)
+{
+    return record >> SCI_RECORD_TAIL_BITS;
+}
+
+SCI_INLINE const struct sci_depot_tail *sci_record_tail(struct sci_depot_store *store,
+                                                        sci_depot_record record)
+{
+    sci_chunk_position position = record % (1U << SCI_RECORD_TAIL_BITS);
+    return sci_depot_bytes_at(store, position << store->tail_shift);
+}
+
+/* A record, taken apart. */
+struct sci_depot_branch {
+    sci_depot_node parent;
+    const struct sci_depot_tail *tail;
+    size_t depth; /* Of the record's stack. */
+};
+
+SCI_INLINE struct sci_depot_branch sci_depot_branch(struct sci_depot_store *store,
+                                                    sc_stack_id number)
+{
+    sci_depot_record record = *sci_depot_record_at(store, number);
+    const struct sci_depot_tail *tail = sci_record_tail(store, record);
+    sci_depot_node parent = sci_record_parent(record);
+    return (struct sci_depot_branch){parent, tail, sci_node_depth(parent) + tail->count};
+}
+
+/* Returns a hash with `word` added, under the store's secret. */
+SCI_INLINE uint64_t sci_depot_mix(const struct sci_depot_store *store, uint64_t hash, uint64_t word)
+{
+    hash *= store->secret;
+    return (hash ^ hash >> 32) + word;
+}
+
+SCI_INLINE uint64_t sci_hash_marks(const struct sci_depot_store *store, struct sci_stack_rest rest)
+{
+    uint64_t hash = rest.ending;
+    for (size_t i = 0; SCI_UNLIKELY(rest.exact) && i < sci_ending_exact_words(rest.ending); i++)
+        hash = sci_depot_mix(store, hash, sci_exact_set_word(rest.exact, i, rest.depth));
+    return hash;
 }
 
 #endif

@@ -1,8 +1,6 @@
 /* Reads the files of recorded stacks that corpus.h describes. */
 #include "corpus.h"
 
-#include "support/random.h"
-
 #include <err.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -55,15 +53,4 @@ void free_corpus(struct corpus *corpus)
     free(corpus->words);
     free(corpus->stacks);
     free(corpus->calls);
-}
-
-void spread_corpus(struct corpus *corpus, unsigned region_count)
-{
-    for (size_t i = 0; i < corpus->counts.stacks; i++) {
-        uintptr_t *stack = corpus->stacks[i];
-        for (size_t frame = 1; frame <= stack[0]; frame++) {
-            uint64_t page = stack[frame] >> 12;
-            stack[frame] += (uintptr_t)((uint64_t)random_below(&page, region_count) << 32);
-        }
-    }
 }

@@ -23,7 +23,4 @@ struct corpus {
 struct corpus read_corpus(const char *path);
 void free_corpus(struct corpus *corpus);
 
-/* Moves each page of code to one of `region_count` regions of 4 GiB. */
-void spread_corpus(struct corpus *corpus, unsigned region_count);
-
 #endif

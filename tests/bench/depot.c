@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ROUNDS = 3, SPREAD_REGIONS = 48, MILLION = 1000000, SHUFFLED_CALLS = MILLION / 4 };
+enum { ROUNDS = 3, MILLION = 1000000, SHUFFLED_CALLS = MILLION / 4 };
 
 struct llvm_stack {
     const uintptr_t *pcs;
@@ -32,7 +32,7 @@ struct llvm_stack llvm_get(uint32_t id) __asm__("_ZN11__sanitizer13StackDepotGet
     __attribute__((weak));
 
 enum subject { OURS, LLVM, SUBJECT_COUNT };
-enum figure { MEMORY, FIRST_PASS, REPEATED, SHUFFLED, GET, ITERATION, SPREAD, FIGURE_COUNT };
+enum figure { MEMORY, FIRST_PASS, REPEATED, SHUFFLED, GET, ITERATION, FIGURE_COUNT };
 typedef double figures[FIGURE_COUNT][SUBJECT_COUNT][ROUNDS];
 
 static const struct {
@@ -45,7 +45,6 @@ static const struct {
     [SHUFFLED] = {"depot, put in shuffled order", "ns", 1.5},
     [GET] = {"depot, get", "ns", 1 / 0.3},
     [ITERATION] = {"depot, iteration with get", "ns", 1 / 0.3},
-    [SPREAD] = {"depot, repeated put over 48 regions", "ns", 1 / 1.5},
 };
 
 static sc_depot depot;
@@ -131,13 +130,6 @@ static void measure_round(figures results, unsigned round)
         enum subject last = llvm_put ? LLVM : OURS;
         for (enum subject subject = OURS; subject <= last; subject++)
             measure_subject(results, subject, round);
-        sc_depot_destroy(&depot);
-        spread_corpus(&corpus, SPREAD_REGIONS);
-        for (enum subject subject = OURS; subject <= last; subject++) {
-            for (size_t i = 0; i < corpus.counts.stacks; i++)
-                put(subject, corpus.stacks[i] + 1, corpus.stacks[i][0]);
-            results[SPREAD][subject][round] = replay_all(subject);
-        }
         _exit(0);
     }
     int status;

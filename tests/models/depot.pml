@@ -134,7 +134,7 @@ inline ensure_chunk() {
     }
 }
 
-/* put.c: write_stack_record */
+/* index.c: write_stack_record. Each record has a tail of its own here. */
 inline write_record() {
     ensure_chunk();
     atomic {
@@ -149,7 +149,7 @@ inline write_record() {
     }
 }
 
-/* put.c: record_is_next_edge. Sets `child` if the record `other` is that edge. */
+/* index.h: sci_tail_if_next_edge. Sets `child` if the record `other` is that edge. */
 inline compare_edge() {
     atomic {
 #ifdef BUG_SKIP_COMPARE
@@ -169,7 +169,7 @@ inline compare_edge() {
     }
 }
 
-/* put.c: find_indexed_edge. One step will do: where it misses an edge, index_record meets it. */
+/* index.h: sci_depot_find_edge. One step will do: where it misses an edge, index_record meets it. */
 inline find_edge() {
     atomic {
         slot = 0;
@@ -191,7 +191,7 @@ inline find_edge() {
     }
 }
 
-/* put.c: add_overflow and follow_overflow */
+/* index.c: add_overflow, and sci_follow_overflow */
 inline enter_overflow() {
     load(seen, OVERFLOW);
     if
@@ -208,7 +208,7 @@ inline enter_overflow() {
     atomic { load(seen, OVERFLOW); slot = first_slot_of(seen) }
 }
 
-/* put.c: claim_slot, and the exchange in index_record */
+/* index.c: claim_slot, and the exchange in index_record */
 inline try_slot() {
     atomic { exchange(TAG(slot), 0, tag_of(node)); seen = memory[TAG(slot)] }
     if
@@ -235,7 +235,7 @@ inline try_slot() {
     fi
 }
 
-/* put.c: find_or_add_edge */
+/* index.c: sci_depot_add_edge */
 inline find_or_add_edge() {
     find_edge();
     if
@@ -301,7 +301,7 @@ proctype putter(byte me; byte put_count) {
     od
 }
 
-/* store.h: sci_depot_find_end, for any id at any moment. */
+/* store.h: sci_depot_has_issued, for any id at any moment. */
 proctype reader() {
     byte me = 0, id, other, seen;
     atomic {

@@ -149,6 +149,22 @@ Test(depot_limits, stacks_that_differ_in_patterns_of_one_bit_take_no_more_room_t
     }
 }
 
+Test(depot_limits, stacks_that_end_alike_store_those_frames_once)
+{
+    enum { CALLERS = 300, INNER_DEPTH = 30, COUNT = CALLERS * CALLERS };
+    sc_depot depot = {0};
+    size_t wrong_count = 0;
+    for (uintptr_t number = 0; number < COUNT; number++) {
+        uintptr_t pcs[INNER_DEPTH + 2] = {[INNER_DEPTH] = number % CALLERS, number / CALLERS};
+        for (size_t frame = 0; frame < INNER_DEPTH; frame++)
+            pcs[frame] = 0x400000 + frame;
+        sc_stack_id id = sc_depot_put(&depot, pcs, SCI_COUNT(pcs));
+        wrong_count += !gives_back(&depot, id, pcs, SCI_COUNT(pcs));
+    }
+    cr_assert_eq(wrong_count, 0);
+    cr_assert_lt(sc_depot_get_stats(&depot).mapped_bytes, 32 * COUNT);
+}
+
 Test(depot_limits, a_destroyed_depot_is_empty_and_keeps_its_settings)
 {
     sc_depot depot = {.max_bytes = 1 << 16, .payload_bytes = 8};

@@ -254,6 +254,12 @@ Test(depot_model, agrees_with_an_odd_payload)
     cr_assert_eq(run_model(0, 21), 0);
 }
 
+/* Such a depot aligns its tails more widely. */
+Test(depot_model, agrees_with_no_bound)
+{
+    cr_assert_eq(run_model(SIZE_MAX, 8), 0);
+}
+
 Test(depot_model, agrees_as_the_depot_fills)
 {
     cr_assert_gt(run_model(100000, 16), 0);

@@ -201,6 +201,6 @@ Test(depot_races, others_finish_while_a_put_is_suspended_at_any_instruction)
 {
     struct outcome outcome = run_command(BUILD_DIR "/tests/programs/suspended_put");
     cr_assert(succeeded(outcome), "%s%s", outcome.output, outcome.errors);
-    cr_assert_eq(count_of(outcome.output, "instructions"), 5, "%s", outcome.output);
+    cr_assert_eq(count_of(outcome.output, "instructions"), 6, "%s", outcome.output);
 }
 #endif

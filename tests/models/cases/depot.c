@@ -89,16 +89,24 @@ static void open_with_one_hash(void)
     make_hashes_collide(&depot);
 }
 
-/* Stops just before the put that would add a chunk, as a twin shows. */
-static void fill_first_chunk(void)
+/* Stops just before the put that would add a segment, as a twin shows. */
+static void fill_first_segment(void)
 {
     depot.payload_bytes = 1024;
     sc_depot twin = SC_DEPOT(depot.max_bytes, depot.payload_bytes);
     put_filler(&twin, 0);
-    while (twin.store->newest_chunk == 0)
+    for (size_t first_bytes = twin.mapped_bytes; twin.mapped_bytes == first_bytes;)
         put_filler(&twin, ++filler_count);
     for (size_t number = 0; number < filler_count; number++)
         put_filler(&depot, number);
+}
+
+static void fill_first_chunk(void)
+{
+    put_filler(&depot, filler_count++);
+    struct sci_depot_chunk *first = depot.store->chunks[0];
+    EXPECT(sci_depot_take_bytes(&depot,
+                                (first->size_units - first->used_units) * SCI_CHUNK_UNIT_BYTES, 1));
 }
 
 /* The second thread to map a chunk finds less room than the first did. */
@@ -127,6 +135,8 @@ DEPOT_CASE(depot_three_threads, .prepare = open_with_one_hash,
 DEPOT_CASE(depot_walked, .threads = {put_both, walk_stacks}, .preemptions = 2);
 DEPOT_CASE(depot_new_chunk, .prepare = fill_first_chunk, .threads = {put_first, put_both},
            .preemptions = 2);
+DEPOT_CASE(depot_new_segment, .prepare = fill_first_segment, .threads = {put_first, put_both},
+           .preemptions = 2);
 DEPOT_CASE(depot_last_chunks, .prepare = fill_first_chunk_near_bound,
            .threads = {put_first, put_second}, .preemptions = 2);
 DEPOT_CASE(depot_overflow, .prepare = fill_first_bucket, .threads = {put_first, put_both},
@@ -138,6 +148,8 @@ DEPOT_CASE(depot_across_fork, .prepare = open_with_one_hash, .threads = {put_bot
 DEPOT_CASE(depot_stopped_first_put, .threads = {put_first, put_both}, .may_stop_for_ever = true,
            .preemptions = 1);
 DEPOT_CASE(depot_stopped_in_new_chunk, .prepare = fill_first_chunk,
+           .threads = {put_first, put_both}, .may_stop_for_ever = true, .preemptions = 1);
+DEPOT_CASE(depot_stopped_in_new_segment, .prepare = fill_first_segment,
            .threads = {put_first, put_both}, .may_stop_for_ever = true, .preemptions = 1);
 DEPOT_CASE(depot_stopped_in_overflow, .prepare = fill_first_bucket,
            .threads = {put_first, put_both}, .may_stop_for_ever = true, .preemptions = 1);

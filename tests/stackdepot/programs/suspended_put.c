@@ -4,6 +4,7 @@
  * It also steps through a get, which in the child never goes on. */
 #define NUMBERED_MAX_DEPTH 8 /* Quick to step through. */
 
+#include "stackdepot/index.h"
 #include "stackdepot/stacks.h"
 #include "stackdepot/thread_cursors.h"
 
@@ -122,11 +123,17 @@ static uint32_t newest_chunk(void)
     return depot.store->newest_chunk;
 }
 
+static uint32_t newest_segment(void)
+{
+    return (depot.store->next_number - 1) >> SCI_SEGMENT_INDEX_BITS;
+}
+
 static uint32_t count_overflows(void)
 {
+    const struct sci_bucket_group *group = sci_group_of(depot.store, SCI_DEPOT_ROOT);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < depot.store->bucket_count; i++)
-        count += depot.store->chunks[0]->buckets[i].tags[1] >> 32 != 0;
+    for (size_t i = 0; i < SCI_COUNT(group->buckets); i++)
+        count += sci_overflow_of(&group->buckets[i]) != 0;
     return count;
 }
 
@@ -153,5 +160,6 @@ int main(void)
     step_through_put("a stored stack", 1);
     step_through_growth("overflow buckets", count_overflows);
     step_through_growth("another chunk", newest_chunk);
+    step_through_growth("another segment", newest_segment);
     step_through_get();
 }
