@@ -47,6 +47,7 @@ static sc_registry threads;
 static _Atomic(const char *) bypass;
 /* The other models of TLS call malloc. */
 static _Thread_local sc_sampler sampler __attribute__((tls_model("initial-exec")));
+static _Thread_local int64_t thread_number __attribute__((tls_model("initial-exec"))) = -1;
 
 static bool wants_block(size_t size)
 {
@@ -63,7 +64,9 @@ static void note_block(void *address, size_t size)
     uint32_t weight = sample_bytes ? sc_sampler_weigh(&sampler, size, sample_bytes) : 1;
     if (weight == 0)
         return;
-    sc_heap_block block = {size, sc_hook_capture(&heap.sites), weight, sc_registry_self(&threads)};
+    if (thread_number < 0)
+        thread_number = sc_thread_number(sc_registry_self(&threads));
+    sc_heap_block block = {size, sc_hook_capture(&heap.sites), weight, (uint64_t)thread_number};
     sc_heap_add(&heap, address, &block);
 }
 
@@ -151,8 +154,7 @@ static bool group_block(void *groups, uintptr_t address, const void *record)
 {
     (void)address;
     const sc_heap_block *block = record;
-    uintptr_t pair[PAIR] = {
-        [SITE] = block->site, [THREAD] = (uintptr_t)sc_thread_number(block->tag)};
+    uintptr_t pair[PAIR] = {[SITE] = block->site, [THREAD] = (uintptr_t)block->tag};
     sc_stack_id group = sc_depot_put(groups, pair, PAIR);
     uint64_t bytes = (uint64_t)block->weight * block->size;
     sc_profile_add(groups, group, GROUP_BLOCKS, block->weight);
@@ -215,7 +217,7 @@ static void print_report(void)
                             .end = is_bounded ? out->length + REPORT_BYTES : SIZE_MAX,
                             .groups.payload_bytes = GROUP_COUNTER_COUNT * sizeof(uint64_t)};
     print_totals(out);
-    sc_status status = sc_address_map_for_each(&heap.blocks, group_block, &report.groups);
+    sc_status status = sc_heap_for_each(&heap, group_block, &report.groups);
     sc_depot_stats groups = sc_depot_get_stats(&report.groups);
     if (status != SC_OK || groups.refused_count > 0)
         sc_printf(out, "incomplete: some unfreed blocks are in no group: %s\n",
@@ -244,6 +246,6 @@ __attribute__((constructor)) static void start(void)
         _Exit(1);
     profile_file.period = sample_bytes;
     if (!sample_bytes)
-        sc_heap_expect_every_block();
+        sc_heap_expect_every_block(&heap);
     sc_at_end(finish);
 }

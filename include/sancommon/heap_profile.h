@@ -10,7 +10,6 @@
 #define SANCOMMON_HEAP_PROFILE_H
 
 #include "address_map.h"
-#include "pool.h"
 #include "profile.h"
 
 SC_BEGIN_DECLS
@@ -29,25 +28,23 @@ typedef struct sc_heap_block {
     size_t size;
     sc_stack_id site;
     uint32_t weight; /* How many such blocks it stands for: 1, or what sc_sampler_weigh gave. */
-    uint64_t tag;    /* Yours. */
+    uint64_t tag;    /* Yours. One below 131,072, such as a thread's number, costs least. */
 } sc_heap_block;
 
 /* Start it from SC_HEAP_PROFILE. */
 typedef struct sc_heap_profile {
-    sc_depot sites;        /* Its payloads are private. */
-    sc_address_map blocks; /* Of sc_heap_block. You may read and walk it. */
+    sc_depot sites; /* Its payloads are private. */
 
     /* The rest is private. */
-    sc_pool wide_sites;
-    void *accounts;
+    sc_address_map blocks;
+    void *small_blocks, *accounts;
     size_t lost_count, unseen_free_count;
     bool was_read_in_a_change;
 } sc_heap_profile;
 
 #define SC_HEAP_PROFILE                                                                          \
     {                                                                                            \
-        SC_DEPOT(0, 2 * sizeof(uint64_t)), {sizeof(sc_heap_block), 0, NULL}, {0, NULL}, NULL, 0, \
-            0, false                                                                             \
+        SC_DEPOT(0, sizeof(uint64_t)), {sizeof(sc_heap_block), 0, NULL}, NULL, NULL, 0, 0, false \
     }
 
 /* The first counts an allocation. The second counts a free, copies the record to `block` unless
@@ -61,20 +58,28 @@ bool sc_heap_remove(sc_heap_profile *heap, void *address, sc_heap_block *block);
 void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *block);
 
 /* Returns false only for an address that is live in no heap profile. While few blocks are, as with
- * sampling, it does so for nearly every such address. It is one load.
+ * sampling, it does so for nearly every such address. It is two loads.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe.
  * Failure: None. */
 static inline bool sc_heap_may_hold(const void *address);
 
-/* For a profiler that does not sample. From now on sc_heap_may_hold always returns true, which
- * spares each change a write to memory that all threads share.
+/* For a profiler that does not sample. From now on each block under 4 KB is kept in a table by its
+ * address, which is several times as quick, and takes up to a quarter of the memory around it.
+ * sc_heap_may_hold then always returns true.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe.
  * Failure: None. */
-void sc_heap_expect_every_block(void);
+void sc_heap_expect_every_block(sc_heap_profile *heap);
+
+/* Calls `visit` with the sc_heap_block of each live block, in no order, until it returns false.
+ *
+ * Threads: Any. It may miss a block that is added or removed meanwhile.
+ * Signals: Safe.
+ * Failure: As for sc_address_map_for_each. */
+sc_status sc_heap_for_each(sc_heap_profile *heap, sc_address_visitor *visit, void *context);
 
 /* These read the whole heap's counters at one moment, read one counter of a site, and rank the
  * sites as sc_profile_top does.
@@ -108,6 +113,7 @@ sc_status sc_heap_save(const sc_profile_file *file, sc_heap_profile *heap, sc_wr
 enum { SC_INTERNAL_HEAP_SLOTS = 1 << 18 };
 extern uint8_t sc_internal_heap_filter[SC_INTERNAL_HEAP_SLOTS]
     __attribute__((__visibility__("hidden")));
+extern uint8_t sc_internal_heap_has_table __attribute__((__visibility__("hidden")));
 
 static inline uint8_t *sc_internal_heap_slot(const void *address)
 {
@@ -117,7 +123,8 @@ static inline uint8_t *sc_internal_heap_slot(const void *address)
 static inline bool sc_heap_may_hold(const void *address)
 {
     /* Relaxed: whoever frees a block has seen its allocation. */
-    return __atomic_load_n(sc_internal_heap_slot(address), __ATOMIC_RELAXED) != 0;
+    return __atomic_load_n(&sc_internal_heap_has_table, __ATOMIC_RELAXED) ||
+           __atomic_load_n(sc_internal_heap_slot(address), __ATOMIC_RELAXED);
 }
 
 SC_END_DECLS

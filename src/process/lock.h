@@ -31,7 +31,7 @@ enum sci_lock_rank {
     SCI_RANK_REGISTRY,
     SCI_RANK_JIT,
     SCI_RANK_RECORDS,       /* Late, since allocation hooks take it, whatever called malloc. */
-    SCI_RANK_INNER_RECORDS, /* Under those: an address map's order, and a heap profile's lanes. */
+    SCI_RANK_INNER_RECORDS, /* Under those: an address map's order. */
     SCI_RANK_NESTINGS       /* The lock checker's own. Last, since any wait may be checked. */
 };
 

@@ -54,6 +54,7 @@ struct sci_thread_parts {
 enum sci_thread_mapping {
     SCI_MAPPING_DEPOT,
     SCI_MAPPING_UNWIND,
+    SCI_MAPPING_HEAP_LANE,
     SCI_MAPPING_SIGNAL_STACK,
     SCI_THREAD_MAPPING_COUNT
 };

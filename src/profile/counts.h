@@ -8,12 +8,18 @@ struct sci_counts {
     sc_depot *depot;
     size_t counter_count;
     uint64_t (*get)(sc_depot *depot, sc_stack_id stack, size_t counter);
+    /* Returns the first stack after `stack` whose count is above `limit`, or SC_STACK_NONE. */
+    sc_stack_id (*next_above)(sc_depot *depot, sc_stack_id stack, size_t counter, uint64_t limit);
 };
+
+sc_stack_id sci_profile_next_above(sc_depot *depot, sc_stack_id stack, size_t counter,
+                                   uint64_t limit);
 
 /* The counts of a depot whose payload is an array of counters. */
 static inline struct sci_counts sci_counts_in(sc_depot *depot)
 {
-    return (struct sci_counts){depot, depot->payload_bytes / sizeof(uint64_t), sc_profile_get};
+    return (struct sci_counts){depot, depot->payload_bytes / sizeof(uint64_t), sc_profile_get,
+                               sci_profile_next_above};
 }
 
 static inline uint64_t sci_count_of(struct sci_counts counts, sc_stack_id stack, size_t counter)

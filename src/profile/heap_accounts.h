@@ -1,16 +1,94 @@
-/* The counters of a heap profile, for each site and in total. */
+/* The counters of a heap profile, for each site and in total. heap_accounts.c has the design. What
+ * each block costs is here, inline. */
 #ifndef SCI_PROFILE_HEAP_ACCOUNTS_H
 #define SCI_PROFILE_HEAP_ACCOUNTS_H
 
-#include <sancommon/heap_profile.h>
+#include "process/thread.h"
+#include "profile/heap_sites.h"
 
-/* These return false, with nothing counted, if memory has run out or a signal handler cannot have
- * the lock. A block with no site is in the totals alone. */
-bool sci_heap_count_allocation(sc_heap_profile *heap, const sc_heap_block *block);
-bool sci_heap_count_free(sc_heap_profile *heap, const sc_heap_block *block);
-bool sci_heap_undo_free(sc_heap_profile *heap, const sc_heap_block *block);
+enum { SCI_HEAP_LOG_LENGTH = 128 };
+
+/* A lane's state is one word, so that its thread logs a change in one step, and another thread can
+ * close it at any moment without waiting:
+ *
+ *     | room in bytes: the grant, less what the log adds to the heap | is closed | log's count |
+ */
+enum { SCI_LANE_IS_CLOSED = 1 << 8, SCI_LANE_ROOM_SHIFT = 9 };
+
+struct sci_heap_change {
+    sc_stack_id site;
+    uint32_t blocks;
+    uint64_t bytes_and_side; /* The side is the lowest bit. */
+};
+
+/* One thread's. It serves the first profile that opens it, and passes on to a later thread. */
+struct sci_heap_lane {
+    _Atomic uint64_t state;
+    struct sci_heap_accounts *accounts;
+    sci_thread_serial user; /* Set while the thread is logging, which keeps its handlers out. */
+    /* These are under the shared lock. */
+    uint64_t granted_bytes;
+    struct sci_heap_lane *next;
+    bool is_listed;
+    struct sci_heap_change log[SCI_HEAP_LOG_LENGTH];
+};
+
+/* Counts so many blocks of the size and site of `block`, which may be below zero to undo that.
+ * Returns false, with nothing counted, if memory has run out or a signal handler cannot have the
+ * lock. A block with no site is in the totals alone. */
+bool sci_heap_apply_change(sc_heap_profile *heap, enum sci_heap_side side, int64_t blocks,
+                           const sc_heap_block *block);
 
 /* Reads a counter as of the last call of sc_heap_totals, or later. */
-uint64_t sci_heap_settled_count(sc_heap_profile *heap, sc_stack_id site, size_t counter);
+uint64_t sci_heap_settled_count(sc_heap_profile *heap, sc_stack_id id, size_t counter);
+
+/* Returns false if the lane is closed, full, or short of room. */
+SCI_INLINE bool sci_append_to_lane(struct sci_heap_lane *lane, enum sci_heap_side side,
+                                   const sc_heap_block *block)
+{
+    /* Relaxed: only this thread opens the lane. The exchange pairs with close_heap_lane. */
+    uint64_t state = atomic_load_explicit(&lane->state, memory_order_relaxed);
+    uint64_t count = state % (1 << SCI_LANE_ROOM_SHIFT);
+    uint64_t bytes = (uint64_t)block->weight * block->size;
+    if (SCI_UNLIKELY(count >= SCI_HEAP_LOG_LENGTH) ||
+        SCI_UNLIKELY(side == SCI_ALLOCATED && bytes > state >> SCI_LANE_ROOM_SHIFT))
+        return false;
+    lane->log[count] =
+        (struct sci_heap_change){block->site, block->weight, bytes * SCI_HEAP_SIDES + side};
+    uint64_t more_room = (side == SCI_FREED ? bytes : -bytes) << SCI_LANE_ROOM_SHIFT;
+    return atomic_compare_exchange_strong_explicit(&lane->state, &state, state + more_room + 1,
+                                                   memory_order_release, memory_order_relaxed);
+}
+
+SCI_INLINE bool sci_log_heap_change(sc_heap_profile *heap, enum sci_heap_side side,
+                                    const sc_heap_block *block)
+{
+    /* Relaxed, for all three: what matches was stored by this thread, or one that is gone. */
+    struct sci_thread *self = sci_thread_cached();
+    struct sci_heap_lane *lane =
+        self ? atomic_load_explicit(&self->mappings[SCI_MAPPING_HEAP_LANE], memory_order_relaxed)
+             : NULL;
+    if (SCI_UNLIKELY(!lane))
+        return false;
+    sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
+    if (SCI_UNLIKELY(lane->user == serial ||
+                     lane->accounts !=
+                         atomic_load_explicit(SCI_ATOMIC(heap->accounts), memory_order_relaxed)))
+        return false;
+    lane->user = serial;
+    atomic_signal_fence(memory_order_seq_cst);
+    bool is_logged = sci_append_to_lane(lane, side, block);
+    atomic_signal_fence(memory_order_seq_cst);
+    lane->user = 0;
+    return is_logged;
+}
+
+/* Fails as sci_heap_apply_change does. */
+SCI_INLINE bool sci_heap_count(sc_heap_profile *heap, enum sci_heap_side side,
+                               const sc_heap_block *block)
+{
+    return SCI_LIKELY(sci_log_heap_change(heap, side, block)) ||
+           sci_heap_apply_change(heap, side, block->weight, block);
+}
 
 #endif

@@ -2,6 +2,7 @@
 #include <sancommon/profile.h>
 
 #include "base/base.h"
+#include "profile/counts.h"
 
 static _Atomic uint64_t *profile_counter(sc_depot *depot, sc_stack_id stack, size_t counter)
 {
@@ -21,6 +22,15 @@ uint64_t sc_profile_get(sc_depot *depot, sc_stack_id stack, size_t counter)
 {
     _Atomic uint64_t *count = profile_counter(depot, stack, counter);
     return count ? atomic_load_explicit(count, memory_order_relaxed) : 0;
+}
+
+sc_stack_id sci_profile_next_above(sc_depot *depot, sc_stack_id stack, size_t counter,
+                                   uint64_t limit)
+{
+    do
+        stack = sc_depot_next(depot, stack);
+    while (stack && sc_profile_get(depot, stack, counter) <= limit);
+    return stack;
 }
 
 void sc_profile_clear(sc_depot *depot)

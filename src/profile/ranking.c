@@ -36,19 +36,14 @@ size_t sci_rank_stacks(struct sci_counts counts, size_t counter, sc_stack_id *st
     struct ranking ranking = {counts, counter, stacks};
     size_t found = 0;
     sc_stack_id stack = SC_STACK_NONE;
-    while (found < capacity && (stack = sc_depot_next(counts.depot, stack)))
-        if (sci_count_of(counts, stack, counter) > 0)
-            stacks[found++] = stack;
+    while (found < capacity && (stack = counts.next_above(counts.depot, stack, counter, 0)))
+        stacks[found++] = stack;
     for (size_t index = found / 2; index-- > 0;)
         sink_in_ranking(&ranking, index, found, stacks[index]);
 
-    uint64_t worst = found ? sci_count_of(counts, stacks[0], counter) : 0;
-    while (stack && (stack = sc_depot_next(counts.depot, stack))) {
-        if (sci_count_of(counts, stack, counter) > worst) {
-            sink_in_ranking(&ranking, 0, found, stack);
-            worst = sci_count_of(counts, stacks[0], counter);
-        }
-    }
+    while (stack && (stack = counts.next_above(counts.depot, stack, counter,
+                                               sci_count_of(counts, stacks[0], counter))))
+        sink_in_ranking(&ranking, 0, found, stack);
     for (size_t last = found; last-- > 1;) {
         sc_stack_id moved = stacks[last];
         stacks[last] = stacks[0];

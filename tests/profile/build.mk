@@ -1,3 +1,7 @@
+$(PROGRAMS)/stepped_heap: $(PLAIN_LIBRARY)
+flags.stepped_heap := -Wl,-z,now
+test-profile: $(if $(filter x86_64,$(CPU)),$(PROGRAMS)/stepped_heap)
+
 # For the tests of the heap profiler.
 test-examples: $(call programs,heap_plugin.so heap_allocator.so \
     $(addprefix heap_rival-,plain malloc arena forwarding sized))

@@ -1,5 +1,6 @@
 /* The sampler, and a heap profile's accounts against a model. */
 #include "support/child.h"
+#include "support/failures.h"
 #include "support/random.h"
 
 #include <sancommon/heap_profile.h>
@@ -75,6 +76,11 @@ static void *address_of(uintptr_t number)
     return (void *)(16 * (number + 1));
 }
 
+static uintptr_t number_at(uintptr_t address)
+{
+    return address / 16 - 1;
+}
+
 static sc_stack_id site_of(uintptr_t number)
 {
     return sc_depot_put(&heap.sites, &number, 1);
@@ -86,7 +92,18 @@ enum { SITES = 20, BLOCKS = 300, STEPS = 50000, THREADS = 4 };
 static struct {
     uint64_t held[BLOCKS], live[SITES], at_peak[SITES], total, peak, seed;
     unsigned step, mismatch_count;
+    bool expects_all;
 } model = {.seed = 3};
+
+static bool add_up_if_held(void *total, uintptr_t address, const void *record)
+{
+    const sc_heap_block *block = record;
+    uint64_t bytes = block->size * block->weight;
+    uintptr_t number = number_at(address);
+    *(uint64_t *)total += bytes;
+    return bytes == model.held[number] && block->site == site_of(number % SITES) &&
+           block->tag == number * number * number;
+}
 
 static bool heap_agrees_with_model(void)
 {
@@ -94,6 +111,8 @@ static bool heap_agrees_with_model(void)
     sc_heap_totals(&heap, totals);
     bool agrees =
         totals[SC_HEAP_PEAK_BYTES] == model.peak && totals[SC_HEAP_LIVE_BYTES] == model.total;
+    uint64_t walked = 0;
+    agrees &= sc_heap_for_each(&heap, add_up_if_held, &walked) == SC_OK && walked == model.total;
     for (uint32_t i = 0; i < SITES; i++)
         agrees &= sc_heap_get(&heap, site_of(i), SC_HEAP_PEAK_BYTES) == model.at_peak[i] &&
                   sc_heap_get(&heap, site_of(i), SC_HEAP_LIVE_BYTES) == model.live[i];
@@ -105,8 +124,8 @@ static void take_model_step(void)
     unsigned step = model.step++;
     uint32_t number = random_below(&model.seed, BLOCKS), site = number % SITES;
     uint64_t *held = &model.held[number];
-    sc_heap_block block = {1 + random_below(&model.seed, 100 + step / 50), site_of(site),
-                           1 + step % 3, 0};
+    sc_heap_block block = {1 + random_below(&model.seed, 100 + step / 10), site_of(site),
+                           1 + step % 3, (uint64_t)number * number * number};
     model.total -= *held, model.live[site] -= *held;
     if (!*held) {
         sc_heap_add(&heap, address_of(number), &block);
@@ -119,7 +138,7 @@ static void take_model_step(void)
     model.total += *held, model.live[site] += *held;
     if (model.total > model.peak)
         model.peak = model.total, memcpy(model.at_peak, model.live, sizeof model.live);
-    model.mismatch_count += sc_heap_may_hold(address_of(number)) != (*held != 0);
+    model.mismatch_count += sc_heap_may_hold(address_of(number)) != (*held || model.expects_all);
     if (step <= 500 || step % 997 == 0)
         model.mismatch_count += !heap_agrees_with_model();
 }
@@ -129,6 +148,67 @@ Test(heap_profile, agrees_with_a_model_that_copies_every_site_at_each_peak)
     while (model.step < STEPS)
         take_model_step();
     cr_assert_eq(model.mismatch_count, 0);
+}
+
+/* Two blocks share each word of the table, and some are too large for it in one way or another. */
+Test(heap_profile, agrees_with_the_model_once_it_expects_every_block)
+{
+    while (model.step < STEPS) {
+        if (model.step == 200)
+            sc_heap_expect_every_block(&heap), model.expects_all = true;
+        take_model_step();
+    }
+    cr_assert_eq(model.mismatch_count, 0);
+}
+
+/* Two sites are stamped with the first peak's number, which comes round again. */
+Test(heap_profile, knows_what_each_site_held_at_the_peak_after_a_million_peaks)
+{
+    static const size_t sizes[] = {100, 100000};
+    for (uintptr_t i = 0; i < 2; i++) {
+        sc_heap_add(&heap, address_of(i), &(sc_heap_block){sizes[i], site_of(i), 1, 0});
+        sc_heap_add(&heap, address_of(2), &(sc_heap_block){1, site_of(i), 1, 0});
+        sc_heap_remove(&heap, address_of(2), NULL);
+    }
+    size_t wrong_count = 0;
+    for (size_t size = 2; size < 1100000; size++) {
+        sc_heap_add(&heap, address_of(2), &(sc_heap_block){size, site_of(2), 1, 0});
+        sc_heap_remove(&heap, address_of(2), NULL);
+        for (uintptr_t i = 0; i < 2 && (size + 8) % 1024 < 32; i++)
+            wrong_count += sc_heap_get(&heap, site_of(i), SC_HEAP_PEAK_BYTES) != sizes[i];
+    }
+    cr_assert_eq(wrong_count, 0);
+    cr_assert_eq(sc_heap_get(&heap, site_of(2), SC_HEAP_PEAK_BYTES), 1100000 - 1);
+}
+
+Test(heap_profile, keeps_two_profiles_on_one_thread_apart)
+{
+    static sc_heap_profile other = SC_HEAP_PROFILE;
+    sc_heap_profile *both[] = {&heap, &other};
+    for (uintptr_t i = 0; i < 2000; i++) {
+        sc_stack_id site = sc_depot_put(&both[i % 2]->sites, &(uintptr_t){1}, 1);
+        sc_heap_add(both[i % 2], address_of(0), &(sc_heap_block){1 + i % 2, site, 1, 0});
+        sc_heap_remove(both[i % 2], address_of(0), NULL);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        sc_stack_id site = sc_depot_next(&both[i]->sites, SC_STACK_NONE);
+        cr_assert_eq(sc_heap_get(both[i], site, SC_HEAP_ALLOCATED_BYTES), 1000 * (1 + i));
+    }
+}
+
+Test(heap_profile, ranks_small_sites_among_large_ones)
+{
+    static const size_t sizes[] = {5000, 4094, 7, 4096, 0, 9000, 4095};
+    for (uintptr_t i = 0; i < 7; i++)
+        sc_heap_add(&heap, address_of(i), &(sc_heap_block){sizes[i], site_of(i), 1, 0});
+    const sc_stack_id best[] = {site_of(5), site_of(0), site_of(3),
+                                site_of(6), site_of(1), site_of(2)};
+    for (size_t capacity = 0; capacity <= 7; capacity++) {
+        sc_stack_id found[7];
+        size_t count = sc_heap_top(&heap, SC_HEAP_LIVE_BYTES, found, capacity);
+        cr_assert_eq(count, capacity < 6 ? capacity : 6);
+        cr_assert(memcmp(found, best, count * sizeof *best) == 0, "with room for %zu", capacity);
+    }
 }
 
 static sem_t turns[THREADS];
@@ -149,6 +229,7 @@ static void *take_model_turns(void *own_turn)
 Test(heap_profile, agrees_with_the_model_when_threads_take_turns)
 {
     pthread_t threads[THREADS];
+    sc_heap_expect_every_block(&heap), model.expects_all = true;
     for (size_t i = 0; i < THREADS; i++)
         sem_init(&turns[i], 0, i == 0);
     for (size_t i = 0; i < THREADS; i++)
@@ -228,6 +309,47 @@ Test(heap_profile, replaces_a_block_whose_free_went_unseen_and_says_so)
     cr_assert_eq(sc_heap_get(&heap, site_of(1), SC_HEAP_LIVE_BYTES), 7);
 }
 
+Test(heap_profile, replaces_such_a_block_whether_either_is_small_or_large)
+{
+    static const size_t sizes[] = {10, 20, 50000, 60000, 30};
+    sc_heap_expect_every_block(&heap);
+    for (size_t i = 0; i < 5; i++) {
+        sc_heap_add(&heap, address_of(0), &(sc_heap_block){sizes[i], site_of(0), 1, 0});
+        cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), sizes[i]);
+    }
+    assert_contains(gaps(), "incomplete: 4 blocks were freed by calls that went unseen\n");
+    cr_assert(sc_heap_remove(&heap, address_of(0), NULL));
+    cr_assert_not(sc_heap_remove(&heap, address_of(0), NULL));
+}
+
+static bool follows_only(uintptr_t address)
+{
+    sc_heap_block block = {address % 100, site_of(0), 1, 7}, found = {0};
+    sc_heap_add(&heap, (void *)address, &block);
+    for (unsigned bit = 0; bit < 64; bit++)
+        if (sc_heap_remove(&heap, (void *)(address ^ (uintptr_t)1 << bit), NULL))
+            return false;
+    return sc_heap_remove(&heap, (void *)address, &found) && found.size == block.size &&
+           found.site == block.site && found.weight == 1 && found.tag == block.tag;
+}
+
+Test(heap_profile, tells_an_address_from_each_that_differs_in_one_bit)
+{
+    sc_heap_expect_every_block(&heap);
+    for (unsigned bit = 0; bit < 64; bit++)
+        cr_assert(follows_only(0x10000 ^ (uintptr_t)3 << bit), "bit %u", bit);
+}
+
+Test(heap_profile, follows_small_blocks_in_the_map_if_the_table_cannot_grow)
+{
+    cr_assert(follows_only(64));
+    sc_heap_expect_every_block(&heap);
+    fail_from(OS_MAP, 0);
+    bool follows = follows_only(64);
+    cr_assert(stop_failing(OS_MAP) && follows);
+    assert_lacks(gaps(), "incomplete");
+}
+
 Test(heap_profile, calls_no_block_live_that_it_had_no_room_to_follow)
 {
     heap.blocks.max_bytes = 1;
@@ -240,19 +362,20 @@ Test(heap_profile, calls_no_block_live_that_it_had_no_room_to_follow)
 
 Test(heap_profile, keeps_its_counts_when_a_site_has_no_room_to_grow)
 {
-    heap.wide_sites.max_bytes = 1;
     sc_heap_add(&heap, address_of(0), &(sc_heap_block){100, site_of(0), 1, 0});
+    fail_from(OS_MAP, 0);
     sc_heap_add(&heap, address_of(1), &(sc_heap_block){5000, site_of(0), 1, 0});
     cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 100);
     sc_heap_remove(&heap, address_of(1), NULL);
     cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BYTES), 100);
+    cr_assert(stop_failing(OS_MAP));
     assert_contains(gaps(), "incomplete: there was no room to follow 1 blocks\n");
 }
 
 Test(heap_profile, may_hold_any_block_once_it_expects_all)
 {
     cr_assert_not(sc_heap_may_hold(address_of(5)));
-    sc_heap_expect_every_block();
+    sc_heap_expect_every_block(&heap);
     sc_heap_add(&heap, address_of(5), &(sc_heap_block){1, site_of(0), 1, 0});
     cr_assert(sc_heap_remove(&heap, address_of(5), NULL) && sc_heap_may_hold(address_of(5)));
 }
@@ -266,3 +389,12 @@ Test(heap_profile, may_hold_each_of_many_blocks_that_share_a_slot)
         cr_assert(sc_heap_may_hold(address_of(i << 24)) &&
                   sc_heap_remove(&heap, address_of(i << 24), NULL));
 }
+
+#ifdef __x86_64__
+Test(heap_profile, stays_exact_through_a_signal_or_a_fork_at_any_instruction)
+{
+    struct outcome outcome = run_command(BUILD_DIR "/tests/programs/stepped_heap");
+    cr_assert(succeeded(outcome), "%s%s", outcome.output, outcome.errors);
+    cr_assert_eq(count_of(outcome.output, "instructions"), 2, "%s", outcome.output);
+}
+#endif

@@ -374,10 +374,11 @@ static void use_profiles(void)
     static sc_heap_profile heap = SC_HEAP_PROFILE;
     sc_heap_block block = {10, sc_depot_capture(&heap.sites, 0),
                            sc_sampler_weigh(&(sc_sampler){0}, 10, 11), 0};
-    sc_heap_expect_every_block();
+    sc_heap_expect_every_block(&heap);
     sc_heap_add(&heap, text, &block);
     require(sc_heap_remove(&heap, text, &block));
     sc_heap_restore(&heap, text, &block);
+    require_ok(sc_heap_for_each(&heap, go_on, NULL));
     sc_heap_totals(&heap, (uint64_t[SC_HEAP_COUNTER_COUNT]){0});
     require(sc_heap_top(&heap, SC_HEAP_LIVE_BYTES, &top, 1) ==
             (sc_heap_get(&heap, block.site, SC_HEAP_LIVE_BYTES) > 0));
