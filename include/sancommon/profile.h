@@ -113,8 +113,8 @@ typedef struct sc_sampler {
 /* Offer each block to the first, which only compares and subtracts. If that returns false, give the
  * block to the second. It returns how many such blocks this one stands for, or 0 if it is no sample
  * after all. A large block, or one of `period_bytes` or more, stands for itself, and an empty one
- * is never a sample. Until the second is called with a smaller block, the first always returns
- * false.
+ * has the chance of one byte. Until the second is called with a smaller block, the first always
+ * returns false.
  *
  * Threads: One at a time for each sampler.
  * Signals: Safe, but a handler's blocks may skew the count of the block that it interrupted.
@@ -122,7 +122,8 @@ typedef struct sc_sampler {
 static inline bool sc_sampler_skips(sc_sampler *sampler, size_t size)
 {
     size_t bytes_to_skip = sampler->bytes_to_skip;
-    if (__builtin_expect(size >= bytes_to_skip || size >= SC_SAMPLER_LARGE_BLOCK_BYTES, 0))
+    bool is_empty_or_large = size - 1 >= SC_SAMPLER_LARGE_BLOCK_BYTES - 1;
+    if (__builtin_expect(size >= bytes_to_skip || is_empty_or_large, 0))
         return false;
     sampler->bytes_to_skip = bytes_to_skip - size;
     return true;

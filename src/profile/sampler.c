@@ -26,6 +26,7 @@ static uint32_t sampler_random_below(sc_sampler *sampler, size_t limit)
 uint32_t sc_sampler_weigh(sc_sampler *sampler, size_t size, size_t period_bytes)
 {
     period_bytes = SCI_MIN(period_bytes, SC_SAMPLER_MAX_PERIOD_BYTES);
+    size = SCI_MAX(size, 1);
     if (size >= SCI_MIN(period_bytes, SC_SAMPLER_LARGE_BLOCK_BYTES))
         return 1;
     /* `to_skip` leads to the pick if `from_pick` is set, and else to the next period. They are

@@ -39,6 +39,15 @@ Test(sampler, counts_blocks_of_each_size_without_bias)
         assert_within_4_percent(counts[i], ROUNDS);
 }
 
+Test(sampler, counts_empty_blocks_without_bias)
+{
+    sc_sampler sampler = {.seed = 1};
+    double count = 0;
+    for (size_t i = 0; i < 1000000; i++)
+        count += offer(&sampler, 0, 100), offer(&sampler, 7, 100);
+    assert_within_4_percent(count, 1000000);
+}
+
 Test(sampler, has_no_bias_for_threads_that_allocate_less_than_a_period)
 {
     double count = 0;
