@@ -38,13 +38,18 @@ static const sc_counter_type counter_types[] = {
 static sc_depot samples = {.payload_bytes = COUNTER_COUNT * sizeof(uint64_t)};
 static atomic_uint_least64_t sample_count;
 
-/* This may interrupt malloc, the loader, or the profiler itself. */
-static void take_sample(void *context, uint64_t periods)
+/* These may interrupt malloc, the loader, or the profiler itself. */
+
+static sc_stack_id take_sample(void *context)
 {
-    sc_stack_id stack = sc_depot_capture_context(&samples, context);
-    sc_profile_add(&samples, stack, SAMPLES, periods);
-    sc_profile_add(&samples, stack, NANOSECONDS, periods * profile_file.period);
-    sample_count += periods;
+    return sc_depot_capture_context(&samples, context);
+}
+
+static void count_sample(sc_stack_id stack, int64_t periods)
+{
+    sc_profile_add(&samples, stack, SAMPLES, (uint64_t)periods);
+    sc_profile_add(&samples, stack, NANOSECONDS, (uint64_t)periods * profile_file.period);
+    sample_count += (uint64_t)periods;
 }
 
 /* glibc calls this as it creates a thread, just after it has taken the samples' signal. */
@@ -105,7 +110,7 @@ __attribute__((constructor)) static void start(void)
     profile_file.period = 1000000000 / frequency;
     pthread_atfork(NULL, NULL, start_afresh_in_child);
     sc_at_end(report_at_end);
-    sc_sampling_start(profile_file.period, take_sample);
+    sc_sampling_start(profile_file.period, take_sample, count_sample);
     if (sc_dumps_start(&dumps, report) != SC_OK)
         _Exit(1);
 }

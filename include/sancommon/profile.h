@@ -14,7 +14,8 @@
 
 SC_BEGIN_DECLS
 
-/* Add to one of a stack's counters, read it, and zero those of every stack.
+/* Add to one of a stack's counters, read it, and zero those of every stack. A counter wraps, so
+ * adding a negative number takes that much away.
  *
  * Threads: Any. Lock-free.
  * Signals: Safe.

@@ -3,7 +3,7 @@
  *     SC_DEFINE_THREAD_HOOKS(NULL, NULL)
  *     SC_DEFINE_SIGNAL_WRAPPERS
  *     SC_DEFINE_SAMPLING_WRAPPERS
- *     sc_sampling_start(4000000, take_sample);    // In a constructor.
+ *     sc_sampling_start(4000000, take_sample, count_sample);    // In a constructor.
  *
  * The signal is one that libc lets no program block, handle or wait for. A thread that passes the
  * hooks is sampled from its start. Any other is found once it has run for about 100 ms, unless its
@@ -16,30 +16,36 @@
 #define SANCOMMON_SAMPLING_H
 
 #include "real.h"
-#include "status.h"
+#include "stackdepot.h"
 
 #include <pthread.h>
 
 SC_BEGIN_DECLS
 
-/* Gets the ucontext_t of the interrupted thread. The kernel looks at CPU clocks once a tick, so one
- * sample may stand for several periods. It runs on the library's stack, and need not keep errno. */
-typedef void sc_sample_handler(void *context, uint64_t periods);
+/* Gets the ucontext_t of the interrupted thread, and returns the id of its stack, or any number of
+ * yours for the sample. It runs on the library's stack. */
+typedef sc_stack_id sc_sample_taker(void *context);
 
-/* Calls `handler` on each thread, in forked children too, once for every `period_ns` of CPU time.
- * That holds on average for threads that live for less than a period, or less than a tick.
+/* Adds to the periods that a sample stands for. It follows the taker at once, perhaps with several,
+ * since the kernel looks at CPU clocks once a tick. As a thread ends, it may be called again for
+ * that thread's last sample, with a correction. That may be below zero, but the sample's sum never
+ * is. Neither function need keep errno. */
+typedef void sc_sample_counter(sc_stack_id sample, int64_t periods);
+
+/* Samples each thread, in forked children too, once for every `period_ns` of CPU time. That holds
+ * on average for threads that live for less than a period, or less than a tick.
  *
  * Threads: Any.
  * Signals: Not for a handler.
  * Failure: SC_INVALID_ARGUMENT for NULL or 0. SC_ALREADY_STARTED. SC_UNSUPPORTED in a static
  *          program. A thread for which the kernel has no timer is counted, and not sampled. */
-sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler);
+sc_status sc_sampling_start(uint64_t period_ns, sc_sample_taker *take, sc_sample_counter *count);
 
 /* Leave what the calling thread does between them out of the samples, and out of the gaps. Put them
  * around a report. Pairs do not nest.
  *
  * Threads: Any.
- * Signals: Safe, but not in the sample handler.
+ * Signals: Safe, but not in the taker or the counter.
  * Failure: None. */
 void sc_sampling_pause(void);
 void sc_sampling_resume(void);

@@ -5,7 +5,9 @@
  * period, which is right on average for a thread of any length. But on a busy machine a thread can
  * fall into step with the tick, and meet too few. So each thread compares the time that it has been
  * credited with its exact clock, and its next sample makes up any difference above a small slack.
- * A thread that ends leaves its difference to the first sample of a later one.
+ * Threads that are shorter than a tick may nearly all miss it. So one that ends leaves its
+ * difference as a debt to those that live about as long, and the next of them with a sample adds it
+ * to that.
  *
  * Threads. A thread starts its timer as it is prepared for signals, and stops it in its last
  * destructor. One that no hook saw, a *stray*, shows as CPU time of the process that no sample
@@ -30,13 +32,15 @@
 
 enum {
     SAMPLING_SLACK_TICKS = 3,
+    LIFETIME_CLASSES = 32, /* One for each power of two of microseconds. */
     UNSAMPLED_NS_BEFORE_SEARCH = 50000000,
     /* By chance, so many periods pass without a sample less than once in ten million. */
     WATCHDOG_PERIODS = 17
 };
 
 /* These are set before any timer is. */
-static _Atomic(sc_sample_handler *) sample_handler;
+static _Atomic(sc_sample_taker *) sample_taker;
+static sc_sample_counter *sample_counter;
 static uint64_t sample_period_ns, sampling_tick_ns;
 static atomic_bool sampling_is_starting;
 static const volatile char *_Atomic libc_is_single_threaded;
@@ -46,7 +50,7 @@ static struct sampled_process {
     sc_address_map timers; /* From a thread's OS id to its sci_timer. */
     _Atomic size_t timers_made, threads_without_timer, paused_threads;
     _Atomic int64_t credited_ns; /* The part of the process's clock that is accounted for. */
-    _Atomic int64_t left_ns;     /* What ended threads were owed. */
+    _Atomic int64_t debts_ns[LIFETIME_CLASSES]; /* What ended threads were owed. */
 
     atomic_bool is_watching; /* The one thread that has set this may use the rest. */
     int64_t next_search_ns;
@@ -110,6 +114,56 @@ static void start_own_sampling(struct sci_host_thread *host)
     sampled.threads_without_timer += !add_sample_timer(self);
 }
 
+/* ---- Credit ---- */
+
+static int64_t sampling_slack_ns(void)
+{
+    return (int64_t)(SAMPLING_SLACK_TICKS * sampling_tick_ns + sample_period_ns);
+}
+
+/* Returns the number nearest to `periods` that leaves no more than the slack owed, either way. */
+static int64_t periods_within_slack(int64_t periods, int64_t owed_ns)
+{
+    int64_t period_ns = (int64_t)sample_period_ns, slack_ns = sampling_slack_ns();
+    periods = SCI_MAX(periods, (owed_ns - slack_ns) / period_ns);
+    return SCI_MIN(periods, (owed_ns + slack_ns) / period_ns);
+}
+
+static void credit_sample(sc_stack_id sample, int64_t periods)
+{
+    sampled.credited_ns += periods * (int64_t)sample_period_ns;
+    sample_counter(sample, periods);
+}
+
+static _Atomic int64_t *debt_for_lifetime(int64_t cpu_ns)
+{
+    unsigned power = 63 - (unsigned)__builtin_clzll((uint64_t)cpu_ns / 1000 | 1);
+    return &sampled.debts_ns[SCI_MIN(power, LIFETIME_CLASSES - 1)];
+}
+
+static int64_t total_debt_ns(void)
+{
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < LIFETIME_CLASSES; i++)
+        total_ns += sampled.debts_ns[i];
+    return total_ns;
+}
+
+static void settle_ended_thread(const struct sci_thread_sampling *own, int64_t cpu_ns)
+{
+    int64_t owed_ns = cpu_ns - own->credited_ns;
+    if (own->last_periods > 0) {
+        /* Threads of one kind may lie on both sides of a class's edge. */
+        owed_ns += atomic_exchange(debt_for_lifetime(cpu_ns / 4 * 3), 0);
+        owed_ns += atomic_exchange(debt_for_lifetime(cpu_ns / 3 * 4), 0);
+        int64_t periods = SCI_MAX(periods_within_slack(0, owed_ns), -own->last_periods);
+        if (periods != 0)
+            credit_sample(own->last_sample, periods);
+        owed_ns -= periods * (int64_t)sample_period_ns;
+    }
+    *debt_for_lifetime(cpu_ns) += owed_ns;
+}
+
 static void end_own_sampling(struct sci_thread *self)
 {
     struct sci_thread_sampling *own = &sci_host_of(self)->sampling;
@@ -117,7 +171,7 @@ static void end_own_sampling(struct sci_thread *self)
     own->has_started = own->has_ended = true;
     remove_sample_timer(sci_os_thread_id());
     if (was_sampled)
-        sampled.left_ns += (int64_t)sci_os_thread_cpu_ns() - own->credited_ns;
+        settle_ended_thread(own, (int64_t)sci_os_thread_cpu_ns());
 }
 
 /* ---- Strays ---- */
@@ -156,7 +210,7 @@ static void watch_for_strays(bool watchdog_has_fired)
 {
     if (atomic_exchange(&sampled.is_watching, true))
         return;
-    int64_t unsampled_ns = unsampled_cpu_ns() - sampled.left_ns;
+    int64_t unsampled_ns = unsampled_cpu_ns() - total_debt_ns();
     bool searches = watchdog_has_fired || unsampled_ns >= sampled.next_search_ns;
     if (searches) {
         sc_address_map_for_each(&sampled.timers, remove_timer_if_gone, NULL);
@@ -175,23 +229,16 @@ static void watch_for_strays(bool watchdog_has_fired)
 
 /* ---- Samples ---- */
 
-static int64_t sampling_slack_ns(void)
+/* Takes the number of periods that the timer has counted. */
+static void take_own_sample(struct sci_thread_sampling *own, ucontext_t *context, int64_t periods)
 {
-    return (int64_t)(SAMPLING_SLACK_TICKS * sampling_tick_ns + sample_period_ns);
-}
-
-/* Returns what the sample stands for, given that the timer has counted `periods`. */
-static int64_t settle_sample(struct sci_thread_sampling *own, int64_t periods)
-{
-    int64_t period_ns = (int64_t)sample_period_ns, slack_ns = sampling_slack_ns();
-    if (!own->has_had_sample)
-        own->credited_ns -= atomic_exchange(&sampled.left_ns, 0);
-    own->has_had_sample = true;
-    int64_t owed_ns = (int64_t)sci_os_thread_cpu_ns() - own->credited_ns;
-    periods = SCI_MAX(periods, (owed_ns - slack_ns) / period_ns);
-    periods = SCI_MAX(0, SCI_MIN(periods, (owed_ns + slack_ns) / period_ns));
-    own->credited_ns += periods * period_ns;
-    return periods;
+    periods = periods_within_slack(periods, (int64_t)sci_os_thread_cpu_ns() - own->credited_ns);
+    if (periods <= 0)
+        return;
+    own->credited_ns += periods * (int64_t)sample_period_ns;
+    own->last_sample = sample_taker(context);
+    own->last_periods = periods;
+    credit_sample(own->last_sample, periods);
 }
 
 /* The thread of a raw clone shares its maker's state, so the two take turns with it. The wait has a
@@ -215,13 +262,11 @@ static void take_sample(siginfo_t *info, ucontext_t *context)
         return;
     bool is_own = self == sci_own_thread();
     bool is_watchdog = info->si_timerid == sampled.watchdog;
-    if (!is_watchdog && !(is_own && own->paused_at_ns)) {
-        int64_t periods = 1 + (int64_t)info->si_overrun;
-        periods = is_own ? settle_sample(own, periods) : periods;
-        sampled.credited_ns += periods * (int64_t)sample_period_ns;
-        if (periods > 0)
-            sample_handler(context, (uint64_t)periods);
-    }
+    int64_t periods = 1 + (int64_t)info->si_overrun;
+    if (!is_watchdog && !is_own)
+        credit_sample(sample_taker(context), periods);
+    else if (!is_watchdog && !own->paused_at_ns && !own->has_ended)
+        take_own_sample(own, context, periods);
     /* The thread's own sample may overtake the watchdog's signal, which setting that timer again
      * then discards. */
     bool may_have_woken = is_watchdog || sci_os_pending_signals() & SCI_MASK_OF(SCI_PRIVATE_SIGNAL);
@@ -234,7 +279,7 @@ static void take_sample(siginfo_t *info, ucontext_t *context)
 /* A report may hold off the signal for long, and the watchdog would then wake another thread. */
 void sc_sampling_pause(void)
 {
-    struct sci_thread *self = sample_handler ? sci_own_thread() : NULL;
+    struct sci_thread *self = sample_taker ? sci_own_thread() : NULL;
     if (!self || sci_host_of(self)->sampling.paused_at_ns)
         return;
     sci_host_of(self)->sampling.paused_at_ns = (int64_t)sci_os_thread_cpu_ns() + 1;
@@ -245,7 +290,7 @@ void sc_sampling_pause(void)
 
 void sc_sampling_resume(void)
 {
-    struct sci_thread *self = sample_handler ? sci_own_thread() : NULL;
+    struct sci_thread *self = sample_taker ? sci_own_thread() : NULL;
     struct sci_thread_sampling *own = self ? &sci_host_of(self)->sampling : NULL;
     if (!own || !own->paused_at_ns)
         return;
@@ -261,7 +306,7 @@ void sc_sampling_resume(void)
 
 sc_sampling_gaps sc_sampling_get_gaps(void)
 {
-    if (!sample_handler)
+    if (!sample_taker)
         return (sc_sampling_gaps){0};
     int64_t unsampled_ns = unsampled_cpu_ns(), process_ns = unsampled_ns + sampled.credited_ns;
     bool is_chance = unsampled_ns < process_ns / 10 + 3 * sampling_slack_ns();
@@ -296,7 +341,7 @@ int sc_internal_clock_gettime(int id, void *now)
 int sc_internal_pthread_cancel(pthread_t thread)
 {
     int error = SC_REAL(pthread_cancel)(thread);
-    if (sample_handler)
+    if (sample_taker)
         sample_signal_value();
     return error;
 }
@@ -351,17 +396,18 @@ static void sample_forking_thread(void)
         start_watchdog();
 }
 
-sc_status sc_sampling_start(uint64_t period_ns, sc_sample_handler *handler)
+sc_status sc_sampling_start(uint64_t period_ns, sc_sample_taker *take, sc_sample_counter *count)
 {
     static const struct sci_process_hooks hooks = {.reset_child = forget_sample_timers,
                                                    .after_fork = sample_forking_thread,
                                                    .end_thread = end_own_sampling};
-    if (!handler || period_ns == 0 || period_ns > INT64_MAX / 1024 / 1024)
+    if (!take || !count || period_ns == 0 || period_ns > INT64_MAX / 1024 / 1024)
         return SC_INVALID_ARGUMENT;
     if (!SC_REAL(sigaction))
         return SC_UNSUPPORTED;
-    if (!atomic_compare_exchange_strong(&sample_handler, &(sc_sample_handler *){NULL}, handler))
+    if (!atomic_compare_exchange_strong(&sample_taker, &(sc_sample_taker *){NULL}, take))
         return SC_ALREADY_STARTED;
+    sample_counter = count;
     sample_period_ns = period_ns;
     sampling_tick_ns = sci_os_tick_ns();
     libc_is_single_threaded = sci_os_find_single_threaded_flag();

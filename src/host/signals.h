@@ -13,6 +13,8 @@
 #include "host/guard.h"
 #include "platform/linux/libc/host.h"
 
+#include <sancommon/stackdepot.h>
+
 #define SCI_FAULT_SIGNALS \
     (SCI_MASK_OF(SIGSEGV) | SCI_MASK_OF(SIGBUS) | SCI_MASK_OF(SIGILL) | SCI_MASK_OF(SIGFPE))
 /* Held off while a runtime's code runs in a handler. The kernel kills a thread that raises one of
@@ -27,8 +29,10 @@ struct sci_hidden_faults {
 
 /* See sampling.c. The times are on the thread's CPU clock. */
 struct sci_thread_sampling {
-    bool has_started, has_had_sample, has_ended;
+    bool has_started, has_ended;
     atomic_bool is_in_sample;
+    sc_stack_id last_sample;
+    int64_t last_periods; /* What that stands for, or 0 if there is none. */
     int64_t credited_ns;
     int64_t paused_at_ns; /* Or 0. */
 };

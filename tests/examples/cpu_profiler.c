@@ -62,6 +62,20 @@ Test(cpu_profiler, gives_threads_that_live_for_less_than_a_tick_their_share)
     cr_assert(in_threads > in_main * 2 / 3 && in_threads < in_main * 3 / 2, "%s", report);
 }
 
+Test(cpu_profiler, gives_none_of_their_share_to_longer_threads)
+{
+    const char *report = profile("profile_path=cpu:format=folded", "cpu_threads mixed");
+    unsigned long long true_ms = number_after(report, "brief ms: "), sampled_ms = 0;
+    const char *lines = run_command("grep -h work_briefly %s/cpu.*", scratch_folder()).output;
+    for (const char *end = lines; (end = strchr(end, '\n')); end++) {
+        const char *count = end;
+        while (count[-1] != ' ')
+            count--;
+        sampled_ms += 4 * strtoull(count, NULL, 10);
+    }
+    cr_assert(sampled_ms > true_ms * 2 / 3 && sampled_ms < true_ms * 4 / 3, "%s%s", report, lines);
+}
+
 /* The work is worth 125 samples. */
 static void assert_samples_the_work(const char *command)
 {

@@ -129,13 +129,20 @@ Test(signals, filter_an_ignored_signal_again_after_a_spawn)
     cr_assert_eq(assert_same_as_alone("ignores_faults_and_spawns", 0), 1);
 }
 
-static void ignore_sample(void *context, uint64_t periods)
+static sc_stack_id take_sample(void *context)
 {
-    (void)context, (void)periods;
+    (void)context;
+    return SC_STACK_NONE;
+}
+
+static void ignore_sample(sc_stack_id sample, int64_t periods)
+{
+    (void)sample, (void)periods;
 }
 
 Test(signals, refuse_to_sample_with_no_handler_or_no_period)
 {
-    cr_assert_eq(sc_sampling_start(1000, NULL), SC_INVALID_ARGUMENT);
-    cr_assert_eq(sc_sampling_start(0, ignore_sample), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_sampling_start(1000, NULL, ignore_sample), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_sampling_start(1000, take_sample, NULL), SC_INVALID_ARGUMENT);
+    cr_assert_eq(sc_sampling_start(0, take_sample, ignore_sample), SC_INVALID_ARGUMENT);
 }

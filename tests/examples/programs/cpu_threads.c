@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static long work_us = 500000, turns_per_us;
+static long work_us = 500000, turns_per_us, brief_us;
 static atomic_int is_done;
 
 static long thread_us(void)
@@ -78,6 +78,7 @@ static void *work_briefly(void *has_met_tick)
     long start = ticked_ms();
     elsewhere(NULL);
     *(bool *)has_met_tick = ticked_ms() > start;
+    brief_us += thread_us();
     return NULL;
 }
 
@@ -90,6 +91,39 @@ static void run_short_threads(void)
     for (bool has_met_tick = false; count < LEAST_THREADS || !has_met_tick; count++)
         pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
     in_main(count * work_us);
+}
+
+static void await_tick(void)
+{
+    struct timespec start, now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &start);
+    do {
+        usleep(100);
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    } while (now.tv_nsec == start.tv_nsec);
+}
+
+/* Long threads take turns with short ones that start just after a tick, as they do on a busy
+ * machine. The last few short ones meet a tick. It prints the CPU time of all the short ones. */
+static void run_short_and_long_threads(void)
+{
+    enum { ROUNDS = 10, SHORT_EACH_ROUND = 20, LAST_TICKS = 3 };
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        work_us = 1400;
+        for (unsigned i = 0; i < SHORT_EACH_ROUND; i++) {
+            await_tick();
+            pthread_join(start_thread(work_briefly, &(bool){false}), NULL);
+        }
+        work_us = 30000;
+        pthread_join(start_thread(elsewhere, NULL), NULL);
+    }
+    work_us = 1400;
+    for (unsigned tick_count = 0; tick_count < LAST_TICKS;) {
+        bool has_met_tick;
+        pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
+        tick_count += has_met_tick;
+    }
+    fprintf(stderr, "brief ms: %ld\n", brief_us / 1000);
 }
 
 static void start_thread_through_libc(void)
@@ -248,7 +282,7 @@ int main(int count, char **arguments)
         {"daemon", work_as_daemon},         {"inherited", start_thread_with_raw_mask},
         {"hidden", work_with_raw_mask},     {"handler", start_handler_with_full_mask},
         {"tls", start_thread_with_own_tls}, {"clocks", time_brief_work},
-        {"cancel", work_after_cancelling}};
+        {"cancel", work_after_cancelling},  {"mixed", run_short_and_long_threads}};
     calibrate();
     PLAY_SCENARIO(ways, arguments[1]);
     while (count > 2 && !is_done)

@@ -398,9 +398,15 @@ static void note_signal(int number)
     text[0] = (char)number;
 }
 
-static void take_sample(void *context, uint64_t periods)
+static sc_stack_id take_sample(void *context)
 {
-    (void)context, (void)periods;
+    (void)context;
+    return SC_STACK_NONE;
+}
+
+static void ignore_sample(sc_stack_id sample, int64_t periods)
+{
+    (void)sample, (void)periods;
 }
 
 static void use_shared_signals(void)
@@ -411,7 +417,7 @@ static void use_shared_signals(void)
     require(sc_internal_sigaction(SIGBUS, NULL, &earlier) == 0);
     raise(SIGBUS);
     require(text[0] == SIGBUS);
-    require_ok(sc_sampling_start(1000000, take_sample));
+    require_ok(sc_sampling_start(1000000, take_sample, ignore_sample));
     require(sc_sampling_get_gaps().threads_without_timer == 0);
     sc_sampling_pause();
     sc_sampling_resume();

@@ -44,12 +44,17 @@ static bool take_own_fault(void *info, void *context)
            mprotect(runtime_page, 1, PROT_WRITE) == 0;
 }
 
-static void count_sample(void *context, uint64_t periods)
+static sc_stack_id take_sample(void *context)
 {
-    require(context && periods > 0);
+    require(context);
     use_much_stack();
     send_owed_fault();
-    sample_count++;
+    return ++sample_count;
+}
+
+static void count_sample(sc_stack_id sample, int64_t periods)
+{
+    require(sample != SC_STACK_NONE && periods != 0);
 }
 
 static void do_nothing_at_end(sc_end *end)
@@ -60,7 +65,7 @@ static void do_nothing_at_end(sc_end *end)
 static void start_runtime(void)
 {
     require(sc_signal_share(SIGSEGV, take_own_fault) == SC_OK);
-    require(sc_sampling_start(1000000, count_sample) == SC_OK &&
+    require(sc_sampling_start(1000000, take_sample, count_sample) == SC_OK &&
             sc_at_end(do_nothing_at_end) == SC_OK);
 }
 enum { IS_GUEST = true };
