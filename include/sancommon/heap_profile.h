@@ -65,9 +65,8 @@ void sc_heap_restore(sc_heap_profile *heap, void *address, const sc_heap_block *
  * Failure: None. */
 static inline bool sc_heap_may_hold(const void *address);
 
-/* For a profiler that does not sample. From now on each block under 4 KB is kept in a table by its
- * address, which is several times as quick, and takes up to a quarter of the memory around it.
- * sc_heap_may_hold then always returns true.
+/* For a profiler that does not sample. From now on most blocks under 4 KB are kept in a table that
+ * mirrors the heap, which is quicker and smaller. sc_heap_may_hold then always returns true.
  *
  * Threads: Any. Takes no lock.
  * Signals: Safe.
@@ -110,7 +109,7 @@ sc_status sc_heap_save(const sc_profile_file *file, sc_heap_profile *heap, sc_wr
 
 /* The rest serves sc_heap_may_hold. */
 
-enum { SC_INTERNAL_HEAP_SLOTS = 1 << 18 };
+enum { SC_INTERNAL_HEAP_SLOTS = 1 << 17 };
 extern uint8_t sc_internal_heap_filter[SC_INTERNAL_HEAP_SLOTS]
     __attribute__((__visibility__("hidden")));
 extern uint8_t sc_internal_heap_has_table __attribute__((__visibility__("hidden")));

@@ -54,7 +54,6 @@ struct sci_thread_parts {
 enum sci_thread_mapping {
     SCI_MAPPING_DEPOT,
     SCI_MAPPING_UNWIND,
-    SCI_MAPPING_HEAP_LANE,
     SCI_MAPPING_SIGNAL_STACK,
     SCI_THREAD_MAPPING_COUNT
 };
@@ -70,6 +69,7 @@ struct sci_thread {
 
     void *_Atomic mappings[SCI_THREAD_MAPPING_COUNT]; /* See sci_thread_map. */
     size_t mapping_bytes[SCI_THREAD_MAPPING_COUNT];
+    void *_Atomic heap_lanes; /* They pass on too, but heap profiles own them. */
     struct sci_thread_locks locks;
     struct sci_thread_parts parts;
 };

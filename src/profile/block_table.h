@@ -1,5 +1,6 @@
 /* The small blocks of a heap profile that follows every block: a word for each 32 bytes of
- * addresses, in a radix tree that is mapped as it is needed.
+ * addresses, in the leaves of a radix tree. A leaf is made for the first block in its 1 KB, and
+ * stays.
  *
  * An allocator gives an address to one thread at a time, and a block changes its word in one step,
  * so this needs no lock, and a fork or a signal never finds it half changed. Words lie in the order
@@ -18,8 +19,9 @@
 enum {
     SCI_BLOCK_ALIGNMENT_BITS = 3,
     SCI_BLOCK_GRANULE_BITS = 5,
-    SCI_BLOCK_LEAF_BITS = 15,
-    SCI_BLOCK_BRANCH_BITS = 14, /* Twice, for addresses of 48 bits. */
+    SCI_BLOCK_LEAF_BITS = 5,
+    SCI_BLOCK_BRANCH_BITS = 13,
+    SCI_BLOCK_BRANCH_LEVELS = 3,
     SCI_BLOCK_SIZE_BITS = 12,
     SCI_BLOCK_TAG_BITS = 17,
     SCI_BLOCK_CODE_BITS = 3
@@ -47,18 +49,26 @@ struct sci_block_branch {
 struct sci_block_table {
     struct sci_block_branch root;
     _Atomic size_t mapped_bytes;
+    /* The address of the next leaf that is mapped but unused, plus how many such there are. */
+    _Atomic uintptr_t spare_leaves;
 };
 
-/* Maps the leaf for an address and returns its word, or NULL if there is no room. */
-_Atomic uint64_t *sci_map_block_word(struct sci_block_table *table, uintptr_t address);
+/* Makes the leaf for an address and returns its word, or NULL if there is no room. */
+_Atomic uint64_t *sci_make_block_word(struct sci_block_table *table, uintptr_t address);
 
 /* Returns false if the visitor did. */
 bool sci_visit_block_table(struct sci_block_table *table, sc_address_visitor *visit, void *context);
 
+/* Returns how many bits of an address lie below the index of a branch. Level 0 holds leaves. */
+SCI_INLINE unsigned sci_block_level_shift(unsigned level)
+{
+    return SCI_BLOCK_GRANULE_BITS + SCI_BLOCK_LEAF_BITS + level * SCI_BLOCK_BRANCH_BITS;
+}
+
 SCI_INLINE bool sci_is_table_address(uint64_t address)
 {
-    enum { BITS = SCI_BLOCK_GRANULE_BITS + SCI_BLOCK_LEAF_BITS + 2 * SCI_BLOCK_BRANCH_BITS };
-    return (address & ~((UINT64_C(1) << BITS) - (1 << SCI_BLOCK_ALIGNMENT_BITS))) == 0;
+    uint64_t end = UINT64_C(1) << sci_block_level_shift(SCI_BLOCK_BRANCH_LEVELS);
+    return (address & ~(end - (1 << SCI_BLOCK_ALIGNMENT_BITS))) == 0;
 }
 
 /* Tells an address from the others that share its word. It is never 0. */
@@ -67,24 +77,26 @@ SCI_INLINE uint32_t sci_block_offset_code(uintptr_t address)
     return (address % (1 << SCI_BLOCK_GRANULE_BITS) >> SCI_BLOCK_ALIGNMENT_BITS) + 1;
 }
 
-/* `level` is 1 for the root, and 0 for the branches that hold leaves. */
 SCI_INLINE void *_Atomic *sci_block_child(struct sci_block_branch *branch, uint64_t address,
                                           unsigned level)
 {
-    unsigned shift = SCI_BLOCK_GRANULE_BITS + SCI_BLOCK_LEAF_BITS + level * SCI_BLOCK_BRANCH_BITS;
-    return &branch->children[(address >> shift) % SCI_COUNT(branch->children)];
+    return &branch
+                ->children[(address >> sci_block_level_shift(level)) % SCI_COUNT(branch->children)];
 }
 
 /* Returns an address's word, or NULL if it has none yet. */
 SCI_INLINE _Atomic uint64_t *sci_block_word_of(struct sci_block_table *table, uintptr_t address)
 {
-    /* Acquire, for both: pairs with the exchange in sci_map_once. */
-    struct sci_block_branch *branch =
-        atomic_load_explicit(sci_block_child(&table->root, address, 1), memory_order_acquire);
-    struct sci_block_leaf *leaf =
-        branch ? atomic_load_explicit(sci_block_child(branch, address, 0), memory_order_acquire)
-               : NULL;
-    return leaf ? &leaf->words[(address >> SCI_BLOCK_GRANULE_BITS) % SCI_COUNT(leaf->words)] : NULL;
+    void *node = &table->root;
+#pragma GCC unroll 3
+    for (unsigned level = SCI_BLOCK_BRANCH_LEVELS; level-- > 0;) {
+        /* Acquire: pairs with the exchange in make_block_child. */
+        node = atomic_load_explicit(sci_block_child(node, address, level), memory_order_acquire);
+        if (SCI_UNLIKELY(!node))
+            return NULL;
+    }
+    struct sci_block_leaf *leaf = node;
+    return &leaf->words[(address >> SCI_BLOCK_GRANULE_BITS) % SCI_COUNT(leaf->words)];
 }
 
 SCI_INLINE sc_heap_block sci_block_in_word(union sci_block_word word)
@@ -100,7 +112,7 @@ SCI_INLINE bool sci_block_table_add(struct sci_block_table *table, uintptr_t add
         block->weight != 1 || !sci_is_table_address(address))
         return false;
     _Atomic uint64_t *slot = sci_block_word_of(table, address);
-    if (SCI_UNLIKELY(!slot) && !(slot = sci_map_block_word(table, address)))
+    if (SCI_UNLIKELY(!slot) && !(slot = sci_make_block_word(table, address)))
         return false;
     union sci_block_word word = {.site = block->site,
                                  .size = block->size % (1 << SCI_BLOCK_SIZE_BITS),

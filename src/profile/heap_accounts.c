@@ -29,7 +29,7 @@ struct saved_site {
 
 /* What a log overwrites, for the child of a fork that cuts its application short. */
 struct heap_undo {
-    struct sci_heap_lane *lane; /* Or NULL. Once its log is empty, that is all in. */
+    struct sci_heap_lane *lane; /* Or NULL. If its state is 0, there is nothing to undo. */
     struct sci_tally totals[SCI_HEAP_SIDES];
     struct saved_site *end;
     struct saved_site saved[SCI_HEAP_LOG_LENGTH];
@@ -53,13 +53,13 @@ static struct sci_heap_accounts *accounts_of(sc_heap_profile *heap)
 
 /* ---- Sites ---- */
 
-/* Relaxed: the shared lock orders it, but for readers of packed sites. */
+/* Relaxed: the shared lock orders it. A reader of a packed site takes no lock. */
 static uint64_t peak_number_of(struct sci_heap_accounts *accounts)
 {
     return atomic_load_explicit(SCI_ATOMIC(accounts->totals.peak_number), memory_order_relaxed);
 }
 
-/* Takes the next number for a peak, or the present one again. They start over at the last. */
+/* Sets the number of the latest peak. Once the numbers are used up, they start over. */
 SCI_INLINE void number_heap_peak(sc_heap_profile *heap, struct sci_heap_accounts *accounts,
                                  uint64_t number)
 {
@@ -146,7 +146,7 @@ static void apply_heap_log(sc_heap_profile *heap, struct sci_heap_accounts *acco
     }
     SCI_KEEP_ORDER_FOR_FORK();
     /* Relaxed: its thread takes the shared lock before it opens the lane again. */
-    atomic_store_explicit(&lane->state, SCI_LANE_IS_CLOSED, memory_order_relaxed);
+    atomic_store_explicit(&lane->state, 0, memory_order_relaxed);
     SCI_KEEP_ORDER_FOR_FORK();
     undo->lane = NULL;
 }
@@ -154,7 +154,7 @@ static void apply_heap_log(sc_heap_profile *heap, struct sci_heap_accounts *acco
 static void undo_heap_log(struct sci_heap_accounts *accounts)
 {
     struct heap_undo *undo = &accounts->undo;
-    if (undo->lane && undo->lane->state != SCI_LANE_IS_CLOSED) {
+    if (undo->lane && undo->lane->state != 0) {
         for (size_t i = (size_t)(undo->end - undo->saved); i-- > 0;) {
             struct saved_site saved = undo->saved[i];
             sci_set_site_word(saved.site, saved.word);
@@ -182,10 +182,10 @@ static uint64_t close_heap_lane(sc_heap_profile *heap, struct sci_heap_accounts 
     SCI_ASSERT(sci_lock_is_held(&accounts->lock));
     /* Acquire: pairs with sci_append_to_lane. */
     uint64_t state =
-        atomic_fetch_or_explicit(&lane->state, SCI_LANE_IS_CLOSED, memory_order_acquire);
+        atomic_fetch_and_explicit(&lane->state, ~(uint64_t)SCI_LANE_IS_OPEN, memory_order_acquire);
     accounts->granted_bytes -= lane->granted_bytes;
     lane->granted_bytes = 0;
-    apply_heap_log(heap, accounts, lane, state % SCI_LANE_IS_CLOSED);
+    apply_heap_log(heap, accounts, lane, state % SCI_LANE_IS_OPEN);
     return state >> SCI_LANE_ROOM_SHIFT;
 }
 
@@ -215,24 +215,24 @@ static void open_heap_lane(struct sci_heap_accounts *accounts, struct sci_heap_l
     accounts->granted_bytes += lane->granted_bytes;
     SCI_KEEP_ORDER_FOR_FORK();
     /* Relaxed: this is the lane's own thread. */
-    atomic_store_explicit(&lane->state, lane->granted_bytes << SCI_LANE_ROOM_SHIFT,
+    atomic_store_explicit(&lane->state,
+                          lane->granted_bytes << SCI_LANE_ROOM_SHIFT | SCI_LANE_IS_OPEN,
                           memory_order_relaxed);
 }
 
-/* Returns NULL if memory runs out, if the lane is another profile's, or in a handler that has
- * interrupted its use. */
+/* Returns NULL if memory runs out, or in a handler that has interrupted the lane's use. */
 static struct sci_heap_lane *own_heap_lane(struct sci_heap_accounts *accounts)
 {
     struct sci_thread *self = sci_thread_self();
-    struct sci_heap_lane *lane =
-        self ? sci_thread_map(self, SCI_MAPPING_HEAP_LANE, sizeof *lane) : NULL;
-    if (!lane || lane->user == self->serial)
-        return NULL;
-    if (!lane->accounts) {
-        lane->state = SCI_LANE_IS_CLOSED;
-        lane->accounts = accounts;
+    struct sci_heap_lane *lane = self ? sci_map_once(&self->heap_lanes, sizeof *lane) : NULL;
+    for (; lane; lane = sci_map_once(&lane->sibling, sizeof *lane)) {
+        /* A handler may claim a fresh lane first. */
+        if (!lane->accounts)
+            atomic_compare_exchange_strong(&lane->accounts, &(void *){NULL}, accounts);
+        if (lane->accounts == accounts)
+            return lane->user == self->serial ? NULL : lane;
     }
-    return lane->accounts == accounts ? lane : NULL;
+    return NULL;
 }
 
 /* ---- Changes ---- */
@@ -241,7 +241,8 @@ static SCI_COLD void repair_heap_accounts(sc_heap_profile *heap, struct sci_heap
 {
     accounts->wide_sites = (struct sci_arena){0}; /* It may be half grown. Its pieces stay. */
     undo_heap_log(accounts);
-    number_heap_peak(heap, accounts, peak_number_of(accounts));
+    number_heap_peak(heap, accounts,
+                     peak_number_of(accounts)); /* It may have been starting over. */
     close_heap_lanes(heap, accounts);
     accounts->granted_bytes = 0;
 }

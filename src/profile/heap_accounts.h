@@ -11,9 +11,9 @@ enum { SCI_HEAP_LOG_LENGTH = 128 };
 /* A lane's state is one word, so that its thread logs a change in one step, and another thread can
  * close it at any moment without waiting:
  *
- *     | room in bytes: the grant, less what the log adds to the heap | is closed | log's count |
+ *     | room in bytes: the grant, less what the log adds to the heap | is open | log's count |
  */
-enum { SCI_LANE_IS_CLOSED = 1 << 8, SCI_LANE_ROOM_SHIFT = 9 };
+enum { SCI_LANE_IS_OPEN = 1 << 8, SCI_LANE_ROOM_SHIFT = 9 };
 
 struct sci_heap_change {
     sc_stack_id site;
@@ -21,10 +21,11 @@ struct sci_heap_change {
     uint64_t bytes_and_side; /* The side is the lowest bit. */
 };
 
-/* One thread's. It serves the first profile that opens it, and passes on to a later thread. */
+/* One thread's, for one profile. It passes on to a later thread. */
 struct sci_heap_lane {
     _Atomic uint64_t state;
-    struct sci_heap_accounts *accounts;
+    void *_Atomic accounts; /* The profile's. It changes once, from NULL. */
+    void *_Atomic sibling;  /* The same thread's lane for another profile. */
     sci_thread_serial user; /* Set while the thread is logging, which keeps its handlers out. */
     /* These are under the shared lock. */
     uint64_t granted_bytes;
@@ -46,9 +47,10 @@ uint64_t sci_heap_settled_count(sc_heap_profile *heap, sc_stack_id id, size_t co
 SCI_INLINE bool sci_append_to_lane(struct sci_heap_lane *lane, enum sci_heap_side side,
                                    const sc_heap_block *block)
 {
-    /* Relaxed: only this thread opens the lane. The exchange pairs with close_heap_lane. */
+    /* Relaxed: only this thread opens the lane. The exchange releases the entry, and pairs with
+     * close_heap_lane. */
     uint64_t state = atomic_load_explicit(&lane->state, memory_order_relaxed);
-    uint64_t count = state % (1 << SCI_LANE_ROOM_SHIFT);
+    uint64_t count = state % (1 << SCI_LANE_ROOM_SHIFT) - SCI_LANE_IS_OPEN;
     uint64_t bytes = (uint64_t)block->weight * block->size;
     if (SCI_UNLIKELY(count >= SCI_HEAP_LOG_LENGTH) ||
         SCI_UNLIKELY(side == SCI_ALLOCATED && bytes > state >> SCI_LANE_ROOM_SHIFT))
@@ -60,20 +62,28 @@ SCI_INLINE bool sci_append_to_lane(struct sci_heap_lane *lane, enum sci_heap_sid
                                                    memory_order_release, memory_order_relaxed);
 }
 
+/* Returns the thread's lane for a profile, or NULL if it has none yet. */
+SCI_INLINE struct sci_heap_lane *sci_find_heap_lane(struct sci_thread *self, sc_heap_profile *heap)
+{
+    /* Relaxed throughout: a lane was linked by this thread, or by one that is gone. */
+    void *accounts = atomic_load_explicit(SCI_ATOMIC(heap->accounts), memory_order_relaxed);
+    struct sci_heap_lane *lane = atomic_load_explicit(&self->heap_lanes, memory_order_relaxed);
+    while (SCI_LIKELY(lane) &&
+           SCI_UNLIKELY(atomic_load_explicit(&lane->accounts, memory_order_relaxed) != accounts))
+        lane = atomic_load_explicit(&lane->sibling, memory_order_relaxed);
+    return lane;
+}
+
 SCI_INLINE bool sci_log_heap_change(sc_heap_profile *heap, enum sci_heap_side side,
                                     const sc_heap_block *block)
 {
-    /* Relaxed, for all three: what matches was stored by this thread, or one that is gone. */
     struct sci_thread *self = sci_thread_cached();
-    struct sci_heap_lane *lane =
-        self ? atomic_load_explicit(&self->mappings[SCI_MAPPING_HEAP_LANE], memory_order_relaxed)
-             : NULL;
+    struct sci_heap_lane *lane = SCI_LIKELY(self) ? sci_find_heap_lane(self, heap) : NULL;
     if (SCI_UNLIKELY(!lane))
         return false;
+    /* Relaxed: only this thread changes its serial. */
     sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
-    if (SCI_UNLIKELY(lane->user == serial ||
-                     lane->accounts !=
-                         atomic_load_explicit(SCI_ATOMIC(heap->accounts), memory_order_relaxed)))
+    if (SCI_UNLIKELY(lane->user == serial))
         return false;
     lane->user = serial;
     atomic_signal_fence(memory_order_seq_cst);

@@ -34,7 +34,7 @@ struct sci_heap_counters {
 };
 
 typedef uint64_t sci_site_word;
-/* A site's payload. Relaxed: the lock orders it, but for readers who want just the word. */
+/* A site's payload. Relaxed: the lock orders its changes, and a packed word is whole in itself. */
 typedef _Atomic sci_site_word sci_heap_site;
 
 enum {

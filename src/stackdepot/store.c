@@ -84,13 +84,14 @@ static struct sci_segment_layout fit_segment(size_t payload_bytes, size_t room_b
 {
     size_t each_bytes = sizeof(sci_depot_record) + payload_bytes +
                         sizeof(struct sci_bucket_group) / SCI_GROUP_RECORDS;
-    /* This is whole pages, and holds fewer records than that. */
+    /* `each_bytes` is a little low, so this also keeps the records within the index's bits. */
     room_bytes = SCI_MIN(room_bytes, each_bytes * SCI_MOST_SEGMENT_RECORDS);
     size_t count = room_bytes / each_bytes + 1;
     struct sci_segment_layout layout;
     do
         layout = lay_out_segment(count, payload_bytes);
     while (--count > 0 && depot_segment_bytes(&layout) > room_bytes);
+    SCI_ASSERT(layout.record_count <= SCI_MOST_SEGMENT_RECORDS);
     return layout;
 }
 

@@ -161,7 +161,7 @@ SCI_INLINE bool sci_depot_has_record(struct sci_depot_store *store, sc_stack_id 
            sci_index_in_segment(number) < store->layout.record_count;
 }
 
-/* This leaves alone the next number, which each new stack would take from the caller's cache. */
+/* It avoids reading next_number, whose cache line each new stack writes to. */
 SCI_INLINE bool sci_depot_has_issued(struct sci_depot_store *store, sc_stack_id id)
 {
     uint32_t segment = id >> SCI_SEGMENT_INDEX_BITS;

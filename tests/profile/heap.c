@@ -4,6 +4,7 @@
 #include "support/random.h"
 
 #include <sancommon/heap_profile.h>
+#include <sancommon/process.h>
 
 #include <criterion/criterion.h>
 #include <pthread.h>
@@ -349,6 +350,18 @@ Test(heap_profile, tells_an_address_from_each_that_differs_in_one_bit)
         cr_assert(follows_only(0x10000 ^ (uintptr_t)3 << bit), "bit %u", bit);
 }
 
+Test(heap_profile, takes_little_room_for_small_blocks_that_lie_far_apart)
+{
+    enum { COUNT = 20000, SPACING = 64 << 10 };
+    sc_heap_expect_every_block(&heap);
+    cr_assert(follows_only(64));
+    size_t mapped_before = sc_mapped_bytes();
+    for (uintptr_t i = 1; i <= COUNT; i++)
+        sc_heap_add(&heap, (void *)(i * SPACING), &(sc_heap_block){16, site_of(0), 1, 0});
+    cr_assert_eq(sc_heap_get(&heap, site_of(0), SC_HEAP_LIVE_BLOCKS), COUNT);
+    cr_assert_lt(sc_mapped_bytes() - mapped_before, COUNT * (SPACING / 50));
+}
+
 Test(heap_profile, follows_small_blocks_in_the_map_if_the_table_cannot_grow)
 {
     cr_assert(follows_only(64));
@@ -404,6 +417,6 @@ Test(heap_profile, stays_exact_through_a_signal_or_a_fork_at_any_instruction)
 {
     struct outcome outcome = run_command(BUILD_DIR "/tests/programs/stepped_heap");
     cr_assert(succeeded(outcome), "%s%s", outcome.output, outcome.errors);
-    cr_assert_eq(count_of(outcome.output, "instructions"), 2, "%s", outcome.output);
+    cr_assert_eq(count_of(outcome.output, "instructions"), 3, "%s", outcome.output);
 }
 #endif

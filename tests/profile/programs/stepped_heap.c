@@ -1,6 +1,6 @@
 /* Steps through a heap profile's calls with the x86-64 trap flag, and forks before each
- * instruction. In one run the child is the stepping thread, whose signal handler counts a block
- * before it goes on. In the other the child has lost that thread, half way through its log. */
+ * instruction. In two runs the child is the stepping thread, whose signal handler counts blocks
+ * before it goes on. In the third the child has lost that thread, half way through its log. */
 #include <sancommon/heap_profile.h>
 #include <sancommon/process.h>
 
@@ -21,7 +21,7 @@ static sc_stack_id sites[SITE_COUNT];
 static uint64_t allocated_bytes[SITE_COUNT], live_bytes[SITE_COUNT];
 static void (*volatile at_each_step)(void);
 static volatile unsigned step_count;
-static volatile bool is_child;
+static volatile bool is_child, may_hold_lock;
 static sem_t fork_wanted, fork_done;
 
 static void require(bool holds, const char *what)
@@ -135,7 +135,12 @@ static void count_in_handler_of_child(void)
     if (!fork_and_wait())
         return;
     at_each_step = NULL;
-    count_block(LARGE_SITE, 30, true);
+    for (size_t size = 30; size < 33; size++) {
+        size_t lost_count = heap.lost_count;
+        add_block(LARGE_SITE, size);
+        if (!may_hold_lock || heap.lost_count == lost_count)
+            expect_block(LARGE_SITE, size, true);
+    }
 }
 
 static void step_through_changes(void)
@@ -148,6 +153,17 @@ static void step_through_changes(void)
     stop_stepping("a block");
 }
 
+/* This makes the thread's lane, and a leaf of the table. */
+static void step_through_first_block(void)
+{
+    sc_depot_put(&heap.sites, &(uintptr_t){0}, 1); /* The thread's state is made with no signals. */
+    may_hold_lock = true;
+    expect_block(SMALL_SITE, 100, true);
+    start_stepping(count_in_handler_of_child);
+    add_block(SMALL_SITE, 100);
+    stop_stepping("a thread's first block");
+}
+
 static void have_main_thread_fork(void)
 {
     sem_post(&fork_wanted);
@@ -156,6 +172,7 @@ static void have_main_thread_fork(void)
 
 static void *step_through_log(void *unused)
 {
+    step_through_first_block();
     open_lane();
     count_block(SMALL_SITE, 20, true);
     count_block(SMALL_SITE, 21, false);
