@@ -49,6 +49,8 @@ sc_status sc_signal_share(int number, sc_signal_filter *filter);
     SC_INTERNAL_SET_HANDLER(bsd_signal, false)                                                    \
     SC_INTERNAL_SET_HANDLER(sysv_signal, true)                                                    \
     SC_INTERNAL_SET_HANDLER(__sysv_signal, true)                                                  \
+    SC_INTERNAL_FORWARD(int, siginterrupt, (int number, int interrupts),                          \
+        sc_internal_siginterrupt(number, interrupts, SC_INTERNAL_HIDDEN_BY(siginterrupt)))        \
     SC_INTERNAL_FORWARD(sc_internal_handler *, sigset, (int number, sc_internal_handler *handler),\
         sc_internal_sigset(number, handler))                                                      \
     SC_INTERNAL_FORWARD(int, sigignore, (int number), sc_internal_sigignore(number))              \
@@ -111,6 +113,7 @@ typedef void sc_internal_handler(int number);
 int sc_internal_sigaction(int number, const struct sigaction *action, struct sigaction *earlier);
 sc_internal_handler *sc_internal_signal(int number, sc_internal_handler *handler, bool runs_once,
                                         sc_internal_handler *real(int, sc_internal_handler *));
+int sc_internal_siginterrupt(int number, int interrupts, int real(int, int));
 int sc_internal_sigaltstack(const void *stack, void *earlier);
 SC_NORETURN void sc_internal_checked_jump(void *place, int value);
 int sc_internal_sigprocmask(int how, const void *set, void *earlier);

@@ -53,6 +53,8 @@ static _Atomic(sci_signal_handler *) abort_handler;
 static _Atomic uint64_t watched_process;
 /* While it is not 0, ignored signals are left to the kernel, so that a child inherits that. */
 static _Atomic int spawns_under_way;
+/* A copy of libc's private record of what siginterrupt has asked for. */
+static _Atomic sci_signal_mask interrupting_signals;
 
 static sci_signal_handler handle_shared_signal;
 
@@ -193,13 +195,29 @@ sc_internal_handler *sc_internal_signal(int number, sc_internal_handler *handler
     struct program_action wanted = {action.sa_sigaction, (uint32_t)action.sa_flags, 0};
     bool is_ours = keeps_action(number) && handler != SIG_ERR &&
                    (needs_our_handler(number, &wanted) || wanted.handler == handle_shared_signal);
-    if (is_ours)
+    if (is_ours) {
+        if (interrupting_signals & SCI_MASK_OF(number))
+            action.sa_flags &= ~SA_RESTART;
         return sc_internal_sigaction(number, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
-    /* Only libc knows what siginterrupt has asked for. */
+    }
     action.sa_handler = real(number, handler);
     if (action.sa_sigaction == handle_shared_signal)
         action.sa_sigaction = program_actions[number].handler;
     return action.sa_handler;
+}
+
+/* libc's own keeps its record, but changes our action where that is in front of the program's. */
+int sc_internal_siginterrupt(int number, int interrupts, int real(int, int))
+{
+    struct sigaction action;
+    if (sc_internal_sigaction(number, NULL, &action) != 0 || real(number, interrupts) != 0)
+        return -1;
+    if (interrupts && SCI_SIGNAL_RECALLS_SIGINTERRUPT)
+        interrupting_signals |= SCI_MASK_OF(number);
+    else
+        interrupting_signals &= ~SCI_MASK_OF(number);
+    action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
+    return sc_internal_sigaction(number, &action, NULL);
 }
 
 static void review_all_actions(void)

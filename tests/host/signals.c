@@ -49,6 +49,11 @@ Test(signals, bring_a_fault_to_the_filter_however_the_program_blocked_it)
 #endif
 }
 
+Test(signals, follow_siginterrupt_before_and_after_a_handler_is_set)
+{
+    cr_assert_eq(assert_same_as_alone("asks_for_interruptions", 0), 1);
+}
+
 Test(signals, reach_a_thread_that_libc_made)
 {
     cr_assert_eq(assert_same_as_alone("blocked_by_libc", 0), 1);

@@ -279,6 +279,29 @@ static void blocked_by_old_calls(void)
     touch_locked_page();
 }
 
+static void say_whether_calls_restart(int number)
+{
+    struct sigaction action;
+    require(sigaction(number, NULL, &action) == 0);
+    say(action.sa_flags & SA_RESTART ? "calls restart" : "calls are interrupted");
+}
+
+/* The runtime shares the first signal, and leaves a handler of the second to the kernel. */
+static void asks_for_interruptions(void)
+{
+    static const int numbers[] = {SIGSEGV, SIGUSR1};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        for (int interrupts = 1; interrupts >= 0; interrupts--) {
+            require(siginterrupt(numbers[i], interrupts) == 0);
+            say_whether_calls_restart(numbers[i]);
+            require(signal(numbers[i], exit_with_3) != SIG_ERR);
+            say_whether_calls_restart(numbers[i]);
+        }
+    }
+    require(siginterrupt(0, 1) == -1 && errno == EINVAL);
+    touch_runtime_page();
+}
+
 #ifdef __GLIBC__
 static void touch_on_fiber(void)
 {
@@ -685,6 +708,7 @@ int main(int count, char **arguments)
         SCENARIO(blocked_by_mask),
         SCENARIO(blocked_in_handlers),
         SCENARIO(blocked_by_old_calls),
+        SCENARIO(asks_for_interruptions),
 #ifdef __GLIBC__
         SCENARIO(blocked_by_glibc_calls),
 #endif

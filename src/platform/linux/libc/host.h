@@ -20,6 +20,13 @@ enum {
 
 #define SCI_MASK_OF(number) ((sci_signal_mask)1 << ((number)-1))
 
+/* Whether signal leaves out SA_RESTART, if an earlier siginterrupt has asked for that. */
+#ifdef __GLIBC__
+enum { SCI_SIGNAL_RECALLS_SIGINTERRUPT = true };
+#else
+enum { SCI_SIGNAL_RECALLS_SIGINTERRUPT = false };
+#endif
+
 /* The kernel's signals are the first word of a sigset_t. */
 static inline sci_signal_mask sci_mask_of_set(const sigset_t *set)
 {
