@@ -222,6 +222,22 @@ SCI_NOINLINE void sc_internal_free(const sc_allocation_hooks *hooks, void *block
     end_hooked_call(&call);
 }
 
+static bool holds_only_zeros(const char *bytes, size_t size)
+{
+    return bytes[0] == 0 && sci_compare(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* A page that has never been written takes no memory, even once it is read. So this writes no page
+ * of zeros over another. The real allocator's memory may hold anything. */
+static void copy_sparsely(char *to, const char *from, size_t size)
+{
+    for (size_t at = 0, step; at < size; at += step) {
+        step = SCI_MIN(size - at, SCI_PAGE_BYTES - (uintptr_t)(to + at) % SCI_PAGE_BYTES);
+        if (!holds_only_zeros(from + at, step) || !holds_only_zeros(to + at, step))
+            sci_copy(to + at, from + at, step);
+    }
+}
+
 /* As glibc's does, it frees the block for a size of 0. */
 SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct sci_hooked_call *call,
                                      void *block, size_t old_size, size_t size)
@@ -230,7 +246,7 @@ SCI_INLINE void *move_supplied_block(const sc_allocation_hooks *hooks, struct sc
     if (!moved && size)
         CALL_REAL(call, moved = SC_REAL(malloc)(padded_size(hooks, call, size)));
     if (moved)
-        sci_copy(moved, block, SCI_MIN(size, old_size));
+        copy_sparsely(moved, block, SCI_MIN(size, old_size));
     if (moved || size == 0)
         hooks->take_back(block);
     return moved;

@@ -162,6 +162,12 @@ Test(guard_sanitizer, lets_a_program_protect_its_own_blocks)
     assert_still_finds_bug("protect");
 }
 
+Test(guard_sanitizer, moves_a_sparse_block_without_filling_its_untouched_pages)
+{
+    run_habit("", "heap_habits sparse");
+    run_habit("", "heap_habits zeros");
+}
+
 Test(guard_sanitizer, leaves_most_of_a_limited_address_space_and_says_so)
 {
     assert_contains(run_habit("", "heap_habits limit"), "incomplete: ");

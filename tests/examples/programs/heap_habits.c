@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -105,6 +106,44 @@ static void free_aligned_block(void)
     free(memalign(64, 100));
 }
 
+static size_t count_resident_bytes(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    require(file && fgets(line, sizeof line, file) && fclose(file) == 0);
+    return strtoul(strchr(line, ' '), NULL, 10) * page;
+}
+
+/* The last step is so small that the block moves to the real allocator. */
+static void resize_sparse_block(void)
+{
+    enum { MB = 1 << 20, USED_BYTES = 64 * MB, STRIDE = 8 * MB - 1 };
+    static const size_t sizes[] = {128 * MB + 24, 96 * MB, 97 * MB};
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    char *sparse = calloc(1, USED_BYTES);
+    for (size_t at = 0; at < USED_BYTES; at += STRIDE)
+        sparse[at] = 1;
+    size_t resident_bytes = count_resident_bytes();
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        require((sparse = realloc(sparse, sizes[i])) != NULL);
+        require(count_resident_bytes() < resident_bytes + USED_BYTES / 2);
+    }
+    for (size_t at = 0; at < USED_BYTES; at++)
+        require(sparse[at] == (at % STRIDE == 0));
+    free(sparse);
+}
+
+/* The real allocator fills the block to which this one moves. */
+static void move_zeros_to_used_memory(void)
+{
+    enum { SIZE = 100000 };
+    mallopt(M_PERTURB, 1);
+    char *zeros = realloc(calloc(1, SIZE), SIZE + 1);
+    for (size_t at = 0; at < SIZE; at++)
+        require(zeros[at] == 0);
+    free(zeros);
+}
+
 /* Prints, for this process and two children, which of 64 blocks have exactly the size asked for. */
 static void show_sample(void)
 {
@@ -152,10 +191,11 @@ static void do_nothing(void)
 int main(int count, char **arguments)
 {
     static const struct scenario habits[] = {
-        {"protect", protect_own_blocks}, {"limit", live_under_a_limit},
-        {"mappings", use_many_mappings}, {"deepbind", hand_block_to_deep_plugin},
-        {"aligned", free_aligned_block}, {"sample", show_sample},
-        {"far", commit_bug_far_down},    {"none", do_nothing}};
+        {"protect", protect_own_blocks},      {"limit", live_under_a_limit},
+        {"mappings", use_many_mappings},      {"deepbind", hand_block_to_deep_plugin},
+        {"aligned", free_aligned_block},      {"sample", show_sample},
+        {"far", commit_bug_far_down},         {"sparse", resize_sparse_block},
+        {"zeros", move_zeros_to_used_memory}, {"none", do_nothing}};
     require(errno == 0);
     page = (size_t)getpagesize();
     PLAY_SCENARIO(habits, arguments[1]);
