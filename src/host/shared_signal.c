@@ -1,6 +1,7 @@
 /* Keeps our handler in front of the program's action, for each signal that needs it: one that has a
- * filter, one whose default action would end a watched process, and one whose handler asks for the
- * program's signal stack, which the kernel does not know. Other actions are the kernel's business.
+ * filter, one whose default action would end a watched process, one whose handler asks for the
+ * program's signal stack, which the kernel does not know, and one whose handler blocks a signal
+ * that resumes sleeps. Other actions are the kernel's business.
  *
  * Our handler runs on the library's stack. If the program's handler is to run, the kernel's frame
  * is copied to where the kernel would have put it, and our return enters that handler. Nothing of
@@ -56,6 +57,8 @@ static _Atomic int spawns_under_way;
 /* A copy of libc's private record of what siginterrupt has asked for. */
 static _Atomic sci_signal_mask interrupting_signals;
 
+_Atomic sci_signal_mask sci_resuming_signals;
+
 static sci_signal_handler handle_shared_signal;
 
 /* ---- Actions ---- */
@@ -91,7 +94,7 @@ static bool needs_our_handler(int number, const struct program_action *action)
         (number == SIGABRT && fatal_signal_watcher))
         return true;
     if (has_handler(action))
-        return action->flags & SA_ONSTACK;
+        return action->flags & SA_ONSTACK || action->mask & sci_resuming_signals;
     return action_is(action, SIG_DFL) && fatal_signal_watcher && default_ends_process(number);
 }
 
@@ -378,6 +381,7 @@ static void pass_to_handler(struct delivery *delivery, struct sci_host_thread *h
     sci_signal_mask own = action->flags & SA_NODEFER ? 0 : SCI_MASK_OF(delivery->number);
     sci_signal_mask mask = sci_mask_of_set(&delivery->context->uc_sigmask) | action->mask | own;
     mask = sci_mask_for_handler(host, delivery->number, mask);
+    sci_os_mark_sleep_as_ended(delivery->context);
     uintptr_t top = stack_for_handler(host, delivery->context, action->flags);
     const ucontext_t *handed = delivery->context;
     if (top) {

@@ -120,6 +120,11 @@ bool sci_hold_back_fault(struct sci_host_thread *host, const siginfo_t *info, uc
 
 /* ---- shared_signal.c ---- */
 
+/* The signals whose filters resume a sleep. One that a handler blocks arrives as that returns, and
+ * seems to have ended the sleep which the handler's own signal ended. So such a handler must pass
+ * through ours. Add a signal before sharing it. */
+extern SCI_HIDDEN _Atomic sci_signal_mask sci_resuming_signals;
+
 /* Brings every action and thread up to date with what the runtime has asked for. The program must
  * be dynamically linked. */
 void sci_watch_actions(void);

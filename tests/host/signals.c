@@ -114,6 +114,13 @@ Test(signals, leave_a_thread_asleep_while_another_blocks_even_the_private_signal
 }
 #endif
 
+#ifdef __x86_64__
+Test(signals, resume_no_sleep_that_a_handler_of_the_programs_has_ended)
+{
+    assert_same_as_alone("asks_for_dump_in_handler", 0);
+}
+#endif
+
 Test(signals, sample_a_forked_child)
 {
     assert_same_as_alone("sampled_in_child", 0);

@@ -616,6 +616,40 @@ static void sleeps_beside_deaf_thread(void)
     pthread_join(thread, NULL);
 }
 
+#ifdef __x86_64__
+#ifdef GUEST
+static void dump_nothing(void)
+{
+}
+#endif
+
+/* The alarm is set again until it finds the thread asleep. */
+HANDLER(end_sleep_and_ask_for_dump)
+{
+    if (((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] != -EINTR) {
+        ualarm(1000, 0);
+        return;
+    }
+    done_count++;
+    if (IS_GUEST)
+        raise(SIGUSR2);
+}
+
+/* The handler blocks the dump signal, which so arrives at the end of the sleep. */
+static void asks_for_dump_in_handler(void)
+{
+    struct sigaction action = {.sa_sigaction = end_sleep_and_ask_for_dump, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    require(sigaction(SIGALRM, &action, NULL) == 0);
+#ifdef GUEST
+    require(sc_dumps_start(&(sc_dumps){.signal = "USR2"}, dump_nothing) == SC_OK);
+#endif
+    ualarm(1000, 0);
+    while (!done_count)
+        pause();
+}
+#endif
+
 /* Signal 33 is what a sample or a stop would send. */
 static void waits_for_every_bit(void)
 {
@@ -732,6 +766,9 @@ int main(int count, char **arguments)
         SCENARIO(waits_for_every_bit),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sleeps_beside_deaf_thread),
+#ifdef __x86_64__
+        SCENARIO(asks_for_dump_in_handler),
+#endif
         SCENARIO(sampled_in_child),
         SCENARIO(shares_private_signal_with_libc),
         SCENARIO(sees_only_its_own_actions),

@@ -129,6 +129,9 @@ sc_status sci_os_interrupt_thread(sci_os_id thread, void *value);
 void sci_os_note_interruption(struct sci_resumed_sleep *last);
 void sci_os_resume_sleep(const siginfo_t *info, ucontext_t *context,
                          struct sci_resumed_sleep *last);
+/* For a context that goes to a handler of the program's. If it is at the end of a sleep that is
+ * known by its code, a signal that comes as the handler returns will not resume that sleep. */
+void sci_os_mark_sleep_as_ended(ucontext_t *context);
 
 /* PTHREAD_KEYS_MAX, which a freestanding <limits.h> may lack. */
 #ifdef __GLIBC__

@@ -160,12 +160,39 @@ static struct sci_sleep find_sleep_in_code(ucontext_t *context)
                     is_sleep_without_mask(sleep.call, registers.arguments);
     return is_sleep ? sleep : (struct sci_sleep){0};
 }
+
+/* The syscall instruction puts its return address in %rcx. So no code reads that register after it,
+ * and a mark there lasts until the next call. */
+enum { ENDED_SLEEP_MARK = -EINTR };
+
+void sci_os_mark_sleep_as_ended(ucontext_t *context)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    if (registers[REG_RAX] == -EINTR && find_sleep_in_code(context).fingerprint)
+        registers[REG_RCX] = ENDED_SLEEP_MARK;
+}
+
+static bool sleep_is_marked_as_ended(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RCX] == ENDED_SLEEP_MARK;
+}
 #else
 /* No code says what the first argument was. */
 static struct sci_sleep find_sleep_in_code(ucontext_t *context)
 {
     (void)context;
     return (struct sci_sleep){0};
+}
+
+void sci_os_mark_sleep_as_ended(ucontext_t *context)
+{
+    (void)context;
+}
+
+static bool sleep_is_marked_as_ended(const ucontext_t *context)
+{
+    (void)context;
+    return false;
 }
 #endif
 
@@ -273,7 +300,7 @@ void sci_os_note_interruption(struct sci_resumed_sleep *last)
 void sci_os_resume_sleep(const siginfo_t *info, ucontext_t *context, struct sci_resumed_sleep *last)
 {
     struct sci_call_registers registers = sci_os_call_registers(context);
-    if (*registers.result != (uintptr_t)-EINTR) {
+    if (*registers.result != (uintptr_t)-EINTR || sleep_is_marked_as_ended(context)) {
         last->first_resumed_ns = 0;
         return;
     }
