@@ -54,6 +54,7 @@ static void report_end(sc_end *end)
 {
     sc_report_begin(); /* Waits for another thread's report of a SIGQUIT. */
     sc_report_end();
+    end->runs_again = true; /* The rest of an exit may still crash. */
     if (end->kind != SC_END_SIGNAL)
         return;
     sc_signal_description signal = sc_describe_signal(end->signal_info, end->context);

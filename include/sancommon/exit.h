@@ -28,6 +28,9 @@ typedef struct sc_end {
     const void *context;     /* A ucontext_t: where the thread was when the end began. */
     /* It starts as -1. For the two kinds of exit, the hook may set another exit status here. */
     int new_status;
+    /* An exit goes on after the hook, with libc's last flush of the streams. The hook may set this
+     * to run again if the process ends in another way meanwhile, as by a crash. */
+    bool runs_again;
 } sc_end;
 
 /* Runs on the library's stack, and perhaps in a signal handler. Its reports wait no more than two

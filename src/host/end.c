@@ -107,7 +107,7 @@ static bool end_on_signal(const siginfo_t *info, const ucontext_t *context)
         sci_recover_handed_fault(&cause, &context);
         /* Signals are held off, and the sender of this one may be waiting for us, not reading. */
         sci_os_limit_write_waits(LONGEST_WAIT_FOR_READER_SECONDS);
-        call_end_hook(&(sc_end){SC_END_SIGNAL, &cause, context, -1});
+        call_end_hook(&(sc_end){SC_END_SIGNAL, &cause, context, -1, false});
     }
     return true;
 }
@@ -118,7 +118,7 @@ static int run_end_hook(sc_end_kind kind)
 {
     ucontext_t context = {0};
     sci_os_capture_context(&context);
-    sc_end end = {kind, NULL, &context, -1};
+    sc_end end = {kind, NULL, &context, -1, false};
     if (!claim_end())
         return -1;
     int saved_errno = errno;
@@ -127,7 +127,7 @@ static int run_end_hook(sc_end_kind kind)
     is_in_exit_hook = false;
     errno = saved_errno;
     if (kind != SC_END_EXEC)
-        release_end(END_HOOK_HAS_RUN);
+        release_end(end.runs_again ? END_UNCLAIMED : END_HOOK_HAS_RUN);
     return end.new_status;
 }
 

@@ -90,6 +90,11 @@ Test(crash_reporter, names_the_crash_of_a_program_that_has_no_descriptor_or_memo
     assert_contains(section_of(run.errors, "(crashing):\n"), "#1 0x");
 }
 
+Test(crash_reporter, reports_a_crash_in_the_last_flush_of_an_exit)
+{
+    assert_blames_null_read(crash("", "crashing crashes_in_last_flush", SIGSEGV, "SEGV "));
+}
+
 Test(crash_reporter, lets_sigquit_end_a_program_whose_pipe_is_full)
 {
     cr_assert_eq(run_preloaded("crash_reporter", "", "crashing starts_with_unread_pipe").signal,

@@ -50,6 +50,13 @@ Test(end, runs_again_after_an_exec_that_fails_unexpectedly)
     assert_ends("after_failed_exec", 7, "\nhook: exec 0\n\nhook: exit 0\n");
 }
 
+Test(end, runs_again_for_a_signal_in_the_last_flush_only_if_it_asks_to)
+{
+    assert_ends("by_signal_after_exit_hook", -SIGPIPE, "\nhook: exit 0\n");
+    assert_ends("by_signal_that_exit_hook_asks_for", -SIGPIPE,
+                "\nhook: exit 0\n\nhook: signal 13\n");
+}
+
 Test(end, runs_for_a_fatal_signal_and_keeps_its_status)
 {
     assert_dies("by_sigterm 23", SIGTERM);

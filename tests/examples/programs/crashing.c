@@ -182,6 +182,18 @@ static void starts_with_unread_pipe(void)
     execl("/proc/self/exe", "crashing", "quits_with_full_pipe", (char *)NULL);
 }
 
+static ssize_t write_badly(void *cookie, const char *bytes, size_t size)
+{
+    (void)cookie, (void)bytes;
+    reads_null();
+    return (ssize_t)size;
+}
+
+static void crashes_in_last_flush(void)
+{
+    fputs("buffered", fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_badly}));
+}
+
 static void quits(void)
 {
     raise(SIGQUIT);
@@ -226,6 +238,7 @@ int main(int count, char **arguments)
         SCENARIO(crashes_in_four_threads),
         SCENARIO(recovers),
         SCENARIO(handles_and_gives_up),
+        SCENARIO(crashes_in_last_flush),
         SCENARIO(quits),
         SCENARIO(handles_quit),
         SCENARIO(is_terminated),

@@ -13,6 +13,7 @@ SC_DEFINE_END_WRAPPERS
 static sc_log output;
 static int new_status = -1;
 static atomic_int hook_count;
+static bool runs_again;
 static useconds_t hook_nap_us;
 static void (*at_hook)(void);
 
@@ -29,6 +30,7 @@ static void print_end(sc_end *end)
     sc_printf(sc_log_fatal_writer(&output), "hook: %s %d\n", kinds[end->kind],
               info ? info->si_signo : 0);
     end->new_status = new_status;
+    end->runs_again = runs_again;
 }
 
 static void say_late(void)
@@ -191,6 +193,21 @@ static void by_sigterm_with_full_pipe(void)
     raise(SIGTERM);
 }
 
+/* The last flush writes to a pipe that has no reader. */
+static void by_signal_after_exit_hook(void)
+{
+    int ends[2];
+    require(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDOUT_FILENO) >= 0);
+    signal(SIGPIPE, SIG_DFL);
+    printf("buffered");
+}
+
+static void by_signal_that_exit_hook_asks_for(void)
+{
+    runs_again = true;
+    by_signal_after_exit_hook();
+}
+
 static void after_children(void)
 {
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
@@ -249,6 +266,8 @@ int main(int count, char **arguments)
         SCENARIO(against_another_thread),
         SCENARIO(with_timer_running),
         SCENARIO(by_sigterm_with_full_pipe),
+        SCENARIO(by_signal_after_exit_hook),
+        SCENARIO(by_signal_that_exit_hook_asks_for),
         SCENARIO(after_children),
         SCENARIO(closing_in_exit_handler),
         SCENARIO(closing_before_exit),
