@@ -20,17 +20,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* One call of the family. */
+/* One call of the family. No flag has a word to itself: it would replace the low byte of a stale
+ * pointer on the stack, which might then lead to a leaked block and hide it. */
 struct sci_hooked_call {
     struct sci_thread *self;
     const struct sci_hooked_call *outer; /* The one that a hook, or a handler, has interrupted. */
     bool has_guard;                      /* False if the thread was inside it already. */
     bool is_reported;                    /* Its new block is for the runtime to see. */
+    bool is_from_interposer;             /* The interposer made no tail call. */
     sc_allocator allocator;
 
-    /* The program's frame, or the interposer's if that made no tail call. */
-    struct sci_frame caller;
-    bool is_from_interposer;
+    struct sci_frame caller; /* The program's frame, or else the interposer's. */
 
     int *errno_location;
     int errno_for_program;

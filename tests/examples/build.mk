@@ -5,6 +5,7 @@ flags.heap_habits += -ldl
 flags.cpu_threads += -ldl -lrt
 flags.heap_habits-own_allocator := -DOWN_ALLOCATOR
 flags.freeing_plugin := -fno-builtin
+flags.leaky_main := -O0 -Wl,-z,now
 flags.worker_pool := -fno-builtin
 
 # The tutorial's blocks of C, one for each step.
@@ -17,7 +18,7 @@ $(BUILD)/tests/examples/tracker_%.so: $(BUILD)/tests/examples/tutorial_%.c $(PLA
 
 test-examples: $(if $(INSTRUMENTATION),$(PLAIN_LIBRARY),examples) $(call programs,$(WORKLOADS) worker_pool.so \
     heap_habits-own_allocator freeing_plugin.so lazy_allocator.so listing_allocator.so sandboxed \
-    host_tls_plugin.so) \
+    host_tls_plugin.so leaky_main) \
     $(patsubst %,$(BUILD)/tests/examples/tracker_%.so,1 2 3)
 
 GO ?= go

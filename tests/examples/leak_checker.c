@@ -41,6 +41,11 @@ Test(leak_checker, finds_blocks_whose_stale_pointers_lay_where_a_live_block_is_n
     assert_contains(check("", "leaky loses_from_large_array", 23).errors, " leaked in 1000 ");
 }
 
+Test(leak_checker, makes_no_pointer_to_a_lost_block_out_of_a_stale_one_on_the_stack)
+{
+    assert_contains(check("", "leaky_main", 23).errors, " leaked in 8 ");
+}
+
 Test(leak_checker, stays_silent_about_blocks_that_are_held_in_awkward_places)
 {
     for (unsigned i = 0; i < 5; i++)
