@@ -5,14 +5,17 @@
 
 void *sc_array_add(sc_array *array, size_t item_bytes, size_t count)
 {
-    /* Copying the array in and out would cost several times as much as this commonest case. */
-    size_t used_bytes = array->count * item_bytes;
-    if (count == 1 && item_bytes > 0 && item_bytes <= array->mapped_bytes - used_bytes) {
-        array->count++;
-        return (char *)array->items + used_bytes;
+    if (item_bytes == 0)
+        return NULL;
+    /* This copy stays in registers. One that is passed out of line costs several times as much. */
+    void *first = sci_array_add_in_place(
+        &(struct sci_array){array->items, array->count, array->mapped_bytes}, item_bytes, count);
+    if (first) {
+        array->count += count;
+        return first;
     }
     struct sci_array own = {array->items, array->count, array->mapped_bytes};
-    void *first = item_bytes ? sci_array_add(&own, item_bytes, count) : NULL;
+    first = sci_array_add(&own, item_bytes, count);
     *array = (sc_array){own.items, own.count, own.mapped_bytes};
     return first;
 }
