@@ -49,6 +49,12 @@ static bool links_frame(const uint8_t *code)
     return SCI_CODE_STARTS_WITH(code, "\x48\x89\xe5") || SCI_CODE_STARTS_WITH(code, "\x48\x8b\xec");
 }
 
+/* sub $n, %rsp, where n has one byte or four. */
+static bool makes_room_on_stack(const uint8_t *code)
+{
+    return SCI_CODE_STARTS_WITH(code, "\x48\x83\xec") || SCI_CODE_STARTS_WITH(code, "\x48\x81\xec");
+}
+
 static bool is_endbr64(const uint8_t *code)
 {
     return SCI_CODE_STARTS_WITH(code, "\xf3\x0f\x1e\xfa");
@@ -152,12 +158,12 @@ bool sci_cpu_may_build_frame(const uint8_t *start, const uint8_t *end)
 {
     for (const uint8_t *code = start; end - code >= 3; code++) {
         bool is_arithmetic = code[1] == 0x81 || code[1] == 0x83, is_lea = code[1] == 0x8d;
-        /* sub or and; add of a negative byte; lea; sub of a register. Each writes %rsp. */
-        bool moves_sp = (is_arithmetic && (code[2] == 0xec || code[2] == 0xe4)) ||
+        /* and; add of a negative byte; lea; sub of a register. Each writes %rsp. */
+        bool moves_sp = (is_arithmetic && code[2] == 0xe4) ||
                         (is_arithmetic && code[2] == 0xc4 && end - code > 3 && code[3] >= 0x80) ||
                         (is_lea && (code[2] == 0x64 || code[2] == 0xa4)) ||
                         (code[1] == 0x29 && (code[2] & 0xc7) == 0xc4);
-        if ((code[0] == 0x48 && moves_sp) || links_frame(code))
+        if (makes_room_on_stack(code) || (code[0] == 0x48 && moves_sp) || links_frame(code))
             return true;
     }
     return false;
@@ -173,9 +179,8 @@ static bool precedes_function(const uint8_t *code, const uint8_t *end)
         return false;
     bool is_padded = next == code || *code == NOP || *code == OPERAND_PREFIX ||
                      *code == BREAKPOINT || SCI_CODE_STARTS_WITH(code, "\x0f\x1f");
-    bool makes_room =
-        SCI_CODE_STARTS_WITH(next, "\x48\x83\xec") || SCI_CODE_STARTS_WITH(next, "\x48\x81\xec");
-    return is_padded && (is_endbr64(next) || (next[next[0] == REX_B] & ~7) == PUSH || makes_room);
+    return is_padded &&
+           (is_endbr64(next) || (next[next[0] == REX_B] & ~7) == PUSH || makes_room_on_stack(next));
 }
 
 const uint8_t *sci_cpu_find_frame_setup(const uint8_t *start, const uint8_t *end)
