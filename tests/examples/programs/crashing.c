@@ -1,7 +1,6 @@
 /* Crashes as its first argument says, while another thread blocks every signal. */
 #include "host/programs/scenario.h"
 
-#include <fcntl.h>
 #include <setjmp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -144,9 +143,7 @@ static void raises_after_recovery(void)
 
 static void runs_out_of_descriptors(void)
 {
-    require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 128}) == 0);
-    while (dup(STDOUT_FILENO) >= 0)
-        continue;
+    use_up_descriptors();
     reads_null();
 }
 
@@ -167,11 +164,7 @@ static void starts_with_limited_memory(void)
 
 static void quits_with_full_pipe(void)
 {
-    int flags = fcntl(STDERR_FILENO, F_GETFL);
-    require(fcntl(STDERR_FILENO, F_SETFL, flags | O_NONBLOCK) == 0);
-    while (write(STDERR_FILENO, (char[512]){0}, 512) > 0)
-        continue;
-    require(fcntl(STDERR_FILENO, F_SETFL, flags) == 0);
+    fill_pipe(STDERR_FILENO);
     raise(SIGQUIT);
 }
 

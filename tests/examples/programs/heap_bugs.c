@@ -1,5 +1,7 @@
 /* Commits the bug that its argument names. One thread allocates a block, a second may free it, and
  * a third, which a fourth creates, misuses it. Tests find lines by their comments. */
+#include "host/programs/scenario.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -8,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const char *bug;
@@ -105,11 +106,8 @@ int main(int count, char **arguments)
         grow();
     if ((block = allocate_aligned()))
         block[is("aligned_alloc") && (uintptr_t)block % 8192 ? 0 : 8192] = 1;
-    if (count > 2 && strcmp(arguments[2], "no_descriptors") == 0) {
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 128});
-        while (dup(STDOUT_FILENO) >= 0)
-            continue;
-    }
+    if (count > 2 && strcmp(arguments[2], "no_descriptors") == 0)
+        use_up_descriptors();
     run(allocate);
     run(release);
     run(supervise);

@@ -184,10 +184,8 @@ static void with_timer_running(void)
 static void by_sigterm_with_full_pipe(void)
 {
     int ends[2];
-    require(pipe2(ends, O_NONBLOCK) == 0);
-    while (write(ends[1], (char[512]){0}, 512) > 0)
-        continue;
-    require(fcntl(ends[1], F_SETFL, 0) == 0);
+    require(pipe(ends) == 0);
+    fill_pipe(ends[1]);
     full_pipe = ends[1];
     at_hook = write_to_full_pipe;
     raise(SIGTERM);

@@ -2,6 +2,7 @@
 #ifndef TESTS_HOST_PROGRAMS_SCENARIO_H
 #define TESTS_HOST_PROGRAMS_SCENARIO_H
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -104,6 +106,23 @@ static inline char *map_guarded(size_t size)
     char *mapping = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(mprotect(mapping + page, size, PROT_READ | PROT_WRITE) == 0);
     return mapping + page;
+}
+
+static inline void fill_pipe(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    require(fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0);
+    while (write(fd, (char[512]){0}, 512) > 0)
+        continue;
+    require(fcntl(fd, F_SETFL, flags) == 0);
+}
+
+/* The hard limit leaves room for more. */
+static inline void use_up_descriptors(void)
+{
+    require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 128}) == 0);
+    while (dup(STDOUT_FILENO) >= 0)
+        continue;
 }
 
 static inline int status_of_child(pid_t child)
