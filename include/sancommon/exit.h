@@ -29,7 +29,7 @@ typedef struct sc_end {
     /* It starts as -1. For the two kinds of exit, the hook may set another exit status here. */
     int new_status;
     /* An exit goes on after the hook, with libc's last flush of the streams. The hook may set this
-     * to run again if the process ends in another way meanwhile, as by a crash. */
+     * to run again if this thread ends the process in another way meanwhile, as by a crash. */
     bool runs_again;
 } sc_end;
 
@@ -38,8 +38,9 @@ typedef struct sc_end {
  * to ten seconds. */
 typedef void sc_end_hook(sc_end *end);
 
-/* Has `hook` run once as this process ends, and once in each child that fork makes. After an exec
- * that fails unexpectedly it will run again. From now on a log holds a pipe only during the exit.
+/* Has `hook` run once as this process ends, and once in each child that fork makes. It runs again
+ * after an exec that fails unexpectedly, or as `runs_again` says. From now on a log holds a pipe
+ * only during the exit.
  *
  * Threads: Call it from a constructor. It registers with libc, which may call malloc.
  * Signals: Not for a handler.

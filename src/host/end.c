@@ -1,4 +1,4 @@
-/* Runs the runtime's hook once, however the process ends.
+/* Runs the runtime's hook however the process ends: once, unless it asks for more.
  *
  * The first thread to end the process claims the end. Any other waits for it, or it would cut the
  * hook's report short. The wait has a limit, since the hook may need a lock that the waiter holds.
@@ -41,6 +41,8 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
 
 static _Atomic(sc_end_hook *) end_hook;
 static _Atomic uint32_t ending_thread;
+/* Only the exiting thread may run the hook again, since it would wait for no other's report. */
+static _Atomic uint32_t thread_that_may_end_again;
 static _Atomic bool is_in_exit_hook;
 /* libc has no other way to tell that main has returned. */
 static _Atomic bool follows_exit_handlers;
@@ -60,7 +62,8 @@ static bool claim_end(void)
     uint32_t self = (uint32_t)sci_os_thread_id();
     uint64_t deadline_ns = sci_os_monotonic_ns() + LONGEST_WAIT_FOR_END_NS;
     for (;;) {
-        uint32_t claimant = END_UNCLAIMED;
+        bool is_again = self == thread_that_may_end_again && ending_thread == END_HOOK_HAS_RUN;
+        uint32_t claimant = is_again ? END_HOOK_HAS_RUN : END_UNCLAIMED;
         if (atomic_compare_exchange_strong(&ending_thread, &claimant, self))
             return true;
         uint32_t left_us = sci_microseconds_until(deadline_ns);
@@ -126,8 +129,10 @@ static int run_end_hook(sc_end_kind kind)
     sci_run_on_library_stack(call_end_hook, &end);
     is_in_exit_hook = false;
     errno = saved_errno;
-    if (kind != SC_END_EXEC)
-        release_end(end.runs_again ? END_UNCLAIMED : END_HOOK_HAS_RUN);
+    if (kind != SC_END_EXEC) {
+        thread_that_may_end_again = end.runs_again ? (uint32_t)sci_os_thread_id() : 0;
+        release_end(END_HOOK_HAS_RUN);
+    }
     return end.new_status;
 }
 

@@ -50,6 +50,12 @@ Test(end, runs_again_after_an_exec_that_fails_unexpectedly)
     assert_ends("after_failed_exec", 7, "\nhook: exec 0\n\nhook: exit 0\n");
 }
 
+/* The exit would not wait for that hook, and so would replace the signal's status. */
+Test(end, does_not_run_again_for_another_threads_signal_in_the_last_flush)
+{
+    assert_ends("by_other_thread_after_exit_hook", -SIGUSR1, "\nhook: exit 0\n");
+}
+
 Test(end, runs_again_for_a_signal_in_the_last_flush_only_if_it_asks_to)
 {
     assert_ends("by_signal_after_exit_hook", -SIGPIPE, "\nhook: exit 0\n");

@@ -200,6 +200,27 @@ static void by_signal_after_exit_hook(void)
     printf("buffered");
 }
 
+static void *raise_fatal_signal(void *unused)
+{
+    raise(SIGUSR1);
+    return unused;
+}
+
+static ssize_t write_through_dying_thread(void *cookie, const char *bytes, size_t size)
+{
+    (void)cookie, (void)bytes;
+    pthread_join(start_thread(raise_fatal_signal, NULL), NULL);
+    return (ssize_t)size;
+}
+
+static void by_other_thread_after_exit_hook(void)
+{
+    runs_again = true;
+    signal(SIGUSR1, SIG_DFL);
+    fputs("buffered",
+          fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_through_dying_thread}));
+}
+
 static void by_signal_that_exit_hook_asks_for(void)
 {
     runs_again = true;
@@ -265,6 +286,7 @@ int main(int count, char **arguments)
         SCENARIO(with_timer_running),
         SCENARIO(by_sigterm_with_full_pipe),
         SCENARIO(by_signal_after_exit_hook),
+        SCENARIO(by_other_thread_after_exit_hook),
         SCENARIO(by_signal_that_exit_hook_asks_for),
         SCENARIO(after_children),
         SCENARIO(closing_in_exit_handler),
