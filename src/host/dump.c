@@ -197,7 +197,7 @@ sc_status sc_dumps_start(const sc_dumps *dumps, sc_dump_hook *hook)
         return SC_ALREADY_STARTED;
     dump_signal = number;
     dump_interval_ns = SCI_MIN(dumps->interval_ms, UINT32_MAX) * UINT64_C(1000000);
-    sci_resuming_signals |= number ? SCI_MASK_OF(number) : 0;
+    sci_resumes_sleeps = number != 0;
     sc_status status = number ? sc_signal_share(number, request_dump) : SC_OK;
     if (status == SC_OK && pthread_key_create(&dump_starter_key, note_end_of_dump_starter) != 0)
         status = SC_LIMIT_REACHED;

@@ -1,7 +1,7 @@
 /* Keeps our handler in front of the program's action, for each signal that needs it: one that has a
  * filter, one whose default action would end a watched process, one whose handler asks for the
- * program's signal stack, which the kernel does not know, and one whose handler blocks a signal
- * that resumes sleeps. Other actions are the kernel's business.
+ * program's signal stack, which the kernel does not know, and some others where a filter
+ * resumes sleeps. Other actions are the kernel's business.
  *
  * Our handler runs on the library's stack. If the program's handler is to run, the kernel's frame
  * is copied to where the kernel would have put it, and our return enters that handler. Nothing of
@@ -57,7 +57,7 @@ static _Atomic int spawns_under_way;
 /* A copy of libc's private record of what siginterrupt has asked for. */
 static _Atomic sci_signal_mask interrupting_signals;
 
-_Atomic sci_signal_mask sci_resuming_signals;
+_Atomic bool sci_resumes_sleeps;
 
 static sci_signal_handler handle_shared_signal;
 
@@ -86,6 +86,15 @@ static bool default_ends_process(int number)
            (watched_process != 1 || signal & SCI_FAULT_SIGNALS);
 }
 
+static bool blocks_every_signal(const struct program_action *action)
+{
+    enum { MUSLS_THIRD_SIGNAL = 34 }; /* Its sigfillset leaves this out too. */
+    sci_signal_mask never_blocked =
+        SCI_MASK_OF(SIGKILL) | SCI_MASK_OF(SIGSTOP) | SCI_MASK_OF(SCI_MARKER_SIGNAL) |
+        SCI_MASK_OF(SCI_PRIVATE_SIGNAL) | SCI_MASK_OF(MUSLS_THIRD_SIGNAL);
+    return (action->mask | never_blocked) == ~(sci_signal_mask)0;
+}
+
 static bool needs_our_handler(int number, const struct program_action *action)
 {
     if (action_is(action, SIG_IGN) && spawns_under_way > 0)
@@ -94,7 +103,7 @@ static bool needs_our_handler(int number, const struct program_action *action)
         (number == SIGABRT && fatal_signal_watcher))
         return true;
     if (has_handler(action))
-        return action->flags & SA_ONSTACK || action->mask & sci_resuming_signals;
+        return action->flags & SA_ONSTACK || (sci_resumes_sleeps && blocks_every_signal(action));
     return action_is(action, SIG_DFL) && fatal_signal_watcher && default_ends_process(number);
 }
 

@@ -120,10 +120,11 @@ bool sci_hold_back_fault(struct sci_host_thread *host, const siginfo_t *info, uc
 
 /* ---- shared_signal.c ---- */
 
-/* The signals whose filters resume a sleep. One that a handler blocks arrives as that returns, and
- * seems to have ended the sleep which the handler's own signal ended. So such a handler must pass
- * through ours. Add a signal before sharing it. */
-extern SCI_HIDDEN _Atomic sci_signal_mask sci_resuming_signals;
+/* Set before sharing a signal whose filter resumes sleeps. If a handler blocks that signal, it
+ * arrives as the handler returns, and seems to have ended the sleep which the handler's own signal
+ * ended. So a handler that blocks every signal then passes through ours. One that blocks only some
+ * does not, since ours could not add the temporary mask of a call such as sigsuspend. */
+extern SCI_HIDDEN _Atomic bool sci_resumes_sleeps;
 
 /* Brings every action and thread up to date with what the runtime has asked for. The program must
  * be dynamically linked. */

@@ -114,6 +114,11 @@ Test(signals, leave_a_thread_asleep_while_another_blocks_even_the_private_signal
 }
 #endif
 
+Test(signals, give_a_handler_that_blocks_the_dump_signal_the_mask_of_its_wait)
+{
+    assert_same_as_alone("blocks_dump_signal_in_sigsuspend", 0);
+}
+
 #ifdef __x86_64__
 Test(signals, resume_no_sleep_that_a_handler_of_the_programs_has_ended)
 {

@@ -616,13 +616,43 @@ static void sleeps_beside_deaf_thread(void)
     pthread_join(thread, NULL);
 }
 
-#ifdef __x86_64__
 #ifdef GUEST
 static void dump_nothing(void)
 {
 }
 #endif
 
+static void start_dumps(void)
+{
+#ifdef GUEST
+    require(sc_dumps_start(&(sc_dumps){.signal = "USR2"}, dump_nothing) == SC_OK);
+#endif
+}
+
+HANDLER(require_mask_of_wait)
+{
+    sigset_t mask;
+    require(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGTERM) &&
+            !sigismember(&mask, SIGHUP));
+    done_count++;
+}
+
+static void blocks_dump_signal_in_sigsuspend(void)
+{
+    struct sigaction action = {.sa_sigaction = require_mask_of_wait, .sa_flags = SA_SIGINFO};
+    sigaddset(&action.sa_mask, SIGUSR2);
+    require(sigaction(SIGUSR1, &action, NULL) == 0);
+    start_dumps();
+    sigset_t usual = {0}, in_wait = {0};
+    sigaddset(&usual, SIGUSR1);
+    sigaddset(&usual, SIGHUP);
+    sigaddset(&in_wait, SIGTERM);
+    require(sigprocmask(SIG_SETMASK, &usual, NULL) == 0 && raise(SIGUSR1) == 0);
+    while (!done_count)
+        sigsuspend(&in_wait);
+}
+
+#ifdef __x86_64__
 /* The alarm is set again until it finds the thread asleep. */
 HANDLER(end_sleep_and_ask_for_dump)
 {
@@ -641,9 +671,7 @@ static void asks_for_dump_in_handler(void)
     struct sigaction action = {.sa_sigaction = end_sleep_and_ask_for_dump, .sa_flags = SA_SIGINFO};
     sigfillset(&action.sa_mask);
     require(sigaction(SIGALRM, &action, NULL) == 0);
-#ifdef GUEST
-    require(sc_dumps_start(&(sc_dumps){.signal = "USR2"}, dump_nothing) == SC_OK);
-#endif
+    start_dumps();
     ualarm(1000, 0);
     while (!done_count)
         pause();
@@ -766,6 +794,7 @@ int main(int count, char **arguments)
         SCENARIO(waits_for_every_bit),
         SCENARIO(sampled_while_blocking),
         SCENARIO(sleeps_beside_deaf_thread),
+        SCENARIO(blocks_dump_signal_in_sigsuspend),
 #ifdef __x86_64__
         SCENARIO(asks_for_dump_in_handler),
 #endif
