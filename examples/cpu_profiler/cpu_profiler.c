@@ -47,6 +47,8 @@ static sc_stack_id take_sample(void *context)
 
 static void count_sample(sc_stack_id stack, int64_t periods)
 {
+    if (periods < -(int64_t)sc_profile_get(&samples, stack, SAMPLES))
+        return; /* It corrects a sample that a forked child has cleared. */
     sc_profile_add(&samples, stack, SAMPLES, (uint64_t)periods);
     sc_profile_add(&samples, stack, NANOSECONDS, (uint64_t)periods * profile_file.period);
     sample_count += (uint64_t)periods;

@@ -31,7 +31,7 @@ typedef struct sc_heap_block {
     uint64_t tag;    /* Yours. One below 131,072, such as a thread's number, costs least. */
 } sc_heap_block;
 
-/* Start it from SC_HEAP_PROFILE. */
+/* Start it from SC_HEAP_PROFILE. Its memory stays mapped until the process ends. */
 typedef struct sc_heap_profile {
     sc_depot sites; /* Its payloads are private. */
 

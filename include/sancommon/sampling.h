@@ -27,9 +27,10 @@ SC_BEGIN_DECLS
 typedef sc_stack_id sc_sample_taker(void *context);
 
 /* Adds to the periods that a sample stands for. It follows the taker at once, perhaps with several,
- * since the kernel looks at CPU clocks once a tick. As a thread ends, it may be called again for
- * that thread's last sample, with a correction. That may be below zero, but the sample's sum never
- * is. Neither function need keep errno. */
+ * since the kernel looks at CPU clocks once a tick. A thread's last destructor may call it again,
+ * on the thread's own stack, to correct that thread's last sample. A correction may take away as
+ * much as that sample added, so a runtime that clears its counts must stop them at 0. Neither
+ * function need keep errno. */
 typedef void sc_sample_counter(sc_stack_id sample, int64_t periods);
 
 /* Samples each thread, in forked children too, once for every `period_ns` of CPU time. That holds

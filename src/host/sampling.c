@@ -5,9 +5,10 @@
  * period, which is right on average for a thread of any length. But on a busy machine a thread can
  * fall into step with the tick, and meet too few. So each thread compares the time that it has been
  * credited with its exact clock, and its next sample makes up any difference above a small slack.
- * Threads that are shorter than a tick may nearly all miss it. So one that ends leaves its
- * difference as a debt to those that live about as long, and the next of them with a sample adds it
- * to that.
+ *
+ * Debts. Threads that are shorter than a tick may nearly all miss it. So a thread that ends adds
+ * its difference to the debt of its class, the threads that live about as long. If it has had a
+ * sample, it then pays that debt by correcting its last sample.
  *
  * Threads. A thread starts its timer as it is prepared for signals, and stops it in its last
  * destructor. One that no hook saw, a *stray*, shows as CPU time of the process that no sample
@@ -32,7 +33,7 @@
 
 enum {
     SAMPLING_SLACK_TICKS = 3,
-    LIFETIME_CLASSES = 32, /* One for each power of two of microseconds. */
+    LIFETIME_CLASSES = 32, /* One for each power of two, in ticks. */
     UNSAMPLED_NS_BEFORE_SEARCH = 50000000,
     /* By chance, so many periods pass without a sample less than once in ten million. */
     WATCHDOG_PERIODS = 17
@@ -137,7 +138,9 @@ static void credit_sample(sc_stack_id sample, int64_t periods)
 
 static _Atomic int64_t *debt_for_lifetime(int64_t cpu_ns)
 {
-    unsigned power = 63 - (unsigned)__builtin_clzll((uint64_t)cpu_ns / 1000 | 1);
+    enum { PARTS_OF_TICK = 1024 };
+    unsigned power = 63 - (unsigned)__builtin_clzll(
+                              (uint64_t)cpu_ns / SCI_MAX(sampling_tick_ns / PARTS_OF_TICK, 1) | 1);
     return &sampled.debts_ns[SCI_MIN(power, LIFETIME_CLASSES - 1)];
 }
 
@@ -153,10 +156,15 @@ static void settle_ended_thread(const struct sci_thread_sampling *own, int64_t c
 {
     int64_t owed_ns = cpu_ns - own->credited_ns;
     if (own->last_periods > 0) {
-        /* Threads of one kind may lie on both sides of a class's edge. */
-        owed_ns += atomic_exchange(debt_for_lifetime(cpu_ns / 4 * 3), 0);
+        /* Threads of one kind may lie on both sides of a class's edge. But one that outlives a tick
+         * cannot miss it, and would pay every debt of those that can. */
+        int64_t tick_ns = (int64_t)sampling_tick_ns, shorter_ns = cpu_ns / 4 * 3;
+        shorter_ns = cpu_ns < tick_ns ? shorter_ns : SCI_MAX(shorter_ns, tick_ns);
+        owed_ns += atomic_exchange(debt_for_lifetime(shorter_ns), 0);
         owed_ns += atomic_exchange(debt_for_lifetime(cpu_ns / 3 * 4), 0);
-        int64_t periods = SCI_MAX(periods_within_slack(0, owed_ns), -own->last_periods);
+        /* The class runs for about a period more before its next sample, which may never come. */
+        int64_t ahead_ns = SCI_MAX((int64_t)sample_period_ns - cpu_ns, 0);
+        int64_t periods = SCI_MAX(periods_within_slack(0, owed_ns + ahead_ns), -own->last_periods);
         if (periods != 0)
             credit_sample(own->last_sample, periods);
         owed_ns -= periods * (int64_t)sample_period_ns;
