@@ -54,26 +54,37 @@ static unsigned long samples_of(const char *report, const char *function)
     return at ? strtoul(at + 1, NULL, 10) : 0;
 }
 
+/* Adds up the stacks of the saved folded profile that `grep` picks. */
+static unsigned long long sampled_ms(const char *grep_arguments)
+{
+    const char *sum = run_command("grep -h %s %s/cpu.* | awk '{n += $NF} END {print 4 * n}'",
+                                  grep_arguments, scratch_folder())
+                          .output;
+    return strtoull(sum, NULL, 10);
+}
+
+/* On a busy machine one sample may stand for many threads, and it may fall in a thread's start or
+ * end. So these count whole threads, and not functions. */
+static void assert_shares_are_right(const char *command)
+{
+    const char *report = profile("profile_path=cpu:format=folded", command);
+    unsigned long long brief_ms = number_after(report, "brief ms: ");
+    unsigned long long long_ms = number_after(report, "long ms: ");
+    unsigned long long in_brief = sampled_ms("-v -e main -e work_at_length");
+    unsigned long long in_long = sampled_ms("work_at_length");
+    cr_assert(in_brief > brief_ms * 2 / 3 && in_brief < brief_ms * 3 / 2, "%llu: %s", in_brief,
+              report);
+    cr_assert(in_long > long_ms * 2 / 3 && in_long < long_ms * 3 / 2, "%llu: %s", in_long, report);
+}
+
 Test(cpu_profiler, gives_threads_that_live_for_less_than_a_tick_their_share)
 {
-    const char *report = profile("", "cpu_threads short");
-    unsigned long in_threads = samples_of(report, "elsewhere");
-    unsigned long in_main = samples_of(report, "in_main");
-    cr_assert(in_threads > in_main * 2 / 3 && in_threads < in_main * 3 / 2, "%s", report);
+    assert_shares_are_right("cpu_threads short");
 }
 
 Test(cpu_profiler, gives_none_of_their_share_to_longer_threads)
 {
-    const char *report = profile("profile_path=cpu:format=folded", "cpu_threads mixed");
-    unsigned long long true_ms = number_after(report, "brief ms: "), sampled_ms = 0;
-    const char *lines = run_command("grep -h work_briefly %s/cpu.*", scratch_folder()).output;
-    for (const char *end = lines; (end = strchr(end, '\n')); end++) {
-        const char *count = end;
-        while (count[-1] != ' ')
-            count--;
-        sampled_ms += 4 * strtoull(count, NULL, 10);
-    }
-    cr_assert(sampled_ms > true_ms * 2 / 3 && sampled_ms < true_ms * 4 / 3, "%s%s", report, lines);
+    assert_shares_are_right("cpu_threads mixed");
 }
 
 /* The work is worth 125 samples. */

@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static long work_us = 500000, turns_per_us, brief_us;
+static long work_us = 500000, turns_per_us, brief_us, long_us;
 static atomic_int is_done;
 
 static long thread_us(void)
@@ -73,24 +73,49 @@ static void sleep_until_done(void)
             exit(1);
 }
 
+/* It looks at the clock half way, so that all such threads live about as long. */
 static void *work_briefly(void *has_met_tick)
 {
+    enum { BRIEF_US = 1400 };
     long start = ticked_ms();
-    elsewhere(NULL);
+    burn(BRIEF_US / 2);
+    burn(BRIEF_US - thread_us());
     *(bool *)has_met_tick = ticked_ms() > start;
     brief_us += thread_us();
     return NULL;
 }
 
-/* The time of a thread that met no tick goes to the next that meets one, so the last must. */
+static bool run_brief_thread(void)
+{
+    bool has_met_tick;
+    pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
+    return has_met_tick;
+}
+
+void *work_at_length(void *unused)
+{
+    elsewhere(NULL);
+    long_us += thread_us();
+    return unused;
+}
+
+/* The time of a thread that met no tick goes to a later one that meets one, so the last few must.
+ */
+static void finish_brief_threads(void)
+{
+    enum { LAST_TICKS = 5 };
+    for (unsigned tick_count = 0; tick_count < LAST_TICKS;)
+        tick_count += run_brief_thread();
+    fprintf(stderr, "brief ms: %ld\nlong ms: %ld\n", brief_us / 1000, long_us / 1000);
+}
+
 static void run_short_threads(void)
 {
-    enum { LEAST_THREADS = 500 };
-    work_us = 1000;
-    long count = 0;
-    for (bool has_met_tick = false; count < LEAST_THREADS || !has_met_tick; count++)
-        pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
-    in_main(count * work_us);
+    enum { THREADS = 350 };
+    work_at_length(NULL);
+    for (unsigned i = 0; i < THREADS; i++)
+        run_brief_thread();
+    finish_brief_threads();
 }
 
 static void await_tick(void)
@@ -103,27 +128,19 @@ static void await_tick(void)
     } while (now.tv_nsec == start.tv_nsec);
 }
 
-/* Long threads take turns with short ones that start just after a tick, as they do on a busy
- * machine. The last few short ones meet a tick. It prints the CPU time of all the short ones. */
+/* Long threads take turns with short ones that start just after a tick, as on a busy machine. */
 static void run_short_and_long_threads(void)
 {
-    enum { ROUNDS = 10, SHORT_EACH_ROUND = 20, LAST_TICKS = 3 };
+    enum { ROUNDS = 8, SHORT_EACH_ROUND = 30 };
+    work_us = 30000;
     for (unsigned round = 0; round < ROUNDS; round++) {
-        work_us = 1400;
         for (unsigned i = 0; i < SHORT_EACH_ROUND; i++) {
             await_tick();
-            pthread_join(start_thread(work_briefly, &(bool){false}), NULL);
+            run_brief_thread();
         }
-        work_us = 30000;
-        pthread_join(start_thread(elsewhere, NULL), NULL);
+        pthread_join(start_thread(work_at_length, NULL), NULL);
     }
-    work_us = 1400;
-    for (unsigned tick_count = 0; tick_count < LAST_TICKS;) {
-        bool has_met_tick;
-        pthread_join(start_thread(work_briefly, &has_met_tick), NULL);
-        tick_count += has_met_tick;
-    }
-    fprintf(stderr, "brief ms: %ld\n", brief_us / 1000);
+    finish_brief_threads();
 }
 
 static void start_thread_through_libc(void)
