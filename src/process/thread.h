@@ -129,6 +129,26 @@ SCI_INLINE void *sci_thread_map(struct sci_thread *self, enum sci_thread_mapping
     return sci_map_and_publish(&self->mappings[which], size_bytes);
 }
 
+/* Keep a thread's signal handlers out of memory that passes on from thread to thread. The first
+ * returns false in a handler that has interrupted its use. `user` holds a serial rather than a
+ * flag, since an earlier thread may have left it set. */
+SCI_INLINE bool sci_try_mark_in_use(sci_thread_serial *user, const struct sci_thread *self)
+{
+    /* Relaxed: only this thread has changed its serial. */
+    sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
+    if (SCI_UNLIKELY(*user == serial))
+        return false;
+    *user = serial;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+SCI_INLINE void sci_unmark_in_use(sci_thread_serial *user)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    *user = 0;
+}
+
 /* True if the thread that had `thread` under `serial` runs no more code. Costs a system call. */
 bool sci_thread_is_gone(const struct sci_thread *thread, sci_thread_serial serial);
 

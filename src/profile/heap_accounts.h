@@ -26,7 +26,7 @@ struct sci_heap_lane {
     _Atomic uint64_t state;
     void *_Atomic accounts; /* The profile's. It changes once, from NULL. */
     void *_Atomic sibling;  /* The same thread's lane for another profile. */
-    sci_thread_serial user; /* Set while the thread is logging, which keeps its handlers out. */
+    sci_thread_serial user; /* Marked while the thread is logging: see sci_try_mark_in_use. */
     /* These are under the shared lock. */
     uint64_t granted_bytes;
     struct sci_heap_lane *next;
@@ -79,17 +79,10 @@ SCI_INLINE bool sci_log_heap_change(sc_heap_profile *heap, enum sci_heap_side si
 {
     struct sci_thread *self = sci_thread_cached();
     struct sci_heap_lane *lane = SCI_LIKELY(self) ? sci_find_heap_lane(self, heap) : NULL;
-    if (SCI_UNLIKELY(!lane))
+    if (SCI_UNLIKELY(!lane) || !sci_try_mark_in_use(&lane->user, self))
         return false;
-    /* Relaxed: only this thread changes its serial. */
-    sci_thread_serial serial = atomic_load_explicit(&self->serial, memory_order_relaxed);
-    if (SCI_UNLIKELY(lane->user == serial))
-        return false;
-    lane->user = serial;
-    atomic_signal_fence(memory_order_seq_cst);
     bool is_logged = sci_append_to_lane(lane, side, block);
-    atomic_signal_fence(memory_order_seq_cst);
-    lane->user = 0;
+    sci_unmark_in_use(&lane->user);
     return is_logged;
 }
 
